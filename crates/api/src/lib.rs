@@ -1,0 +1,1 @@
+//! Corbel's Kubernetes types and well-known keys.

@@ -1,0 +1,1 @@
+//! Compiles, checks, renders and plans compositions, without I/O.

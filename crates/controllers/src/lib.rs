@@ -1,0 +1,1 @@
+//! The definition, composition and claim controllers.

@@ -1,0 +1,2 @@
+//! An infrastructure composition engine for Kubernetes.
+fn main() {}

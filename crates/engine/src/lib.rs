@@ -1,0 +1,1 @@
+//! Answers a composition's needs from files or a cluster.

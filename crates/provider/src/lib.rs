@@ -1,0 +1,1 @@
+//! The provider kit: one reconciler over observe, create, update and delete.

@@ -1,0 +1,1 @@
+//! What every Corbel controller shares: caches, queue, writer and events.

@@ -1,0 +1,1 @@
+//! A local control plane, database and emulated AWS on loopback.

@@ -1,0 +1,1 @@
+//! Corbel's managed resources on AWS.

@@ -1,0 +1,1 @@
+//! Corbel's managed resources inside a PostgreSQL server.
