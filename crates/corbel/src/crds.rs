@@ -1,0 +1,7 @@
+//! The CRDs of Corbel and its providers, generated from their types.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+
+pub(crate) fn all() -> Vec<CustomResourceDefinition> {
+    Vec::new()
+}

@@ -1,0 +1,1 @@
+//! The real binary against a real control plane, PostgreSQL and an emulated AWS.
