@@ -1,0 +1,268 @@
+//! `ClaimDefinition`, and the CRD that it yields.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    ClaimSpec, ClaimStatus, CommonStatus, DeletionPolicy, GroupKind, NameRef, TypeRef, keys, naming,
+    schema::{self, any_object},
+};
+
+/// Defines a kind of claim.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "corbel.dev",
+    version = "v1alpha1",
+    kind = "ClaimDefinition",
+    status = "CommonStatus",
+    category = "corbel",
+    doc = "Defines a kind of claim.",
+    printcolumn = r#"{"name":"Kind","type":"string","jsonPath":".spec.names.kind"}"#,
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type=='Ready')].status"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "self.group == oldSelf.group && self.names.kind == oldSelf.names.kind \
+             && self.names.plural == oldSelf.names.plural && self.scope == oldSelf.scope",
+    "message": "group, names.kind, names.plural and scope are immutable"
+}]))]
+#[serde(rename_all = "camelCase")]
+pub struct ClaimDefinitionSpec {
+    /// The claims' API group.
+    pub group: String,
+    /// What the claims are called.
+    pub names: Names,
+    /// Whether claims live in a namespace.
+    #[serde(default)]
+    pub scope: Scope,
+    /// The API versions. Exactly one is referenceable.
+    pub versions: Vec<DefinitionVersion>,
+    /// The composition for claims that choose none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default_composition_ref: Option<NameRef>,
+    /// The deletion policy for claims that state none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default_deletion_policy: Option<DeletionPolicy>,
+    /// The keys that every connection Secret has. If any are listed, no others are published.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub connection_secret_keys: Vec<String>,
+}
+
+/// What the claims are called.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Names {
+    /// The kind, in CamelCase.
+    pub kind: String,
+    /// The plural, in lower case.
+    pub plural: String,
+    /// The singular; the kind in lower case, if omitted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub singular: Option<String>,
+    /// The kind of a list of claims.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub list_kind: Option<String>,
+    /// Short names for kubectl.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub short_names: Vec<String>,
+    /// Categories for kubectl, beside `claim`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub categories: Vec<String>,
+}
+
+/// Where objects of a kind live.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Scope {
+    /// In a namespace.
+    #[default]
+    Namespaced,
+    /// In none.
+    Cluster,
+}
+
+/// One API version of a kind of claim.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DefinitionVersion {
+    /// The version, such as `v1alpha1`.
+    pub name: String,
+    /// Whether the API server serves it.
+    pub served: bool,
+    /// Whether claims are stored and composed at this version.
+    pub referenceable: bool,
+    /// Whether clients are warned when they use it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub deprecated: bool,
+    /// The warning that they get.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deprecation_warning: Option<String>,
+    /// The claim's own fields.
+    pub schema: VersionSchema,
+    /// Columns for kubectl, as in a CRD.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub additional_printer_columns: Vec<PrinterColumn>,
+    /// Subresources beside `status`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subresources: Option<Subresources>,
+}
+
+/// The claim's own fields.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct VersionSchema {
+    /// A structural schema, as in a CRD, with defaults and CEL rules.
+    #[serde(rename = "openAPIV3Schema")]
+    #[schemars(schema_with = "any_object")]
+    pub open_api_v3_schema: Map<String, Value>,
+}
+
+/// A column that kubectl shows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PrinterColumn {
+    /// The heading.
+    pub name: String,
+    /// `string`, `integer`, `number`, `boolean` or `date`.
+    #[serde(rename = "type")]
+    pub column_type: String,
+    /// Where the value is.
+    pub json_path: String,
+    /// What the column means.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// An OpenAPI format.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<String>,
+    /// Above 0, the column shows only with `-o wide`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub priority: Option<i32>,
+}
+
+/// Subresources beside `status`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Subresources {
+    /// Lets `kubectl scale` and autoscalers resize a claim.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scale: Option<ScaleSubresource>,
+}
+
+/// Where a claim keeps its size.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ScaleSubresource {
+    /// The wanted number, such as `.spec.replicas`.
+    pub spec_replicas_path: String,
+    /// The present number, such as `.status.replicas`.
+    pub status_replicas_path: String,
+    /// The pods' label selector, as a string.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label_selector_path: Option<String>,
+}
+
+impl ClaimDefinitionSpec {
+    /// The claims' kind.
+    pub fn group_kind(&self) -> GroupKind {
+        GroupKind { group: self.group.clone(), kind: self.names.kind.clone() }
+    }
+
+    /// The name of the CRD, which is also the name that the definition must have.
+    pub fn crd_name(&self) -> String {
+        format!("{}.{}", self.names.plural, self.group)
+    }
+
+    /// The version at which claims are stored and composed.
+    pub fn referenceable(&self) -> Option<&DefinitionVersion> {
+        self.versions.iter().find(|version| version.referenceable)
+    }
+
+    /// The claims' kind at the referenceable version.
+    pub fn type_ref(&self) -> Option<TypeRef> {
+        Some(TypeRef::new(format!("{}/{}", self.group, self.referenceable()?.name), &self.names.kind))
+    }
+
+    /// The CRD that this definition yields.
+    pub fn crd(&self) -> Value {
+        let mut names = self.names.clone();
+        if !names.categories.iter().any(|category| category == "claim") {
+            names.categories.push("claim".to_owned());
+        }
+        let name = self.crd_name();
+        json!({
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": name, "labels": {keys::DEFINITION: naming::label_value(&name)}},
+            "spec": {
+                "group": self.group,
+                "names": names,
+                "scope": self.scope,
+                "versions": self.versions.iter().map(DefinitionVersion::crd_version).collect::<Vec<_>>(),
+            },
+        })
+    }
+}
+
+impl DefinitionVersion {
+    /// The whole schema of a claim: the author's, with Corbel's fields added.
+    pub fn claim_schema(&self) -> Value {
+        let mut root = Value::Object(self.schema.open_api_v3_schema.clone());
+        let properties = properties_of(&mut root);
+        let mut spec = schema::structural::<ClaimSpec>();
+        let mut status = schema::structural::<ClaimStatus>();
+        for (field, ours) in [("spec", &mut spec), ("status", &mut status)] {
+            properties_of(properties.entry(field).or_insert(Value::Null)).append(properties_of(ours));
+        }
+        properties["status"]["default"] = schema::unobserved_status();
+        // Without this, a claim that has no `spec` at all would escape its required fields and defaults.
+        if properties["spec"]["required"].as_array().is_some_and(|required| !required.is_empty()) {
+            let mut required = root["required"].as_array().cloned().unwrap_or_default();
+            if !required.contains(&json!("spec")) {
+                required.push(json!("spec"));
+            }
+            root["required"] = required.into();
+        }
+        root
+    }
+
+    fn crd_version(&self) -> Value {
+        let condition = |name: &str, field: &str| format!(".status.conditions[?(@.type=='{name}')].{field}");
+        let mut columns: Vec<Value> = self.additional_printer_columns.iter().map(|column| json!(column)).collect();
+        columns.extend([
+            json!({"name": "Synced", "type": "string", "jsonPath": condition("Synced", "status")}),
+            json!({"name": "Ready", "type": "string", "jsonPath": condition("Ready", "status")}),
+            json!({"name": "Composition", "type": "string", "jsonPath": ".status.composition"}),
+            json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}),
+            json!({"name": "Message", "type": "string", "jsonPath": condition("Ready", "message"), "priority": 1}),
+        ]);
+        let mut version = json!({
+            "name": self.name,
+            "served": self.served,
+            "storage": self.referenceable,
+            "schema": {"openAPIV3Schema": self.claim_schema()},
+            "subresources": {"status": {}},
+            "additionalPrinterColumns": columns,
+        });
+        if let Some(scale) = self.subresources.as_ref().and_then(|subresources| subresources.scale.as_ref()) {
+            version["subresources"]["scale"] = json!(scale);
+        }
+        if self.deprecated {
+            version["deprecated"] = true.into();
+        }
+        if let Some(warning) = &self.deprecation_warning {
+            version["deprecationWarning"] = json!(warning);
+        }
+        version
+    }
+}
+
+/// The `properties` of an object schema, which is made one if it is anything else.
+fn properties_of(schema: &mut Value) -> &mut Map<String, Value> {
+    if !schema.is_object() {
+        *schema = json!({});
+    }
+    schema["type"] = "object".into();
+    if !schema["properties"].is_object() {
+        schema["properties"] = json!({});
+    }
+    schema["properties"].as_object_mut().expect("made an object above")
+}

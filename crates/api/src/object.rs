@@ -1,0 +1,243 @@
+//! Kubernetes objects whose kind is known only at run time.
+
+use std::{collections::BTreeMap, fmt, ops::Deref, sync::Arc};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::keys;
+
+/// A kind at one API version.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TypeRef {
+    /// `GROUP/VERSION`, or `v1` for the core group.
+    pub api_version: String,
+    /// The kind, such as `PostgreSQLInstance`.
+    pub kind: String,
+}
+
+impl TypeRef {
+    /// Names a kind at an API version.
+    pub fn new(api_version: impl Into<String>, kind: impl Into<String>) -> Self {
+        Self { api_version: api_version.into(), kind: kind.into() }
+    }
+
+    /// The type of a kind that is known at compile time.
+    pub fn of<K: kube::Resource<DynamicType = ()>>() -> Self {
+        Self::new(K::api_version(&()), K::kind(&()))
+    }
+
+    /// `v1` `Secret`.
+    pub fn secret() -> Self {
+        Self::new("v1", "Secret")
+    }
+
+    /// The API group, which is empty for the core group.
+    pub fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+
+    /// The version alone.
+    pub fn version(&self) -> &str {
+        self.api_version.split_once('/').map_or(&self.api_version, |(_, version)| version)
+    }
+
+    /// The kind without its version.
+    pub fn group_kind(&self) -> GroupKind {
+        GroupKind { group: self.group().to_owned(), kind: self.kind.clone() }
+    }
+}
+
+impl fmt::Display for TypeRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.kind, self.api_version)
+    }
+}
+
+/// A kind at any version.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct GroupKind {
+    /// The API group, which is empty for the core group.
+    pub group: String,
+    /// The kind.
+    pub kind: String,
+}
+
+impl fmt::Display for GroupKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.group.as_str() {
+            "" => f.write_str(&self.kind),
+            group => write!(f, "{}.{group}", self.kind),
+        }
+    }
+}
+
+/// Where an object of a known kind is.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectKey {
+    /// Absent for a cluster-scoped object.
+    pub namespace: Option<String>,
+    /// The object's name.
+    pub name: String,
+}
+
+impl ObjectKey {
+    /// The key of an object in `namespace`, or of a cluster-scoped one.
+    pub fn new(namespace: Option<&str>, name: &str) -> Self {
+        Self { namespace: namespace.map(str::to_owned), name: name.to_owned() }
+    }
+}
+
+impl fmt::Display for ObjectKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.namespace {
+            Some(namespace) => write!(f, "{namespace}/{}", self.name),
+            None => f.write_str(&self.name),
+        }
+    }
+}
+
+/// A reference to an object by name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct NameRef {
+    /// The object's name.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+}
+
+/// Any object, as JSON. It is cheap to clone, and a missing or malformed field reads as empty.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Object(Arc<Value>);
+
+impl Object {
+    /// The object's API version and kind.
+    pub fn type_ref(&self) -> TypeRef {
+        TypeRef::new(self["apiVersion"].as_str().unwrap_or_default(), self.kind())
+    }
+
+    /// `kind`.
+    pub fn kind(&self) -> &str {
+        self["kind"].as_str().unwrap_or_default()
+    }
+
+    /// `metadata.name`.
+    pub fn name(&self) -> &str {
+        self.meta("name").unwrap_or_default()
+    }
+
+    /// `metadata.namespace`.
+    pub fn namespace(&self) -> Option<&str> {
+        self.meta("namespace").filter(|namespace| !namespace.is_empty())
+    }
+
+    /// The object's namespace and name.
+    pub fn key(&self) -> ObjectKey {
+        ObjectKey::new(self.namespace(), self.name())
+    }
+
+    /// `metadata.uid`.
+    pub fn uid(&self) -> &str {
+        self.meta("uid").unwrap_or_default()
+    }
+
+    /// `metadata.resourceVersion`.
+    pub fn resource_version(&self) -> &str {
+        self.meta("resourceVersion").unwrap_or_default()
+    }
+
+    /// `metadata.generation`, or 0 for kinds that have none.
+    pub fn generation(&self) -> i64 {
+        self["metadata"]["generation"].as_i64().unwrap_or_default()
+    }
+
+    /// The value of one label.
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self["metadata"]["labels"][key].as_str()
+    }
+
+    /// The value of one annotation.
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self["metadata"]["annotations"][key].as_str()
+    }
+
+    /// `metadata.finalizers`.
+    pub fn finalizers(&self) -> impl Iterator<Item = &str> {
+        self["metadata"]["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str)
+    }
+
+    /// Whether the object carries this finalizer.
+    pub fn has_finalizer(&self, finalizer: &str) -> bool {
+        self.finalizers().any(|present| present == finalizer)
+    }
+
+    /// `metadata.ownerReferences`.
+    pub fn owner_references(&self) -> &[Value] {
+        self["metadata"]["ownerReferences"].as_array().map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether the object has a deletion timestamp.
+    pub fn is_deleting(&self) -> bool {
+        self.meta("deletionTimestamp").is_some()
+    }
+
+    /// Whether the object has the pause annotation.
+    pub fn is_paused(&self) -> bool {
+        self.annotation(keys::PAUSED) == Some("true")
+    }
+
+    /// Whether the claim that composed this object has let it go.
+    pub fn is_released(&self) -> bool {
+        self.annotation(keys::RELEASED) == Some("true")
+    }
+
+    /// The entry of `status.conditions` with this type.
+    pub fn condition(&self, condition_type: &str) -> Option<&Value> {
+        self["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == condition_type)
+    }
+
+    /// The decoded `data` of a Secret. Values that are not UTF-8 are left out.
+    pub fn secret_data(&self) -> BTreeMap<String, String> {
+        let decode = |value: &Value| String::from_utf8(BASE64_STANDARD.decode(value.as_str()?).ok()?).ok();
+        let entries = self["data"].as_object().into_iter().flatten();
+        entries.filter_map(|(key, value)| Some((key.clone(), decode(value)?))).collect()
+    }
+
+    /// Reads the object as a typed one.
+    pub fn parse<K: DeserializeOwned>(&self) -> Result<K, serde_json::Error> {
+        K::deserialize(&*self.0)
+    }
+
+    /// The JSON, copied only if it is shared.
+    pub fn into_value(self) -> Value {
+        Arc::unwrap_or_clone(self.0)
+    }
+
+    fn meta(&self, field: &str) -> Option<&str> {
+        self["metadata"][field].as_str()
+    }
+}
+
+impl From<Value> for Object {
+    fn from(value: Value) -> Self {
+        Self(Arc::new(value))
+    }
+}
+
+impl Deref for Object {
+    type Target = Value;
+
+    fn deref(&self) -> &Value {
+        &self.0
+    }
+}
+
+// The body stays out of logs: the object may be a Secret.
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind(), self.key())
+    }
+}
