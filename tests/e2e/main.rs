@@ -1,1 +1,4 @@
 //! The real binary against a real control plane, PostgreSQL and an emulated AWS.
+
+mod sandbox;
+mod support;

@@ -1,5 +1,6 @@
 //! The `corbel` command line.
 
+mod catalog;
 mod commands;
 mod crds;
 
@@ -19,6 +20,8 @@ struct Cli {
 enum Command {
     /// Run the controllers against the current kubeconfig, or in a pod
     Run(commands::run::Args),
+    /// Run a local sandbox: Kubernetes, PostgreSQL and an emulated AWS
+    Dev(commands::dev::Args),
 }
 
 fn main() -> ExitCode {
@@ -26,6 +29,7 @@ fn main() -> ExitCode {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let result = match Cli::parse().command {
         Command::Run(args) => block_on(commands::run::run(args)),
+        Command::Dev(args) => block_on(commands::dev::run(args)),
     };
     result.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

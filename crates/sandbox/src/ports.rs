@@ -1,0 +1,73 @@
+//! Loopback ports that no other sandbox can take between our choice and the server's start.
+
+use std::net::{Ipv4Addr, SocketAddrV4, TcpListener, UdpSocket};
+use std::ops::Range;
+
+use anyhow::{Context, Result};
+
+use crate::StateDir;
+
+/// Below the range from which kernels pick the ports of outgoing connections.
+const RANGE: Range<u16> = 20_000..32_000;
+
+/// A free TCP port. Sandboxes reserve one by binding the UDP port of the same number: a lock
+/// that works between users, needs no file, and ends with its holder.
+pub(crate) struct Port {
+    pub(crate) address: SocketAddrV4,
+    _reservation: UdpSocket,
+}
+
+impl Port {
+    pub(crate) fn at(host: Ipv4Addr, number: u16) -> Option<Self> {
+        let address = SocketAddrV4::new(host, number);
+        let reservation = UdpSocket::bind(address).ok()?;
+        TcpListener::bind(address).ok()?;
+        Some(Self {
+            address,
+            _reservation: reservation,
+        })
+    }
+
+    pub(crate) fn any() -> Result<Self> {
+        (0..1000)
+            .find_map(|_| Self::at(Ipv4Addr::LOCALHOST, rand::random_range(RANGE)))
+            .context("found no free port on 127.0.0.1")
+    }
+
+    /// The port that `service` had last time if it is free, so that stored addresses stay right.
+    pub(crate) fn remembered(dir: &StateDir, service: &str) -> Result<Self> {
+        let name = format!("{service}-port");
+        let last = dir
+            .recall(&name)
+            .and_then(|text| Self::at(Ipv4Addr::LOCALHOST, text.parse().ok()?));
+        let port = last.map_or_else(Self::any, Ok)?;
+        dir.remember(&name, &port.number().to_string())?;
+        Ok(port)
+    }
+
+    pub(crate) fn number(&self) -> u16 {
+        self.address.port()
+    }
+
+    pub(crate) async fn accepts(&self) -> Result<()> {
+        tokio::net::TcpStream::connect(self.address).await?;
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_remembered_port_is_kept_unless_it_is_taken() {
+        let folder = tempfile::tempdir().unwrap();
+        let dir = StateDir::new(folder.path()).unwrap();
+        let first = Port::remembered(&dir, "a").unwrap();
+        let second = Port::remembered(&dir, "a").unwrap();
+        assert_ne!(first.number(), second.number());
+        let number = second.number();
+        drop(second);
+        assert_eq!(Port::remembered(&dir, "a").unwrap().number(), number);
+    }
+}

@@ -1,0 +1,223 @@
+//! Sandboxes for tests. Helpers panic on failure, except those named `try_…`.
+
+// Each helper is there for some test, but no build is sure to have them all.
+#![allow(dead_code, unused_imports)]
+
+mod controllers;
+mod objects;
+mod requests;
+mod waiting;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use corbel_sandbox::{Cluster, Environment, Info, Launch, StateDir};
+use serde_json::json;
+use tokio::sync::OnceCell;
+
+use controllers::Controllers;
+pub(crate) use corbel_sandbox::{Options, is_ready};
+pub(crate) use kube::api::PropagationPolicy;
+pub(crate) use requests::Requests;
+pub(crate) use waiting::{condition, poll};
+
+/// The binary under test.
+pub(crate) const CORBEL: &str = env!("CARGO_BIN_EXE_corbel");
+
+/// An `apiVersion` and a `kind`.
+pub(crate) type Kind<'a> = (&'a str, &'a str);
+
+pub(crate) const NAMESPACE: Kind = ("v1", "Namespace");
+pub(crate) const SECRET: Kind = ("v1", "Secret");
+pub(crate) const CONFIG_MAP: Kind = ("v1", "ConfigMap");
+pub(crate) const EVENT: Kind = ("v1", "Event");
+pub(crate) const CRD: Kind = ("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+pub(crate) const DEFINITION: Kind = ("corbel.dev/v1alpha1", "ClaimDefinition");
+pub(crate) const COMPOSITION: Kind = ("corbel.dev/v1alpha1", "Composition");
+pub(crate) const ENVIRONMENT_CONFIG: Kind = ("corbel.dev/v1alpha1", "EnvironmentConfig");
+pub(crate) const POSTGRESQL_INSTANCE: Kind =
+    ("database.example.org/v1alpha1", "PostgreSQLInstance");
+
+/// Kubernetes and Corbel's CRDs alone, which starts fastest: `Options { controllers: true, ..BARE }`.
+pub(crate) const BARE: Options = Options {
+    aws: false,
+    rds_servers: false,
+    postgres: false,
+    catalog: false,
+    controllers: false,
+    temporary: false,
+};
+
+/// One test's view of a sandbox, with a namespace of its own.
+pub(crate) struct Sandbox {
+    pub(crate) namespace: String,
+    pub(crate) info: Info,
+    pub(crate) cluster: Cluster,
+    private: Option<Private>,
+}
+
+struct Private {
+    controllers: Controllers,
+    _launch: Launch,
+}
+
+impl Sandbox {
+    /// The sandbox that all tests share, with everything in it. It ends with the test binary.
+    pub(crate) async fn shared() -> Self {
+        static SHARED: OnceCell<Result<(Info, Launch), String>> = OnceCell::const_new();
+        match SHARED.get_or_init(|| launch(Options::default())).await {
+            Ok((info, _)) => Self::attach(info).await,
+            Err(error) => panic!("the shared sandbox did not start: {error}"),
+        }
+    }
+
+    /// A sandbox for this test alone, whose controllers it can stop and start. It ends when dropped.
+    pub(crate) async fn private(options: Options) -> Self {
+        let (info, launch) = launch(Options {
+            controllers: false,
+            ..options.clone()
+        })
+        .await
+        .unwrap_or_else(|error| panic!("{error}"));
+        let mut sandbox = Self::attach(&info).await;
+        sandbox.private = Some(Private {
+            controllers: Controllers::new(),
+            _launch: launch,
+        });
+        if options.controllers {
+            sandbox.start_controllers(&[]);
+        }
+        if options.controllers && options.catalog {
+            for kind in [DEFINITION, COMPOSITION] {
+                for object in sandbox.list(kind).await {
+                    sandbox.ready(kind, name_of(&object)).await;
+                }
+            }
+        }
+        sandbox
+    }
+
+    /// A view of a running sandbox, in a new namespace.
+    pub(crate) async fn attach(info: &Info) -> Self {
+        static NEXT: AtomicU32 = AtomicU32::new(1);
+        let namespace = format!("test-{:03}", NEXT.fetch_add(1, Ordering::Relaxed));
+        let sandbox = Self::view(info, &namespace).await;
+        sandbox
+            .apply_value(
+                json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}),
+            )
+            .await;
+        sandbox
+    }
+
+    /// A view of a running sandbox, in a namespace that is not created.
+    pub(crate) async fn view(info: &Info, namespace: &str) -> Self {
+        let cluster = Cluster::connect(&info.dir.kubeconfig()).await.unwrap();
+        Self {
+            namespace: namespace.to_owned(),
+            info: info.clone(),
+            cluster,
+            private: None,
+        }
+    }
+
+    /// The same sandbox in another new namespace.
+    pub(crate) async fn neighbour(&self) -> Self {
+        Self::attach(&self.info).await
+    }
+
+    /// The same sandbox in an existing namespace, such as `corbel-system`.
+    pub(crate) async fn within(&self, namespace: &str) -> Self {
+        Self::view(&self.info, namespace).await
+    }
+
+    /// `program` in the environment of `corbel dev env`.
+    pub(crate) fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        Environment::of(&self.info).apply(&mut command);
+        command
+    }
+
+    /// Runs the binary to its end.
+    pub(crate) async fn corbel(&self, args: &[&str]) -> Ran {
+        let mut command = self.command(CORBEL);
+        command.args(args);
+        run(command).await
+    }
+
+    /// Runs kubectl in this test's namespace.
+    pub(crate) async fn kubectl(&self, args: &[&str]) -> Ran {
+        let mut command = self.command("kubectl");
+        command.args(["--namespace", &self.namespace]).args(args);
+        run(command).await
+    }
+}
+
+/// A command that has ended.
+#[derive(Debug)]
+pub(crate) struct Ran {
+    pub(crate) code: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Ran {
+    /// The output of a command that must have succeeded.
+    #[track_caller]
+    pub(crate) fn success(self) -> String {
+        assert_eq!(self.code, Some(0), "{}{}", self.stdout, self.stderr);
+        self.stdout
+    }
+}
+
+pub(crate) async fn run(command: Command) -> Ran {
+    let mut command = tokio::process::Command::from(command);
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = command
+        .stdin(Stdio::null())
+        .kill_on_drop(true)
+        .output()
+        .await
+        .unwrap();
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    Ran {
+        code: status.code(),
+        stdout: text(&stdout),
+        stderr: text(&stderr),
+    }
+}
+
+#[track_caller]
+pub(crate) fn name_of(object: &serde_json::Value) -> &str {
+    object["metadata"]["name"]
+        .as_str()
+        .expect("an object with a name")
+}
+
+/// With `CORBEL_KEEP_SANDBOX` set, the folder and its logs stay behind.
+async fn launch(options: Options) -> Result<(Info, Launch), String> {
+    let temporary = std::env::var_os("CORBEL_KEEP_SANDBOX").is_none();
+    let start = async {
+        let folder: PathBuf = tempfile::Builder::new()
+            .prefix("corbel-test-")
+            .tempdir()?
+            .keep();
+        let mut launch = Launch::start(
+            Path::new(CORBEL),
+            &StateDir::new(&folder)?,
+            &Options {
+                temporary,
+                ..options
+            },
+        )?;
+        anyhow::Ok((
+            launch.ready(|message| eprintln!("{message}")).await?,
+            launch,
+        ))
+    };
+    start.await.map_err(|error| format!("{error:#}"))
+}
