@@ -1,18 +1,78 @@
 //! `corbel run`: the controllers.
 
-use std::process::ExitCode;
+use std::{io::IsTerminal, process::ExitCode, time::Duration};
+
+use anyhow::Context;
+use corbel_runtime::Runtime;
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    task::JoinSet,
+};
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+
+/// Passes that are under way get this long to finish. Any of them may be cut short without harm.
+const GRACE_PERIOD: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Names this installation in derived names and cloud tags; keep it when a cluster is rebuilt
-    #[arg(long, env = "CORBEL_INSTALLATION_ID")]
+    #[arg(long, env = "CORBEL_INSTALLATION_ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     installation_id: String,
+    /// Which controllers to run
+    #[arg(long, value_delimiter = ',', default_value = "core,aws,postgres")]
+    controllers: Vec<Controllers>,
+    /// Manage this installation's cloud resources even where another cluster holds them
+    #[arg(long)]
+    take_over: bool,
+    /// How often providers look at a settled resource, such as 30s or 5m
+    #[arg(long, default_value = "1m", value_parser = parse_interval)]
+    poll_interval: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Controllers {
+    /// Definitions, compositions and claims
+    Core,
+    /// Managed resources of aws.corbel.dev
+    Aws,
+    /// Managed resources of postgres.corbel.dev
+    Postgres,
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!(
-        "installation {}: no controller serves the {} CRDs yet",
-        args.installation_id,
-        crate::crds::all().len()
-    )
+    let filter = EnvFilter::try_from_env("CORBEL_LOG").unwrap_or_else(|_| EnvFilter::new("warn,corbel=info"));
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+    log.with_ansi(std::io::stderr().is_terminal()).init();
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+
+    let client = kube::Client::try_default().await.context("found no cluster: set KUBECONFIG, or run in a pod")?;
+    let runtime = Runtime::new(client, &args.installation_id);
+    let stop = CancellationToken::new();
+    let mut tasks: JoinSet<anyhow::Result<()>> = JoinSet::new();
+    if args.controllers.contains(&Controllers::Core) {
+        let (_runtime, stop) = (runtime.clone(), stop.clone());
+        tasks.spawn(async move {
+            stop.cancelled().await;
+            Ok(())
+        });
+    }
+    tracing::info!(installation = args.installation_id, args.take_over, ?args.poll_interval, "started");
+
+    tokio::select! {
+        Some(ended) = tasks.join_next() => ended??,
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    stop.cancel();
+    if tokio::time::timeout(GRACE_PERIOD, tasks.join_all()).await.is_err() {
+        tracing::warn!("stopped with passes under way");
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn parse_interval(text: &str) -> anyhow::Result<Duration> {
+    let interval: k8s_openapi::jiff::SignedDuration = text.parse()?;
+    anyhow::ensure!(interval.is_positive(), "must be longer than zero");
+    Ok(interval.unsigned_abs())
 }

@@ -1,0 +1,188 @@
+//! Requests for one kind, straight to the API server.
+
+use std::{sync::Arc, time::Duration};
+
+use corbel_api::{LabelSelector, Object, ObjectKey, TypeRef};
+use http::{Method, Request, header};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, value::RawValue};
+
+use crate::Error;
+
+const REQUEST_DEADLINE: Duration = Duration::from_secs(60);
+const PAGE_SIZE: usize = 500;
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+/// Requests for one kind, straight to the API server.
+#[derive(Clone)]
+pub struct Api {
+    pub(crate) client: kube::Client,
+    pub(crate) kind: Arc<Kind>,
+}
+
+pub(crate) struct Kind {
+    pub(crate) type_ref: TypeRef,
+    pub(crate) plural: String,
+    pub(crate) namespaced: bool,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Page {
+    pub(crate) metadata: PageMeta,
+    pub(crate) items: Option<Vec<Box<RawValue>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct PageMeta {
+    #[serde(default)]
+    pub(crate) resource_version: String,
+    #[serde(default, rename = "continue")]
+    next: String,
+}
+
+impl Api {
+    /// The kind and version.
+    pub fn type_ref(&self) -> &TypeRef {
+        &self.kind.type_ref
+    }
+
+    /// Whether objects of this kind live in a namespace.
+    pub fn is_namespaced(&self) -> bool {
+        self.kind.namespaced
+    }
+
+    /// The object as it is now.
+    pub async fn get(&self, key: &ObjectKey) -> Result<Option<Object>, Error> {
+        match self.send(Method::GET, &self.object_path(key)?, None).await {
+            Ok(object) => Ok(Some(object)),
+            Err(Error::NotFound(_)) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The objects as they are now, in one namespace or in all.
+    pub async fn list(&self, namespace: Option<&str>, labels: Option<&LabelSelector>) -> Result<Vec<Object>, Error> {
+        let mut objects = Vec::new();
+        let selector = labels.map(ToString::to_string);
+        self.pages(namespace, selector.as_deref(), |json| objects.push(self.parse(json.get()))).await?;
+        Ok(objects)
+    }
+
+    /// Visits every listed object, and returns the list's resource version.
+    pub(crate) async fn pages(
+        &self,
+        namespace: Option<&str>,
+        selector: Option<&str>,
+        mut visit: impl FnMut(Box<RawValue>),
+    ) -> Result<String, Error> {
+        let first = format!("{}?limit={PAGE_SIZE}{}", self.collection_path(namespace)?, selector_parameter(selector));
+        let mut path = first.clone();
+        loop {
+            let page: Page = self.send(Method::GET, &path, None).await.map_err(|error| self.for_collection(error))?;
+            page.items.into_iter().flatten().for_each(&mut visit);
+            if page.metadata.next.is_empty() {
+                return Ok(page.metadata.resource_version);
+            }
+            path = format!("{first}&continue={}", encode(&page.metadata.next));
+        }
+    }
+
+    /// A collection that is not found is a kind that is no longer served.
+    pub(crate) fn for_collection(&self, error: Error) -> Error {
+        match error {
+            Error::NotFound(_) => Error::NotServed(self.type_ref().clone()),
+            other => other,
+        }
+    }
+
+    /// Reads an object that the server sent. Items of a built-in kind's list lack their type.
+    pub(crate) fn parse(&self, json: &str) -> Object {
+        let mut fields: serde_json::Map<String, Value> = serde_json::from_str(json).unwrap_or_default();
+        fields.entry("apiVersion").or_insert_with(|| self.type_ref().api_version.as_str().into());
+        fields.entry("kind").or_insert_with(|| self.type_ref().kind.as_str().into());
+        Value::Object(fields).into()
+    }
+
+    pub(crate) fn collection_path(&self, namespace: Option<&str>) -> Result<String, Error> {
+        let base = group_path(self.type_ref())?;
+        Ok(match namespace.filter(|_| self.kind.namespaced) {
+            Some(namespace) => format!("{base}/namespaces/{}/{}", segment(namespace)?, self.kind.plural),
+            None => format!("{base}/{}", self.kind.plural),
+        })
+    }
+
+    pub(crate) fn object_path(&self, key: &ObjectKey) -> Result<String, Error> {
+        if self.kind.namespaced && key.namespace.is_none() {
+            return Err(Error::Invalid(format!("{} {} needs a namespace", self.type_ref().kind, key.name)));
+        }
+        Ok(format!("{}/{}", self.collection_path(key.namespace.as_deref())?, segment(&key.name)?))
+    }
+
+    pub(crate) async fn send<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<(&str, &Value)>,
+    ) -> Result<T, Error> {
+        send(&self.client, method, path, body).await
+    }
+}
+
+/// Sends one request, with its content type and body if it has one.
+pub(crate) async fn send<T: DeserializeOwned>(
+    client: &kube::Client,
+    method: Method,
+    path: &str,
+    body: Option<(&str, &Value)>,
+) -> Result<T, Error> {
+    let request = Request::builder().method(method).uri(path);
+    let request = match body {
+        Some((content_type, body)) => request.header(header::CONTENT_TYPE, content_type).body(body.to_string().into()),
+        None => request.body(Vec::new()),
+    };
+    let request = request.map_err(|error| Error::Invalid(error.to_string()))?;
+    let reply = tokio::time::timeout(REQUEST_DEADLINE, client.request_text(request)).await;
+    let text = reply.map_err(|_| Error::Unavailable("the request timed out".to_owned()))??;
+    // kube's own decoding would log the whole body on a mismatch, and the body may be a Secret.
+    serde_json::from_str(&text)
+        .map_err(|error| Error::Unavailable(format!("unreadable reply ({:?})", error.classify())))
+}
+
+pub(crate) fn group_path(type_ref: &TypeRef) -> Result<String, Error> {
+    Ok(match type_ref.group() {
+        "" => format!("/api/{}", segment(type_ref.version())?),
+        group => format!("/apis/{}/{}", segment(group)?, segment(type_ref.version())?),
+    })
+}
+
+pub(crate) fn selector_parameter(selector: Option<&str>) -> String {
+    selector.map(|selector| format!("&labelSelector={}", encode(selector))).unwrap_or_default()
+}
+
+/// Names come from users' text, and must never reach beyond their own segment of a path.
+fn segment(name: &str) -> Result<String, Error> {
+    if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
+        return Err(Error::Invalid(format!("{name:?} is not a legal name")));
+    }
+    Ok(encode(name))
+}
+
+fn encode(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tenants_stay_in_their_namespace_whatever_a_name_holds() {
+        for name in ["", ".", "..", "../../other/secrets/db", "%2e%2e"] {
+            assert!(matches!(segment(name), Err(Error::Invalid(_))), "{name}");
+        }
+        assert_eq!(segment("a?watch=1#b c").unwrap(), "a%3Fwatch%3D1%23b%20c");
+        assert_eq!(segment("db.example-1").unwrap(), "db.example-1");
+    }
+}

@@ -1,0 +1,173 @@
+//! A shared, watched copy of one kind.
+
+use std::sync::{Arc, Weak};
+
+use corbel_api::{Object, ObjectKey};
+use parking_lot::Mutex;
+use tokio::sync::watch::{Receiver, Sender};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::{
+    Api, Error,
+    store::{Entry, Store, version_number},
+    watch::{self, Event},
+};
+
+/// A watched copy of one kind, and the way to write it. Reads show this process's writes at once.
+#[derive(Clone)]
+pub struct Cache(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) contents: Arc<Contents>,
+    /// Nothing until the first list has ended, then the result of the latest.
+    state: Receiver<Option<Result<(), Error>>>,
+    _stop_watch: DropGuard,
+}
+
+type Listener = dyn Fn(&Change<'_>) + Send + Sync;
+
+pub(crate) struct Contents {
+    pub(crate) api: Api,
+    pub(crate) mark: Option<&'static str>,
+    pub(crate) store: Mutex<Store>,
+    listeners: Mutex<Vec<Weak<Listener>>>,
+}
+
+/// Keeps a listener subscribed.
+#[must_use = "the listener is dropped with this"]
+pub struct Subscription {
+    _listener: Arc<Listener>,
+}
+
+/// An object that was added, changed or deleted.
+pub struct Change<'a> {
+    /// Which object.
+    pub key: &'a ObjectKey,
+    /// Whether the reply to a request through this cache has shown this very version. A listener may skip such a
+    /// change only if whoever made the request looks at the whole reply.
+    pub is_echo: bool,
+    api: &'a Api,
+    json: &'a str,
+}
+
+impl Change<'_> {
+    /// The object after the change, or its last state if it was deleted.
+    pub fn object(&self) -> Object {
+        self.api.parse(self.json)
+    }
+}
+
+impl Cache {
+    pub(crate) fn start(api: Api, mark: Option<&'static str>) -> Self {
+        let contents = Arc::new(Contents { api, mark, store: Mutex::default(), listeners: Mutex::default() });
+        let (report, state) = tokio::sync::watch::channel(None);
+        let stop = CancellationToken::new();
+        tokio::spawn(stop.clone().run_until_cancelled_owned(contents.clone().mirror(report)));
+        Self(Arc::new(Shared { contents, state, _stop_watch: stop.drop_guard() }))
+    }
+
+    /// Uncached requests for the same kind.
+    pub fn api(&self) -> &Api {
+        &self.0.contents.api
+    }
+
+    /// Waits for the first list. It fails while the kind cannot be listed; the cache keeps trying.
+    pub async fn synced(&self) -> Result<(), Error> {
+        let mut state = self.0.state.clone();
+        let result = state.wait_for(Option::is_some).await.ok().and_then(|state| state.clone());
+        result.unwrap_or_else(|| Err(Error::Unavailable("the watch has stopped".to_owned())))
+    }
+
+    /// One object.
+    pub fn get(&self, key: &ObjectKey) -> Option<Object> {
+        let json = self.0.contents.store.lock().get(key)?.json.clone();
+        Some(self.api().parse(&json))
+    }
+
+    /// The keys of all objects, in order.
+    pub fn keys(&self) -> Vec<ObjectKey> {
+        self.0.contents.store.lock().all().map(|entry| entry.key.clone()).collect()
+    }
+
+    /// All objects, in the order of their keys. Each is decoded anew.
+    pub fn list(&self) -> Vec<Object> {
+        let texts: Vec<Arc<str>> = self.0.contents.store.lock().all().map(|entry| entry.json.clone()).collect();
+        texts.iter().map(|json| self.api().parse(json)).collect()
+    }
+
+    /// The objects on which the cache's label has this value.
+    pub fn marked(&self, value: &str) -> Vec<Object> {
+        let texts: Vec<Arc<str>> = self.0.contents.store.lock().marked(value).map(|entry| entry.json.clone()).collect();
+        texts.iter().map(|json| self.api().parse(json)).collect()
+    }
+
+    /// Calls `listener` for each object that is cached now, and then for each change. It must not block.
+    pub fn subscribe(&self, listener: impl Fn(&Change<'_>) + Send + Sync + 'static) -> Subscription {
+        let listener: Arc<Listener> = Arc::new(listener);
+        let contents = &self.0.contents;
+        contents.listeners.lock().push(Arc::downgrade(&listener));
+        let present: Vec<Entry> = contents.store.lock().all().cloned().collect();
+        for entry in &present {
+            listener(&contents.change(entry, false));
+        }
+        Subscription { _listener: listener }
+    }
+}
+
+impl Contents {
+    async fn mirror(self: Arc<Self>, report: Sender<Option<Result<(), Error>>>) {
+        let mut failures = 0;
+        loop {
+            let mut entries = Vec::new();
+            let listed =
+                self.api.pages(None, self.mark, |json| entries.extend(Entry::new(json.get(), self.mark))).await;
+            let error = match listed {
+                Ok(version) => {
+                    failures = 0;
+                    let changed = self.store.lock().listed(entries, version_number(&version));
+                    report.send_replace(Some(Ok(())));
+                    changed.iter().for_each(|entry| self.notify(entry, false));
+                    watch::follow(&self.api, self.mark, watch::WHOLE_OBJECTS, version, |event| self.take(event)).await
+                }
+                Err(error) => {
+                    failures += 1;
+                    report.send_replace(Some(Err(error.clone())));
+                    if matches!(error, Error::NotServed(_)) {
+                        let gone = self.store.lock().listed(Vec::new(), 0);
+                        gone.iter().for_each(|entry| self.notify(entry, false));
+                    }
+                    error
+                }
+            };
+            tracing::debug!(kind = %self.api.type_ref(), %error, "listing again");
+            tokio::time::sleep(watch::relist_delay(failures)).await;
+        }
+    }
+
+    fn take(&self, event: Event<'_>) {
+        let (Event::Changed(json) | Event::Deleted(json)) = event;
+        let Some(entry) = Entry::new(json, self.mark) else { return };
+        let is_echo = match event {
+            Event::Changed(_) => self.store.lock().watched(entry.clone()),
+            Event::Deleted(_) => {
+                self.store.lock().watched_deletion(&entry);
+                false
+            }
+        };
+        self.notify(&entry, is_echo);
+    }
+
+    fn notify(&self, entry: &Entry, is_echo: bool) {
+        let listeners: Vec<Arc<Listener>> = {
+            let mut listeners = self.listeners.lock();
+            listeners.retain(|listener| listener.strong_count() > 0);
+            listeners.iter().filter_map(Weak::upgrade).collect()
+        };
+        let change = self.change(entry, is_echo);
+        listeners.iter().for_each(|listener| listener(&change));
+    }
+
+    fn change<'a>(&'a self, entry: &'a Entry, is_echo: bool) -> Change<'a> {
+        Change { key: &entry.key, is_echo, api: &self.api, json: &entry.json }
+    }
+}

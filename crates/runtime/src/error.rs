@@ -1,0 +1,57 @@
+//! Failures of the API server, typed by what the caller does next.
+
+use corbel_api::{Health, TypeRef};
+
+/// Why a request failed. The API server's words may echo what was sent, so mind Secrets.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The object, or its namespace, does not exist.
+    #[error("{0}")]
+    NotFound(String),
+    /// The object exists already, or is not the version that the write was based on. Read it again.
+    #[error("{0}")]
+    Conflict(String),
+    /// The cluster has no such kind.
+    #[error("the cluster does not serve {0}; is its CRD installed?")]
+    NotServed(TypeRef),
+    /// RBAC, a quota, an admission policy or a terminating namespace refused.
+    #[error("{0}")]
+    Forbidden(String),
+    /// The body is wrong, and will stay wrong.
+    #[error("{0}")]
+    Invalid(String),
+    /// The server is away or overloaded. A write may have happened all the same.
+    #[error("the API server is unavailable: {0}")]
+    Unavailable(String),
+}
+
+impl Error {
+    /// How this shows in the status of the object whose pass it ended.
+    pub fn health(&self) -> Health {
+        let message = self.to_string();
+        match self {
+            Self::Forbidden(_) => Health::stalled("Forbidden", message),
+            Self::Invalid(_) => Health::stalled("Rejected", message),
+            Self::NotServed(_) => Health::retrying("KindNotServed", message),
+            Self::NotFound(_) | Self::Conflict(_) | Self::Unavailable(_) => Health::retrying("RequestFailed", message),
+        }
+    }
+}
+
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        let kube::Error::Api(status) = error else {
+            return Self::Unavailable(error.to_string());
+        };
+        let message = status.message.clone();
+        match status.code {
+            404 => Self::NotFound(message),
+            409 => Self::Conflict(message),
+            403 => Self::Forbidden(message),
+            400 | 405 | 413 | 415 | 422 => Self::Invalid(message),
+            // Server-side apply reports a body that does not fit the schema as an internal error.
+            500 if message.starts_with("failed to create typed patch object") => Self::Invalid(message),
+            _ => Self::Unavailable(message),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Discovery: the plural and scope of a kind.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use corbel_api::TypeRef;
+use http::Method;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::{
+    Api, Error,
+    api::{self, Kind},
+};
+
+/// A thousand claims that wait for one CRD ask for it once in this time.
+const MISS_LIFETIME: Duration = Duration::from_millis(250);
+
+#[derive(Default)]
+pub(crate) struct Kinds {
+    known: Mutex<HashMap<TypeRef, Api>>,
+    /// Held while asking, so that concurrent passes share one request.
+    missed: tokio::sync::Mutex<HashMap<TypeRef, Instant>>,
+}
+
+impl Kinds {
+    pub(crate) async fn resolve(&self, client: &kube::Client, type_ref: &TypeRef) -> Result<Api, Error> {
+        if let Some(api) = self.known(type_ref) {
+            return Ok(api);
+        }
+        let mut missed = self.missed.lock().await;
+        missed.retain(|_, when| when.elapsed() < MISS_LIFETIME);
+        if self.known(type_ref).is_none() && !missed.contains_key(type_ref) {
+            match api::send(client, Method::GET, &api::group_path(type_ref)?, None).await {
+                Ok(list) => self.learn(client, &type_ref.api_version, list),
+                Err(Error::NotFound(_)) => {}
+                Err(error) => return Err(error),
+            }
+            missed.insert(type_ref.clone(), Instant::now());
+        }
+        self.known(type_ref).ok_or_else(|| Error::NotServed(type_ref.clone()))
+    }
+
+    pub(crate) fn forget(&self, type_ref: &TypeRef) {
+        self.known.lock().remove(type_ref);
+    }
+
+    fn known(&self, type_ref: &TypeRef) -> Option<Api> {
+        self.known.lock().get(type_ref).cloned()
+    }
+
+    fn learn(&self, client: &kube::Client, api_version: &str, list: APIResourceList) {
+        let mut known = self.known.lock();
+        for resource in list.resources.into_iter().filter(|resource| !resource.name.contains('/')) {
+            let type_ref = TypeRef::new(api_version, resource.kind);
+            let kind = Kind { type_ref: type_ref.clone(), plural: resource.name, namespaced: resource.namespaced };
+            known.insert(type_ref, Api { client: client.clone(), kind: Arc::new(kind) });
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! One watch request, as a stream of raw JSON.
+//!
+//! kube's `watcher` decodes every object and hides resource versions. The caches keep objects as text, and need the
+//! versions to order their own writes among the watch's events.
+
+use std::{pin::pin, time::Duration};
+
+use futures::{AsyncBufReadExt, StreamExt};
+use http::{Request, header};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::{Api, Error, api::selector_parameter};
+
+const SERVER_TIMEOUT: Duration = Duration::from_secs(290);
+/// The server sends a bookmark each minute, so a longer silence is a dead connection.
+const SILENCE_LIMIT: Duration = Duration::from_secs(150);
+pub(crate) const WHOLE_OBJECTS: &str = "application/json";
+pub(crate) const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+
+pub(crate) enum Event<'a> {
+    Changed(&'a str),
+    Deleted(&'a str),
+}
+
+#[derive(Deserialize)]
+struct Line<'a> {
+    #[serde(rename = "type")]
+    event_type: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    metadata: crate::api::PageMeta,
+}
+
+/// Delivers events after `version` for as long as none is missed. When it returns, the caller must list again.
+pub(crate) async fn follow(
+    api: &Api,
+    selector: Option<&str>,
+    accept: &str,
+    mut version: String,
+    mut deliver: impl FnMut(Event<'_>),
+) -> Error {
+    loop {
+        let started = tokio::time::Instant::now();
+        if let Err(error) = follow_once(api, selector, accept, &mut version, &mut deliver).await {
+            return api.for_collection(error);
+        }
+        // A server that closes each watch at once must not be asked in a tight loop.
+        tokio::time::sleep_until(started + Duration::from_millis(100)).await;
+    }
+}
+
+async fn follow_once(
+    api: &Api,
+    selector: Option<&str>,
+    accept: &str,
+    version: &mut String,
+    deliver: &mut impl FnMut(Event<'_>),
+) -> Result<(), Error> {
+    let path = format!(
+        "{}?watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={version}{}",
+        api.collection_path(None)?,
+        SERVER_TIMEOUT.as_secs(),
+        selector_parameter(selector),
+    );
+    let request = Request::get(path).header(header::ACCEPT, accept).body(Vec::new()).map_err(unavailable)?;
+    let body = tokio::time::timeout(SILENCE_LIMIT, api.client.request_stream(request)).await.map_err(unavailable)??;
+    let mut lines = pin!(body.lines());
+    while let Ok(Some(line)) = tokio::time::timeout(SILENCE_LIMIT, lines.next()).await {
+        // A connection that breaks has lost nothing: the next watch resumes from `version`.
+        let Ok(line) = line else { break };
+        let Ok(Line { event_type, object }) = serde_json::from_str(&line) else { break };
+        match event_type {
+            "ADDED" | "MODIFIED" => deliver(Event::Changed(object.get())),
+            "DELETED" => deliver(Event::Deleted(object.get())),
+            "BOOKMARK" => {}
+            _ => return Err(unavailable(format!("the watch ended: {object}"))),
+        }
+        *version = serde_json::from_str::<Versioned>(object.get()).map_err(unavailable)?.metadata.resource_version;
+    }
+    Ok(())
+}
+
+fn unavailable(cause: impl ToString) -> Error {
+    Error::Unavailable(cause.to_string())
+}
+
+/// How long to wait before listing again, after this many failures in a row.
+pub(crate) fn relist_delay(failures: u32) -> Duration {
+    crate::queue::backoff(failures).min(Duration::from_secs(10))
+}

@@ -1,0 +1,132 @@
+//! Writes. Each carries a precondition, so that none reaches an object other than the one that was read.
+
+use corbel_api::{Object, ObjectKey, keys::FIELD_MANAGER};
+use http::Method;
+use serde_json::{Value, json, value::RawValue};
+
+use crate::{Cache, Error, store::Entry};
+
+const APPLY: &str = "application/apply-patch+yaml";
+const MERGE: &str = "application/merge-patch+json";
+const JSON: &str = "application/json";
+
+impl Cache {
+    /// Creates an object, or fails with [`Error::Conflict`] if the name is taken.
+    ///
+    /// This is a server-side apply, so that a later [`Cache::apply`] removes the fields that it leaves out.
+    pub async fn create(&self, body: Value) -> Result<Object, Error> {
+        let key = Object::from(json!({"metadata": body["metadata"]})).key();
+        // The server ignores the version when it creates, and no existing object has this one.
+        self.send_apply(&key, with_metadata(body, "resourceVersion", "1")).await
+    }
+
+    /// Makes `body` the whole of what Corbel manages in `current`, and leaves other managers' fields alone.
+    pub async fn apply(&self, current: &Object, body: Value) -> Result<Object, Error> {
+        // Without the UID the server would recreate a deleted object, or merge into its successor.
+        match self.send_apply(&current.key(), with_metadata(body, "uid", current.uid())).await {
+            Err(Error::Invalid(message)) if message.contains("metadata.uid") => Err(Error::Conflict(message)),
+            result => result,
+        }
+    }
+
+    /// Sends a JSON merge patch, unless `current` has changed since it was read.
+    pub async fn patch(&self, current: &Object, patch: Value) -> Result<Object, Error> {
+        let path = format!("{}?fieldManager={FIELD_MANAGER}", self.api().object_path(&current.key())?);
+        let patch = with_metadata(patch, "resourceVersion", current.resource_version());
+        self.write(Method::PATCH, &path, MERGE, &patch).await
+    }
+
+    /// Adds or removes a finalizer. It writes nothing if there is nothing to change.
+    pub async fn set_finalizer(&self, current: &Object, finalizer: &str, present: bool) -> Result<Object, Error> {
+        if current.has_finalizer(finalizer) == present {
+            return Ok(current.clone());
+        }
+        let others = current.finalizers().filter(|other| *other != finalizer);
+        let finalizers: Vec<&str> = others.chain(present.then_some(finalizer)).collect();
+        self.patch(current, json!({"metadata": {"finalizers": finalizers}})).await
+    }
+
+    /// Replaces the status, unless `current` has changed since it was read. It writes nothing if that is equal.
+    pub async fn set_status(&self, current: &Object, status: Value) -> Result<Object, Error> {
+        if current["status"] == status {
+            return Ok(current.clone());
+        }
+        let mut body = current.clone().into_value();
+        body["status"] = status;
+        if let Some(metadata) = body["metadata"].as_object_mut() {
+            metadata.remove("managedFields");
+        }
+        let path = format!("{}/status?fieldManager={FIELD_MANAGER}", self.api().object_path(&current.key())?);
+        self.write(Method::PUT, &path, JSON, &body).await
+    }
+
+    /// Deletes this very object, leaving its dependents to the garbage collector. One that is gone is no error.
+    pub async fn delete(&self, current: &Object) -> Result<(), Error> {
+        let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": current.uid()}});
+        match self.write(Method::DELETE, &self.api().object_path(&current.key())?, JSON, &options).await {
+            Ok(reply) if reply.is_deleting() => return Ok(()),
+            Ok(_) | Err(Error::NotFound(_)) => {}
+            Err(error) => return Err(error),
+        }
+        self.hide(current);
+        Ok(())
+    }
+
+    /// Reads an object from the API server, where a stale answer would do harm, and updates the cache with it.
+    pub async fn refresh(&self, key: &ObjectKey) -> Result<Option<Object>, Error> {
+        let cached = self.get(key);
+        let live = self.api().get(key).await?;
+        match (&live, cached) {
+            (Some(live), _) => self.remember(&live.to_string()),
+            (None, Some(cached)) => self.hide(&cached),
+            (None, None) => {}
+        }
+        Ok(live)
+    }
+
+    async fn send_apply(&self, key: &ObjectKey, body: Value) -> Result<Object, Error> {
+        let path = format!("{}?fieldManager={FIELD_MANAGER}&force=true", self.api().object_path(key)?);
+        self.write(Method::PATCH, &path, APPLY, &body).await
+    }
+
+    async fn write(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<Object, Error> {
+        tracing::debug!(%method, path, "write");
+        let reply: Box<RawValue> = self.api().send(method, path, Some((content_type, body))).await?;
+        let object = self.api().parse(reply.get());
+        if is_finalized(&object) {
+            self.hide(&object);
+        } else {
+            self.remember(reply.get());
+        }
+        Ok(object)
+    }
+
+    fn remember(&self, json: &str) {
+        let contents = &self.0.contents;
+        if let Some(entry) =
+            Entry::new(json, contents.mark).filter(|entry| entry.is_marked() || contents.mark.is_none())
+        {
+            contents.store.lock().replied(entry);
+        }
+    }
+
+    fn hide(&self, object: &Object) {
+        self.0.contents.store.lock().deleted(&object.key(), object.uid());
+    }
+}
+
+/// Whether nothing keeps a deleted object any longer. Namespaces and pods have further ways to linger.
+fn is_finalized(object: &Object) -> bool {
+    object.is_deleting()
+        && object.finalizers().next().is_none()
+        && object["spec"]["finalizers"].is_null()
+        && object["metadata"]["deletionGracePeriodSeconds"].as_i64().unwrap_or_default() == 0
+}
+
+fn with_metadata(mut body: Value, field: &str, value: &str) -> Value {
+    let metadata = body.as_object_mut().map(|fields| fields.entry("metadata").or_insert_with(|| json!({})));
+    if let Some(metadata) = metadata.and_then(Value::as_object_mut) {
+        metadata.insert(field.to_owned(), value.into());
+    }
+    body
+}
