@@ -15,12 +15,7 @@ struct Folder(TempDir);
 
 impl Folder {
     fn new() -> Self {
-        Self(
-            tempfile::Builder::new()
-                .prefix("corbel test's ")
-                .tempdir()
-                .unwrap(),
-        )
+        Self(tempfile::Builder::new().prefix("corbel test's ").tempdir().unwrap())
     }
 
     fn command(&self, args: &[&str]) -> Command {
@@ -40,13 +35,7 @@ impl Folder {
     /// Runs a script after `eval "$(corbel dev env)"`, for a user with an AWS profile.
     async fn shell(&self, script: &str) -> String {
         let mut command = Command::new("sh");
-        command
-            .args([
-                "-ec",
-                &format!("eval \"$(\"$0\" dev env --dir \"$1\")\"; {script}"),
-                CORBEL,
-            ])
-            .arg(self.0.path());
+        command.args(["-ec", &format!("eval \"$(\"$0\" dev env --dir \"$1\")\"; {script}"), CORBEL]).arg(self.0.path());
         command.env("AWS_PROFILE", "production");
         run(command).await.success()
     }
@@ -55,27 +44,14 @@ impl Folder {
     async fn processes(&self) -> Vec<String> {
         let supervisor = std::fs::read_to_string(self.0.path().join("sandbox.lock")).unwrap();
         let table = process_table().await;
-        table
-            .into_iter()
-            .filter(|(id, parent)| *id == supervisor || *parent == supervisor)
-            .map(|(id, _)| id)
-            .collect()
+        table.into_iter().filter(|(id, parent)| *id == supervisor || *parent == supervisor).map(|(id, _)| id).collect()
     }
 
     /// Starts `dev up`, and returns with it and its processes once the API server is among them.
     async fn half_started(&self) -> (tokio::process::Child, Vec<String>) {
         let mut command = tokio::process::Command::from(self.command(&["dev", "up"]));
-        let up = command
-            .stderr(Stdio::null())
-            .kill_on_drop(true)
-            .spawn()
-            .unwrap();
-        poll(
-            async || self.state().kubeconfig().exists(),
-            |exists| *exists,
-        )
-        .await
-        .unwrap();
+        let up = command.stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
+        poll(async || self.state().kubeconfig().exists(), |exists| *exists).await.unwrap();
         (up, self.processes().await)
     }
 }
@@ -91,25 +67,13 @@ async fn process_table() -> Vec<(String, String)> {
     let mut ps = Command::new("ps");
     ps.args(["-A", "-o", "pid=,ppid=,state="]);
     let table = run(ps).await.success();
-    let rows = table
-        .lines()
-        .map(|line| line.split_whitespace().collect::<Vec<_>>());
-    rows.filter(|row| !row[2].starts_with('Z'))
-        .map(|row| (row[0].to_owned(), row[1].to_owned()))
-        .collect()
+    let rows = table.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+    rows.filter(|row| !row[2].starts_with('Z')).map(|row| (row[0].to_owned(), row[1].to_owned())).collect()
 }
 
 async fn survivors(processes: &[String]) -> Vec<String> {
-    assert!(
-        processes.len() >= 3,
-        "too few processes were seen: {processes:?}"
-    );
-    process_table()
-        .await
-        .into_iter()
-        .map(|(id, _)| id)
-        .filter(|id| processes.contains(id))
-        .collect()
+    assert!(processes.len() >= 3, "too few processes were seen: {processes:?}");
+    process_table().await.into_iter().map(|(id, _)| id).filter(|id| processes.contains(id)).collect()
 }
 
 async fn signal(name: &str, process: &str) {
@@ -134,30 +98,19 @@ async fn state_outlasts_down_and_a_killed_supervisor_and_no_process_does() {
     up().await;
     let first = folder.state().running().unwrap();
     let uri = admin_uri(&first);
-    folder.shell(&format!("kubectl create configmap kept --from-literal=a=b; psql '{uri}' -c 'CREATE DATABASE kept'")).await;
-    assert_eq!(
-        folder
-            .shell("echo \"$AWS_PROFILE|$AWS_EC2_METADATA_DISABLED\"")
-            .await,
-        "|true\n"
-    );
+    folder
+        .shell(&format!("kubectl create configmap kept --from-literal=a=b; psql '{uri}' -c 'CREATE DATABASE kept'"))
+        .await;
+    assert_eq!(folder.shell("echo \"$AWS_PROFILE|$AWS_EC2_METADATA_DISABLED\"").await, "|true\n");
 
     let processes = folder.processes().await;
     up().await;
-    assert_eq!(
-        folder.processes().await,
-        processes,
-        "a second `up` changes nothing"
-    );
+    assert_eq!(folder.processes().await, processes, "a second `up` changes nothing");
     let refused = folder.dev(&["up"]).await;
     assert!(refused.stderr.contains("other options"), "{refused:?}");
 
     let down = folder.dev(&["down"]).await;
-    assert!(
-        down.stderr
-            .contains("the emulated AWS and its databases are not"),
-        "{down:?}"
-    );
+    assert!(down.stderr.contains("the emulated AWS and its databases are not"), "{down:?}");
     assert_eq!(survivors(&processes).await, [""; 0]);
     folder.dev(&["down"]).await.success();
 
@@ -171,14 +124,8 @@ async fn state_outlasts_down_and_a_killed_supervisor_and_no_process_does() {
     assert_eq!(folder.shell(&read).await, "bkept\n");
 
     let processes = folder.processes().await;
-    signal(
-        "KILL",
-        &std::fs::read_to_string(folder.0.path().join("sandbox.lock")).unwrap(),
-    )
-    .await;
-    poll(async || survivors(&processes).await, Vec::is_empty)
-        .await
-        .unwrap();
+    signal("KILL", &std::fs::read_to_string(folder.0.path().join("sandbox.lock")).unwrap()).await;
+    poll(async || survivors(&processes).await, Vec::is_empty).await.unwrap();
     assert_eq!(folder.dev(&["env"]).await.code, Some(1));
 }
 
@@ -196,9 +143,7 @@ async fn a_killed_launcher_leaves_no_process() {
     let folder = Folder::new();
     let (mut up, processes) = folder.half_started().await;
     up.kill().await.unwrap();
-    poll(async || survivors(&processes).await, Vec::is_empty)
-        .await
-        .unwrap();
+    poll(async || survivors(&processes).await, Vec::is_empty).await.unwrap();
 }
 
 #[tokio::test]
@@ -216,15 +161,9 @@ async fn a_failed_start_shows_the_cause_and_leaves_no_process() {
     up.env("KUBEBUILDER_ASSETS", assets.path());
     let ran = run(up).await;
     assert_eq!(ran.code, Some(1));
-    assert!(
-        ran.stderr.contains("kube-apiserver stopped") && ran.stderr.contains("out of order"),
-        "{ran:?}"
-    );
+    assert!(ran.stderr.contains("kube-apiserver stopped") && ran.stderr.contains("out of order"), "{ran:?}");
     let seen = std::fs::read_to_string(assets.path().join("kube-apiserver.seen")).unwrap();
-    assert_eq!(
-        survivors(&seen.lines().map(str::to_owned).collect::<Vec<_>>()).await,
-        [""; 0]
-    );
+    assert_eq!(survivors(&seen.lines().map(str::to_owned).collect::<Vec<_>>()).await, [""; 0]);
 }
 
 fn script(path: &Path, body: &str) {
@@ -238,10 +177,7 @@ async fn a_folder_with_other_files_in_the_way_is_refused() {
     let kubeconfig = folder.0.path().join("kubeconfig");
     std::fs::write(&kubeconfig, "mine").unwrap();
     let ran = folder.dev(&["up"]).await;
-    assert!(
-        ran.code == Some(1) && ran.stderr.contains("is not a sandbox"),
-        "{ran:?}"
-    );
+    assert!(ran.code == Some(1) && ran.stderr.contains("is not a sandbox"), "{ran:?}");
     assert_eq!(std::fs::read_to_string(kubeconfig).unwrap(), "mine");
 }
 
@@ -249,44 +185,21 @@ async fn a_folder_with_other_files_in_the_way_is_refused() {
 async fn garbage_is_collected_and_requests_are_counted() {
     let sandbox = Sandbox::private(BARE).await;
     let before = sandbox.requests().await;
-    let owner = sandbox
-        .apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: owner}}")
-        .await;
+    let owner = sandbox.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: owner}}").await;
     let reference = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner["metadata"]["uid"]});
-    sandbox
-        .apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: child}}")
-        .await;
-    sandbox
-        .patch(
-            CONFIG_MAP,
-            "child",
-            json!({"metadata": {"ownerReferences": [reference]}}),
-        )
-        .await;
-    let written = async || {
-        sandbox
-            .requests()
-            .await
-            .since(&before)
-            .writes()
-            .filter(|_, resource| resource == "configmaps")
-    };
+    sandbox.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: child}}").await;
+    sandbox.patch(CONFIG_MAP, "child", json!({"metadata": {"ownerReferences": [reference]}})).await;
+    let written =
+        async || sandbox.requests().await.since(&before).writes().filter(|_, resource| resource == "configmaps");
     sandbox
         .eventually("three writes are counted", written, |writes| {
-            writes.0.get("APPLY configmaps") == Some(&2)
-                && writes.0.contains_key("PATCH configmaps")
+            writes.0.get("APPLY configmaps") == Some(&2) && writes.0.contains_key("PATCH configmaps")
         })
         .await;
 
     sandbox.delete(CONFIG_MAP, "owner").await;
     sandbox.gone(CONFIG_MAP, "child").await;
-    assert_eq!(
-        sandbox
-            .kubectl(&["get", "configmaps", "-o", "name"])
-            .await
-            .success(),
-        ""
-    );
+    assert_eq!(sandbox.kubectl(&["get", "configmaps", "-o", "name"]).await.success(), "");
     sandbox.delete(NAMESPACE, &sandbox.namespace).await;
     sandbox.gone(NAMESPACE, &sandbox.namespace).await;
 
@@ -299,28 +212,12 @@ async fn garbage_is_collected_and_requests_are_counted() {
 async fn the_shared_servers_admin_is_no_superuser() {
     let sandbox = Sandbox::shared().await;
     let admin = sandbox.info.postgres_admin.clone().unwrap();
-    let secret = sandbox
-        .within("corbel-system")
-        .await
-        .secret("postgres-admin")
-        .await;
+    let secret = sandbox.within("corbel-system").await.secret("postgres-admin").await;
     assert_eq!(secret["password"], admin.password);
     let rights = "SELECT ARRAY[rolsuper, rolcreatedb, rolcreaterole, pg_has_role('pg_signal_backend', 'USAGE')] \
                   FROM pg_roles WHERE rolname = current_user";
-    let row = admin
-        .connect()
-        .await
-        .unwrap()
-        .query_one(rights, &[])
-        .await
-        .unwrap();
+    let row = admin.connect().await.unwrap().query_one(rights, &[]).await.unwrap();
     assert_eq!(row.get::<_, Vec<bool>>(0), [false, true, true, true]);
-    let guess = corbel_sandbox::Login {
-        password: "wrong".to_owned(),
-        ..admin
-    };
-    assert_eq!(
-        guess.connect().await.unwrap_err().code(),
-        Some(&tokio_postgres::error::SqlState::INVALID_PASSWORD)
-    );
+    let guess = corbel_sandbox::Login { password: "wrong".to_owned(), ..admin };
+    assert_eq!(guess.connect().await.unwrap_err().code(), Some(&tokio_postgres::error::SqlState::INVALID_PASSWORD));
 }

@@ -3,6 +3,17 @@
 //! Everything here is pure: there is no async, clock, randomness or client, so the same inputs give the same plan
 //! offline and in a cluster.
 
+mod check;
+mod diagnostic;
+mod eval;
+mod functions;
+mod kinds;
+mod limits;
+mod program;
 mod rendering;
+mod syntax;
 
+pub use check::check;
+pub use diagnostic::{Diagnostic, FieldPath, Segment, Severity, did_you_mean};
+pub use program::Program;
 pub use rendering::{Answers, Inputs, Outcome, Rendering, Resource};

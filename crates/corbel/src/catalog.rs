@@ -12,19 +12,11 @@ pub(crate) fn objects() -> Result<Vec<Value>> {
     for file in manifests(&CATALOG) {
         let text = String::from_utf8_lossy(file.contents());
         documents.extend(
-            corbel_sandbox::parse_yaml(&text)
-                .with_context(|| format!("compositions/{}", file.path().display()))?,
+            corbel_sandbox::parse_yaml(&text).with_context(|| format!("compositions/{}", file.path().display()))?,
         );
     }
-    let of_kind = |kind| {
-        documents
-            .iter()
-            .filter(move |document| document["kind"] == kind)
-            .cloned()
-    };
-    Ok(of_kind("ClaimDefinition")
-        .chain(of_kind("Composition"))
-        .collect())
+    let of_kind = |kind| documents.iter().filter(move |document| document["kind"] == kind).cloned();
+    Ok(of_kind("ClaimDefinition").chain(of_kind("Composition")).collect())
 }
 
 fn manifests(folder: &'static Dir<'static>) -> Vec<&'static File<'static>> {
@@ -32,12 +24,5 @@ fn manifests(folder: &'static Dir<'static>) -> Vec<&'static File<'static>> {
         let path = file.path().to_string_lossy();
         path.ends_with(".yaml") && !path.ends_with(".test.yaml")
     });
-    files
-        .chain(
-            folder
-                .dirs()
-                .filter(|folder| !folder.path().ends_with("examples"))
-                .flat_map(manifests),
-        )
-        .collect()
+    files.chain(folder.dirs().filter(|folder| !folder.path().ends_with("examples")).flat_map(manifests)).collect()
 }

@@ -24,14 +24,8 @@ pub(crate) async fn install_crds(cluster: &Cluster, crds: &[Value]) -> Result<()
     futures::future::try_join_all(crds.iter().map(|crd| cluster.apply(crd))).await?;
     let deadline = Instant::now() + Duration::from_secs(120);
     for crd in crds {
-        while condition(&cluster.reread(crd).await?, "Established")
-            .is_none_or(|found| found["status"] != "True")
-        {
-            ensure!(
-                Instant::now() < deadline,
-                "the CRD {} was not established",
-                crd["metadata"]["name"]
-            );
+        while condition(&cluster.reread(crd).await?, "Established").is_none_or(|found| found["status"] != "True") {
+            ensure!(Instant::now() < deadline, "the CRD {} was not established", crd["metadata"]["name"]);
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
     }
@@ -40,9 +34,7 @@ pub(crate) async fn install_crds(cluster: &Cluster, crds: &[Value]) -> Result<()
 
 /// The default provider configs, and the environment that the catalog looks up.
 pub(crate) fn settings(info: &Info, aws: Option<&Emulator>, ca_bundle: &str) -> Vec<Value> {
-    let mut objects = vec![
-        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": SYSTEM_NAMESPACE}}),
-    ];
+    let mut objects = vec![json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": SYSTEM_NAMESPACE}})];
     if let Some(admin) = &info.postgres_admin {
         objects.push(json!({
             "apiVersion": "v1",
@@ -95,8 +87,7 @@ pub(crate) async fn all_ready(cluster: &Cluster, objects: &[Value]) -> Result<()
     for object in objects {
         let live = cluster.reread(object).await?;
         let name = format!("{} {}", live["kind"], live["metadata"]["name"]);
-        let ready =
-            condition(&live, "Ready").with_context(|| format!("{name} has no status yet"))?;
+        let ready = condition(&live, "Ready").with_context(|| format!("{name} has no status yet"))?;
         ensure!(is_ready(&live), "{name} is not Ready: {}", ready["message"]);
     }
     Ok(())

@@ -27,16 +27,11 @@ impl Cluster {
     pub async fn connect(kubeconfig: &Path) -> Result<Self> {
         // An error means that a provider is installed already, which is all that is wanted.
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-        let mut config = kube::Config::from_custom_kubeconfig(
-            Kubeconfig::read_from(kubeconfig)?,
-            &KubeConfigOptions::default(),
-        )
-        .await?;
+        let mut config =
+            kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig)?, &KubeConfigOptions::default())
+                .await?;
         config.proxy_url = None;
-        Ok(Self {
-            client: config.try_into()?,
-            kinds: Mutex::default(),
-        })
+        Ok(Self { client: config.try_into()?, kinds: Mutex::default() })
     }
 
     /// The typed client underneath.
@@ -45,19 +40,10 @@ impl Cluster {
     }
 
     /// The API of a kind. The namespace is ignored for a cluster-scoped kind; none means all of them.
-    pub async fn api(
-        &self,
-        api_version: &str,
-        kind: &str,
-        namespace: Option<&str>,
-    ) -> Result<Api<DynamicObject>> {
-        let (resource, scope) = self
-            .discover(api_version.parse::<GroupVersion>()?.with_kind(kind))
-            .await?;
+    pub async fn api(&self, api_version: &str, kind: &str, namespace: Option<&str>) -> Result<Api<DynamicObject>> {
+        let (resource, scope) = self.discover(api_version.parse::<GroupVersion>()?.with_kind(kind)).await?;
         Ok(match namespace {
-            Some(namespace) if scope == Scope::Namespaced => {
-                Api::namespaced_with(self.client(), namespace, &resource)
-            }
+            Some(namespace) if scope == Scope::Namespaced => Api::namespaced_with(self.client(), namespace, &resource),
             _ => Api::all_with(self.client(), &resource),
         })
     }
@@ -87,27 +73,16 @@ impl Cluster {
 
     async fn locate<'a>(&self, object: &'a Value) -> Result<(Api<DynamicObject>, &'a str)> {
         let text = |path: &str| {
-            object
-                .pointer(path)
-                .and_then(Value::as_str)
-                .with_context(|| format!("the object has no {path}"))
+            object.pointer(path).and_then(Value::as_str).with_context(|| format!("the object has no {path}"))
         };
-        let api = self
-            .api(
-                text("/apiVersion")?,
-                text("/kind")?,
-                text("/metadata/namespace").ok(),
-            )
-            .await?;
+        let api = self.api(text("/apiVersion")?, text("/kind")?, text("/metadata/namespace").ok()).await?;
         Ok((api, text("/metadata/name")?))
     }
 
     /// Applies `object` on the server, refusing unknown fields, and returns what is stored.
     pub async fn apply(&self, object: &Value) -> Result<Value> {
         let (api, name) = self.locate(object).await?;
-        let params = PatchParams::apply("corbel-sandbox")
-            .force()
-            .validation_strict();
+        let params = PatchParams::apply("corbel-sandbox").force().validation_strict();
         let stored = api
             .patch(name, &params, &Patch::Apply(object))
             .await
@@ -122,45 +97,28 @@ impl Cluster {
     }
 
     /// A Secret's values as text, if it exists.
-    pub async fn secret(
-        &self,
-        namespace: &str,
-        name: &str,
-    ) -> Result<Option<BTreeMap<String, String>>> {
-        let secret = Api::<Secret>::namespaced(self.client(), namespace)
-            .get_opt(name)
-            .await?;
+    pub async fn secret(&self, namespace: &str, name: &str) -> Result<Option<BTreeMap<String, String>>> {
+        let secret = Api::<Secret>::namespaced(self.client(), namespace).get_opt(name).await?;
         Ok(secret.map(|secret| {
             let entries = secret.data.unwrap_or_default().into_iter();
-            entries
-                .map(|(key, value)| (key, String::from_utf8_lossy(&value.0).into_owned()))
-                .collect()
+            entries.map(|(key, value)| (key, String::from_utf8_lossy(&value.0).into_owned())).collect()
         }))
     }
 
     /// The body of a path that is not an object, such as `/metrics`.
     pub async fn get_text(&self, path: &str) -> Result<String> {
-        Ok(self
-            .client
-            .request_text(http::Request::get(path).body(Vec::new())?)
-            .await?)
+        Ok(self.client.request_text(http::Request::get(path).body(Vec::new())?).await?)
     }
 }
 
 /// The documents of a YAML text, without the empty ones.
 pub fn parse_yaml(text: &str) -> Result<Vec<Value>> {
     let documents: Vec<Value> = serde_saphyr::from_multiple(text)?;
-    Ok(documents
-        .into_iter()
-        .filter(|document| !document.is_null())
-        .collect())
+    Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
 }
 
 pub(crate) fn condition<'a>(object: &'a Value, kind: &str) -> Option<&'a Value> {
-    object["status"]["conditions"]
-        .as_array()?
-        .iter()
-        .find(|condition| condition["type"] == kind)
+    object["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == kind)
 }
 
 /// Whether `object` is Ready at its current generation.

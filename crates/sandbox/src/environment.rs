@@ -35,9 +35,7 @@ impl Environment {
             ("CORBEL_INSTALLATION_ID", info.installation_id.clone()),
         ];
         if inherited().any(|name| is_proxy(&name)) {
-            set.extend(
-                ["NO_PROXY", "no_proxy"].map(|name| (name, prepend("127.0.0.1", name, ','))),
-            );
+            set.extend(["NO_PROXY", "no_proxy"].map(|name| (name, prepend("127.0.0.1", name, ','))));
         }
         // A profile, a role or a service's own endpoint would win over the values above.
         let unset = inherited()
@@ -50,12 +48,7 @@ impl Environment {
 
     /// Makes `command` run in this environment, without any proxy.
     pub fn apply<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        for name in self
-            .unset
-            .iter()
-            .cloned()
-            .chain(inherited().filter(|name| is_proxy(name)))
-        {
+        for name in self.unset.iter().cloned().chain(inherited().filter(|name| is_proxy(name))) {
             command.env_remove(name);
         }
         command.envs(self.set.iter().cloned())
@@ -63,13 +56,8 @@ impl Environment {
 
     /// Lines for a POSIX shell to evaluate.
     pub fn script(&self) -> String {
-        let exports = self
-            .set
-            .iter()
-            .map(|(name, value)| format!("export {name}={}\n", Self::quote(value)));
-        exports
-            .chain(self.unset.iter().map(|name| format!("unset {name}\n")))
-            .collect()
+        let exports = self.set.iter().map(|(name, value)| format!("export {name}={}\n", Self::quote(value)));
+        exports.chain(self.unset.iter().map(|name| format!("unset {name}\n"))).collect()
     }
 
     /// `value` as one word of a POSIX shell.
@@ -93,11 +81,6 @@ fn is_proxy(name: &str) -> bool {
 /// The list in `variable` with `first` at its head, once.
 fn prepend(first: &str, variable: &str, separator: char) -> String {
     let current = env::var(variable).unwrap_or_default();
-    let rest = current
-        .split(separator)
-        .filter(|entry| *entry != first && !entry.is_empty());
-    std::iter::once(first)
-        .chain(rest)
-        .collect::<Vec<_>>()
-        .join(&separator.to_string())
+    let rest = current.split(separator).filter(|entry| *entry != first && !entry.is_empty());
+    std::iter::once(first).chain(rest).collect::<Vec<_>>().join(&separator.to_string())
 }

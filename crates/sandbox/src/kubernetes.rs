@@ -31,38 +31,23 @@ impl ControlPlane {
         write_kubeconfig(host, &port)?;
         let cluster = Cluster::connect(&host.dir.kubeconfig()).await?;
         api_server.until(|| cluster.get_text("/readyz")).await?;
-        Ok(Self {
-            cluster,
-            api_server,
-            etcd,
-            _ports: [client, peer, port],
-        })
+        Ok(Self { cluster, api_server, etcd, _ports: [client, peer, port] })
     }
 
-    pub(crate) async fn start_controller_manager(
-        &self,
-        host: &Host,
-        programs: &Programs,
-    ) -> Result<Process> {
+    pub(crate) async fn start_controller_manager(&self, host: &Host, programs: &Programs) -> Result<Process> {
         let mut process = host.spawn(
             "kube-controller-manager",
-            clean_command(&programs.controller_manager)
-                .arg("--kubeconfig")
-                .arg(host.dir.kubeconfig())
-                .args([
-                    "--controllers=garbagecollector,namespace,serviceaccount,clusterrole-aggregation",
-                    "--leader-elect=false",
-                    "--secure-port=0",
-                    "--kube-api-qps=200",
-                    "--kube-api-burst=400",
-                ]),
+            clean_command(&programs.controller_manager).arg("--kubeconfig").arg(host.dir.kubeconfig()).args([
+                "--controllers=garbagecollector,namespace,serviceaccount,clusterrole-aggregation",
+                "--leader-elect=false",
+                "--secure-port=0",
+                "--kube-api-qps=200",
+                "--kube-api-burst=400",
+            ]),
         )?;
         let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"namespace": "default", "name": "default"}});
         let has_worked = || async {
-            ensure!(
-                !self.cluster.reread(&account).await?.is_null(),
-                "there is no default service account"
-            );
+            ensure!(!self.cluster.reread(&account).await?.is_null(), "there is no default service account");
             Ok(())
         };
         process.until(has_worked).await?;
@@ -78,9 +63,7 @@ impl ControlPlane {
 fn clean_command(program: &Path) -> Command {
     let mut command = Command::new(program);
     // A wrapper script needs the PATH.
-    command
-        .env_clear()
-        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command
 }
 
@@ -91,12 +74,7 @@ fn start_etcd(host: &Host, program: &Path, client: &Port, peer: &Port) -> Result
         .env("ETCD_UNSUPPORTED_ARCH", "arm64")
         .arg("--data-dir")
         .arg(host.dir.path().join("etcd"))
-        .args([
-            "--listen-client-urls",
-            &client,
-            "--advertise-client-urls",
-            &client,
-        ])
+        .args(["--listen-client-urls", &client, "--advertise-client-urls", &client])
         .args(["--listen-peer-urls", &peer])
         // A lone member still waits for one election.
         .args(["--heartbeat-interval=50", "--election-timeout=250"])
@@ -106,9 +84,8 @@ fn start_etcd(host: &Host, program: &Path, client: &Port, peer: &Port) -> Result
 
 fn start_api_server(host: &Host, program: &Path, etcd: &Port, port: &Port) -> Result<Process> {
     let authority = &host.authority;
-    let [certificate, key] = authority
-        .server("kube-apiserver", "127.0.0.1")?
-        .write(authority.folder(), "kube-apiserver")?;
+    let [certificate, key] =
+        authority.server("kube-apiserver", "127.0.0.1")?.write(authority.folder(), "kube-apiserver")?;
     let [signing_key, public_key] = authority.service_account_keys()?;
     let mut command = clean_command(program);
     for (flag, path) in [
@@ -152,8 +129,5 @@ fn write_kubeconfig(host: &Host, port: &Port) -> Result<()> {
         "contexts": [{"name": "corbel-sandbox", "context": {"cluster": "corbel-sandbox", "user": "sandbox-admin"}}],
         "current-context": "corbel-sandbox",
     });
-    write_private(
-        &host.dir.kubeconfig(),
-        &serde_json::to_string_pretty(&kubeconfig)?,
-    )
+    write_private(&host.dir.kubeconfig(), &serde_json::to_string_pretty(&kubeconfig)?)
 }

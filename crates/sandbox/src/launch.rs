@@ -55,20 +55,10 @@ impl Launch {
             .arg(serde_json::to_string(options)?)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(
-                File::options()
-                    .create(true)
-                    .append(true)
-                    .open(dir.log("sandbox"))?,
-            )
+            .stderr(File::options().create(true).append(true).open(dir.log("sandbox"))?)
             .spawn()
             .with_context(|| format!("cannot start {}", corbel.display()))?;
-        let output = BufReader::new(
-            supervisor
-                .stdout
-                .take()
-                .context("the supervisor has no output")?,
-        );
+        let output = BufReader::new(supervisor.stdout.take().context("the supervisor has no output")?);
         let (sender, reports) = mpsc::unbounded_channel();
         std::thread::spawn(move || {
             output
@@ -77,11 +67,7 @@ impl Launch {
                 .filter_map(|line| serde_json::from_str(&line).ok())
                 .try_for_each(|report| sender.send(report).ok())
         });
-        Ok(Self {
-            dir: dir.clone(),
-            supervisor: Some(supervisor),
-            reports,
-        })
+        Ok(Self { dir: dir.clone(), supervisor: Some(supervisor), reports })
     }
 
     /// Waits until the sandbox can be used.
@@ -91,21 +77,14 @@ impl Launch {
                 Some(Report::Progress(message)) => on_progress(&message),
                 Some(Report::Ready(info)) => return Ok(*info),
                 Some(Report::Failed(message)) => bail!(message),
-                None => bail!(
-                    "the sandbox was stopped while it started\n{}",
-                    tail(&self.dir.log("sandbox"), 15)
-                ),
+                None => bail!("the sandbox was stopped while it started\n{}", tail(&self.dir.log("sandbox"), 15)),
             }
         }
     }
 
     /// Leaves the sandbox running until [`stop`].
     pub fn detach(mut self) -> Result<()> {
-        if let Some(mut lifeline) = self
-            .supervisor
-            .take()
-            .and_then(|supervisor| supervisor.stdin)
-        {
+        if let Some(mut lifeline) = self.supervisor.take().and_then(|supervisor| supervisor.stdin) {
             writeln!(lifeline, "{DETACH}").context("the sandbox has stopped")?;
         }
         Ok(())
@@ -133,16 +112,9 @@ pub async fn stop(dir: &StateDir) -> Result<bool> {
         let _ = kill_process(supervisor, signal);
         wait_while(Duration::from_secs(45), || dir.is_in_use()).await;
     }
-    ensure!(
-        !dir.is_in_use(),
-        "the sandbox in {} does not stop",
-        dir.path().display()
-    );
+    ensure!(!dir.is_in_use(), "the sandbox in {} does not stop", dir.path().display());
     // The lock is released a moment before its holder is gone.
-    wait_while(Duration::from_secs(1), || {
-        test_kill_process(supervisor).is_ok()
-    })
-    .await;
+    wait_while(Duration::from_secs(1), || test_kill_process(supervisor).is_ok()).await;
     Ok(true)
 }
 

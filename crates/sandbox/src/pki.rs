@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rcgen::{
-    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
-    KeyUsagePurpose,
+    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
 };
 
 use crate::StateDir;
@@ -42,20 +41,14 @@ impl Authority {
         private_dir(&folder)?;
         let key = stored_key(&folder.join("ca.key"))?;
         let mut params = CertificateParams::default();
-        params
-            .distinguished_name
-            .push(DnType::CommonName, "Corbel sandbox");
+        params.distinguished_name.push(DnType::CommonName, "Corbel sandbox");
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
         if !dir.ca_certificate().exists() {
             write_private(&dir.ca_certificate(), &params.self_signed(&key)?.pem())?;
         }
         let certificate = fs::read_to_string(dir.ca_certificate())?;
-        Ok(Self {
-            issuer: Issuer::new(params, key),
-            folder,
-            certificate,
-        })
+        Ok(Self { issuer: Issuer::new(params, key), folder, certificate })
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -72,9 +65,7 @@ impl Authority {
     /// For a Kubernetes user in `group`.
     pub(crate) fn client(&self, name: &str, group: &str) -> Result<Identity> {
         let mut params = CertificateParams::default();
-        params
-            .distinguished_name
-            .push(DnType::OrganizationName, group);
+        params.distinguished_name.push(DnType::OrganizationName, group);
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
         self.issue(name, params)
     }
@@ -83,16 +74,12 @@ impl Authority {
         params.distinguished_name.push(DnType::CommonName, name);
         params.use_authority_key_identifier_extension = true;
         let key = KeyPair::generate()?;
-        Ok(Identity {
-            certificate: params.signed_by(&key, &self.issuer)?.pem(),
-            key: key.serialize_pem(),
-        })
+        Ok(Identity { certificate: params.signed_by(&key, &self.issuer)?.pem(), key: key.serialize_pem() })
     }
 
     /// The private and the public key of service account tokens, which outlast a restart.
     pub(crate) fn service_account_keys(&self) -> Result<[PathBuf; 2]> {
-        let paths =
-            ["service-accounts.key", "service-accounts.pub"].map(|name| self.folder.join(name));
+        let paths = ["service-accounts.key", "service-accounts.pub"].map(|name| self.folder.join(name));
         write_private(&paths[1], &stored_key(&paths[0])?.public_key_pem())?;
         Ok(paths)
     }
@@ -102,6 +89,5 @@ fn stored_key(path: &Path) -> Result<KeyPair> {
     if !path.exists() {
         write_private(path, &KeyPair::generate()?.serialize_pem())?;
     }
-    KeyPair::from_pem(&fs::read_to_string(path)?)
-        .with_context(|| format!("{} is not a private key", path.display()))
+    KeyPair::from_pem(&fs::read_to_string(path)?).with_context(|| format!("{} is not a private key", path.display()))
 }

@@ -22,10 +22,7 @@ impl Port {
         let address = SocketAddrV4::new(host, number);
         let reservation = UdpSocket::bind(address).ok()?;
         TcpListener::bind(address).ok()?;
-        Some(Self {
-            address,
-            _reservation: reservation,
-        })
+        Some(Self { address, _reservation: reservation })
     }
 
     pub(crate) fn any() -> Result<Self> {
@@ -37,9 +34,7 @@ impl Port {
     /// The port that `service` had last time if it is free, so that stored addresses stay right.
     pub(crate) fn remembered(dir: &StateDir, service: &str) -> Result<Self> {
         let name = format!("{service}-port");
-        let last = dir
-            .recall(&name)
-            .and_then(|text| Self::at(Ipv4Addr::LOCALHOST, text.parse().ok()?));
+        let last = dir.recall(&name).and_then(|text| Self::at(Ipv4Addr::LOCALHOST, text.parse().ok()?));
         let port = last.map_or_else(Self::any, Ok)?;
         dir.remember(&name, &port.number().to_string())?;
         Ok(port)

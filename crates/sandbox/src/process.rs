@@ -51,22 +51,14 @@ impl ProcessGroup {
             .process_group(Pid::from_child(&self.guard).as_raw_pid())
             .spawn()
             .with_context(|| format!("cannot start {name} ({:?})", command.get_program()))?;
-        Ok(Process {
-            name: name.to_owned(),
-            child,
-            log: log.to_owned(),
-            stop_signal: Signal::KILL,
-        })
+        Ok(Process { name: name.to_owned(), child, log: log.to_owned(), stop_signal: Signal::KILL })
     }
 
     /// Runs `command` to its end, which must be a success.
     pub(crate) async fn run(&self, name: &str, command: &mut Command, log: &Path) -> Result<()> {
         let mut process = self.spawn(name, command, log)?;
         let status = process.wait().await;
-        ensure!(
-            status.success(),
-            process.failure(&format!("failed ({status})"))
-        );
+        ensure!(status.success(), process.failure(&format!("failed ({status})")));
         Ok(())
     }
 }
@@ -158,12 +150,7 @@ impl Process {
     }
 
     fn failure(&self, what: &str) -> anyhow::Error {
-        anyhow!(
-            "{} {what}. The end of {}:\n{}",
-            self.name,
-            self.log.display(),
-            tail(&self.log, 15)
-        )
+        anyhow!("{} {what}. The end of {}:\n{}", self.name, self.log.display(), tail(&self.log, 15))
     }
 }
 

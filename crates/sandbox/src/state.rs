@@ -14,17 +14,8 @@ use serde::{Deserialize, Serialize};
 const LOCK: &str = "sandbox.lock";
 const INFO: &str = "sandbox.json";
 /// Everything else that a sandbox writes at the top of its folder.
-const ENTRIES: [&str; 9] = [
-    INFO,
-    "bin",
-    "etcd",
-    "kubeconfig",
-    "kubectl-cache",
-    "logs",
-    "pki",
-    "postgres",
-    "remembered",
-];
+const ENTRIES: [&str; 9] =
+    [INFO, "bin", "etcd", "kubeconfig", "kubectl-cache", "logs", "pki", "postgres", "remembered"];
 
 /// Which parts a sandbox has. The Kubernetes control plane and Corbel's CRDs are always there.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,14 +36,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self {
-            aws: true,
-            rds_servers: true,
-            postgres: true,
-            catalog: true,
-            controllers: true,
-            temporary: false,
-        }
+        Self { aws: true, rds_servers: true, postgres: true, catalog: true, controllers: true, temporary: false }
     }
 }
 
@@ -71,12 +55,7 @@ impl Login {
     /// The same, for `tokio_postgres`.
     pub fn config(&self) -> tokio_postgres::Config {
         let mut config = tokio_postgres::Config::new();
-        config
-            .host(&self.host)
-            .port(self.port)
-            .user(&self.username)
-            .password(&self.password)
-            .dbname(&self.database);
+        config.host(&self.host).port(self.port).user(&self.username).password(&self.password).dbname(&self.database);
         config
     }
 
@@ -115,9 +94,7 @@ impl StateDir {
     /// The sandbox in `path`, which need not exist yet.
     pub fn new(path: &Path) -> Result<Self> {
         let absolute = path.canonicalize().or_else(|_| std::path::absolute(path));
-        Ok(Self(absolute.with_context(|| {
-            format!("cannot use {path:?} as a folder")
-        })?))
+        Ok(Self(absolute.with_context(|| format!("cannot use {path:?} as a folder"))?))
     }
 
     /// The sandbox of a user who names no folder.
@@ -158,8 +135,7 @@ impl StateDir {
 
     /// Whether any process of the sandbox is left.
     pub fn is_in_use(&self) -> bool {
-        File::open(self.0.join(LOCK))
-            .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        File::open(self.0.join(LOCK)).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     pub(crate) fn supervisor(&self) -> Option<Pid> {
@@ -204,10 +180,7 @@ impl StateDir {
             }
             tokio::time::sleep(Duration::from_millis(25)).await;
         }
-        bail!(
-            "another sandbox is running or starting in {}",
-            self.0.display()
-        )
+        bail!("another sandbox is running or starting in {}", self.0.display())
     }
 
     fn open_lock(&self) -> Result<File> {
@@ -249,9 +222,7 @@ impl StateDir {
 }
 
 pub(crate) fn random_token(length: usize) -> String {
-    Alphanumeric
-        .sample_string(&mut rand::rng(), length)
-        .to_lowercase()
+    Alphanumeric.sample_string(&mut rand::rng(), length).to_lowercase()
 }
 
 /// An XDG base directory.
@@ -266,11 +237,7 @@ pub(crate) fn user_dir(variable: &str, under_home: &str) -> Result<PathBuf> {
 pub(crate) fn private_dir(path: &Path) -> Result<()> {
     let failure = || format!("cannot create {}", path.display());
     fs::create_dir_all(path.parent().unwrap_or(path)).with_context(failure)?;
-    fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(path)
-        .with_context(failure)
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(path).with_context(failure)
 }
 
 /// Replaces a file in one step with one that only its owner can read.

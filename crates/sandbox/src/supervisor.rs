@@ -52,23 +52,15 @@ pub async fn serve(corbel: &Path, dir: &StateDir, options: &Options, manifests: 
     }
 }
 
-async fn supervise(
-    corbel: &Path,
-    dir: &StateDir,
-    options: &Options,
-    manifests: &Manifests,
-) -> Result<()> {
+async fn supervise(corbel: &Path, dir: &StateDir, options: &Options, manifests: &Manifests) -> Result<()> {
     let stop_requested = stop_requested()?;
     // Closing the terminal must not end a detached sandbox.
     rustix::process::setsid()?;
     // As root, PostgreSQL's programs are run by another user.
     rustix::process::umask(Mode::WGRP | Mode::WOTH);
     let lock = dir.lock().await?;
-    let host = Arc::new(Host {
-        dir: dir.clone(),
-        group: ProcessGroup::new(Some(lock))?,
-        authority: Authority::open(dir)?,
-    });
+    let host =
+        Arc::new(Host { dir: dir.clone(), group: ProcessGroup::new(Some(lock))?, authority: Authority::open(dir)? });
     let run = async {
         let (mut parts, info) = start(&host, corbel, options, manifests).await?;
         dir.publish(&info)?;
@@ -106,12 +98,7 @@ fn stop_requested() -> Result<impl Future<Output = ()>> {
     })
 }
 
-async fn start(
-    host: &Arc<Host>,
-    corbel: &Path,
-    options: &Options,
-    manifests: &Manifests,
-) -> Result<(Parts, Info)> {
+async fn start(host: &Arc<Host>, corbel: &Path, options: &Options, manifests: &Manifests) -> Result<(Parts, Info)> {
     let programs = Programs::find_or_install(host, options).await?;
     programs.link_clients(&host.dir)?;
     progress("Starting the servers");
@@ -125,9 +112,7 @@ async fn start(
             _ => None,
         };
         let aws = match &programs.moto_python {
-            Some(python) => {
-                Some(Emulator::start(host, python, servers.filter(|_| options.rds_servers)).await?)
-            }
+            Some(python) => Some(Emulator::start(host, python, servers.filter(|_| options.rds_servers)).await?),
             None => None,
         };
         Ok((shared_server, aws))
@@ -140,19 +125,13 @@ async fn start(
         installation_id: format!("sandbox-{}", host.dir.token("installation-id", 8)?),
         aws_endpoint: aws.as_ref().map(Emulator::endpoint),
         postgres_admin: shared_server.as_ref().map(|shared| shared.admin.clone()),
-        postgres_superuser: shared_server
-            .as_ref()
-            .map(|shared| shared.server.superuser("postgres")),
+        postgres_superuser: shared_server.as_ref().map(|shared| shared.server.superuser("postgres")),
         exited: Vec::new(),
     };
 
     progress("Applying the CRDs, provider configs and catalog");
     let cluster = &control_plane.cluster;
-    let catalog = if options.catalog {
-        manifests.catalog.as_slice()
-    } else {
-        &[]
-    };
+    let catalog = if options.catalog { manifests.catalog.as_slice() } else { &[] };
     bootstrap::install_crds(cluster, &manifests.crds).await?;
     let settings = bootstrap::settings(&info, aws.as_ref(), &host.authority.certificate);
     for object in settings.iter().chain(catalog) {
@@ -160,10 +139,7 @@ async fn start(
         if object["apiVersion"] != "v1"
             && !manifests.crds.iter().any(|crd| {
                 crd["spec"]["names"]["kind"] == object["kind"]
-                    && object["apiVersion"]
-                        .as_str()
-                        .and_then(|v| v.split('/').next())
-                        == crd["spec"]["group"].as_str()
+                    && object["apiVersion"].as_str().and_then(|v| v.split('/').next()) == crd["spec"]["group"].as_str()
             })
         {
             continue;
@@ -175,26 +151,12 @@ async fn start(
         progress("Starting the controllers");
         let mut command = Command::new(corbel);
         Environment::of(&info).apply(command.arg("run"));
-        let process =
-            controllers.insert(host.spawn("corbel", &mut command)?.stopped_by(Signal::TERM));
-        process
-            .until(|| bootstrap::all_ready(cluster, catalog))
-            .await?;
+        let process = controllers.insert(host.spawn("corbel", &mut command)?.stopped_by(Signal::TERM));
+        process.until(|| bootstrap::all_ready(cluster, catalog)).await?;
     }
     // Last, because its garbage collector looks for new kinds only every 30 seconds.
-    let controller_manager = control_plane
-        .start_controller_manager(host, &programs)
-        .await?;
-    Ok((
-        Parts {
-            controllers,
-            controller_manager,
-            control_plane,
-            aws,
-            shared_server,
-        },
-        info,
-    ))
+    let controller_manager = control_plane.start_controller_manager(host, &programs).await?;
+    Ok((Parts { controllers, controller_manager, control_plane, aws, shared_server }, info))
 }
 
 /// Notes programs that end. Returns when the folder has been deleted, since nobody could stop the sandbox then.
@@ -205,12 +167,7 @@ async fn watch(parts: &mut Parts, mut info: Info) -> Result<()> {
             .chain(&mut parts.controllers)
             .chain(parts.control_plane.processes())
             .chain(parts.aws.as_mut().map(Emulator::process))
-            .chain(
-                parts
-                    .shared_server
-                    .as_mut()
-                    .map(|shared| &mut shared.server.process),
-            );
+            .chain(parts.shared_server.as_mut().map(|shared| &mut shared.server.process));
         for process in processes {
             if let Some(status) = process.exit_status()
                 && !info.exited.iter().any(|name| name == process.name())

@@ -36,18 +36,11 @@ pub(crate) const CRD: Kind = ("apiextensions.k8s.io/v1", "CustomResourceDefiniti
 pub(crate) const DEFINITION: Kind = ("corbel.dev/v1alpha1", "ClaimDefinition");
 pub(crate) const COMPOSITION: Kind = ("corbel.dev/v1alpha1", "Composition");
 pub(crate) const ENVIRONMENT_CONFIG: Kind = ("corbel.dev/v1alpha1", "EnvironmentConfig");
-pub(crate) const POSTGRESQL_INSTANCE: Kind =
-    ("database.example.org/v1alpha1", "PostgreSQLInstance");
+pub(crate) const POSTGRESQL_INSTANCE: Kind = ("database.example.org/v1alpha1", "PostgreSQLInstance");
 
 /// Kubernetes and Corbel's CRDs alone, which starts fastest: `Options { controllers: true, ..BARE }`.
-pub(crate) const BARE: Options = Options {
-    aws: false,
-    rds_servers: false,
-    postgres: false,
-    catalog: false,
-    controllers: false,
-    temporary: false,
-};
+pub(crate) const BARE: Options =
+    Options { aws: false, rds_servers: false, postgres: false, catalog: false, controllers: false, temporary: false };
 
 /// One test's view of a sandbox, with a namespace of its own.
 pub(crate) struct Sandbox {
@@ -74,17 +67,10 @@ impl Sandbox {
 
     /// A sandbox for this test alone, whose controllers it can stop and start. It ends when dropped.
     pub(crate) async fn private(options: Options) -> Self {
-        let (info, launch) = launch(Options {
-            controllers: false,
-            ..options.clone()
-        })
-        .await
-        .unwrap_or_else(|error| panic!("{error}"));
+        let (info, launch) =
+            launch(Options { controllers: false, ..options.clone() }).await.unwrap_or_else(|error| panic!("{error}"));
         let mut sandbox = Self::attach(&info).await;
-        sandbox.private = Some(Private {
-            controllers: Controllers::new(),
-            _launch: launch,
-        });
+        sandbox.private = Some(Private { controllers: Controllers::new(), _launch: launch });
         if options.controllers {
             sandbox.start_controllers(&[]);
         }
@@ -103,23 +89,14 @@ impl Sandbox {
         static NEXT: AtomicU32 = AtomicU32::new(1);
         let namespace = format!("test-{:03}", NEXT.fetch_add(1, Ordering::Relaxed));
         let sandbox = Self::view(info, &namespace).await;
-        sandbox
-            .apply_value(
-                json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}),
-            )
-            .await;
+        sandbox.apply_value(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})).await;
         sandbox
     }
 
     /// A view of a running sandbox, in a namespace that is not created.
     pub(crate) async fn view(info: &Info, namespace: &str) -> Self {
         let cluster = Cluster::connect(&info.dir.kubeconfig()).await.unwrap();
-        Self {
-            namespace: namespace.to_owned(),
-            info: info.clone(),
-            cluster,
-            private: None,
-        }
+        Self { namespace: namespace.to_owned(), info: info.clone(), cluster, private: None }
     }
 
     /// The same sandbox in another new namespace.
@@ -173,51 +150,23 @@ impl Ran {
 
 pub(crate) async fn run(command: Command) -> Ran {
     let mut command = tokio::process::Command::from(command);
-    let Output {
-        status,
-        stdout,
-        stderr,
-    } = command
-        .stdin(Stdio::null())
-        .kill_on_drop(true)
-        .output()
-        .await
-        .unwrap();
+    let Output { status, stdout, stderr } = command.stdin(Stdio::null()).kill_on_drop(true).output().await.unwrap();
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    Ran {
-        code: status.code(),
-        stdout: text(&stdout),
-        stderr: text(&stderr),
-    }
+    Ran { code: status.code(), stdout: text(&stdout), stderr: text(&stderr) }
 }
 
 #[track_caller]
 pub(crate) fn name_of(object: &serde_json::Value) -> &str {
-    object["metadata"]["name"]
-        .as_str()
-        .expect("an object with a name")
+    object["metadata"]["name"].as_str().expect("an object with a name")
 }
 
 /// With `CORBEL_KEEP_SANDBOX` set, the folder and its logs stay behind.
 async fn launch(options: Options) -> Result<(Info, Launch), String> {
     let temporary = std::env::var_os("CORBEL_KEEP_SANDBOX").is_none();
     let start = async {
-        let folder: PathBuf = tempfile::Builder::new()
-            .prefix("corbel-test-")
-            .tempdir()?
-            .keep();
-        let mut launch = Launch::start(
-            Path::new(CORBEL),
-            &StateDir::new(&folder)?,
-            &Options {
-                temporary,
-                ..options
-            },
-        )?;
-        anyhow::Ok((
-            launch.ready(|message| eprintln!("{message}")).await?,
-            launch,
-        ))
+        let folder: PathBuf = tempfile::Builder::new().prefix("corbel-test-").tempdir()?.keep();
+        let mut launch = Launch::start(Path::new(CORBEL), &StateDir::new(&folder)?, &Options { temporary, ..options })?;
+        anyhow::Ok((launch.ready(|message| eprintln!("{message}")).await?, launch))
     };
     start.await.map_err(|error| format!("{error:#}"))
 }

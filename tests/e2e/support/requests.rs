@@ -6,25 +6,12 @@ use serde::Serialize;
 
 use super::Sandbox;
 
-const WRITES: [&str; 6] = [
-    "POST",
-    "PUT",
-    "PATCH",
-    "APPLY",
-    "DELETE",
-    "DELETECOLLECTION",
-];
+const WRITES: [&str; 6] = ["POST", "PUT", "PATCH", "APPLY", "DELETE", "DELETECOLLECTION"];
 const READS: [&str; 2] = ["GET", "LIST"];
 
 /// What the API server asks of itself all the time.
-const HOUSEKEEPING: [&str; 6] = [
-    "endpoints",
-    "endpointslices",
-    "ipaddresses",
-    "servicecidrs",
-    "flowschemas",
-    "prioritylevelconfigurations",
-];
+const HOUSEKEEPING: [&str; 6] =
+    ["endpoints", "endpointslices", "ipaddresses", "servicecidrs", "flowschemas", "prioritylevelconfigurations"];
 
 /// Finished requests of every client, the test included, by `"VERB resource"` or `"VERB resource/subresource"`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -33,10 +20,7 @@ pub(crate) struct Requests(pub(crate) BTreeMap<String, u64>);
 impl Requests {
     /// What has been added since `earlier`.
     pub(crate) fn since(&self, earlier: &Self) -> Self {
-        let added = self
-            .0
-            .iter()
-            .map(|(key, count)| (key.clone(), count - earlier.0.get(key).unwrap_or(&0)));
+        let added = self.0.iter().map(|(key, count)| (key.clone(), count - earlier.0.get(key).unwrap_or(&0)));
         Self(added.filter(|(_, count)| *count > 0).collect())
     }
 
@@ -59,10 +43,7 @@ impl Requests {
         let mut kept = self.clone();
         kept.0.retain(|key, _| {
             let mut words = key.split([' ', '/']);
-            keep(
-                words.next().unwrap_or_default(),
-                words.next().unwrap_or_default(),
-            )
+            keep(words.next().unwrap_or_default(), words.next().unwrap_or_default())
         });
         kept
     }
@@ -77,31 +58,17 @@ impl Sandbox {
     pub(crate) async fn requests(&self) -> Requests {
         let mut requests = Requests::default();
         let metrics = self.cluster.get_text("/metrics").await.unwrap();
-        for sample in metrics
-            .lines()
-            .filter_map(|line| line.strip_prefix("apiserver_request_total{"))
-        {
+        for sample in metrics.lines().filter_map(|line| line.strip_prefix("apiserver_request_total{")) {
             let (labels, count) = sample.rsplit_once("} ").unwrap();
             let label = |name: &str| {
-                labels
-                    .split(',')
-                    .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
-                    .unwrap()
-                    .trim_matches('"')
+                labels.split(',').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('=')).unwrap().trim_matches('"')
             };
             if label("resource").is_empty() || HOUSEKEEPING.contains(&label("resource")) {
                 continue;
             }
-            let key = format!(
-                "{} {}/{}",
-                label("verb"),
-                label("resource"),
-                label("subresource")
-            );
-            *requests
-                .0
-                .entry(key.trim_end_matches('/').to_owned())
-                .or_default() += count.parse::<f64>().unwrap() as u64;
+            let key = format!("{} {}/{}", label("verb"), label("resource"), label("subresource"));
+            *requests.0.entry(key.trim_end_matches('/').to_owned()).or_default() +=
+                count.parse::<f64>().unwrap() as u64;
         }
         requests
     }

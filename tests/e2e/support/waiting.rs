@@ -12,13 +12,9 @@ use super::{Kind, Sandbox};
 pub(super) const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Observes until the state passes `holds`, and returns it; or else the last state seen.
-pub(crate) async fn poll<T>(
-    mut observe: impl AsyncFnMut() -> T,
-    holds: impl Fn(&T) -> bool,
-) -> Result<T, T> {
-    let patience = std::env::var("CORBEL_TEST_PATIENCE").map_or(PATIENCE, |seconds| {
-        Duration::from_secs(seconds.parse().unwrap())
-    });
+pub(crate) async fn poll<T>(mut observe: impl AsyncFnMut() -> T, holds: impl Fn(&T) -> bool) -> Result<T, T> {
+    let patience =
+        std::env::var("CORBEL_TEST_PATIENCE").map_or(PATIENCE, |seconds| Duration::from_secs(seconds.parse().unwrap()));
     let deadline = Instant::now() + patience;
     let mut pause = Duration::from_millis(20);
     loop {
@@ -47,33 +43,17 @@ impl Sandbox {
             if let Some(metadata) = state.get_mut("metadata").and_then(Value::as_object_mut) {
                 metadata.remove("managedFields");
             }
-            panic!(
-                "timed out in {} until {what}\nlast seen: {state:#}\n{}",
-                self.namespace,
-                self.log_excerpt()
-            )
+            panic!("timed out in {} until {what}\nlast seen: {state:#}\n{}", self.namespace, self.log_excerpt())
         })
     }
 
     /// Waits until an object (null while there is none) passes `holds`.
-    pub(crate) async fn until(
-        &self,
-        kind: Kind<'_>,
-        name: &str,
-        what: &str,
-        holds: impl Fn(&Value) -> bool,
-    ) -> Value {
-        self.eventually(
-            &format!("{} {name} {what}", kind.1),
-            async || self.get(kind, name).await,
-            holds,
-        )
-        .await
+    pub(crate) async fn until(&self, kind: Kind<'_>, name: &str, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
+        self.eventually(&format!("{} {name} {what}", kind.1), async || self.get(kind, name).await, holds).await
     }
 
     pub(crate) async fn exists(&self, kind: Kind<'_>, name: &str) -> Value {
-        self.until(kind, name, "exists", |object| !object.is_null())
-            .await
+        self.until(kind, name, "exists", |object| !object.is_null()).await
     }
 
     pub(crate) async fn gone(&self, kind: Kind<'_>, name: &str) {
@@ -88,10 +68,7 @@ impl Sandbox {
     /// Waits for a condition of any type whose reason or message contains `text`, and returns the object.
     pub(crate) async fn reports(&self, kind: Kind<'_>, name: &str, text: &str) -> Value {
         self.until(kind, name, &format!("reports {text:?}"), |object| {
-            let conditions = object["status"]["conditions"]
-                .as_array()
-                .into_iter()
-                .flatten();
+            let conditions = object["status"]["conditions"].as_array().into_iter().flatten();
             conditions
                 .flat_map(|condition| [&condition["reason"], &condition["message"]])
                 .any(|said| said.as_str().is_some_and(|said| said.contains(text)))
@@ -102,12 +79,7 @@ impl Sandbox {
     fn log_excerpt(&self) -> String {
         let log = self.log();
         let last = |count, about: &str| {
-            let mut lines: Vec<&str> = log
-                .lines()
-                .rev()
-                .filter(|line| line.contains(about))
-                .take(count)
-                .collect();
+            let mut lines: Vec<&str> = log.lines().rev().filter(|line| line.contains(about)).take(count).collect();
             lines.reverse();
             lines.join("\n")
         };
@@ -121,11 +93,6 @@ impl Sandbox {
 
 /// An object's condition of one type; null if there is none.
 pub(crate) fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
-    let mut conditions = object["status"]["conditions"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    conditions
-        .find(|condition| condition["type"] == kind)
-        .unwrap_or(&Value::Null)
+    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
 }

@@ -46,25 +46,15 @@ enum Action {
 
 impl Location {
     pub(super) fn state_dir(&self) -> Result<StateDir> {
-        self.dir
-            .as_deref()
-            .map_or_else(StateDir::for_user, StateDir::new)
+        self.dir.as_deref().map_or_else(StateDir::for_user, StateDir::new)
     }
 
     /// The command line of `corbel dev ACTION` for this sandbox, spelled as this program was called.
     pub(super) fn command(&self, action: &str) -> String {
-        let corbel = std::env::args_os()
-            .next()
-            .unwrap_or_else(|| "corbel".into());
-        let mut line = format!(
-            "{} dev {action}",
-            Environment::quote(&corbel.to_string_lossy())
-        );
+        let corbel = std::env::args_os().next().unwrap_or_else(|| "corbel".into());
+        let mut line = format!("{} dev {action}", Environment::quote(&corbel.to_string_lossy()));
         if let (Some(_), Ok(dir)) = (&self.dir, self.state_dir()) {
-            line += &format!(
-                " --dir {}",
-                Environment::quote(&dir.path().to_string_lossy())
-            );
+            line += &format!(" --dir {}", Environment::quote(&dir.path().to_string_lossy()));
         }
         line
     }
@@ -73,15 +63,8 @@ impl Location {
 pub(crate) async fn run(Args { location, action }: Args) -> Result<ExitCode> {
     let dir = location.state_dir()?;
     match action {
-        Action::Up {
-            no_controllers,
-            no_rds_servers,
-        } => {
-            let options = Options {
-                controllers: !no_controllers,
-                rds_servers: !no_rds_servers,
-                ..Options::default()
-            };
+        Action::Up { no_controllers, no_rds_servers } => {
+            let options = Options { controllers: !no_controllers, rds_servers: !no_rds_servers, ..Options::default() };
             if let (_, Some(launch)) = interruptible(up(&location, &options)).await? {
                 launch.detach()?;
             }
@@ -91,11 +74,7 @@ pub(crate) async fn run(Args { location, action }: Args) -> Result<ExitCode> {
         }
         Action::Env => {
             let info = dir.running().with_context(|| {
-                format!(
-                    "no sandbox is running in {}; start it with `{}`",
-                    dir.path().display(),
-                    location.command("up")
-                )
+                format!("no sandbox is running in {}; start it with `{}`", dir.path().display(), location.command("up"))
             })?;
             std::io::stdout().write_all(Environment::of(&info).script().as_bytes())?;
         }
@@ -106,21 +85,9 @@ pub(crate) async fn run(Args { location, action }: Args) -> Result<ExitCode> {
         ),
         Action::Down => eprintln!("No sandbox is running in {}", dir.path().display()),
         Action::Supervise { options } => {
-            let crds = crate::crds::all()
-                .iter()
-                .map(serde_json::to_value)
-                .collect::<Result<_, _>>()?;
-            let manifests = Manifests {
-                crds,
-                catalog: crate::catalog::objects()?,
-            };
-            corbel_sandbox::serve(
-                &std::env::current_exe()?,
-                &dir,
-                &serde_json::from_str(&options)?,
-                &manifests,
-            )
-            .await;
+            let crds = crate::crds::all().iter().map(serde_json::to_value).collect::<Result<_, _>>()?;
+            let manifests = Manifests { crds, catalog: crate::catalog::objects()? };
+            corbel_sandbox::serve(&std::env::current_exe()?, &dir, &serde_json::from_str(&options)?, &manifests).await;
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -134,20 +101,11 @@ pub(super) async fn up(location: &Location, options: &Options) -> Result<(Info, 
     }
     while dir.is_in_use() {
         if let Some(info) = dir.running() {
-            let advice = format!(
-                "stop it with `{}`, then try again",
-                location.command("down")
-            );
+            let advice = format!("stop it with `{}`, then try again", location.command("down"));
             if let Some(program) = info.exited.first() {
-                bail!(
-                    "the sandbox is running, but {program} has ended (see {}); {advice}",
-                    dir.log(program).display()
-                );
+                bail!("the sandbox is running, but {program} has ended (see {}); {advice}", dir.log(program).display());
             }
-            ensure!(
-                info.options == *options,
-                "the sandbox is already running with other options; {advice}"
-            );
+            ensure!(info.options == *options, "the sandbox is already running with other options; {advice}");
             return Ok((info, None));
         }
         tokio::time::sleep(Duration::from_millis(100)).await;

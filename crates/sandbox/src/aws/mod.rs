@@ -16,13 +16,7 @@ use crate::supervisor::Host;
 
 /// The access key in a sandbox's environment.
 pub const ACCESS_KEY: &str = "AKIACORBELSANDBOX000";
-const REGIONS: [&str; 5] = [
-    "us-east-1",
-    "us-east-2",
-    "us-west-2",
-    "eu-west-1",
-    "eu-central-1",
-];
+const REGIONS: [&str; 5] = ["us-east-1", "us-east-2", "us-west-2", "eu-west-1", "eu-central-1"];
 
 pub(crate) struct Network {
     pub(crate) region: String,
@@ -38,23 +32,11 @@ pub(crate) struct Emulator {
 }
 
 impl Emulator {
-    pub(crate) async fn start(
-        host: &Host,
-        python: &Path,
-        _servers: Option<Arc<Servers>>,
-    ) -> Result<Self> {
+    pub(crate) async fn start(host: &Host, python: &Path, _servers: Option<Arc<Servers>>) -> Result<Self> {
         let port = Port::remembered(&host.dir, "aws")?;
         let mut command = Command::new(python);
         command
-            .args([
-                "-I",
-                "-m",
-                "moto.server",
-                "--host",
-                "127.0.0.1",
-                "--port",
-                &port.number().to_string(),
-            ])
+            .args(["-I", "-m", "moto.server", "--host", "127.0.0.1", "--port", &port.number().to_string()])
             .env_clear()
             .env("AWS_EC2_METADATA_DISABLED", "true")
             .env("AWS_CONFIG_FILE", "/dev/null")
@@ -72,20 +54,9 @@ impl Emulator {
                     [("Action", action), ("Version", "2016-11-15")],
                 )?;
                 let reply = Element::parse(&http::send(&authority, request).await?.body()[..])?;
-                let items = reply
-                    .get_child(set)
-                    .context("moto has no network")?
-                    .children
-                    .iter();
+                let items = reply.get_child(set).context("moto has no network")?.children.iter();
                 Ok(items
-                    .filter_map(|item| {
-                        Some(
-                            item.as_element()?
-                                .get_child(field)?
-                                .get_text()?
-                                .into_owned(),
-                        )
-                    })
+                    .filter_map(|item| Some(item.as_element()?.get_child(field)?.get_text()?.into_owned()))
                     .take(3)
                     .collect())
             };
@@ -93,15 +64,10 @@ impl Emulator {
                 region: region.to_owned(),
                 vpc_id: list("DescribeVpcs", "vpcSet", "vpcId").await?.concat(),
                 subnet_ids: list("DescribeSubnets", "subnetSet", "subnetId").await?,
-                security_group_ids: list("DescribeSecurityGroups", "securityGroupInfo", "groupId")
-                    .await?,
+                security_group_ids: list("DescribeSecurityGroups", "securityGroupInfo", "groupId").await?,
             });
         }
-        Ok(Self {
-            moto,
-            port,
-            networks,
-        })
+        Ok(Self { moto, port, networks })
     }
 
     pub(crate) fn endpoint(&self) -> String {

@@ -57,11 +57,7 @@ pub(crate) struct Server {
 impl Servers {
     pub(crate) async fn prepare(host: Arc<Host>, bin: &Path) -> Result<Self> {
         let password = host.dir.token("postgres-superuser-password", 24)?;
-        let servers = Self {
-            host,
-            bin: bin.to_owned(),
-            password,
-        };
+        let servers = Self { host, bin: bin.to_owned(), password };
         let root = servers.folder("");
         fs::create_dir_all(&root)?;
         fs::set_permissions(&root, fs::Permissions::from_mode(0o711))?;
@@ -73,27 +69,10 @@ impl Servers {
         hand_over(&password_file)?;
         let (mut command, _folder) = servers.command("initdb", &template)?;
         command
-            .args([
-                "--username",
-                SUPERUSER,
-                "--pwfile=../password",
-                "--auth=scram-sha-256",
-            ])
-            .args([
-                "--encoding=UTF8",
-                "--locale=C",
-                "--no-sync",
-                "--wal-segsize=1",
-            ])
-            .args([
-                "--set=scram_iterations=64",
-                "--set=dynamic_shared_memory_type=mmap",
-            ]);
-        servers
-            .host
-            .group
-            .run("initdb", &mut command, &servers.host.dir.log("initdb"))
-            .await?;
+            .args(["--username", SUPERUSER, "--pwfile=../password", "--auth=scram-sha-256"])
+            .args(["--encoding=UTF8", "--locale=C", "--no-sync", "--wal-segsize=1"])
+            .args(["--set=scram_iterations=64", "--set=dynamic_shared_memory_type=mmap"]);
+        servers.host.group.run("initdb", &mut command, &servers.host.dir.log("initdb")).await?;
         Ok(servers)
     }
 
@@ -105,19 +84,12 @@ impl Servers {
     fn command(&self, program: &str, data: &Path) -> Result<(Command, File)> {
         let folder = File::open(data)?;
         let mut command = Command::new(self.bin.join(program));
-        command
-            .env_clear()
-            .env("PATH", "/usr/bin:/bin")
-            .env("LC_ALL", "C")
-            .env("PGDATA", data)
-            .current_dir(data);
+        command.env_clear().env("PATH", "/usr/bin:/bin").env("LC_ALL", "C").env("PGDATA", data).current_dir(data);
         if let Some(user) = stand_in_user() {
             command.uid(user).gid(user);
             if cfg!(target_os = "linux") {
                 // That user may own the folder but cannot reach it through root's home. These links lead straight in.
-                command
-                    .current_dir(format!("/proc/self/fd/{}", folder.as_raw_fd()))
-                    .env("PGDATA", "/proc/self/cwd");
+                command.current_dir(format!("/proc/self/fd/{}", folder.as_raw_fd())).env("PGDATA", "/proc/self/cwd");
             }
         }
         Ok((command, folder))
@@ -133,12 +105,7 @@ impl Servers {
     pub(crate) async fn start(&self, name: &str, port: Port, log: &str) -> Result<Server> {
         let data = self.folder(name);
         let address = port.address.ip().to_string();
-        for file in self
-            .host
-            .authority
-            .server("postgres", &address)?
-            .write(&data, "server")?
-        {
+        for file in self.host.authority.server("postgres", &address)?.write(&data, "server")? {
             hand_over(&file)?;
         }
         // No server runs on this folder, but after a crash the id in this file may be another process's.
@@ -148,16 +115,9 @@ impl Servers {
             .args(["-h", &address, "-p", &port.number().to_string()])
             .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         let process = self.host.spawn(log, &mut command)?.stopped_by(Signal::INT);
-        let mut server = Server {
-            process,
-            port,
-            password: self.password.clone(),
-        };
+        let mut server = Server { process, port, password: self.password.clone() };
         let login = server.superuser("postgres");
-        server
-            .process
-            .until(|| async { Ok(login.connect().await?) })
-            .await?;
+        server.process.until(|| async { Ok(login.connect().await?) }).await?;
         Ok(server)
     }
 }
@@ -178,12 +138,8 @@ fn hand_over(path: &Path) -> Result<()> {
     let Some(user) = stand_in_user() else {
         return Ok(());
     };
-    std::os::unix::fs::lchown(path, Some(user), Some(user)).with_context(|| {
-        format!(
-            "cannot give {} to user {user}, who runs PostgreSQL in root's place",
-            path.display()
-        )
-    })
+    std::os::unix::fs::lchown(path, Some(user), Some(user))
+        .with_context(|| format!("cannot give {} to user {user}, who runs PostgreSQL in root's place", path.display()))
 }
 
 fn empty_folder(path: &Path) -> Result<()> {

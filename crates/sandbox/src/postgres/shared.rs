@@ -24,25 +24,15 @@ impl SharedServer {
             servers.copy("template", "shared.new").await?;
             std::fs::rename(servers.folder("shared.new"), servers.folder(FOLDER))?;
         }
-        let server = servers
-            .start(FOLDER, Port::remembered(dir, "postgres")?, "postgres")
-            .await?;
+        let server = servers.start(FOLDER, Port::remembered(dir, "postgres")?, "postgres").await?;
         let superuser = server.superuser("postgres");
         let client = superuser.connect().await?;
-        let admin = Login {
-            username: ADMIN.to_owned(),
-            password: dir.token("postgres-admin-password", 24)?,
-            ..superuser
-        };
-        if client
-            .query_opt("SELECT FROM pg_roles WHERE rolname = $1", &[&ADMIN])
-            .await?
-            .is_none()
-        {
+        let admin =
+            Login { username: ADMIN.to_owned(), password: dir.token("postgres-admin-password", 24)?, ..superuser };
+        if client.query_opt("SELECT FROM pg_roles WHERE rolname = $1", &[&ADMIN]).await?.is_none() {
             let password = escape_literal(&admin.password);
-            let create = format!(
-                "CREATE ROLE {ADMIN} LOGIN CREATEDB CREATEROLE PASSWORD {password} IN ROLE pg_signal_backend"
-            );
+            let create =
+                format!("CREATE ROLE {ADMIN} LOGIN CREATEDB CREATEROLE PASSWORD {password} IN ROLE pg_signal_backend");
             client.batch_execute(&create).await?;
         }
         Ok(Self { server, admin })

@@ -39,28 +39,18 @@ pub(super) struct Installer<'a> {
 
 impl<'a> Installer<'a> {
     pub(super) fn new(host: &'a Host) -> Result<Self> {
-        Ok(Self {
-            host,
-            cache: user_dir("XDG_CACHE_HOME", ".cache")?.join("corbel"),
-        })
+        Ok(Self { host, cache: user_dir("XDG_CACHE_HOME", ".cache")?.join("corbel") })
     }
 
     /// The `bin` folder of a conda-forge package.
     pub(super) async fn conda(&self, package: &str, for_another_user: bool) -> Result<PathBuf> {
-        let cache = if for_another_user && !is_open_to_all(&self.cache) {
-            Path::new(OPEN_CACHE)
-        } else {
-            &self.cache
-        };
+        let cache = if for_another_user && !is_open_to_all(&self.cache) { Path::new(OPEN_CACHE) } else { &self.cache };
         let prefix = install_once(cache, package, async |prefix| {
             let mut command = match conda_tool() {
                 Some(tool) => self.conda_command(&tool, package, prefix),
                 None => {
                     let mut command = Command::new(self.pypi(RATTLER_PACKAGE).await?);
-                    command
-                        .args(["-I", "-c", RATTLER_SCRIPT, package])
-                        .arg(prefix)
-                        .arg(self.cache.join("rattler"));
+                    command.args(["-I", "-c", RATTLER_SCRIPT, package]).arg(prefix).arg(self.cache.join("rattler"));
                     command
                 }
             };
@@ -72,14 +62,7 @@ impl<'a> Installer<'a> {
     fn conda_command(&self, tool: &Path, package: &str, prefix: &Path) -> Command {
         let mut command = Command::new(tool);
         command
-            .args([
-                "create",
-                "--yes",
-                "--override-channels",
-                "--channel",
-                "conda-forge",
-                "--prefix",
-            ])
+            .args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"])
             .arg(prefix)
             .arg(package)
             .env("CONDA_PKGS_DIRS", self.cache.join("downloads"))
@@ -91,28 +74,10 @@ impl<'a> Installer<'a> {
     /// The interpreter of a virtual environment that has a PyPI package.
     pub(super) async fn pypi(&self, package: &str) -> Result<PathBuf> {
         let prefix = install_once(&self.cache, package, async |prefix| {
-            self.run(
-                package,
-                Command::new(self.python().await?)
-                    .args(["-I", "-m", "venv"])
-                    .arg(prefix),
-            )
-            .await?;
+            self.run(package, Command::new(self.python().await?).args(["-I", "-m", "venv"]).arg(prefix)).await?;
             // Compiling every module takes longer than the download, and few are ever imported.
-            let install = [
-                "-I",
-                "-m",
-                "pip",
-                "install",
-                "--no-compile",
-                "--no-input",
-                package,
-            ];
-            self.run(
-                package,
-                Command::new(prefix.join("bin/python")).args(install),
-            )
-            .await
+            let install = ["-I", "-m", "pip", "install", "--no-compile", "--no-input", package];
+            self.run(package, Command::new(prefix.join("bin/python")).args(install)).await
         });
         Ok(prefix.await?.join("bin/python"))
     }
@@ -120,11 +85,7 @@ impl<'a> Installer<'a> {
     async fn python(&self) -> Result<PathBuf> {
         for candidate in candidates("python3") {
             let mut command = Command::new(&candidate);
-            command.args([
-                "-I",
-                "-c",
-                "import ensurepip, sys, venv; print(sys.version)",
-            ]);
+            command.args(["-I", "-c", "import ensurepip, sys, venv; print(sys.version)"]);
             if output(command).await.and_then(|text| version_in(&text)) >= Some(OLDEST_PYTHON) {
                 return Ok(candidate);
             }
@@ -134,11 +95,7 @@ impl<'a> Installer<'a> {
              (python3-venv on Debian and Ubuntu), or with micromamba, and found neither on the PATH",
         )?;
         let prefix = install_once(&self.cache, PYTHON_PACKAGE, async |prefix| {
-            self.run(
-                PYTHON_PACKAGE,
-                &mut self.conda_command(&tool, PYTHON_PACKAGE, prefix),
-            )
-            .await
+            self.run(PYTHON_PACKAGE, &mut self.conda_command(&tool, PYTHON_PACKAGE, prefix)).await
         });
         Ok(prefix.await?.join("bin/python3"))
     }
@@ -151,26 +108,15 @@ impl<'a> Installer<'a> {
         loop {
             match tokio::time::timeout(Duration::from_secs(10), &mut run).await {
                 Ok(outcome) => return outcome,
-                Err(_) => progress(format!(
-                    "  still installing {package} ({} s)",
-                    started.elapsed().as_secs()
-                )),
+                Err(_) => progress(format!("  still installing {package} ({} s)", started.elapsed().as_secs())),
             }
         }
     }
 }
 
 /// Packages record their own path, so they are installed in place and marked when complete.
-async fn install_once(
-    cache: &Path,
-    package: &str,
-    install: impl AsyncFnOnce(&Path) -> Result<()>,
-) -> Result<PathBuf> {
-    let name = package
-        .split(['=', '[', ']'])
-        .filter(|part| !part.is_empty())
-        .collect::<Vec<_>>()
-        .join("-");
+async fn install_once(cache: &Path, package: &str, install: impl AsyncFnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let name = package.split(['=', '[', ']']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-");
     let prefix = cache.join(&name);
     let marker = prefix.join(".complete");
     // A virtual environment breaks when the interpreter that it links to is removed.
@@ -185,8 +131,7 @@ async fn install_once(
     let mut has_waited = false;
     while let Err(error) = lock.try_lock() {
         if let TryLockError::Error(error) = error {
-            return Err(error)
-                .with_context(|| format!("cannot lock the cache {}", cache.display()));
+            return Err(error).with_context(|| format!("cannot lock the cache {}", cache.display()));
         }
         if !std::mem::replace(&mut has_waited, true) {
             progress(format!("Waiting for another sandbox to install {package}"));
@@ -194,10 +139,7 @@ async fn install_once(
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
     if !is_complete() {
-        progress(format!(
-            "Installing {package} into {} (once)",
-            cache.display()
-        ));
+        progress(format!("Installing {package} into {} (once)", cache.display()));
         remove_dir(&prefix)?;
         install(&prefix).await?;
         File::create(&marker)?;
@@ -206,15 +148,10 @@ async fn install_once(
 }
 
 fn conda_tool() -> Option<PathBuf> {
-    ["micromamba", "mamba", "conda"]
-        .into_iter()
-        .flat_map(candidates)
-        .next()
+    ["micromamba", "mamba", "conda"].into_iter().flat_map(candidates).next()
 }
 
 fn is_open_to_all(folder: &Path) -> bool {
-    let mut existing = folder
-        .ancestors()
-        .filter_map(|folder| folder.metadata().ok());
+    let mut existing = folder.ancestors().filter_map(|folder| folder.metadata().ok());
     existing.all(|metadata| metadata.permissions().mode() & 0o001 != 0)
 }

@@ -43,10 +43,7 @@ const API_SERVER: Requirement = Requirement {
     companions: &[],
     package: "kubernetes-server=1.34.3",
 };
-const CONTROLLER_MANAGER: Requirement = Requirement {
-    program: "kube-controller-manager",
-    ..API_SERVER
-};
+const CONTROLLER_MANAGER: Requirement = Requirement { program: "kube-controller-manager", ..API_SERVER };
 const KUBECTL: Requirement = Requirement {
     program: "kubectl",
     version_args: &["version", "--client"],
@@ -120,23 +117,13 @@ impl Requirement {
     async fn resolve(&self, installer: &Installer<'_>, user: Option<u32>) -> Result<PathBuf> {
         for candidate in candidates(self.program) {
             let mut command = Command::new(&candidate);
-            command
-                .args(self.version_args)
-                .current_dir("/")
-                .env("KUBECONFIG", "/dev/null");
+            command.args(self.version_args).current_dir("/").env("KUBECONFIG", "/dev/null");
             if let Some(user) = user {
                 command.uid(user).gid(user);
             }
             // PostgreSQL's programs are often links to the folder that has them all.
-            let path = if self.companions.is_empty() {
-                candidate
-            } else {
-                candidate.canonicalize()?
-            };
-            if self
-                .companions
-                .iter()
-                .all(|name| path.with_file_name(name).exists())
+            let path = if self.companions.is_empty() { candidate } else { candidate.canonicalize()? };
+            if self.companions.iter().all(|name| path.with_file_name(name).exists())
                 && output(command)
                     .await
                     .and_then(|text| version_in(&text))
@@ -145,26 +132,17 @@ impl Requirement {
                 return Ok(path);
             }
         }
-        Ok(installer
-            .conda(self.package, user.is_some())
-            .await?
-            .join(self.program))
+        Ok(installer.conda(self.package, user.is_some()).await?.join(self.program))
     }
 }
 
 /// Every file called `program` in `KUBEBUILDER_ASSETS` and on the PATH, in that order.
 fn candidates(program: &str) -> Vec<PathBuf> {
     let lists = ["KUBEBUILDER_ASSETS", "PATH"].map(|name| env::var_os(name).unwrap_or_default());
-    let folders = lists
-        .iter()
-        .flat_map(env::split_paths)
-        .filter_map(|folder| std::path::absolute(folder).ok());
+    let folders = lists.iter().flat_map(env::split_paths).filter_map(|folder| std::path::absolute(folder).ok());
     // A sandbox's own links are about to be replaced.
     let folders = folders.filter(|folder| !folder.parent().is_some_and(StateDir::is_sandbox));
-    folders
-        .map(|folder| folder.join(program))
-        .filter(|path| path.is_file())
-        .collect()
+    folders.map(|folder| folder.join(program)).filter(|path| path.is_file()).collect()
 }
 
 async fn python_with_moto() -> Option<PathBuf> {
@@ -175,36 +153,23 @@ async fn python_with_moto() -> Option<PathBuf> {
     command.args(["-I", "-c", PROBE]);
     let text = output(command).await?;
     let (version, python) = text.trim().split_once('\n')?;
-    MOTO_VERSIONS
-        .contains(&version_in(version)?)
-        .then(|| python.into())
+    MOTO_VERSIONS.contains(&version_in(version)?).then(|| python.into())
 }
 
 /// What a short command prints, if it succeeds.
 async fn output(command: Command) -> Option<String> {
     let mut command = tokio::process::Command::from(command);
     let run = command.stdin(Stdio::null()).kill_on_drop(true).output();
-    let output = tokio::time::timeout(Duration::from_secs(30), run)
-        .await
-        .ok()?
-        .ok()?;
-    output
-        .status
-        .success()
-        .then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+    let output = tokio::time::timeout(Duration::from_secs(30), run).await.ok()?.ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 /// The first dotted number in `text`.
 fn version_in(text: &str) -> Option<Version> {
-    text.split(|c: char| !c.is_ascii_digit() && c != '.')
-        .find_map(|word| {
-            let mut parts = word.split('.').map(|part| part.parse().ok());
-            Some([
-                parts.next()??,
-                parts.next()??,
-                parts.next().flatten().unwrap_or(0),
-            ])
-        })
+    text.split(|c: char| !c.is_ascii_digit() && c != '.').find_map(|word| {
+        let mut parts = word.split('.').map(|part| part.parse().ok());
+        Some([parts.next()??, parts.next()??, parts.next().flatten().unwrap_or(0)])
+    })
 }
 
 #[cfg(test)]
@@ -215,14 +180,8 @@ mod tests {
     fn versions_are_read_from_what_the_programs_print() {
         for (text, version) in [
             ("etcd Version: 3.4.16\nGo Version: go1.12", Some([3, 4, 16])),
-            (
-                "Client Version: v1.32.4-dispatcher\nKustomize Version: v5.5.0",
-                Some([1, 32, 4]),
-            ),
-            (
-                "postgres (PostgreSQL) 15.18 (Debian 15.18-0+deb12u1)",
-                Some([15, 18, 0]),
-            ),
+            ("Client Version: v1.32.4-dispatcher\nKustomize Version: v5.5.0", Some([1, 32, 4])),
+            ("postgres (PostgreSQL) 15.18 (Debian 15.18-0+deb12u1)", Some([15, 18, 0])),
             ("k8s: no such flag.", None),
         ] {
             assert_eq!(version_in(text), version, "{text}");
