@@ -11,6 +11,7 @@ mod kinds;
 mod limits;
 mod program;
 mod rendering;
+pub mod schema;
 mod syntax;
 
 pub use check::check;

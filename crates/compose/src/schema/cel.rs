@@ -1,0 +1,160 @@
+//! `x-kubernetes-validations`: compiling the rules, and running them.
+
+use kube::core::cel::{
+    CompilationError, ErrorKind, Validator,
+    cel::common::ast::{EntryExpr, Expr},
+    compile_schema,
+};
+use serde_json::{Value, json};
+
+use super::{EMBEDDED, PRESERVE_UNKNOWN, RULES, field_schema, items, properties, subject};
+use crate::{Diagnostic, FieldPath, diagnostic::choose_from};
+
+/// The parser recurses without a limit, so longer rules are left to the API server.
+const LONGEST_RULE: usize = 2000;
+const DEEPEST_RULE: usize = 16;
+
+thread_local! {
+    static VALIDATOR: Validator = Validator::new();
+}
+
+/// Runs the rules that apply when `value` is created.
+pub(super) fn evaluate(schema: &Value, value: &Value, path: &FieldPath, found: &mut Vec<Diagnostic>) {
+    if value.is_null() {
+        return;
+    }
+    for rule in items(&schema[RULES]) {
+        found.extend(run(rule, schema, value, path));
+    }
+    for (name, field) in value.as_object().into_iter().flatten() {
+        if let Some(schema) = field_schema(schema, name) {
+            evaluate(schema, field, &path.key(name), found);
+        }
+    }
+    for (index, item) in items(value).iter().enumerate() {
+        evaluate(&schema["items"], item, &path.index(index), found);
+    }
+}
+
+fn run(rule: &Value, schema: &Value, value: &Value, path: &FieldPath) -> Option<Diagnostic> {
+    let unchecked = || {
+        let message = format!("the rule {} on {} cannot be run offline", rule["rule"], subject(path));
+        Some(Diagnostic::warning(path.clone(), message).at_key().with_help("only the API server will enforce it"))
+    };
+    if is_beyond_parser(rule) {
+        return unchecked();
+    }
+    // The schema tells CEL which maps are objects and which strings are times.
+    let mut alone = without_rules(schema);
+    alone[RULES] = json!([rule]);
+    let error = VALIDATOR.with(|validator| validator.validate(&alone, value, None)).err()?.into_iter().next()?;
+    match error.kind {
+        ErrorKind::ValidationFailure => {}
+        // An absent field fails a rule in the API server too. Other errors may be gaps in this implementation.
+        ErrorKind::EvaluationError if error.message.contains("No such key") => {}
+        _ => return unchecked(),
+    }
+    let fields = rule["fieldPath"].as_str().unwrap_or_default().split(['.', '[', ']', '\'']);
+    let path = fields.filter(|field| !field.is_empty()).fold(path.clone(), |path, field| path.key(field));
+    let mistake = Diagnostic::error(path.clone(), format!("{} is invalid: {}", subject(&path), error.message));
+    let mistake = mistake.with_help(format!("the rule is `{}`", error.rule.trim()));
+    Some(if value.is_object() || value.is_array() { mistake.at_key() } else { mistake })
+}
+
+fn without_rules(schema: &Value) -> Value {
+    let Some(keywords) = schema.as_object() else { return schema.clone() };
+    let kept = keywords.iter().filter(|(keyword, _)| *keyword != RULES).map(|(keyword, value)| {
+        let value = match keyword.as_str() {
+            "properties" => properties(schema).map(|(name, field)| (name, without_rules(field))).collect(),
+            "items" | "additionalProperties" => without_rules(value),
+            _ => value.clone(),
+        };
+        (keyword, value)
+    });
+    kept.collect()
+}
+
+/// Whether a rule is too large for the parser, or uses optional syntax, which it lacks.
+fn is_beyond_parser(rule: &Value) -> bool {
+    ["rule", "messageExpression"].iter().filter_map(|field| rule[field].as_str()).any(|source| {
+        let mut depths = source.bytes().scan(0usize, |depth, byte| {
+            *depth = (*depth + usize::from(b"([{".contains(&byte))).saturating_sub(usize::from(b")]}".contains(&byte)));
+            Some(*depth)
+        });
+        source.len() > LONGEST_RULE
+            || depths.any(|depth| depth > DEEPEST_RULE)
+            || [".?", "[?", "{?"].iter().any(|optional| source.contains(optional))
+    })
+}
+
+/// Checks that the rules on one node of a schema parse, and name only fields that the node has.
+pub(super) fn check_rules(schema: &Value, path: &FieldPath, is_root: bool, found: &mut Vec<Diagnostic>) {
+    for (index, rule) in items(&schema[RULES]).iter().enumerate().filter(|(_, rule)| !is_beyond_parser(rule)) {
+        let path = path.key(RULES).index(index);
+        let (field, cause) = match compile_schema(&json!({RULES: [rule]})).validations.pop() {
+            Some(Ok(compiled)) => {
+                let mut references = References { schema, is_root, path: path.key("rule"), found };
+                references.resolve(&compiled.program.expression().expr);
+                continue;
+            }
+            Some(Err(CompilationError::Parse { source, .. })) => ("rule", source.to_string()),
+            Some(Err(CompilationError::MessageExpressionParse { source, .. })) => {
+                ("messageExpression", source.to_string())
+            }
+            _ => continue,
+        };
+        let cause = cause.lines().next().unwrap_or_default().trim_start_matches("ERROR: <input>:");
+        found.push(Diagnostic::error(path.key(field), format!("this is not valid CEL: {cause}")));
+    }
+}
+
+struct References<'a> {
+    schema: &'a Value,
+    is_root: bool,
+    path: FieldPath,
+    found: &'a mut Vec<Diagnostic>,
+}
+
+impl<'a> References<'a> {
+    /// Reports unknown fields under `expression`, and returns its schema if it is a chain of fields from `self`.
+    fn resolve(&mut self, expression: &Expr) -> Option<&'a Value> {
+        let operands = match expression {
+            Expr::Ident(name) => return matches!(name.as_str(), "self" | "oldSelf").then_some(self.schema),
+            Expr::Select(select) => {
+                let parent = self.resolve(&select.operand.expr)?;
+                return self.field(parent, &select.field);
+            }
+            Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
+            Expr::Comprehension(each) => vec![&each.iter_range, &each.loop_step],
+            Expr::List(list) => list.elements.iter().collect(),
+            Expr::Map(map) => {
+                let values = map.entries.iter().map(|entry| match &entry.expr {
+                    EntryExpr::MapEntry(entry) => &entry.value,
+                    EntryExpr::StructField(field) => &field.value,
+                });
+                values.collect()
+            }
+            _ => Vec::new(),
+        };
+        for operand in operands {
+            self.resolve(&operand.expr);
+        }
+        None
+    }
+
+    fn field(&mut self, parent: &'a Value, name: &str) -> Option<&'a Value> {
+        let is_object = parent[EMBEDDED] == true || self.is_root && std::ptr::eq(parent, self.schema);
+        let is_implicit = is_object && matches!(name, "apiVersion" | "kind" | "metadata");
+        // Names that CEL cannot spell are escaped with double underscores.
+        let is_open = parent[PRESERVE_UNKNOWN] == true || parent["additionalProperties"] == true;
+        if is_implicit || is_open || name.contains("__") || parent["type"] != "object" {
+            return None;
+        }
+        let field = field_schema(parent, name);
+        if field.is_none() {
+            let unknown = Diagnostic::error(self.path.clone(), format!("the rule reads an unknown field `{name}`"));
+            self.found.push(unknown.with_help(choose_from(name, properties(parent).map(|(name, _)| name))));
+        }
+        field
+    }
+}

@@ -1,0 +1,83 @@
+//! Structural schemas: what the API server does with an object, and what it asks of a schema.
+
+mod builtin;
+mod cel;
+mod defaults;
+mod definition;
+mod formats;
+mod keywords;
+mod metadata;
+mod pattern;
+mod prune;
+mod structural;
+#[cfg(test)]
+mod tests;
+mod validate;
+
+use serde_json::Value;
+
+pub use self::{
+    builtin::{builtin_schema, builtin_scope, builtin_types, object_meta_schema},
+    defaults::apply_defaults,
+    definition::check_definition,
+};
+use crate::{Diagnostic, FieldPath};
+
+/// Treats `object` as the API server treats a create with strict field validation.
+///
+/// Returns it with unknown fields pruned and defaults applied, and with all that is wrong with it. `status` is pruned
+/// but not validated, since a create discards it.
+pub fn admit(schema: &Value, object: &Value) -> (Value, Vec<Diagnostic>) {
+    let (mut object, mut found, root) = (object.clone(), Vec::new(), FieldPath::root());
+    prune::prune(schema, &mut object, &root, true, &mut found);
+    apply_defaults(schema, &mut object);
+    metadata::validate(&object, &mut found);
+
+    let status = object.as_object_mut().and_then(|fields| fields.remove("status"));
+    let mut invalid = Vec::new();
+    validate::validate(schema, &object, &root, &mut invalid);
+    // Rules assume the schema's types and required fields.
+    if invalid.is_empty() {
+        cel::evaluate(schema, &object, &root, &mut invalid);
+    }
+    if let Some(status) = status {
+        object["status"] = status;
+    }
+    found.extend(invalid);
+    (object, found)
+}
+
+/// Moves a diagnostic about a part of a document to where that part is.
+fn under(parent: &FieldPath, diagnostic: Diagnostic) -> Diagnostic {
+    let path = parent.segments().iter().chain(diagnostic.path.segments()).cloned().collect();
+    Diagnostic { path, ..diagnostic }
+}
+
+/// The schema of a map's entry, whether it is a declared field or not.
+fn field_schema<'a>(schema: &'a Value, field: &str) -> Option<&'a Value> {
+    schema["properties"].get(field).or_else(|| schema.get("additionalProperties").filter(|other| other.is_object()))
+}
+
+fn properties(schema: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    schema["properties"].as_object().into_iter().flatten().map(|(name, schema)| (name.as_str(), schema))
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn strings(list: &Value) -> impl Iterator<Item = &str> {
+    items(list).iter().filter_map(Value::as_str)
+}
+
+/// Names a field in a message.
+fn subject(path: &FieldPath) -> String {
+    if *path == FieldPath::root() { "the object".to_owned() } else { format!("`{path}`") }
+}
+
+const PRESERVE_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
+const EMBEDDED: &str = "x-kubernetes-embedded-resource";
+const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
+const LIST_TYPE: &str = "x-kubernetes-list-type";
+const LIST_KEYS: &str = "x-kubernetes-list-map-keys";
+const RULES: &str = "x-kubernetes-validations";

@@ -1,0 +1,60 @@
+//! A schema's `pattern`, which is written for Go's regular expressions.
+
+use regex::Regex;
+
+/// Compiles a pattern so that it matches what it matches in the API server, or says what is wrong with it.
+pub(super) fn compile(pattern: &str) -> Result<Regex, String> {
+    Regex::new(&translate(pattern)).map_err(|error| {
+        let text = error.to_string();
+        text.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
+    })
+}
+
+/// Go's classes are ASCII, and it takes literally some signs that mean something to the regex crate.
+fn translate(pattern: &str) -> String {
+    let (mut out, mut rest, mut in_class) = (String::new(), pattern, false);
+    while let Some(first) = rest.chars().next() {
+        let length = match first {
+            '\\' => escape_length(rest),
+            '[' if in_class && rest.starts_with("[:") => rest.find(":]").map_or(1, |end| end + 2),
+            '[' if !in_class => ["[^]", "[]", "["].iter().find(|open| rest.starts_with(**open)).map_or(1, |o| o.len()),
+            '{' => repetition_length(rest).unwrap_or(1),
+            _ => first.len_utf8(),
+        };
+        let (token, after) = rest.split_at(length);
+        match token {
+            r"\d" => out.push_str("[0-9]"),
+            r"\D" => out.push_str("[^0-9]"),
+            r"\w" => out.push_str("[0-9A-Za-z_]"),
+            r"\W" => out.push_str("[^0-9A-Za-z_]"),
+            r"\s" => out.push_str(r"[\t\n\f\r ]"),
+            r"\S" => out.push_str(r"[^\t\n\f\r ]"),
+            r"\b" | r"\B" => out.extend(["(?-u:", token, ")"]),
+            r"\<" | r"\>" => out.push_str(&token[1..]),
+            "{" => out.push_str(r"\{"),
+            "[" | "&" | "~" if in_class => out.extend(["\\", token]),
+            "-" if in_class && out.ends_with('-') => out.push_str(r"\-"),
+            _ if token.starts_with(r"\Q") => out.push_str(&regex::escape(token[2..].trim_end_matches(r"\E"))),
+            _ => out.push_str(token),
+        }
+        in_class = if in_class { token != "]" } else { first == '[' };
+        rest = after;
+    }
+    out
+}
+
+fn escape_length(text: &str) -> usize {
+    let through = |end: &str| text.find(end).map_or(text.len(), |at| at + end.len());
+    match text.as_bytes() {
+        [_, b'Q', ..] => through(r"\E"),
+        [_, b'p' | b'P' | b'x', b'{', ..] => through("}"),
+        _ => text.chars().take(2).map(char::len_utf8).sum(),
+    }
+}
+
+fn repetition_length(text: &str) -> Option<usize> {
+    let inside = &text[1..text.find('}')?];
+    let (min, max) = inside.split_once(',').unwrap_or((inside, ""));
+    let is_count = !min.is_empty() && min.chars().chain(max.chars()).all(|digit| digit.is_ascii_digit());
+    is_count.then_some(inside.len() + 2)
+}
