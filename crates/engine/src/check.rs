@@ -1,0 +1,93 @@
+//! Everything that can be found wrong with files before they are applied.
+
+use std::collections::HashSet;
+
+use corbel_api::{CompositionSpec, GroupKind, Object, Scope, TypeRef};
+use corbel_compose::{Diagnostic, FieldPath, did_you_mean, schema};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    Document, Project, Report,
+    project::{Role, definition_spec},
+};
+
+impl Project {
+    /// Checks every document.
+    pub fn check(&self) -> Vec<Report> {
+        let mut reports = [Role::Definition, Role::Composition].map(|role| self.conflicts(role)).concat();
+        let mut unchecked = HashSet::new();
+        for document in &self.documents {
+            let type_ref = document.object.type_ref();
+            let found = self.check_document(document);
+            let lacks_schema = self.kinds.schema(&type_ref).is_none() && !found.iter().any(Report::is_error);
+            if !lacks_schema || unchecked.insert(type_ref) {
+                reports.extend(found);
+            }
+            let doubts = [self.missing_composition(&document.object), self.needless_namespace(&document.object)];
+            reports.extend(doubts.iter().flatten().map(|doubt| document.report(doubt)));
+        }
+        reports
+    }
+
+    pub(crate) fn check_document(&self, document: &Document) -> Vec<Report> {
+        let object = &document.object;
+        let found = match Role::of(object) {
+            Role::Crd => Vec::new(),
+            Role::Definition => schema::check_definition(object),
+            Role::Composition => self.check_composition(object).1,
+            Role::Other => self.admit(object).1,
+        };
+        found.iter().map(|diagnostic| document.report(diagnostic)).collect()
+    }
+
+    /// The object as the API server would store it, and why it might not.
+    pub(crate) fn admit(&self, object: &Object) -> (Value, Vec<Diagnostic>) {
+        match self.kinds.schema(&object.type_ref()) {
+            Some(schema) => schema::admit(&schema, object),
+            None => (Value::clone(object), vec![self.kinds.unknown(&object.type_ref())]),
+        }
+    }
+
+    pub(crate) fn check_composition(&self, composition: &Object) -> (Option<CompositionSpec>, Vec<Diagnostic>) {
+        let (admitted, mut found) = self.admit(composition);
+        let spec = match CompositionSpec::deserialize(&admitted["spec"]) {
+            Ok(spec) => spec,
+            Err(error) => {
+                if !found.iter().any(Diagnostic::is_error) {
+                    found.push(Diagnostic::error(FieldPath::root().key("spec"), error.to_string()));
+                }
+                return (None, found);
+            }
+        };
+        let schemas = |type_ref: &TypeRef| self.kinds.schema(type_ref);
+        found.extend(corbel_compose::check(&spec, self.definition(&spec.composite_type_ref), &schemas));
+        (Some(spec), found)
+    }
+
+    fn needless_namespace(&self, object: &Object) -> Option<Diagnostic> {
+        object.namespace().filter(|_| self.kinds.scope(&object.type_ref()) == Some(Scope::Cluster))?;
+        let message = format!("{} is cluster-scoped, so its namespace is ignored", object.kind());
+        Some(Diagnostic::warning(FieldPath::root().key("metadata").key("namespace"), message).with_help("remove it"))
+    }
+
+    /// A warning where a definition or a claim names a composition that looks like a slip for one of the files'.
+    fn missing_composition(&self, object: &Object) -> Option<Diagnostic> {
+        let (kind, field): (GroupKind, _) = match definition_spec(object) {
+            Some(definition) => (definition.group_kind(), "defaultCompositionRef"),
+            None => (object.type_ref().group_kind(), "compositionRef"),
+        };
+        let name = object["spec"][field]["name"].as_str()?;
+        let names: Vec<&str> = self.compositions_for(&kind).iter().map(|document| document.object.name()).collect();
+        if names.is_empty() || names.contains(&name) {
+            return None;
+        }
+        let help =
+            did_you_mean(name, names.iter().copied()).unwrap_or_else(|| format!("they have {}", names.join(", ")));
+        let path = FieldPath::root().key("spec").key(field).key("name");
+        Some(
+            Diagnostic::warning(path, format!("the files have no composition `{name}` for {}", kind.kind))
+                .with_help(help),
+        )
+    }
+}

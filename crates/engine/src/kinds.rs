@@ -1,0 +1,66 @@
+//! The kinds that are known offline: built in, or defined by a CRD or a definition.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use corbel_api::{Scope, TypeRef};
+use corbel_compose::{Diagnostic, FieldPath, did_you_mean, schema};
+use serde_json::Value;
+
+/// Schemas and scopes by kind.
+#[derive(Clone, Default)]
+pub(crate) struct Kinds {
+    custom: BTreeMap<TypeRef, (Arc<Value>, Scope)>,
+}
+
+impl Kinds {
+    /// Learns the served versions of a CRD, replacing what was known of its kind.
+    pub(crate) fn add(&mut self, crd: &Value) {
+        let scope = if crd["spec"]["scope"] == "Cluster" { Scope::Cluster } else { Scope::Namespaced };
+        let versions: Vec<_> = served_schemas(crd).collect();
+        self.custom.retain(|known, _| versions.first().is_none_or(|(new, _)| new.group_kind() != known.group_kind()));
+        self.custom
+            .extend(versions.into_iter().map(|(type_ref, schema)| (type_ref, (Arc::new(schema.clone()), scope))));
+    }
+
+    pub(crate) fn schema(&self, type_ref: &TypeRef) -> Option<Arc<Value>> {
+        self.custom.get(type_ref).map(|(schema, _)| schema.clone()).or_else(|| schema::builtin_schema(type_ref))
+    }
+
+    pub(crate) fn scope(&self, type_ref: &TypeRef) -> Option<Scope> {
+        self.custom.get(type_ref).map(|(_, scope)| *scope).or_else(|| schema::builtin_scope(type_ref))
+    }
+
+    /// Explains an object whose kind has no schema. It is an error if the kind is surely a slip for a known one.
+    pub(crate) fn unknown(&self, type_ref: &TypeRef) -> Diagnostic {
+        let known = || self.custom.keys().chain(schema::builtin_types().map(|builtin| -> &TypeRef { builtin }));
+        let (api_version, kind) = (FieldPath::root().key("apiVersion"), FieldPath::root().key("kind"));
+        if let Some(served) = self.custom.keys().find(|known| known.group_kind() == type_ref.group_kind()) {
+            return Diagnostic::error(api_version, format!("{type_ref} is not a served version"))
+                .with_help(format!("use `{}`", served.api_version));
+        }
+        let siblings = || known().filter(|known| known.api_version == type_ref.api_version).map(|known| &*known.kind);
+        if let Some(meant) = siblings().find(|known| known.eq_ignore_ascii_case(&type_ref.kind)) {
+            return Diagnostic::error(kind, format!("there is no kind {type_ref}"))
+                .with_help(format!("did you mean `{meant}`?"));
+        }
+        let elsewhere = known().find(|known| known.kind == type_ref.kind);
+        let help = did_you_mean(&type_ref.kind, siblings())
+            .or_else(|| elsewhere.map(|known| format!("did you mean `apiVersion: {}`?", known.api_version)))
+            .unwrap_or_else(|| "give its definition or CRD as well, or use `corbel check --cluster`".to_owned());
+        Diagnostic::warning(kind, format!("{type_ref} has no schema here, so it is not checked")).with_help(help)
+    }
+}
+
+/// Each served version of a CRD, with its schema.
+pub fn served_schemas(crd: &Value) -> impl Iterator<Item = (TypeRef, &Value)> {
+    let spec = &crd["spec"];
+    spec["versions"].as_array().into_iter().flatten().filter(|version| version["served"] == true).filter_map(
+        |version| {
+            let api_version = format!("{}/{}", spec["group"].as_str()?, version["name"].as_str()?);
+            Some((
+                TypeRef::new(api_version, spec["names"]["kind"].as_str()?),
+                version["schema"].get("openAPIV3Schema")?,
+            ))
+        },
+    )
+}

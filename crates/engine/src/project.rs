@@ -1,0 +1,127 @@
+//! The documents of a command line, sorted by what they are.
+
+use std::collections::BTreeMap;
+
+use corbel_api::{ClaimDefinition, ClaimDefinitionSpec, Composition, GroupKind, Object, TypeRef};
+use corbel_compose::{Diagnostic, FieldPath};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{Document, Report, kinds::Kinds};
+
+/// Definitions, compositions, claims and other objects that are used together.
+pub struct Project {
+    pub(crate) documents: Vec<Document>,
+    pub(crate) kinds: Kinds,
+    definitions: BTreeMap<GroupKind, ClaimDefinitionSpec>,
+}
+
+/// What a document is to Corbel.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Crd,
+    Definition,
+    Composition,
+    Other,
+}
+
+impl Role {
+    pub(crate) fn of(object: &Object) -> Self {
+        match object.type_ref() {
+            kind if kind == TypeRef::of::<ClaimDefinition>() => Self::Definition,
+            kind if kind == TypeRef::of::<Composition>() => Self::Composition,
+            kind if kind == TypeRef::new("apiextensions.k8s.io/v1", "CustomResourceDefinition") => Self::Crd,
+            _ => Self::Other,
+        }
+    }
+}
+
+impl Project {
+    /// `installed` holds the CRDs and definitions that exist apart from the files, whose own take their place.
+    pub fn new(documents: Vec<Document>, installed: &[Object]) -> Self {
+        let (mut kinds, mut definitions) = (Kinds::default(), BTreeMap::new());
+        let objects = || installed.iter().chain(documents.iter().map(|document| &document.object));
+        for crd in objects().filter(|object| Role::of(object) == Role::Crd) {
+            kinds.add(crd);
+        }
+        for spec in objects().filter_map(definition_spec) {
+            kinds.add(&spec.crd());
+            definitions.insert(spec.group_kind(), spec);
+        }
+        Self { documents, kinds, definitions }
+    }
+
+    /// The objects that were read.
+    pub fn documents(&self) -> &[Document] {
+        &self.documents
+    }
+
+    /// The CRDs that the definitions among the files yield, and what is wrong with those definitions.
+    pub fn crds(&self) -> (Vec<Value>, Vec<Report>) {
+        let definitions = self.distinct(Role::Definition);
+        let crds = definitions.iter().filter_map(|document| Some(definition_spec(&document.object)?.crd())).collect();
+        let reports = definitions.into_iter().flat_map(|document| self.check_document(document));
+        (crds, reports.chain(self.conflicts(Role::Definition)).collect())
+    }
+
+    pub(crate) fn definition(&self, type_ref: &TypeRef) -> Option<&ClaimDefinitionSpec> {
+        self.definitions.get(&type_ref.group_kind())
+    }
+
+    pub(crate) fn all(&self, role: Role) -> impl Iterator<Item = &Document> {
+        self.documents.iter().filter(move |document| Role::of(&document.object) == role)
+    }
+
+    /// The first document of each name.
+    pub(crate) fn distinct(&self, role: Role) -> Vec<&Document> {
+        let mut names = std::collections::HashSet::new();
+        self.all(role).filter(|document| names.insert(document.object.name())).collect()
+    }
+
+    /// The compositions for a kind of claim.
+    pub(crate) fn compositions_for(&self, kind: &GroupKind) -> Vec<&Document> {
+        let mut compositions = self.distinct(Role::Composition);
+        compositions.retain(|document| composed_type(&document.object).group_kind() == *kind);
+        compositions
+    }
+
+    /// Errors for documents that share a name and differ, since the order of the files would choose between them.
+    pub(crate) fn conflicts(&self, role: Role) -> Vec<Report> {
+        let firsts = self.distinct(role);
+        let conflict = |document: &Document| {
+            let (object, name) = (&document.object, FieldPath::root().key("metadata").key("name"));
+            let first = firsts.iter().find(|first| first.object.name() == object.name())?;
+            let message = format!("{} `{}` is also in {}", object.kind(), object.name(), first.source().name());
+            let conflict = Diagnostic::error(name, message).with_help("rename one of them, or leave one out");
+            (first.object["spec"] != object["spec"]).then(|| document.report(&conflict))
+        };
+        self.all(role).filter_map(conflict).collect()
+    }
+}
+
+/// The kind of claim that a composition is for.
+pub(crate) fn composed_type(composition: &Object) -> TypeRef {
+    TypeRef::deserialize(&composition["spec"]["compositeTypeRef"]).unwrap_or_default()
+}
+
+pub(crate) fn definition_spec(object: &Object) -> Option<ClaimDefinitionSpec> {
+    if Role::of(object) != Role::Definition {
+        return None;
+    }
+    let mut spec = object["spec"].clone();
+    // As in a cluster, `field:` with nothing after it is the same as no field.
+    drop_nulls(&mut spec, 3);
+    ClaimDefinitionSpec::deserialize(spec).ok()
+}
+
+/// Removes null fields down to a depth, below which a schema's defaults may hold nulls on purpose.
+fn drop_nulls(value: &mut Value, depth: usize) {
+    match value {
+        Value::Object(fields) if depth > 0 => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(|field| drop_nulls(field, depth - 1));
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| drop_nulls(item, depth)),
+        _ => {}
+    }
+}
