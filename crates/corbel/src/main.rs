@@ -3,6 +3,7 @@
 mod catalog;
 mod commands;
 mod crds;
+mod offline;
 
 use std::process::ExitCode;
 
@@ -22,6 +23,15 @@ enum Command {
     Run(commands::run::Args),
     /// Run a local sandbox: Kubernetes, PostgreSQL and an emulated AWS
     Dev(commands::dev::Args),
+    /// Find mistakes in definitions, compositions and claims, offline
+    Check(commands::check::Args),
+    /// Write a new definition, with a composition, a claim and a test
+    Init(commands::init::Args),
+    /// Print CRDs, or JSON Schemas for editors
+    #[command(subcommand)]
+    Export(commands::export::Args),
+    /// Print a shell completion script
+    Completions(commands::completions::Args),
 }
 
 fn main() -> ExitCode {
@@ -30,9 +40,13 @@ fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Run(args) => block_on(commands::run::run(args)),
         Command::Dev(args) => block_on(commands::dev::run(args)),
+        Command::Check(args) => commands::check::run(args),
+        Command::Init(args) => commands::init::run(args),
+        Command::Export(args) => commands::export::run(args),
+        Command::Completions(args) => commands::completions::run(args),
     };
     result.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        offline::note(&format!("error: {error:#}"));
         ExitCode::FAILURE
     })
 }

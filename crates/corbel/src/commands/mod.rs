@@ -1,4 +1,8 @@
 //! One module for each command.
 
+pub(crate) mod check;
+pub(crate) mod completions;
 pub(crate) mod dev;
+pub(crate) mod export;
+pub(crate) mod init;
 pub(crate) mod run;

@@ -1,0 +1,81 @@
+//! What the commands that work on files share.
+
+use std::{
+    io::{self, IsTerminal, Write},
+    path::PathBuf,
+    process::ExitCode,
+};
+
+use corbel_api::Object;
+use corbel_engine::{Project, Report, read_paths, to_yaml};
+use serde_json::{Value, json};
+
+/// How objects are printed.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(crate) enum Format {
+    /// One document for each object
+    Yaml,
+    /// One `List`
+    Json,
+}
+
+impl Format {
+    pub(crate) fn print(self, objects: &[Value]) -> io::Result<()> {
+        match self {
+            Self::Yaml => print(&objects.iter().map(|object| format!("---\n{}", to_yaml(object))).collect::<String>()),
+            Self::Json => print_json(&json!({"apiVersion": "v1", "kind": "List", "items": objects})),
+        }
+    }
+}
+
+/// The CRDs of Corbel and its providers.
+pub(crate) fn own_crds() -> Vec<Object> {
+    crate::crds::all().iter().map(|crd| json!(crd).into()).collect()
+}
+
+/// Reads files and folders, which must hold something.
+pub(crate) fn read_project(paths: &[PathBuf], installed: &[Object]) -> (Project, Vec<Report>) {
+    let mut reading = read_paths(paths);
+    if reading.documents.is_empty() && !reading.reports.iter().any(Report::is_error) {
+        let empty =
+            |path: &PathBuf| Report::about_file(path.display().to_string(), "there are no Kubernetes objects here");
+        reading.reports.extend(paths.iter().map(empty));
+    }
+    (Project::new(reading.documents, installed), reading.reports)
+}
+
+/// Writes a result. A reader that has seen enough, such as `head`, is no error.
+pub(crate) fn print(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
+pub(crate) fn print_json(value: &Value) -> io::Result<()> {
+    print(&format!("{value:#}\n"))
+}
+
+/// Writes a line for people to standard error.
+pub(crate) fn note(line: &str) {
+    // There is nowhere left to report that this failed.
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// Shows reports in the order of the files, and tells whether they are free of errors.
+pub(crate) fn show(mut reports: Vec<Report>) -> bool {
+    let color = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    Report::sort(&mut reports);
+    reports.iter().for_each(|report| note(&format!("{}\n", report.render(color))));
+    !reports.iter().any(Report::is_error)
+}
+
+pub(crate) fn exit_code(is_fine: bool) -> ExitCode {
+    if is_fine { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// `1 error`, `2 errors`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
