@@ -109,9 +109,12 @@ pub struct InventoryEntry {
     /// The child's namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
-    /// The child's name; absent until it is about to be created.
+    /// The child's name; absent while it is unknown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// The child's UID, once it has existed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
     /// Whether the child holds data.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stateful: bool,

@@ -7,7 +7,7 @@ pub const FIELD_MANAGER: &str = "corbel";
 pub const CLAIM_ID: &str = "corbel.dev/claim-id";
 /// Label on a child, for people and selectors: its claim's name, shortened to fit a label.
 pub const CLAIM_NAME: &str = "corbel.dev/claim-name";
-/// Label on a generated CRD: the id of its definition's name.
+/// Label on a generated CRD: its definition's name, shortened to fit a label.
 pub const DEFINITION: &str = "corbel.dev/definition";
 /// Label on a revision: its composition's name, shortened to fit a label.
 pub const COMPOSITION: &str = "corbel.dev/composition";
@@ -18,7 +18,7 @@ pub const CLAIM: &str = "corbel.dev/claim";
 pub const RESOURCE_NAME: &str = "crossplane.io/composition-resource-name";
 /// Annotation on a child made by `forEach`: its key.
 pub const RESOURCE_KEY: &str = "corbel.dev/resource-key";
-/// Annotation on a child that holds data.
+/// Annotation on a child: whether it holds data.
 pub const STATEFUL: &str = "corbel.dev/stateful";
 /// Annotation on a child: the resources that must outlive it, so that deletion needs no rendering.
 pub const DEPENDS_ON: &str = "corbel.dev/depends-on";
@@ -29,8 +29,10 @@ pub const RELEASED: &str = "corbel.dev/released";
 
 /// Annotation on a claim: the kinds of its children, which a restore without status would lose.
 pub const CHILD_KINDS: &str = "corbel.dev/child-kinds";
-/// Annotation on a claim: its composition, which a restore without status would lose.
-pub const BOUND_COMPOSITION: &str = "corbel.dev/bound-composition";
+/// Annotation on a claim: its composition and how it was chosen, which a restore without status would lose.
+pub const BINDING: &str = "corbel.dev/binding";
+/// Annotation on a nested claim: how many claims are above it.
+pub const DEPTH: &str = "corbel.dev/depth";
 /// Annotation on a claim: the UIDs, separated by commas, of held resources that may be deleted.
 pub const APPROVE_DELETION: &str = "corbel.dev/approve-deletion";
 /// Annotation that stops all writes for an object while it is `"true"`.

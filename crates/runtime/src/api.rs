@@ -48,6 +48,11 @@ impl Api {
         &self.kind.type_ref
     }
 
+    /// The kind's name in URLs and RBAC rules.
+    pub fn plural(&self) -> &str {
+        &self.kind.plural
+    }
+
     /// Whether objects of this kind live in a namespace.
     pub fn is_namespaced(&self) -> bool {
         self.kind.namespaced

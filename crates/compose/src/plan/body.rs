@@ -1,0 +1,184 @@
+//! What Corbel adds to a rendered child, and the patches that hand a child over.
+
+use std::collections::BTreeSet;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use corbel_api::{Health, Object, TypeRef, keys, naming};
+use serde_json::{Map, Value, json};
+
+use super::{Address, Claim, children::Child, drift::with_digest};
+use crate::Resource;
+
+/// The resource name of a claim's connection Secret. No composition can use it.
+pub const CONNECTION_SECRET: &str = "$connection";
+/// The resource name of the Secret that holds the seed of a claim's generated secrets.
+pub const SEED_SECRET: &str = "$seed";
+
+/// Stops a composition that composes itself.
+const DEPTH_LIMIT: u32 = 8;
+
+/// Whether a kind is one of Corbel's managed resources.
+pub fn is_managed_kind(kind: &TypeRef) -> bool {
+    kind.group().ends_with(".corbel.dev") && !kind.kind.ends_with("ProviderConfig")
+}
+
+/// Whether a kind is stateful unless the composition says otherwise.
+pub(super) fn holds_data(kind: &TypeRef) -> bool {
+    matches!(
+        (kind.group(), kind.kind.as_str()),
+        ("", "PersistentVolumeClaim")
+            | ("aws.corbel.dev", "DBInstance" | "DBCluster" | "DBSnapshot" | "Bucket" | "Queue")
+            | ("postgres.corbel.dev", "Database" | "Schema")
+    )
+}
+
+/// The body to send for a rendered resource: placed, marked, and with all that its deletion will need.
+pub(super) fn complete(claim: &Claim<'_>, resource: &Resource, rendered: &Value, address: &Address) -> Result<Value, Health> {
+    let failed = |message: String| Health::stalled("RenderFailed", message);
+    let mut body = rendered.as_object().cloned().ok_or_else(|| failed("the template is not an object".to_owned()))?;
+    body.remove("status");
+    body.insert("apiVersion".to_owned(), json!(resource.type_ref.api_version));
+    body.insert("kind".to_owned(), json!(resource.type_ref.kind));
+    if resource.type_ref == TypeRef::secret() {
+        encode_string_data(&mut body).map_err(failed)?;
+    }
+
+    let is_nested = claim.pass.facts.is_claim(&resource.type_ref);
+    let metadata = map_at(&mut body, "metadata").map_err(failed)?;
+    metadata.retain(|field, _| matches!(field.as_str(), "labels" | "annotations" | "finalizers" | "ownerReferences"));
+    metadata.insert("name".to_owned(), json!(address.key.name));
+    metadata.extend(address.key.namespace.iter().map(|namespace| ("namespace".to_owned(), json!(namespace))));
+    let labels = map_at(metadata, "labels").map_err(failed)?;
+    labels.insert(keys::CLAIM_ID.to_owned(), json!(claim.id));
+    labels.insert(keys::CLAIM_NAME.to_owned(), json!(naming::label_value(&claim.owner.key.name)));
+    annotate(claim, resource, is_nested, map_at(metadata, "annotations").map_err(failed)?)?;
+
+    // Owners and finalizers stay out of the digest, because deletion changes them.
+    let mut body = with_digest(Value::Object(body));
+    append(&mut body["metadata"]["ownerReferences"], owner_references(claim, address));
+    if is_nested || is_managed_kind(&resource.type_ref) || resource.id.name == SEED_SECRET {
+        append(&mut body["metadata"]["finalizers"], vec![json!(keys::COMPOSED_FINALIZER)]);
+    }
+    if let Some(metadata) = body["metadata"].as_object_mut() {
+        metadata.retain(|_, value| !value.is_null());
+    }
+    Ok(body)
+}
+
+fn annotate(claim: &Claim<'_>, resource: &Resource, is_nested: bool, annotations: &mut Map<String, Value>) -> Result<(), Health> {
+    let mut depends_on: BTreeSet<&str> = resource.depends_on.iter().map(String::as_str).collect();
+    depends_on.extend(resource.uses_seed.then_some(SEED_SECRET));
+    let depth = claim.pass.claim.annotation(keys::DEPTH).and_then(|depth| depth.parse::<u32>().ok()).unwrap_or_default();
+    if is_nested && depth >= DEPTH_LIMIT {
+        let message = format!("claims are nested more than {DEPTH_LIMIT} deep; does a composition compose itself?");
+        return Err(Health::stalled("NestedTooDeeply", message));
+    }
+    let stateful = resource.stateful.or(holds_data(&resource.type_ref).then_some(true));
+    let ours = [
+        (keys::CLAIM, Some(claim.owner.to_string())),
+        (keys::RESOURCE_NAME, Some(resource.id.name.clone())),
+        (keys::RESOURCE_KEY, resource.id.key.clone()),
+        (keys::STATEFUL, stateful.map(|stateful| stateful.to_string())),
+        (keys::DEPENDS_ON, (!depends_on.is_empty()).then(|| json!(depends_on).to_string())),
+        (keys::DEPTH, is_nested.then(|| (depth + 1).to_string())),
+        // A template may copy its claim's annotations, but these describe that claim alone.
+        (keys::APPLIED, None),
+        (keys::RELEASED, None),
+        (keys::BINDING, None),
+        (keys::CHILD_KINDS, None),
+    ];
+    for (key, value) in ours {
+        match value {
+            Some(value) => annotations.insert(key.to_owned(), value.into()),
+            None => annotations.remove(key),
+        };
+    }
+    Ok(())
+}
+
+/// The garbage collector deletes an object as soon as its last owner is marked, in no order. With the anchor as a
+/// second owner it only removes the reference to the claim. A namespaced claim can own nothing elsewhere.
+fn owner_references(claim: &Claim<'_>, address: &Address) -> Vec<Value> {
+    let reference = |owner: &Object| {
+        json!({"apiVersion": owner["apiVersion"], "kind": owner.kind(), "name": owner.name(), "uid": owner.uid()})
+    };
+    let can_own = claim.namespace().is_none() || claim.namespace() == address.key.namespace.as_deref();
+    let Some(anchor) = claim.pass.anchor.filter(|_| can_own) else { return Vec::new() };
+    let mut controller = reference(claim.pass.claim);
+    controller["controller"] = true.into();
+    vec![controller, reference(anchor)]
+}
+
+/// The server never returns `stringData`, so a Secret that used it would always seem to have drifted.
+fn encode_string_data(secret: &mut Map<String, Value>) -> Result<(), String> {
+    for (key, value) in std::mem::take(map_at(secret, "stringData")?) {
+        let text = match value {
+            Value::String(text) => text,
+            Value::Number(_) | Value::Bool(_) => value.to_string(),
+            _ => return Err(format!("stringData.{key} must be a string")),
+        };
+        map_at(secret, "data")?.insert(key, BASE64_STANDARD.encode(text).into());
+    }
+    secret.remove("stringData");
+    Ok(())
+}
+
+/// The API server and admission policies may echo the body that they refuse.
+pub(super) fn without_secret_values(message: &str, body: &Value) -> String {
+    let encoded = body["data"].as_object().filter(|_| body["kind"] == "Secret").into_iter().flatten();
+    let mut forms: Vec<String> = encoded.filter_map(|(_, value)| Some(value.as_str()?.to_owned())).collect();
+    forms.extend(Object::from(json!({"data": body["data"]})).secret_data().into_values().filter(|_| body["kind"] == "Secret"));
+    forms.extend(forms.clone().iter().map(|form| json!(form).to_string().trim_matches('"').to_owned()));
+    forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
+    // Hiding every "1" would make the message useless, and so short a value is no secret.
+    forms.iter().filter(|form| form.len() > 3).fold(message.to_owned(), |message, form| message.replace(form, "(hidden)"))
+}
+
+/// The merge patch that lets a child go: it outlives its claim, and deleting it deprovisions nothing.
+pub fn release_patch(child: &Object) -> Value {
+    let owners: Vec<&Value> = child.owner_references().iter().filter(|owner| owner["controller"] != true).collect();
+    json!({"metadata": {
+        "annotations": {keys::RELEASED: "true"},
+        "finalizers": other_finalizers(child),
+        "ownerReferences": owners,
+    }})
+}
+
+/// The merge patch that lets a child's own controller deprovision, if one is needed.
+pub(super) fn deletion_patch(child: &Child) -> Option<Value> {
+    let object = &child.object;
+    (child.is_guarded() || object.is_released())
+        .then(|| json!({"metadata": {"annotations": {keys::RELEASED: null}, "finalizers": other_finalizers(object)}}))
+}
+
+/// The merge patch that clears what a release or an earlier claim of this name left behind, if anything.
+pub(super) fn adoption_patch(claim: &Claim<'_>, child: &Object) -> Option<Value> {
+    let is_stale = |reference: &Value| {
+        [Some(claim.pass.claim), claim.pass.anchor].into_iter().flatten().any(|owner| {
+            reference["kind"] == owner.kind() && reference["name"] == owner.name() && reference["uid"] != owner.uid()
+        })
+    };
+    let owners: Vec<&Value> = child.owner_references().iter().filter(|owner| !is_stale(owner)).collect();
+    (child.is_released() || owners.len() < child.owner_references().len())
+        .then(|| json!({"metadata": {"annotations": {keys::RELEASED: null}, "ownerReferences": owners}}))
+}
+
+fn other_finalizers(child: &Object) -> Vec<&str> {
+    child.finalizers().filter(|finalizer| *finalizer != keys::COMPOSED_FINALIZER).collect()
+}
+
+fn map_at<'a>(parent: &'a mut Map<String, Value>, field: &str) -> Result<&'a mut Map<String, Value>, String> {
+    let value = parent.entry(field).or_insert(Value::Null);
+    if value.is_null() {
+        *value = json!({});
+    }
+    value.as_object_mut().ok_or_else(|| format!("{field} must be a map"))
+}
+
+fn append(list: &mut Value, items: Vec<Value>) {
+    match list {
+        Value::Array(present) => present.extend(items),
+        Value::Null if !items.is_empty() => *list = items.into(),
+        _ => {}
+    }
+}

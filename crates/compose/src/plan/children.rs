@@ -1,0 +1,169 @@
+//! The children that a claim has, and what their own metadata says about them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use corbel_api::{InventoryEntry, Object, ResourceId, ResourceSpec, ResourceState, TypeRef, keys};
+use serde_json::Value;
+
+use super::{Address, Claim, Halt, KindFacts, Need, body, facts::is_same_kind};
+
+/// An object that carries the claim's mark.
+pub(super) struct Child {
+    pub(super) object: Object,
+    pub(super) address: Address,
+    /// Its resource, under the present name if the composition has renamed it.
+    pub(super) id: ResourceId,
+    pub(super) depends_on: BTreeSet<String>,
+    pub(super) stateful: bool,
+}
+
+impl Child {
+    /// Whether its controller waits for our word before it deprovisions.
+    pub(super) fn is_guarded(&self) -> bool {
+        self.object.has_finalizer(keys::COMPOSED_FINALIZER)
+    }
+
+    /// Whether it is being deleted, and past the point where we have a say.
+    pub(super) fn is_leaving(&self) -> bool {
+        self.object.is_deleting() && !self.is_guarded()
+    }
+
+    pub(super) fn is_approved_for_deletion(&self, claim: &Claim<'_>) -> bool {
+        let approvals = claim.pass.claim.annotation(keys::APPROVE_DELETION).unwrap_or_default();
+        approvals.split([',', ' ', '\n']).any(|uid| !uid.is_empty() && uid == self.object.uid())
+    }
+}
+
+/// All of a claim's children. Where two are the same resource, the one in use comes first.
+pub(super) struct Children {
+    pub(super) all: Vec<Child>,
+    by_address: BTreeMap<Address, usize>,
+    by_id: BTreeMap<ResourceId, Vec<usize>>,
+}
+
+impl Children {
+    pub(super) fn gather(claim: &Claim<'_>) -> Result<Self, Halt> {
+        let facts = claim.pass.facts;
+        let recorded = recorded_kinds(claim);
+        let kinds = kinds_to_search(claim, &recorded);
+        Halt::if_any(kinds.iter().filter(|kind| !facts.kinds.contains_key(kind)).cloned().map(Need::Kind).collect())?;
+
+        let mut found: BTreeMap<Address, &Object> = BTreeMap::new();
+        for kind in &kinds {
+            match &facts.kinds[kind] {
+                KindFacts::Served { children, .. } => {
+                    for child in children.iter().filter(|child| is_in_reach(claim, child)) {
+                        found.entry(Address::of(child)).or_insert(child);
+                    }
+                }
+                KindFacts::Unreadable(health) if recorded.contains(kind) => return Err(Halt::Unreadable(health.clone())),
+                KindFacts::Unreadable(_) | KindFacts::NotServed => {}
+            }
+        }
+        for (address, object) in &facts.live {
+            if let Some(object) = object.as_ref().filter(|object| is_ours(claim, address, object)) {
+                found.entry(address.clone()).or_insert(object);
+            }
+        }
+
+        let mut all: Vec<Child> = found.into_iter().map(|(address, object)| describe(claim, address, object)).collect();
+        all.sort_by_key(|child| claim.positions.get(&child.address).copied().unwrap_or(usize::MAX));
+        let by_address = all.iter().enumerate().map(|(at, child)| (child.address.clone(), at)).collect();
+        let mut by_id: BTreeMap<ResourceId, Vec<usize>> = BTreeMap::new();
+        for (at, child) in all.iter().enumerate() {
+            by_id.entry(child.id.clone()).or_default().push(at);
+        }
+        Ok(Self { all, by_address, by_id })
+    }
+
+    pub(super) fn at(&self, address: &Address) -> Option<&Child> {
+        self.all.get(*self.by_address.get(address)?)
+    }
+
+    pub(super) fn of_resource(&self, id: &ResourceId, kind: &TypeRef) -> impl Iterator<Item = &Child> {
+        let children = self.by_id.get(id).into_iter().flatten().map(|at| &self.all[*at]);
+        children.filter(|child| is_same_kind(&child.address.type_ref, kind))
+    }
+
+    /// Makes sure that the recorded children which the caches do not show, and which are about to be forgotten, do
+    /// not exist: the reply to their creation may have been lost.
+    pub(super) fn confirm_absent(&self, claim: &Claim<'_>, is_kept: impl Fn(&Address) -> bool) -> Result<(), Halt> {
+        let facts = claim.pass.facts;
+        let may_exist = |entry: &&InventoryEntry| {
+            entry.state != ResourceState::Deleting
+                && matches!(facts.kinds.get(&entry.type_ref), Some(KindFacts::Served { .. }))
+        };
+        let unseen = claim.stored.resources.iter().filter(may_exist).filter_map(Address::recorded_in);
+        let unseen = unseen.filter(|address| self.at(address).is_none() && !is_kept(address));
+        Halt::if_any(unseen.filter(|address| !facts.live.contains_key(address)).map(Need::Live).collect())
+    }
+}
+
+/// The kind that a resource's template names.
+pub(super) fn kind_of(resource: &ResourceSpec) -> TypeRef {
+    let literal = |field: &str| resource.template.get(field).and_then(Value::as_str).unwrap_or_default();
+    TypeRef::new(literal("apiVersion"), literal("kind"))
+}
+
+/// The kinds of which the claim may have children, by its status or, after a restore, its annotation.
+fn recorded_kinds(claim: &Claim<'_>) -> BTreeSet<TypeRef> {
+    let named = claim.stored.resources.iter().filter(|entry| entry.name.is_some());
+    let annotated = claim.pass.claim.annotation(keys::CHILD_KINDS).unwrap_or_default().split(',');
+    let annotated = annotated.filter_map(|kind| kind.rsplit_once('/')).map(|(version, kind)| TypeRef::new(version, kind));
+    named.map(|entry| entry.type_ref.clone()).chain(annotated).collect()
+}
+
+/// The composition's kinds come first, so that a child is seen at the version that its template uses.
+fn kinds_to_search(claim: &Claim<'_>, recorded: &BTreeSet<TypeRef>) -> Vec<TypeRef> {
+    let program = claim.pass.program.ok();
+    let composed = program.iter().flat_map(|program| &program.spec().resources).map(kind_of);
+    let has_secrets = claim.spec.write_connection_secret_to_ref.is_some() || program.is_some_and(|p| p.uses_seed());
+    let mut seen = BTreeSet::new();
+    let kinds = composed.chain(has_secrets.then(TypeRef::secret)).chain(recorded.iter().cloned());
+    kinds.filter(|kind| seen.insert(kind.clone())).collect()
+}
+
+/// Anyone can put the mark on an object in their own namespace, so in another one the mark alone proves nothing.
+fn is_in_reach(claim: &Claim<'_>, object: &Object) -> bool {
+    object.namespace().is_none() || object.namespace() == claim.namespace() || claim.recorded(&Address::of(object)).is_some()
+}
+
+/// A recorded UID identifies a child whose label someone has removed.
+fn is_ours(claim: &Claim<'_>, address: &Address, object: &Object) -> bool {
+    match object.label(keys::CLAIM_ID) {
+        Some(id) => id == claim.id,
+        None => claim.recorded(address).is_some_and(|entry| entry.uid.as_deref() == Some(object.uid())),
+    }
+}
+
+fn describe(claim: &Claim<'_>, address: Address, object: &Object) -> Child {
+    let recorded = claim.recorded(&address);
+    let mut id = match object.annotation(keys::RESOURCE_NAME) {
+        Some(name) => ResourceId { name: name.to_owned(), key: object.annotation(keys::RESOURCE_KEY).map(str::to_owned) },
+        None => recorded.map_or_else(|| ResourceId::single(object.name()), InventoryEntry::id),
+    };
+    id.name = present_name(claim, &id.name);
+    let depends_on: Vec<String> =
+        object.annotation(keys::DEPENDS_ON).and_then(|names| serde_json::from_str(names).ok()).unwrap_or_default();
+    let stateful = match object.annotation(keys::STATEFUL) {
+        Some(word) => word != "false",
+        None if claim.pass.facts.is_claim(&address.type_ref) => has_stateful_resources(object),
+        None => body::holds_data(&address.type_ref) || recorded.is_some_and(|entry| entry.stateful),
+    };
+    let depends_on = depends_on.iter().map(|name| present_name(claim, name)).collect();
+    Child { object: object.clone(), address, id, depends_on, stateful }
+}
+
+/// A nested claim holds data unless its inventory shows that it does not.
+fn has_stateful_resources(nested: &Object) -> bool {
+    match nested["status"]["resources"].as_array() {
+        Some(resources) => resources.iter().any(|entry| entry["stateful"] == true),
+        None => nested.condition("Ready").is_none(),
+    }
+}
+
+pub(super) fn present_name(claim: &Claim<'_>, name: &str) -> String {
+    let mut resources = claim.pass.program.iter().flat_map(|program| &program.spec().resources);
+    let renamed = resources.find(|resource| resource.previous_names.iter().any(|previous| previous == name));
+    renamed.map_or(name, |resource| &resource.name).to_owned()
+}

@@ -1,0 +1,122 @@
+//! What the planner asks for, and the answers.
+
+use std::{cmp::Ordering, collections::BTreeMap, fmt};
+
+use corbel_api::{Health, InventoryEntry, Object, ObjectKey, Query, TypeRef};
+
+use super::Halt;
+use crate::Answers;
+
+/// Something that the planner must know before it can go on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Need {
+    /// A kind and the claim's children of it, for [`Facts::kinds`].
+    Kind(TypeRef),
+    /// Objects of others, for [`Facts::answers`]. A cache will do.
+    Objects(Query),
+    /// One object as it is now, for [`Facts::live`]. A cache will not do.
+    Live(Address),
+}
+
+/// The answers so far.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    /// Answers to [`Need::Kind`].
+    pub kinds: BTreeMap<TypeRef, KindFacts>,
+    /// Answers to [`Need::Objects`].
+    pub answers: Answers,
+    /// Answers to [`Need::Live`].
+    pub live: BTreeMap<Address, Option<Object>>,
+    /// Writes of this pass that failed, and why. They are not planned again.
+    pub refused: BTreeMap<Address, Health>,
+}
+
+/// What the cluster says about one kind.
+#[derive(Clone, Debug)]
+pub enum KindFacts {
+    /// It can be read.
+    Served {
+        /// Whether its objects live in a namespace.
+        namespaced: bool,
+        /// Whether a ClaimDefinition defines it.
+        is_claim: bool,
+        /// Its objects that carry this claim's mark.
+        children: Vec<Object>,
+    },
+    /// It does not exist.
+    NotServed,
+    /// It cannot be read, for this reason.
+    Unreadable(Health),
+}
+
+impl Facts {
+    pub(super) fn require_live(&self, address: Address) -> Result<Option<&Object>, Halt> {
+        match self.live.get(&address) {
+            Some(object) => Ok(object.as_ref()),
+            None => Err(Halt::Needs(vec![Need::Live(address)])),
+        }
+    }
+
+    pub(super) fn is_claim(&self, type_ref: &TypeRef) -> bool {
+        matches!(self.kinds.get(type_ref), Some(KindFacts::Served { is_claim: true, .. }))
+    }
+}
+
+/// Where an object is. Addresses that differ only in the API version are equal.
+#[derive(Clone, Debug)]
+pub struct Address {
+    /// The kind, at the version to ask for.
+    pub type_ref: TypeRef,
+    /// The namespace and name.
+    pub key: ObjectKey,
+}
+
+impl Address {
+    /// The address of `object`.
+    pub fn of(object: &Object) -> Self {
+        Self { type_ref: object.type_ref(), key: object.key() }
+    }
+
+    /// The address that an inventory entry records, if it has a name.
+    pub fn recorded_in(entry: &InventoryEntry) -> Option<Self> {
+        Some(Self { type_ref: entry.type_ref.clone(), key: entry.object_key()? })
+    }
+
+    pub(super) fn cluster_scoped(api_version: &str, kind: &str, name: &str) -> Self {
+        Self { type_ref: TypeRef::new(api_version, kind), key: ObjectKey::new(None, name) }
+    }
+
+    fn identity(&self) -> (&ObjectKey, &str, &str) {
+        (&self.key, &self.type_ref.kind, self.type_ref.group())
+    }
+}
+
+pub(super) fn is_same_kind(a: &TypeRef, b: &TypeRef) -> bool {
+    a.kind == b.kind && a.group() == b.group()
+}
+
+impl PartialEq for Address {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for Address {}
+
+impl PartialOrd for Address {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Address {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.identity().cmp(&other.identity())
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.type_ref.kind, self.key)
+    }
+}

@@ -1,0 +1,270 @@
+//! Runs the composition, adds Corbel's own Secrets, and finds each resource's place and child.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use corbel_api::{Health, InventoryEntry, Object, ObjectKey, Query, ResourceId, ResourceSpec, TypeRef};
+use serde_json::{Map, Value, json};
+
+use super::{
+    Address, Claim, Halt, KindFacts, Need,
+    body::{CONNECTION_SECRET, SEED_SECRET},
+    children::{Child, Children, kind_of, present_name},
+    facts::is_same_kind,
+};
+use crate::{Inputs, Outcome, Program, Resource};
+
+/// One resource that the claim should have.
+pub(super) struct Desired<'a> {
+    pub(super) resource: Resource,
+    /// Where its child is or will be, as far as that is known.
+    pub(super) address: Option<Address>,
+    pub(super) child: Option<&'a Child>,
+    /// Why a resource that rendered may not be written.
+    pub(super) objection: Option<Health>,
+}
+
+pub(super) struct DesiredState<'a> {
+    pub(super) resources: Vec<Desired<'a>>,
+    pub(super) status: Map<String, Value>,
+}
+
+pub(super) fn desired_state<'a>(
+    claim: &Claim<'_>,
+    program: &Program,
+    children: &'a Children,
+) -> Result<DesiredState<'a>, Halt> {
+    let placer = Placer::new(claim, program, children);
+    let observed = placer.observed();
+    let stored_seed = children.of_resource(&ResourceId::single(SEED_SECRET), &TypeRef::secret()).next();
+    let seed = stored_seed.and_then(|child| child.object.secret_data().remove("seed"));
+    let inputs = Inputs {
+        claim: claim.pass.claim,
+        observed: &observed,
+        connections: &connections(claim, program, &observed)?,
+        seed: seed.as_deref(),
+        answers: &claim.pass.facts.answers,
+        child_name: &|id| placer.name_of(id),
+    };
+    let rendering =
+        program.render(&inputs).map_err(|queries| Halt::Needs(queries.into_iter().map(Need::Objects).collect()))?;
+    if let Some(refusal) = rendering.refusal {
+        return Err(Halt::Blocked(Health::stalled("Refused", refusal)));
+    }
+
+    // A stored seed is kept for the claim's life, so that going back to a revision gives the same secrets.
+    let seed = (program.uses_seed() || seed.is_some()).then(|| {
+        let body = json!({"immutable": true, "stringData": {"seed": seed.as_deref().unwrap_or(claim.pass.entropy)}});
+        own_secret(SEED_SECRET, Outcome::Rendered(body))
+    });
+    let connection = connection_secret(claim, rendering.connection_details);
+    let resources = seed.into_iter().chain(rendering.resources).chain(connection);
+    let mut resources: Vec<Desired<'a>> =
+        resources.filter(|resource| resource.outcome != Outcome::LeftOut).map(|resource| placer.place(resource)).collect();
+    object_to_duplicates(&mut resources);
+    Ok(DesiredState { resources, status: rendering.status })
+}
+
+fn connections(
+    claim: &Claim<'_>,
+    program: &Program,
+    observed: &BTreeMap<ResourceId, Object>,
+) -> Result<BTreeMap<ResourceId, BTreeMap<String, String>>, Halt> {
+    let (mut found, mut needs) = (BTreeMap::new(), Vec::new());
+    for (id, child) in observed.iter().filter(|(id, _)| program.reads_connection(&id.name)) {
+        if child.type_ref() == TypeRef::secret() {
+            found.insert(id.clone(), child.secret_data());
+            continue;
+        }
+        let reference = &child["spec"]["writeConnectionSecretToRef"];
+        let Some(name) = reference["name"].as_str() else { continue };
+        let namespace = child.namespace().or(reference["namespace"].as_str());
+        let query = Query::named(TypeRef::secret(), ObjectKey::new(namespace, name));
+        match claim.pass.facts.answers.get(&query) {
+            Some(secrets) => found.extend(secrets.first().map(|secret| (id.clone(), secret.secret_data()))),
+            None => needs.push(Need::Objects(query)),
+        }
+    }
+    Halt::if_any(needs)?;
+    Ok(found)
+}
+
+fn connection_secret(claim: &Claim<'_>, details: Outcome<BTreeMap<String, String>>) -> Option<Resource> {
+    let name = &claim.spec.write_connection_secret_to_ref.as_ref()?.name;
+    let promised = claim.pass.definition.map_or(&[][..], |definition| &definition.connection_secret_keys);
+    let mut details = match details {
+        Outcome::Rendered(details) => details,
+        Outcome::LeftOut if promised.is_empty() => return None,
+        Outcome::LeftOut => BTreeMap::new(),
+        Outcome::Waiting(cause) => return Some(own_secret(CONNECTION_SECRET, Outcome::Waiting(cause))),
+        Outcome::Failed(cause) => return Some(own_secret(CONNECTION_SECRET, Outcome::Failed(cause))),
+    };
+    details.retain(|key, _| promised.is_empty() || promised.contains(key));
+    let outcome = match promised.iter().find(|key| !details.contains_key(*key)) {
+        Some(key) => Outcome::Failed(format!("the composition does not write the promised key {key:?}")),
+        None => Outcome::Rendered(json!({"metadata": {"name": name}, "stringData": details})),
+    };
+    Some(own_secret(CONNECTION_SECRET, outcome))
+}
+
+fn own_secret(name: &str, outcome: Outcome<Value>) -> Resource {
+    Resource {
+        id: ResourceId::single(name),
+        type_ref: TypeRef::secret(),
+        outcome,
+        depends_on: BTreeSet::new(),
+        stateful: None,
+        ready_when: None,
+        literal_namespace: false,
+        uses_seed: false,
+    }
+}
+
+fn object_to_duplicates(resources: &mut [Desired<'_>]) {
+    let mut owners: BTreeMap<Address, ResourceId> = BTreeMap::new();
+    // A resource that has the child already keeps it.
+    let mut order: Vec<&mut Desired<'_>> = resources.iter_mut().collect();
+    order.sort_by_key(|desired| desired.child.is_none_or(|child| child.id != desired.resource.id));
+    for desired in order {
+        let Some(address) = desired.address.take() else { continue };
+        if let Some(first) = owners.get(&address) {
+            desired.objection = Some(Health::stalled("DuplicateChild", format!("{address} is also resource {first}")));
+            desired.child = None;
+        } else {
+            owners.insert(address.clone(), desired.resource.id.clone());
+            desired.address = Some(address);
+        }
+    }
+}
+
+/// Decides where each resource's child is: by its template, else as recorded, else by derivation.
+struct Placer<'a, 'c> {
+    claim: &'a Claim<'a>,
+    program: &'a Program,
+    children: &'c Children,
+    templates: BTreeMap<&'a str, &'a ResourceSpec>,
+    /// Stored entries whose children have existed, by their present ids.
+    recorded: BTreeMap<ResourceId, &'a InventoryEntry>,
+}
+
+impl<'a, 'c> Placer<'a, 'c> {
+    fn new(claim: &'a Claim<'a>, program: &'a Program, children: &'c Children) -> Self {
+        let templates = program.spec().resources.iter().map(|resource| (resource.name.as_str(), resource)).collect();
+        let existed = claim.stored.resources.iter().rev().filter(|entry| entry.uid.is_some());
+        let recorded = existed
+            .map(|entry| (ResourceId { name: present_name(claim, &entry.resource), key: entry.key.clone() }, entry))
+            .collect();
+        Self { claim, program, children, templates, recorded }
+    }
+
+    /// A child that is being deleted is unknown to templates, except to those of a claim that is deleted too.
+    fn observed(&self) -> BTreeMap<ResourceId, Object> {
+        let is_current = |child: &&Child| {
+            let template = self.templates.get(child.id.name.as_str());
+            template.is_some_and(|template| is_same_kind(&kind_of(template), &child.address.type_ref))
+                && (!child.object.is_deleting() || self.claim.pass.claim.is_deleting())
+        };
+        self.children.all.iter().rev().filter(is_current).map(|child| (child.id.clone(), child.object.clone())).collect()
+    }
+
+    fn name_of(&self, id: &ResourceId) -> String {
+        let template = self.templates.get(id.name.as_str());
+        let kind = template.map_or_else(TypeRef::secret, |template| kind_of(template));
+        let existing = self.children.of_resource(id, &kind).next().map(|child| child.address.key.name.clone());
+        let recorded = || self.recorded.get(id).filter(|entry| is_same_kind(&entry.type_ref, &kind))?.name.clone();
+        existing.or_else(recorded).unwrap_or_else(|| self.derived_name(id, ""))
+    }
+
+    /// Derived from the resource's first name, so that a cluster rebuilt after a rename finds the same child.
+    fn derived_name(&self, id: &ResourceId, suffix: &str) -> String {
+        let first_name = self.templates.get(id.name.as_str()).and_then(|template| template.previous_names.first());
+        let id = ResourceId { name: format!("{}{suffix}", first_name.unwrap_or(&id.name)), key: id.key.clone() };
+        self.claim.owner.child_name(self.claim.pass.installation, &id)
+    }
+
+    fn place(&self, mut resource: Resource) -> Desired<'c> {
+        let placed = match &resource.outcome {
+            Outcome::Rendered(body) => self.address_of(&resource, &body["metadata"]).map(Some),
+            _ => Ok(self.expected_address(&resource)),
+        };
+        let (address, objection) = match placed {
+            Ok(address) => (address, None),
+            Err(objection) => (self.expected_address(&resource), Some(objection)),
+        };
+        let child = address.as_ref().and_then(|address| self.children.at(address));
+        if let Some(address) = &address {
+            self.name_connection_secret(&mut resource, address, child);
+        }
+        Desired { resource, address, child, objection }
+    }
+
+    /// The child of a resource that did not render. One that has none yet is named ahead where its template cannot
+    /// say otherwise, so that a single write of the inventory covers every layer of dependencies.
+    fn expected_address(&self, resource: &Resource) -> Option<Address> {
+        if let Some(child) = self.children.of_resource(&resource.id, &resource.type_ref).next() {
+            return Some(child.address.clone());
+        }
+        if let Some(entry) = self.recorded.get(&resource.id).filter(|e| is_same_kind(&e.type_ref, &resource.type_ref)) {
+            return Address::recorded_in(entry);
+        }
+        let metadata = match self.templates.get(resource.id.name.as_str()) {
+            Some(template) if template.for_each.is_some() && resource.id.key.is_none() => return None,
+            Some(template) => template.template.get("metadata").cloned().unwrap_or_else(|| json!({})),
+            None => json!({"name": self.claim.spec.write_connection_secret_to_ref.as_ref()?.name}),
+        };
+        let names_itself = metadata.as_object()?.keys().any(|key| !matches!(key.as_str(), "labels" | "annotations"));
+        if names_itself && resource.id.name != CONNECTION_SECRET {
+            return None;
+        }
+        self.address_of(resource, &metadata).ok()
+    }
+
+    fn address_of(&self, resource: &Resource, metadata: &Value) -> Result<Address, Health> {
+        let text = |field: &str| match &metadata[field] {
+            Value::Null => Ok(None),
+            Value::String(text) if !text.is_empty() => Ok(Some(text.as_str())),
+            _ => Err(Health::stalled("RenderFailed", format!("metadata.{field} must be a string that is not empty"))),
+        };
+        let name = text("name")?.map_or_else(|| self.name_of(&resource.id), str::to_owned);
+        let namespace = self.namespace_of(resource, text("namespace")?)?;
+        Ok(Address { type_ref: resource.type_ref.clone(), key: ObjectKey::new(namespace, &name) })
+    }
+
+    fn namespace_of<'n>(&'n self, resource: &Resource, asked: Option<&'n str>) -> Result<Option<&'n str>, Health> {
+        let kind = &resource.type_ref;
+        let namespaced = match self.claim.pass.facts.kinds.get(kind) {
+            Some(KindFacts::Served { namespaced, .. }) => *namespaced,
+            Some(KindFacts::Unreadable(health)) => return Err(health.clone()),
+            _ => return Err(Health::retrying("KindNotServed", format!("the cluster does not serve {kind}; is its CRD installed?"))),
+        };
+        let home = self.claim.namespace();
+        let unconfined = home.is_none() || self.program.spec().cluster_wide_children;
+        let outside = |place: String| {
+            Err(Health::stalled("OutsideNamespace", format!("{place}, which needs clusterWideChildren in the composition")))
+        };
+        match asked.or(home) {
+            _ if !namespaced && unconfined => Ok(None),
+            _ if !namespaced => outside(format!("{} is cluster-scoped", kind.kind)),
+            Some(namespace) if Some(namespace) == home || resource.literal_namespace || unconfined => Ok(Some(namespace)),
+            Some(namespace) => outside(format!("an expression names the namespace {namespace:?}")),
+            // A cluster-scoped claim has no namespace of its own for Corbel's Secrets.
+            None if resource.id.name == SEED_SECRET => Ok(Some("kube-system")),
+            None => Err(Health::stalled("RenderFailed", "a cluster-scoped claim's child needs metadata.namespace")),
+        }
+    }
+
+    fn name_connection_secret(&self, resource: &mut Resource, address: &Address, child: Option<&Child>) {
+        if !self.program.reads_connection(&resource.id.name) || resource.type_ref == TypeRef::secret() {
+            return;
+        }
+        let Outcome::Rendered(Value::Object(body)) = &mut resource.outcome else { return };
+        let Value::Object(spec) = body.entry("spec").or_insert_with(|| json!({})) else { return };
+        spec.entry("writeConnectionSecretToRef").or_insert_with(|| {
+            let recorded = child.and_then(|child| child.object["spec"]["writeConnectionSecretToRef"]["name"].as_str());
+            let name = recorded.map_or_else(|| self.derived_name(&resource.id, "/connection"), str::to_owned);
+            match (&address.key.namespace, self.claim.namespace()) {
+                (None, Some(namespace)) => json!({"name": name, "namespace": namespace}),
+                _ => json!({"name": name}),
+            }
+        });
+    }
+}

@@ -1,0 +1,96 @@
+//! Sums a claim's resources up into a plan.
+
+use corbel_api::{Health, InventoryEntry, PendingChange, ResourceId, ResourceState, TypeRef, naming::truncate};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{
+    Action, Address, Plan, Write,
+    body::{CONNECTION_SECRET, SEED_SECRET},
+    children::Child,
+};
+
+/// A thousand failing children must still fit into one status.
+const ENTRY_MESSAGE_LIMIT: usize = 512;
+
+#[derive(Default)]
+pub(super) struct Report {
+    pub(super) actions: Vec<Action>,
+    pub(super) desired: Vec<(ResourceId, Value)>,
+    pub(super) needs_retry: bool,
+    inventory: Vec<InventoryEntry>,
+    pending: Vec<PendingChange>,
+    /// The most telling verdict so far, and its rank.
+    cause: Option<(u8, Health)>,
+}
+
+impl Report {
+    pub(super) fn write(&mut self, resource: &ResourceId, address: &Address, write: Write) {
+        self.actions.push(Action { resource: resource.clone(), address: address.clone(), write });
+    }
+
+    /// Adds one resource. Of equally telling verdicts the first wins, which is the one that the others wait for.
+    pub(super) fn add(&mut self, mut entry: InventoryEntry, health: Health, child: Option<&Child>) {
+        let id = entry.id();
+        entry.message = truncate(health.cause().1, ENTRY_MESSAGE_LIMIT).to_owned();
+        let rank = match (&health, entry.state) {
+            (Health::Ready, _) => 0,
+            (Health::Stalled { .. }, _) => 5,
+            (Health::Retrying { .. }, _) => 4,
+            (_, ResourceState::Waiting) => 1,
+            (_, ResourceState::Deleting) => 2,
+            _ => 3,
+        };
+        if rank > self.cause.as_ref().map_or(0, |(rank, _)| *rank) {
+            self.cause = Some((rank, health.map_message(|message| format!("{}: {message}", label(&id)))));
+        }
+        let pending = child.and_then(|child| Vec::<PendingChange>::deserialize(&child.object["status"]["pending"]).ok());
+        self.pending.extend(pending.into_iter().flatten().map(|mut change| {
+            change.resource = Some(change.resource.map_or_else(|| id.to_string(), |inner| format!("{id}/{inner}")));
+            change
+        }));
+        self.inventory.push(entry);
+    }
+
+    pub(super) fn add_child(&mut self, child: &Child, state: ResourceState, health: Health) {
+        let mut entry = entry(&child.id, &child.address.type_ref, Some(&child.address), state);
+        entry.uid = Some(child.object.uid().to_owned());
+        entry.stateful = child.stateful;
+        self.add(entry, health, Some(child));
+    }
+
+    pub(super) fn finish(self) -> Plan {
+        Plan {
+            actions: self.actions,
+            inventory: self.inventory,
+            health: self.cause.map_or(Health::Ready, |(_, health)| health),
+            status: None,
+            pending: self.pending,
+            desired: self.desired,
+            needs_retry: self.needs_retry,
+            finished: false,
+        }
+    }
+}
+
+pub(super) fn entry(id: &ResourceId, kind: &TypeRef, address: Option<&Address>, state: ResourceState) -> InventoryEntry {
+    InventoryEntry {
+        resource: id.name.clone(),
+        key: id.key.clone(),
+        type_ref: kind.clone(),
+        namespace: address.and_then(|address| address.key.namespace.clone()),
+        name: address.map(|address| address.key.name.clone()),
+        uid: None,
+        stateful: false,
+        state,
+        message: String::new(),
+    }
+}
+
+fn label(id: &ResourceId) -> String {
+    match id.name.as_str() {
+        CONNECTION_SECRET => "connection Secret".to_owned(),
+        SEED_SECRET => "seed Secret".to_owned(),
+        _ => id.to_string(),
+    }
+}
