@@ -120,6 +120,14 @@ pub struct ResourceSpec {
     pub previous_names: Vec<String>,
 }
 
+impl ResourceSpec {
+    /// The kind that the template names.
+    pub fn type_ref(&self) -> TypeRef {
+        let literal = |field: &str| self.template.get(field).and_then(Value::as_str).unwrap_or_default();
+        TypeRef::new(literal("apiVersion"), literal("kind"))
+    }
+}
+
 /// A step that maps observed and desired state to new desired state.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -1,1 +1,75 @@
-//! The definition, composition and claim controllers.
+//! The definition, composition and claim controllers. They gather, call the planner, and carry its plans out.
+
+mod claim;
+mod composition;
+mod definition;
+mod revisions;
+mod status;
+
+use std::{sync::Arc, time::Duration};
+
+use corbel_api::{ClaimDefinition, Composition, CompositionRevision, ObjectKey, TypeRef, keys};
+use corbel_runtime::{Api, Cache, Error, Runtime};
+use tokio_util::sync::CancellationToken;
+
+use revisions::Revisions;
+
+/// Runs the controllers until `stop`. It fails at once if Corbel's CRDs are missing or may not be read.
+pub async fn run(runtime: Runtime, stop: CancellationToken) -> Result<(), Error> {
+    let Some(platform) = stop.run_until_cancelled(Platform::connect(runtime)).await else { return Ok(()) };
+    let platform = Arc::new(platform?);
+    tokio::join!(definition::run(platform.clone(), &stop), composition::run(platform, &stop));
+    Ok(())
+}
+
+/// What the platform team has installed, which every controller reads.
+struct Platform {
+    runtime: Runtime,
+    definitions: Cache,
+    compositions: Cache,
+    revisions: Revisions,
+    /// The CRDs that definitions have yielded.
+    crds: Cache,
+    namespaces: Cache,
+}
+
+impl Platform {
+    async fn connect(runtime: Runtime) -> Result<Self, Error> {
+        Ok(Self {
+            definitions: synced_cache(&runtime, TypeRef::of::<ClaimDefinition>(), None).await?,
+            compositions: synced_cache(&runtime, TypeRef::of::<Composition>(), None).await?,
+            revisions: Revisions::new(synced_cache(&runtime, TypeRef::of::<CompositionRevision>(), None).await?),
+            crds: synced_cache(&runtime, crd_type(), Some(keys::DEFINITION)).await?,
+            namespaces: synced_cache(&runtime, TypeRef::new("v1", "Namespace"), None).await?,
+            runtime,
+        })
+    }
+
+    /// Whether a kind is a kind of claim.
+    fn is_defined(&self, api: &Api) -> bool {
+        self.definitions.contains(&crd_key(api))
+    }
+}
+
+fn crd_type() -> TypeRef {
+    TypeRef::new("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+}
+
+/// The key of a kind's CRD, which is also that of its definition.
+fn crd_key(api: &Api) -> ObjectKey {
+    ObjectKey::new(None, &format!("{}.{}", api.plural(), api.type_ref().group()))
+}
+
+async fn synced_cache(runtime: &Runtime, kind: TypeRef, mark: Option<&'static str>) -> Result<Cache, Error> {
+    loop {
+        let attempt = async {
+            let cache = runtime.cache(&kind, mark).await?;
+            cache.synced().await.map(|()| cache)
+        };
+        match attempt.await {
+            Err(error @ Error::Unavailable(_)) => tracing::warn!(%error, "waiting for the API server"),
+            result => return result,
+        }
+        tokio::time::sleep(Duration::from_secs(2)).await;
+    }
+}

@@ -46,6 +46,8 @@ pub struct Change<'a> {
     /// Whether the reply to a request through this cache has shown this very version. A listener may skip such a
     /// change only if whoever made the request looks at the whole reply.
     pub is_echo: bool,
+    /// The value of the cache's label on the object.
+    pub mark: Option<&'a str>,
     api: &'a Api,
     json: &'a str,
 }
@@ -82,6 +84,11 @@ impl Cache {
     pub fn get(&self, key: &ObjectKey) -> Option<Object> {
         let json = self.0.contents.store.lock().get(key)?.json.clone();
         Some(self.api().parse(&json))
+    }
+
+    /// Whether the object exists, without decoding it.
+    pub fn contains(&self, key: &ObjectKey) -> bool {
+        self.0.contents.store.lock().get(key).is_some()
     }
 
     /// The keys of all objects, in order.
@@ -168,6 +175,6 @@ impl Contents {
     }
 
     fn change<'a>(&'a self, entry: &'a Entry, is_echo: bool) -> Change<'a> {
-        Change { key: &entry.key, is_echo, api: &self.api, json: &entry.json }
+        Change { key: &entry.key, is_echo, mark: entry.mark.as_deref(), api: &self.api, json: &entry.json }
     }
 }

@@ -16,7 +16,7 @@ pub(crate) struct Entry {
     pub(crate) json: Arc<str>,
     uid: Box<str>,
     version: u64,
-    mark: Option<Box<str>>,
+    pub(crate) mark: Option<Box<str>>,
     /// We have deleted it, and the watch has yet to say so.
     deleted: bool,
 }
@@ -51,10 +51,6 @@ impl Entry {
             mark: mark.and_then(|mark| Some(metadata.labels?.get(mark)?.as_ref().into())),
             deleted: false,
         })
-    }
-
-    pub(crate) fn is_marked(&self) -> bool {
-        self.mark.is_some()
     }
 }
 

@@ -104,7 +104,7 @@ impl Cache {
     fn remember(&self, json: &str) {
         let contents = &self.0.contents;
         if let Some(entry) =
-            Entry::new(json, contents.mark).filter(|entry| entry.is_marked() || contents.mark.is_none())
+            Entry::new(json, contents.mark).filter(|entry| entry.mark.is_some() || contents.mark.is_none())
         {
             contents.store.lock().replied(entry);
         }

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use corbel_api::{InventoryEntry, Object, ResourceId, ResourceSpec, ResourceState, TypeRef, keys};
-use serde_json::Value;
 
 use super::{Address, Claim, Halt, KindFacts, Need, body, facts::is_same_kind};
 
@@ -99,12 +98,6 @@ impl Children {
     }
 }
 
-/// The kind that a resource's template names.
-pub(super) fn kind_of(resource: &ResourceSpec) -> TypeRef {
-    let literal = |field: &str| resource.template.get(field).and_then(Value::as_str).unwrap_or_default();
-    TypeRef::new(literal("apiVersion"), literal("kind"))
-}
-
 /// The kinds of which the claim may have children, by its status or, after a restore, its annotation.
 fn recorded_kinds(claim: &Claim<'_>) -> BTreeSet<TypeRef> {
     let named = claim.stored.resources.iter().filter(|entry| entry.name.is_some());
@@ -116,7 +109,7 @@ fn recorded_kinds(claim: &Claim<'_>) -> BTreeSet<TypeRef> {
 /// The composition's kinds come first, so that a child is seen at the version that its template uses.
 fn kinds_to_search(claim: &Claim<'_>, recorded: &BTreeSet<TypeRef>) -> Vec<TypeRef> {
     let program = claim.pass.program.ok();
-    let composed = program.iter().flat_map(|program| &program.spec().resources).map(kind_of);
+    let composed = program.iter().flat_map(|program| &program.spec().resources).map(ResourceSpec::type_ref);
     let has_secrets = claim.spec.write_connection_secret_to_ref.is_some() || program.is_some_and(|p| p.uses_seed());
     let mut seen = BTreeSet::new();
     let kinds = composed.chain(has_secrets.then(TypeRef::secret)).chain(recorded.iter().cloned());

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::{
     Address, Claim, Halt, KindFacts, Need,
     body::{CONNECTION_SECRET, SEED_SECRET},
-    children::{Child, Children, kind_of, present_name},
+    children::{Child, Children, present_name},
     facts::is_same_kind,
 };
 use crate::{Inputs, Outcome, Program, Resource};
@@ -160,7 +160,7 @@ impl<'a, 'c> Placer<'a, 'c> {
     fn observed(&self) -> BTreeMap<ResourceId, Object> {
         let is_current = |child: &&Child| {
             let template = self.templates.get(child.id.name.as_str());
-            template.is_some_and(|template| is_same_kind(&kind_of(template), &child.address.type_ref))
+            template.is_some_and(|template| is_same_kind(&template.type_ref(), &child.address.type_ref))
                 && (!child.object.is_deleting() || self.claim.pass.claim.is_deleting())
         };
         self.children.all.iter().rev().filter(is_current).map(|child| (child.id.clone(), child.object.clone())).collect()
@@ -168,7 +168,7 @@ impl<'a, 'c> Placer<'a, 'c> {
 
     fn name_of(&self, id: &ResourceId) -> String {
         let template = self.templates.get(id.name.as_str());
-        let kind = template.map_or_else(TypeRef::secret, |template| kind_of(template));
+        let kind = template.map_or_else(TypeRef::secret, |template| template.type_ref());
         let existing = self.children.of_resource(id, &kind).next().map(|child| child.address.key.name.clone());
         let recorded = || self.recorded.get(id).filter(|entry| is_same_kind(&entry.type_ref, &kind))?.name.clone();
         existing.or_else(recorded).unwrap_or_else(|| self.derived_name(id, ""))

@@ -1,0 +1,87 @@
+//! Writes to the claim itself: its finalizer, annotations and status. Never its spec.
+
+use std::collections::BTreeSet;
+
+use corbel_api::{ClaimStatus, Health, keys};
+use corbel_compose::{Address, Binding, KindFacts, Plan, Write, schema::apply_defaults};
+use corbel_runtime::Error;
+use serde_json::{Map, Value, json};
+
+use super::pass::Pass;
+use crate::status;
+
+impl Pass<'_> {
+    /// Stores all that is needed to find the plan's children again, before any of them is written.
+    pub(super) async fn record_intent(&mut self, plan: &Plan) -> Result<(), Error> {
+        if self.claim.is_paused() || self.claim.is_deleting() {
+            return Ok(());
+        }
+        if let Some(patch) = self.metadata_patch(plan) {
+            self.claim = self.controller.claims.patch(&self.claim, patch).await?;
+        }
+        let mut created = plan.actions.iter().filter(|action| matches!(action.write, Write::Create(_))).peekable();
+        if created.peek().is_some() {
+            let stored = ClaimStatus::of(&self.claim).resources;
+            let may_exist = stored.iter().filter(|entry| entry.state != corbel_api::ResourceState::Deleting);
+            let recorded: BTreeSet<Address> = may_exist.filter_map(Address::recorded_in).collect();
+            if created.any(|action| !recorded.contains(&action.address)) {
+                self.record_status(plan).await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn metadata_patch(&self, plan: &Plan) -> Option<Value> {
+        let mut annotations = Map::new();
+        if let Ok(resolved) = &self.composition {
+            // Only a pinned revision cannot be worked out again, and writing any other would cost every claim a request.
+            let revision = resolved.binding.revision.clone().filter(|_| resolved.is_pinned);
+            let binding = Binding { revision, ..resolved.binding.clone() };
+            annotations.insert(keys::BINDING.to_owned(), json!(binding).to_string().into());
+        }
+        // A plan that did not render has not looked for every child either.
+        if plan.status.is_some() {
+            let kinds = plan.inventory.iter().map(|entry| &entry.type_ref);
+            let served = kinds.filter(|kind| matches!(self.facts.kinds.get(kind), Some(KindFacts::Served { .. })));
+            let names: BTreeSet<String> = served.map(|kind| format!("{}/{}", kind.api_version, kind.kind)).collect();
+            annotations.insert(keys::CHILD_KINDS.to_owned(), Vec::from_iter(names).join(",").into());
+        }
+        annotations.retain(|key, value| self.claim.annotation(key) != value.as_str());
+        let lacks_finalizer = !self.claim.has_finalizer(keys::CLAIM_FINALIZER);
+        let finalizers: Vec<&str> = self.claim.finalizers().chain(lacks_finalizer.then_some(keys::CLAIM_FINALIZER)).collect();
+        (lacks_finalizer || !annotations.is_empty())
+            .then(|| json!({"metadata": {"annotations": annotations, "finalizers": finalizers}}))
+    }
+
+    pub(super) async fn record_status(&mut self, plan: &Plan) -> Result<(), Error> {
+        match self.write_status(plan, &plan.health, plan.status.as_ref()).await {
+            // The inventory must be stored whatever the composition's own fields hold.
+            Err(Error::Invalid(cause)) if plan.status.is_some() => {
+                let health = Health::stalled("InvalidStatus", format!("the composition's status does not fit: {cause}"));
+                self.write_status(plan, &health, None).await
+            }
+            result => result,
+        }
+    }
+
+    async fn write_status(&mut self, plan: &Plan, health: &Health, own: Option<&Map<String, Value>>) -> Result<(), Error> {
+        let stored = ClaimStatus::of(&self.claim);
+        let (composition, revision) = match self.composition.as_ref().ok().filter(|_| plan.status.is_some()) {
+            Some(resolved) => (Some(resolved.binding.composition.clone()), resolved.binding.revision.clone()),
+            None => (stored.composition, stored.revision),
+        };
+        let (resources, pending) = (plan.inventory.clone(), plan.pending.clone());
+        let common = status::common(&self.claim, health);
+        let mut fields = own.or(self.claim["status"].as_object()).cloned().unwrap_or_default();
+        fields.retain(|field, _| !ClaimStatus::FIELDS.contains(&field.as_str()));
+        if let Value::Object(ours) = json!(ClaimStatus { common, composition, revision, resources, pending }) {
+            fields.extend(ours);
+        }
+        // With the server's defaults in place, an unchanged status compares equal and is not written.
+        let mut status = Value::Object(fields);
+        apply_defaults(&self.controller.status_schema, &mut status);
+        let controller = self.controller;
+        self.claim = status::write(&controller.platform.runtime, &controller.claims, &self.claim, health, status).await?;
+        Ok(())
+    }
+}

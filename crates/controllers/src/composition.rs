@@ -1,0 +1,117 @@
+//! The composition controller: checks each version, and stores the valid ones as revisions.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use corbel_api::{
+    ClaimDefinition, ClaimDefinitionSpec, Composition, CompositionSpec, CompositionStatus, Health, Object, ObjectKey,
+    Query, ResourceSpec, TypeRef,
+};
+use corbel_compose::{Severity, schema::builtin_schema};
+use corbel_runtime::{Error, Next, Queue, Waker};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Platform, crd_key, crd_type, status};
+
+const CONCURRENCY: usize = 4;
+/// No watch announces a kind that does not exist yet.
+const RECHECK_UNKNOWN_KINDS: Duration = Duration::from_secs(30);
+
+pub(crate) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
+    let queue = Queue::default();
+    let _own = platform.compositions.subscribe({
+        let queue = queue.clone();
+        move |change| queue.add(change.key.clone())
+    });
+    // A composition is checked against definitions, and its revision must exist. Both change rarely.
+    let _inputs = [&platform.definitions, &platform.revisions.cache].map(|cache| {
+        let (queue, compositions) = (queue.clone(), platform.compositions.clone());
+        cache.subscribe(move |_| compositions.keys().into_iter().for_each(|key| queue.add(key)))
+    });
+    let pass = |key: ObjectKey| {
+        let (platform, waker) = (platform.clone(), queue.waker(&key));
+        async move { reconcile(&platform, &key, &waker).await.unwrap_or_else(|error| status::retry(&key, &error)) }
+    };
+    queue.run(CONCURRENCY, stop, pass).await;
+}
+
+async fn reconcile(platform: &Platform, key: &ObjectKey, waker: &Waker) -> Result<Next, Error> {
+    let Some(object) = platform.compositions.get(key) else {
+        platform.runtime.forget_reads(waker);
+        return Ok(Next::Idle);
+    };
+    // An invalid spec leaves the stored revision as it is, and claims with it.
+    let mut stored = CompositionStatus::deserialize(&object["status"]).unwrap_or_default();
+    let (health, next) = match admit(platform, &object, &mut stored, waker).await {
+        Ok(verdict) => verdict,
+        Err(error @ (Error::Conflict(_) | Error::Unavailable(_))) => return Err(error),
+        Err(error) => (error.health(), Next::Backoff),
+    };
+    stored.common = status::common(&object, &health);
+    status::write(&platform.runtime, &platform.compositions, &object, &health, json!(stored)).await?;
+    Ok(next)
+}
+
+async fn admit(
+    platform: &Platform,
+    object: &Object,
+    stored: &mut CompositionStatus,
+    waker: &Waker,
+) -> Result<(Health, Next), Error> {
+    let spec = match object.parse::<Composition>() {
+        Ok(composition) => composition.spec,
+        Err(error) => return Ok((Health::stalled("Invalid", error.to_string()), Next::Idle)),
+    };
+    let definitions = platform.definitions.list();
+    let definitions: Vec<ClaimDefinitionSpec> =
+        definitions.iter().filter_map(|object| Some(object.parse::<ClaimDefinition>().ok()?.spec)).collect();
+    let kind = spec.composite_type_ref.group_kind();
+    let Some(definition) = definitions.iter().find(|definition| definition.group_kind() == kind) else {
+        return Ok((Health::progressing("NoDefinition", format!("waiting for a ClaimDefinition of {kind}")), Next::Idle));
+    };
+
+    let mut schemas = BTreeMap::new();
+    for kind in kinds_used(&spec) {
+        let schema = schema_of(platform, &definitions, &kind, waker).await?;
+        schemas.insert(kind, schema);
+    }
+    let next = if schemas.values().any(Option::is_none) { Next::After(RECHECK_UNKNOWN_KINDS) } else { Next::Idle };
+    let diagnostics = corbel_compose::check(&spec, Some(definition), &|kind| schemas.get(kind)?.clone());
+    stored.warnings = status::lines(&diagnostics, Severity::Warning);
+    let errors = status::lines(&diagnostics, Severity::Error);
+    if !errors.is_empty() {
+        return Ok((Health::stalled("Invalid", errors.join("\n")), next));
+    }
+    stored.revision = Some(platform.revisions.store(object.name(), &spec).await?);
+    Ok((Health::Ready, next))
+}
+
+fn kinds_used(spec: &CompositionSpec) -> Vec<TypeRef> {
+    let composed = spec.resources.iter().map(ResourceSpec::type_ref);
+    composed.chain(spec.lookups.values().map(|lookup| TypeRef::new(&lookup.api_version, &lookup.kind))).collect()
+}
+
+async fn schema_of(
+    platform: &Platform,
+    definitions: &[ClaimDefinitionSpec],
+    kind: &TypeRef,
+    waker: &Waker,
+) -> Result<Option<Arc<Value>>, Error> {
+    if let Some(schema) = builtin_schema(kind) {
+        return Ok(Some(schema));
+    }
+    if let Some(definition) = definitions.iter().find(|definition| definition.group_kind() == kind.group_kind()) {
+        let version = definition.versions.iter().find(|version| version.name == kind.version());
+        return Ok(version.map(|version| Arc::new(version.claim_schema())));
+    }
+    let api = match platform.runtime.api(kind).await {
+        Ok(api) => api,
+        Err(Error::NotServed(_) | Error::Invalid(_)) => return Ok(None),
+        Err(error) => return Err(error),
+    };
+    let crds = platform.runtime.read(&Query::named(crd_type(), crd_key(&api)), waker).await?;
+    let mut versions = crds.iter().flat_map(|crd| crd["spec"]["versions"].as_array()).flatten();
+    let version = versions.find(|version| version["name"] == kind.version());
+    Ok(version.map(|version| Arc::new(version["schema"]["openAPIV3Schema"].clone())))
+}

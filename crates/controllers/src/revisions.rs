@@ -1,0 +1,72 @@
+//! CompositionRevisions: storing them, and compiling each once.
+
+use std::{collections::HashMap, sync::Arc};
+
+use corbel_api::{API_VERSION, CompositionRevision, CompositionSpec, Health, ObjectKey, keys, naming};
+use corbel_compose::Program;
+use corbel_runtime::{Cache, Error, Subscription};
+use parking_lot::Mutex;
+use serde_json::json;
+
+type Compiled = HashMap<String, Arc<Revision>>;
+
+pub(crate) struct Revisions {
+    pub(crate) cache: Cache,
+    compiled: Arc<Mutex<Compiled>>,
+    _evict: Subscription,
+}
+
+pub(crate) struct Revision {
+    pub(crate) composition: String,
+    pub(crate) program: Program,
+}
+
+/// A revision is named after its content, so going back to earlier content finds the earlier revision.
+fn name_of(composition: &str, spec: &CompositionSpec) -> String {
+    naming::derive(composition, &[composition, &naming::digest(&json!(spec))], 63)
+}
+
+impl Revisions {
+    pub(crate) fn new(cache: Cache) -> Self {
+        let compiled = Arc::new(Mutex::new(Compiled::new()));
+        let evict = cache.subscribe({
+            let compiled = compiled.clone();
+            move |change| drop(compiled.lock().remove(&change.key.name))
+        });
+        Self { cache, compiled, _evict: evict }
+    }
+
+    /// Stores this version of a composition unless it is stored, and returns the revision's name.
+    pub(crate) async fn store(&self, composition: &str, spec: &CompositionSpec) -> Result<String, Error> {
+        let name = name_of(composition, spec);
+        if self.cache.get(&ObjectKey::new(None, &name)).is_some() {
+            return Ok(name);
+        }
+        let earlier = self.cache.list().into_iter().filter(|revision| revision["spec"]["compositionName"] == composition);
+        let number = earlier.filter_map(|revision| revision["spec"]["revision"].as_i64()).max().unwrap_or_default() + 1;
+        // No owner reference: claims may be pinned to it while its composition is deleted and created again.
+        let revision = json!({
+            "apiVersion": API_VERSION,
+            "kind": "CompositionRevision",
+            "metadata": {"name": name, "labels": {keys::COMPOSITION: naming::label_value(composition)}},
+            "spec": {"compositionName": composition, "revision": number, "composition": spec},
+        });
+        self.cache.create(revision).await.map(|_| name)
+    }
+
+    /// The compiled revision, or nothing if there is none of this name.
+    pub(crate) fn load(&self, name: &str) -> Result<Option<Arc<Revision>>, Health> {
+        let mut compiled = self.compiled.lock();
+        if let Some(revision) = compiled.get(name) {
+            return Ok(Some(revision.clone()));
+        }
+        let Some(object) = self.cache.get(&ObjectKey::new(None, name)) else { return Ok(None) };
+        let invalid = |cause: String| Health::stalled("InvalidRevision", format!("CompositionRevision {name}: {cause}"));
+        let spec = object.parse::<CompositionRevision>().map_err(|error| invalid(error.to_string()))?.spec;
+        let program = Program::compile(&spec.composition)
+            .map_err(|errors| invalid(errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")))?;
+        let revision = Arc::new(Revision { composition: spec.composition_name, program });
+        compiled.insert(name.to_owned(), revision.clone());
+        Ok(Some(revision))
+    }
+}

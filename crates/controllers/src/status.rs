@@ -1,0 +1,50 @@
+//! Writing a pass's verdict: the status if it differs, and an event if the verdict is news.
+
+use corbel_api::{CommonStatus, Health, Object};
+use corbel_compose::{Diagnostic, Severity as Level};
+use corbel_runtime::{Cache, Error, Next, Runtime, Severity};
+use jiff::Timestamp;
+use serde_json::Value;
+
+pub(crate) fn common(object: &Object, health: &Health) -> CommonStatus {
+    CommonStatus::derive(object, health, Timestamp::now())
+}
+
+/// Stores `status`, which reports `health`.
+pub(crate) async fn write(
+    runtime: &Runtime,
+    cache: &Cache,
+    object: &Object,
+    health: &Health,
+    status: Value,
+) -> Result<Object, Error> {
+    let written = cache.set_status(object, status).await?;
+    let cause = |object: &Object| object.condition("Ready").map(|ready| (ready["reason"].clone(), ready["message"].clone()));
+    let (reason, message) = health.cause();
+    let news = match health {
+        _ if cause(object) == cause(&written) => None,
+        Health::Progressing { .. } => None,
+        Health::Ready => Some((Severity::Normal, "is Ready")),
+        Health::Paused => Some((Severity::Normal, message)),
+        Health::Retrying { .. } | Health::Stalled { .. } => Some((Severity::Warning, message)),
+    };
+    if let Some((severity, note)) = news {
+        tracing::info!(?object, reason, "{note}");
+        runtime.event(object, severity, reason, note).await;
+    }
+    Ok(written)
+}
+
+/// What follows a pass that could not even report. Stale reads are routine, and the next pass has newer ones.
+pub(crate) fn retry(object: &impl std::fmt::Display, error: &Error) -> Next {
+    match error {
+        Error::Conflict(_) | Error::NotFound(_) => tracing::debug!(%object, %error, "pass saw stale state"),
+        _ => tracing::warn!(%object, %error, "pass failed"),
+    }
+    Next::Backoff
+}
+
+/// The diagnostics of one severity, a line each.
+pub(crate) fn lines(diagnostics: &[Diagnostic], level: Level) -> Vec<String> {
+    diagnostics.iter().filter(|diagnostic| diagnostic.severity == level).map(ToString::to_string).collect()
+}
