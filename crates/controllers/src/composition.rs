@@ -68,7 +68,10 @@ async fn admit(
         definitions.iter().filter_map(|object| Some(object.parse::<ClaimDefinition>().ok()?.spec)).collect();
     let kind = spec.composite_type_ref.group_kind();
     let Some(definition) = definitions.iter().find(|definition| definition.group_kind() == kind) else {
-        return Ok((Health::progressing("NoDefinition", format!("waiting for a ClaimDefinition of {kind}")), Next::Idle));
+        return Ok((
+            Health::progressing("NoDefinition", format!("waiting for a ClaimDefinition of {kind}")),
+            Next::Idle,
+        ));
     };
 
     let mut schemas = BTreeMap::new();

@@ -48,15 +48,20 @@ impl Controller {
         if !object.is_deleting() {
             object = definitions.set_finalizer(&object, keys::DEFINITION_FINALIZER, true).await?;
         }
-        let verdict = if object.is_deleting() { self.uninstall(&object).await } else { self.install(&object).await.map(Some) };
+        let verdict =
+            if object.is_deleting() { self.uninstall(&object).await } else { self.install(&object).await.map(Some) };
         let (health, next) = match verdict {
-            Ok(None) => return definitions.set_finalizer(&object, keys::DEFINITION_FINALIZER, false).await.map(|_| Next::Idle),
+            Ok(None) => {
+                return definitions.set_finalizer(&object, keys::DEFINITION_FINALIZER, false).await.map(|_| Next::Idle);
+            }
             Ok(Some(health)) if object.is_deleting() => (health, Next::After(RECOUNT_CLAIMS)),
             Ok(Some(health)) if health.cause().0 == "Conflict" => (health, Next::Backoff),
             Ok(Some(health)) => (health, Next::Idle),
             Err(error @ (Error::Conflict(_) | Error::Unavailable(_))) => return Err(error),
             // Discovery learns of a new CRD a moment after it is established.
-            Err(Error::NotServed(_)) => (Health::progressing("Starting", "waiting for the CRD to be served"), Next::Backoff),
+            Err(Error::NotServed(_)) => {
+                (Health::progressing("Starting", "waiting for the CRD to be served"), Next::Backoff)
+            }
             Err(error) => (error.health(), Next::Backoff),
         };
         status::write(runtime, definitions, &object, &health, json!(status::common(&object, &health))).await?;
@@ -137,7 +142,8 @@ impl Controller {
     /// Makes sure that a controller for this very CRD and spec runs, and that its watch works.
     async fn serve(&self, crd: &Object, spec: ClaimDefinitionSpec) -> Result<(), Error> {
         let served = claim::Served { kind: stored_type(crd), crd_uid: crd.uid().to_owned(), definition: spec };
-        let current = self.running.lock().get(crd.name()).filter(|running| running.serves(&served)).map(claim::Running::claims);
+        let current =
+            self.running.lock().get(crd.name()).filter(|running| running.serves(&served)).map(claim::Running::claims);
         let claims = match current {
             Some(claims) => claims,
             None => {

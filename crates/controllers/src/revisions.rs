@@ -42,7 +42,8 @@ impl Revisions {
         if self.cache.get(&ObjectKey::new(None, &name)).is_some() {
             return Ok(name);
         }
-        let earlier = self.cache.list().into_iter().filter(|revision| revision["spec"]["compositionName"] == composition);
+        let earlier =
+            self.cache.list().into_iter().filter(|revision| revision["spec"]["compositionName"] == composition);
         let number = earlier.filter_map(|revision| revision["spec"]["revision"].as_i64()).max().unwrap_or_default() + 1;
         // No owner reference: claims may be pinned to it while its composition is deleted and created again.
         let revision = json!({
@@ -61,7 +62,8 @@ impl Revisions {
             return Ok(Some(revision.clone()));
         }
         let Some(object) = self.cache.get(&ObjectKey::new(None, name)) else { return Ok(None) };
-        let invalid = |cause: String| Health::stalled("InvalidRevision", format!("CompositionRevision {name}: {cause}"));
+        let invalid =
+            |cause: String| Health::stalled("InvalidRevision", format!("CompositionRevision {name}: {cause}"));
         let spec = object.parse::<CompositionRevision>().map_err(|error| invalid(error.to_string()))?.spec;
         let program = Program::compile(&spec.composition)
             .map_err(|errors| invalid(errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")))?;

@@ -19,7 +19,8 @@ pub(crate) async fn write(
     status: Value,
 ) -> Result<Object, Error> {
     let written = cache.set_status(object, status).await?;
-    let cause = |object: &Object| object.condition("Ready").map(|ready| (ready["reason"].clone(), ready["message"].clone()));
+    let cause =
+        |object: &Object| object.condition("Ready").map(|ready| (ready["reason"].clone(), ready["message"].clone()));
     let (reason, message) = health.cause();
     let news = match health {
         _ if cause(object) == cause(&written) => None,

@@ -33,7 +33,12 @@ pub(super) fn holds_data(kind: &TypeRef) -> bool {
 }
 
 /// The body to send for a rendered resource: placed, marked, and with all that its deletion will need.
-pub(super) fn complete(claim: &Claim<'_>, resource: &Resource, rendered: &Value, address: &Address) -> Result<Value, Health> {
+pub(super) fn complete(
+    claim: &Claim<'_>,
+    resource: &Resource,
+    rendered: &Value,
+    address: &Address,
+) -> Result<Value, Health> {
     let failed = |message: String| Health::stalled("RenderFailed", message);
     let mut body = rendered.as_object().cloned().ok_or_else(|| failed("the template is not an object".to_owned()))?;
     body.remove("status");
@@ -65,10 +70,16 @@ pub(super) fn complete(claim: &Claim<'_>, resource: &Resource, rendered: &Value,
     Ok(body)
 }
 
-fn annotate(claim: &Claim<'_>, resource: &Resource, is_nested: bool, annotations: &mut Map<String, Value>) -> Result<(), Health> {
+fn annotate(
+    claim: &Claim<'_>,
+    resource: &Resource,
+    is_nested: bool,
+    annotations: &mut Map<String, Value>,
+) -> Result<(), Health> {
     let mut depends_on: BTreeSet<&str> = resource.depends_on.iter().map(String::as_str).collect();
     depends_on.extend(resource.uses_seed.then_some(SEED_SECRET));
-    let depth = claim.pass.claim.annotation(keys::DEPTH).and_then(|depth| depth.parse::<u32>().ok()).unwrap_or_default();
+    let depth =
+        claim.pass.claim.annotation(keys::DEPTH).and_then(|depth| depth.parse::<u32>().ok()).unwrap_or_default();
     if is_nested && depth >= DEPTH_LIMIT {
         let message = format!("claims are nested more than {DEPTH_LIMIT} deep; does a composition compose itself?");
         return Err(Health::stalled("NestedTooDeeply", message));
@@ -99,9 +110,7 @@ fn annotate(claim: &Claim<'_>, resource: &Resource, is_nested: bool, annotations
 /// The garbage collector deletes an object as soon as its last owner is marked, in no order. With the anchor as a
 /// second owner it only removes the reference to the claim. A namespaced claim can own nothing elsewhere.
 fn owner_references(claim: &Claim<'_>, address: &Address) -> Vec<Value> {
-    let reference = |owner: &Object| {
-        json!({"apiVersion": owner["apiVersion"], "kind": owner.kind(), "name": owner.name(), "uid": owner.uid()})
-    };
+    let reference = |owner: &Object| json!({"apiVersion": owner["apiVersion"], "kind": owner.kind(), "name": owner.name(), "uid": owner.uid()});
     let can_own = claim.namespace().is_none() || claim.namespace() == address.key.namespace.as_deref();
     let Some(anchor) = claim.pass.anchor.filter(|_| can_own) else { return Vec::new() };
     let mut controller = reference(claim.pass.claim);
@@ -127,11 +136,16 @@ fn encode_string_data(secret: &mut Map<String, Value>) -> Result<(), String> {
 pub(super) fn without_secret_values(message: &str, body: &Value) -> String {
     let encoded = body["data"].as_object().filter(|_| body["kind"] == "Secret").into_iter().flatten();
     let mut forms: Vec<String> = encoded.filter_map(|(_, value)| Some(value.as_str()?.to_owned())).collect();
-    forms.extend(Object::from(json!({"data": body["data"]})).secret_data().into_values().filter(|_| body["kind"] == "Secret"));
+    forms.extend(
+        Object::from(json!({"data": body["data"]})).secret_data().into_values().filter(|_| body["kind"] == "Secret"),
+    );
     forms.extend(forms.clone().iter().map(|form| json!(form).to_string().trim_matches('"').to_owned()));
     forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
     // Hiding every "1" would make the message useless, and so short a value is no secret.
-    forms.iter().filter(|form| form.len() > 3).fold(message.to_owned(), |message, form| message.replace(form, "(hidden)"))
+    forms
+        .iter()
+        .filter(|form| form.len() > 3)
+        .fold(message.to_owned(), |message, form| message.replace(form, "(hidden)"))
 }
 
 /// The merge patch that lets a child go: it outlives its claim, and deleting it deprovisions nothing.

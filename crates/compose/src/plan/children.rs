@@ -55,7 +55,9 @@ impl Children {
                         found.entry(Address::of(child)).or_insert(child);
                     }
                 }
-                KindFacts::Unreadable(health) if recorded.contains(kind) => return Err(Halt::Unreadable(health.clone())),
+                KindFacts::Unreadable(health) if recorded.contains(kind) => {
+                    return Err(Halt::Unreadable(health.clone()));
+                }
                 KindFacts::Unreadable(_) | KindFacts::NotServed => {}
             }
         }
@@ -102,7 +104,8 @@ impl Children {
 fn recorded_kinds(claim: &Claim<'_>) -> BTreeSet<TypeRef> {
     let named = claim.stored.resources.iter().filter(|entry| entry.name.is_some());
     let annotated = claim.pass.claim.annotation(keys::CHILD_KINDS).unwrap_or_default().split(',');
-    let annotated = annotated.filter_map(|kind| kind.rsplit_once('/')).map(|(version, kind)| TypeRef::new(version, kind));
+    let annotated =
+        annotated.filter_map(|kind| kind.rsplit_once('/')).map(|(version, kind)| TypeRef::new(version, kind));
     named.map(|entry| entry.type_ref.clone()).chain(annotated).collect()
 }
 
@@ -118,7 +121,9 @@ fn kinds_to_search(claim: &Claim<'_>, recorded: &BTreeSet<TypeRef>) -> Vec<TypeR
 
 /// Anyone can put the mark on an object in their own namespace, so in another one the mark alone proves nothing.
 fn is_in_reach(claim: &Claim<'_>, object: &Object) -> bool {
-    object.namespace().is_none() || object.namespace() == claim.namespace() || claim.recorded(&Address::of(object)).is_some()
+    object.namespace().is_none()
+        || object.namespace() == claim.namespace()
+        || claim.recorded(&Address::of(object)).is_some()
 }
 
 /// A recorded UID identifies a child whose label someone has removed.
@@ -132,7 +137,9 @@ fn is_ours(claim: &Claim<'_>, address: &Address, object: &Object) -> bool {
 fn describe(claim: &Claim<'_>, address: Address, object: &Object) -> Child {
     let recorded = claim.recorded(&address);
     let mut id = match object.annotation(keys::RESOURCE_NAME) {
-        Some(name) => ResourceId { name: name.to_owned(), key: object.annotation(keys::RESOURCE_KEY).map(str::to_owned) },
+        Some(name) => {
+            ResourceId { name: name.to_owned(), key: object.annotation(keys::RESOURCE_KEY).map(str::to_owned) }
+        }
         None => recorded.map_or_else(|| ResourceId::single(object.name()), InventoryEntry::id),
     };
     id.name = present_name(claim, &id.name);

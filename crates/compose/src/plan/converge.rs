@@ -27,7 +27,8 @@ pub(super) fn plan(claim: &Claim<'_>, program: &Program, children: &Children) ->
         .filter(|resource| resource.id.key.is_none() && !matches!(resource.outcome, Outcome::Rendered(_)))
         .map(|resource| resource.id.name.as_str())
         .collect();
-    let was_held = |child: &Child| claim.recorded(&child.address).is_some_and(|entry| entry.state == ResourceState::Held);
+    let was_held =
+        |child: &Child| claim.recorded(&child.address).is_some_and(|entry| entry.state == ResourceState::Held);
     let (kept, dropped): (Vec<&Child>, Vec<&Child>) = (children.all.iter())
         .filter(|child| !wanted.contains(&child.address))
         .partition(|child| child.id.key.is_some() && undecided.contains(child.id.name.as_str()) && !was_held(child));
@@ -94,9 +95,13 @@ impl Step<'_> {
         self.is_complete &= matches!(verdict, Verdict::InHand(_));
         let (state, health) = match verdict {
             Verdict::InHand(Health::Ready) => (ResourceState::Ready, Health::Ready),
-            Verdict::InHand(health @ Health::Stalled { .. }) | Verdict::Failed(health) => (ResourceState::Failed, health),
+            Verdict::InHand(health @ Health::Stalled { .. }) | Verdict::Failed(health) => {
+                (ResourceState::Failed, health)
+            }
             Verdict::InHand(health) => (ResourceState::Progressing, health),
-            Verdict::Waiting(what) => (ResourceState::Waiting, Health::progressing("Waiting", format!("waiting for {what}"))),
+            Verdict::Waiting(what) => {
+                (ResourceState::Waiting, Health::progressing("Waiting", format!("waiting for {what}")))
+            }
         };
         if state != ResourceState::Ready {
             self.unready.insert(resource.id.name.clone());
@@ -206,7 +211,8 @@ impl Step<'_> {
             } else if may_prune || child.is_leaving() {
                 teardown::delete_in_turn(self.claim, child, &needed, &mut self.report);
             } else {
-                let health = Health::progressing("Pruning", "no longer wanted; kept until the other resources are written");
+                let health =
+                    Health::progressing("Pruning", "no longer wanted; kept until the other resources are written");
                 self.report.add_child(child, ResourceState::Waiting, health);
             }
         }

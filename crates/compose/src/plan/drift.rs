@@ -68,7 +68,9 @@ fn is_atomic_and_grown(wanted: &Map<String, Value>, actual: &Value) -> bool {
 /// Lists that merge are owned item by item: as `v:VALUE` in a set, and as `k:KEY` in a map.
 fn are_items_intact(wanted: &[Value], actual: &Value, owned: &Map<String, Value>) -> bool {
     let parse = |prefix: &'static str| {
-        owned.iter().filter_map(move |(name, node)| Some((serde_json::from_str(name.strip_prefix(prefix)?).ok()?, node)))
+        owned
+            .iter()
+            .filter_map(move |(name, node)| Some((serde_json::from_str(name.strip_prefix(prefix)?).ok()?, node)))
     };
     let values: HashMap<Value, &Value> = parse("v:").collect();
     let keys: Vec<(Value, &Value)> = parse("k:").collect();

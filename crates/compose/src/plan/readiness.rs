@@ -18,7 +18,9 @@ pub fn readiness(object: &Object) -> Health {
         ("apps", "Deployment") => deployment(object),
         ("apps", "StatefulSet") => stateful_set(object),
         ("apps", "DaemonSet") => daemon_set(object),
-        ("apps", "ReplicaSet") => replicas_reach(object, wanted_replicas(object), &["readyReplicas", "availableReplicas"]),
+        ("apps", "ReplicaSet") => {
+            replicas_reach(object, wanted_replicas(object), &["readyReplicas", "availableReplicas"])
+        }
         ("batch", "Job") => job(object),
         ("", "Pod") => pod(object),
         ("", "PersistentVolumeClaim") => ready_if(object["status"]["phase"] == "Bound", "not bound yet"),
@@ -82,10 +84,14 @@ fn ready_condition(object: &Object) -> Health {
 fn deployment(object: &Object) -> Health {
     let progress = object.condition("Progressing");
     if let Some(progress) = progress.filter(|progress| progress["reason"] == "ProgressDeadlineExceeded") {
-        return Health::stalled("ProgressDeadlineExceeded", progress["message"].as_str().unwrap_or("its rollout is stuck"));
+        return Health::stalled(
+            "ProgressDeadlineExceeded",
+            progress["message"].as_str().unwrap_or("its rollout is stuck"),
+        );
     }
     let has_deadline = object["spec"]["progressDeadlineSeconds"].as_i64().is_some_and(|s| s != i64::from(i32::MAX));
-    let rolled_out = condition_is(object, "Progressing", "True").is_some_and(|(why, _)| why == "NewReplicaSetAvailable");
+    let rolled_out =
+        condition_is(object, "Progressing", "True").is_some_and(|(why, _)| why == "NewReplicaSetAvailable");
     match replicas_reach(object, wanted_replicas(object), &["updatedReplicas", "availableReplicas", "readyReplicas"]) {
         Health::Ready if has_deadline && !rolled_out => not_yet("its new ReplicaSet is not available yet"),
         Health::Ready => ready_if(condition_is(object, "Available", "True").is_some(), "not available yet"),
@@ -215,8 +221,16 @@ mod tests {
             (&none, conditions(&[("Ready", "Unknown", "")]), "progressing"),
             (&none, conditions(&[("Ready", "True", ""), ("Reconciling", "True", "")]), "progressing"),
             (&none, conditions(&[("Stalled", "True", "")]), "stalled"),
-            (&none, json!({"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "True"}]}), "progressing"),
-            (&none, json!({"observedGeneration": 1, "conditions": [{"type": "Stalled", "status": "True"}]}), "progressing"),
+            (
+                &none,
+                json!({"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "True"}]}),
+                "progressing",
+            ),
+            (
+                &none,
+                json!({"observedGeneration": 1, "conditions": [{"type": "Stalled", "status": "True"}]}),
+                "progressing",
+            ),
         ] {
             assert_eq!(verdict("example.org/v1/Thing", spec.clone(), status.clone()), wanted, "{spec} {status}");
         }

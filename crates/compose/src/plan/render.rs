@@ -58,8 +58,10 @@ pub(super) fn desired_state<'a>(
     });
     let connection = connection_secret(claim, rendering.connection_details);
     let resources = seed.into_iter().chain(rendering.resources).chain(connection);
-    let mut resources: Vec<Desired<'a>> =
-        resources.filter(|resource| resource.outcome != Outcome::LeftOut).map(|resource| placer.place(resource)).collect();
+    let mut resources: Vec<Desired<'a>> = resources
+        .filter(|resource| resource.outcome != Outcome::LeftOut)
+        .map(|resource| placer.place(resource))
+        .collect();
     object_to_duplicates(&mut resources);
     Ok(DesiredState { resources, status: rendering.status })
 }
@@ -163,7 +165,13 @@ impl<'a, 'c> Placer<'a, 'c> {
             template.is_some_and(|template| is_same_kind(&template.type_ref(), &child.address.type_ref))
                 && (!child.object.is_deleting() || self.claim.pass.claim.is_deleting())
         };
-        self.children.all.iter().rev().filter(is_current).map(|child| (child.id.clone(), child.object.clone())).collect()
+        self.children
+            .all
+            .iter()
+            .rev()
+            .filter(is_current)
+            .map(|child| (child.id.clone(), child.object.clone()))
+            .collect()
     }
 
     fn name_of(&self, id: &ResourceId) -> String {
@@ -234,17 +242,27 @@ impl<'a, 'c> Placer<'a, 'c> {
         let namespaced = match self.claim.pass.facts.kinds.get(kind) {
             Some(KindFacts::Served { namespaced, .. }) => *namespaced,
             Some(KindFacts::Unreadable(health)) => return Err(health.clone()),
-            _ => return Err(Health::retrying("KindNotServed", format!("the cluster does not serve {kind}; is its CRD installed?"))),
+            _ => {
+                return Err(Health::retrying(
+                    "KindNotServed",
+                    format!("the cluster does not serve {kind}; is its CRD installed?"),
+                ));
+            }
         };
         let home = self.claim.namespace();
         let unconfined = home.is_none() || self.program.spec().cluster_wide_children;
         let outside = |place: String| {
-            Err(Health::stalled("OutsideNamespace", format!("{place}, which needs clusterWideChildren in the composition")))
+            Err(Health::stalled(
+                "OutsideNamespace",
+                format!("{place}, which needs clusterWideChildren in the composition"),
+            ))
         };
         match asked.or(home) {
             _ if !namespaced && unconfined => Ok(None),
             _ if !namespaced => outside(format!("{} is cluster-scoped", kind.kind)),
-            Some(namespace) if Some(namespace) == home || resource.literal_namespace || unconfined => Ok(Some(namespace)),
+            Some(namespace) if Some(namespace) == home || resource.literal_namespace || unconfined => {
+                Ok(Some(namespace))
+            }
             Some(namespace) => outside(format!("an expression names the namespace {namespace:?}")),
             // A cluster-scoped claim has no namespace of its own for Corbel's Secrets.
             None if resource.id.name == SEED_SECRET => Ok(Some("kube-system")),

@@ -44,7 +44,8 @@ impl Report {
         if rank > self.cause.as_ref().map_or(0, |(rank, _)| *rank) {
             self.cause = Some((rank, health.map_message(|message| format!("{}: {message}", label(&id)))));
         }
-        let pending = child.and_then(|child| Vec::<PendingChange>::deserialize(&child.object["status"]["pending"]).ok());
+        let pending =
+            child.and_then(|child| Vec::<PendingChange>::deserialize(&child.object["status"]["pending"]).ok());
         self.pending.extend(pending.into_iter().flatten().map(|mut change| {
             change.resource = Some(change.resource.map_or_else(|| id.to_string(), |inner| format!("{id}/{inner}")));
             change
@@ -73,7 +74,12 @@ impl Report {
     }
 }
 
-pub(super) fn entry(id: &ResourceId, kind: &TypeRef, address: Option<&Address>, state: ResourceState) -> InventoryEntry {
+pub(super) fn entry(
+    id: &ResourceId,
+    kind: &TypeRef,
+    address: Option<&Address>,
+    state: ResourceState,
+) -> InventoryEntry {
     InventoryEntry {
         resource: id.name.clone(),
         key: id.key.clone(),

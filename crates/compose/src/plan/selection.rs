@@ -23,7 +23,8 @@ impl Candidate {
             name: composition.name().to_owned(),
             labels: BTreeMap::deserialize(&composition["metadata"]["labels"]).unwrap_or_default(),
             // A list that cannot be read allows nothing.
-            allowed_namespaces: Option::deserialize(&composition["spec"]["allowedNamespaces"]).unwrap_or(Some(Vec::new())),
+            allowed_namespaces: Option::deserialize(&composition["spec"]["allowedNamespaces"])
+                .unwrap_or(Some(Vec::new())),
         }
     }
 
@@ -65,7 +66,11 @@ impl Binding {
 }
 
 /// Chooses among the compositions for a claim's kind. The result keeps the revision while the composition stays.
-pub fn select(claim: &Object, definition: Option<&ClaimDefinitionSpec>, candidates: &[Candidate]) -> Result<Binding, Health> {
+pub fn select(
+    claim: &Object,
+    definition: Option<&ClaimDefinitionSpec>,
+    candidates: &[Candidate],
+) -> Result<Binding, Health> {
     let spec = ClaimSpec::of(claim).map_err(|error| Health::stalled("InvalidClaim", format!("spec: {error}")))?;
     let selector = spec.composition_selector.as_ref();
     let selector_text = selector.map(ToString::to_string);
@@ -102,13 +107,16 @@ fn only_match<'a>(
     default: Option<&str>,
     candidates: &'a [Candidate],
 ) -> Result<&'a String, Health> {
-    let fits = |candidate: &&Candidate| candidate.allows(claim) && selector.is_none_or(|labels| candidate.matches(labels));
+    let fits =
+        |candidate: &&Candidate| candidate.allows(claim) && selector.is_none_or(|labels| candidate.matches(labels));
     let matching: Vec<&String> = candidates.iter().filter(fits).map(|candidate| &candidate.name).collect();
     let wanted = selector.map_or_else(String::new, |selector| format!(" with labels {selector}"));
     let kind = claim.kind();
     match matching[..] {
         [only] => Ok(only),
-        [] => Err(Health::stalled("CompositionNotFound", format!("this namespace has no Composition{wanted} for {kind}"))),
+        [] => {
+            Err(Health::stalled("CompositionNotFound", format!("this namespace has no Composition{wanted} for {kind}")))
+        }
         _ => matching.iter().copied().find(|name| Some(name.as_str()) == default).ok_or_else(|| {
             let message = format!("several Compositions{wanted} fit: {matching:?}; name one in spec.compositionRef");
             Health::stalled("CompositionAmbiguous", message)

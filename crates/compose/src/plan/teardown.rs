@@ -61,7 +61,8 @@ fn spared<'a>(claim: &Claim<'_>, children: &'a Children) -> Result<BTreeSet<&'a 
     }
     let policy = claim.spec.deletion_policy.or(claim.pass.definition.and_then(|d| d.default_deletion_policy));
     let keeps_data = policy == Some(DeletionPolicy::Orphan) || object.is_released();
-    let is_root = |child: &Child| child.object.is_released() || was_held(claim, child) || (keeps_data && child.stateful);
+    let is_root =
+        |child: &Child| child.object.is_released() || was_held(claim, child) || (keeps_data && child.stateful);
 
     let mut spared: BTreeSet<&Address> = BTreeSet::new();
     let mut needed: BTreeSet<&str> = BTreeSet::new();
@@ -98,7 +99,11 @@ pub(super) fn release(claim: &Claim<'_>, child: &Child, now: bool, report: &mut 
     let refusal = claim.pass.facts.refused.get(&child.address).cloned();
     report.needs_retry |= refusal.is_some();
     if now && refusal.is_none() {
-        report.write(&child.id, &child.address, Write::Release(child.object.clone(), body::release_patch(&child.object)));
+        report.write(
+            &child.id,
+            &child.address,
+            Write::Release(child.object.clone(), body::release_patch(&child.object)),
+        );
     }
     refusal
 }
@@ -139,7 +144,9 @@ fn pass_on_edits(claim: &Claim<'_>, children: &Children, report: &mut Report) ->
     let facts = claim.pass.facts;
     let is_stuck = |child: &Child| {
         let kind = &child.address.type_ref;
-        child.is_leaving() && (is_managed_kind(kind) || facts.is_claim(kind)) && !facts.refused.contains_key(&child.address)
+        child.is_leaving()
+            && (is_managed_kind(kind) || facts.is_claim(kind))
+            && !facts.refused.contains_key(&child.address)
     };
     let Some(program) = claim.pass.program.ok().filter(|_| children.all.iter().any(is_stuck)) else { return Ok(()) };
     let state = match desired_state(claim, program, children) {

@@ -55,7 +55,12 @@ impl Compositions {
         Self { summaries, _subscription: subscription }
     }
 
-    pub(super) fn resolve(&self, platform: &Platform, claim: &Object, definition: &ClaimDefinitionSpec) -> Result<Resolved, Health> {
+    pub(super) fn resolve(
+        &self,
+        platform: &Platform,
+        claim: &Object,
+        definition: &ClaimDefinitionSpec,
+    ) -> Result<Resolved, Health> {
         let (mut binding, latest) = {
             let summaries = self.summaries.lock();
             let candidates: Vec<Candidate> = summaries.values().map(|summary| summary.candidate.clone()).collect();
@@ -83,7 +88,8 @@ impl Compositions {
 
     /// The kinds that the compositions' latest revisions compose.
     pub(super) fn composed_kinds(&self, platform: &Platform) -> BTreeSet<TypeRef> {
-        let names: Vec<String> = self.summaries.lock().values().filter_map(|summary| summary.revision.clone().ok()).collect();
+        let names: Vec<String> =
+            self.summaries.lock().values().filter_map(|summary| summary.revision.clone().ok()).collect();
         let revisions: Vec<_> = names.iter().filter_map(|name| platform.revisions.load(name).ok().flatten()).collect();
         revisions.iter().flat_map(|revision| &revision.program.spec().resources).map(ResourceSpec::type_ref).collect()
     }
@@ -93,7 +99,9 @@ fn summarize(composition: &Object) -> Summary {
     let revision = composition["status"]["revision"].as_str().map(str::to_owned).ok_or_else(|| {
         let name = composition.name();
         match readiness(composition) {
-            Health::Stalled { message, .. } => Health::stalled("InvalidComposition", format!("Composition {name}: {message}")),
+            Health::Stalled { message, .. } => {
+                Health::stalled("InvalidComposition", format!("Composition {name}: {message}"))
+            }
             _ => Health::progressing("Waiting", format!("waiting for Composition {name} to be checked")),
         }
     });

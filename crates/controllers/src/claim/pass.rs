@@ -45,9 +45,9 @@ impl Controller {
     /// A claim whose finalizer was removed by force leaves children that would wait for its word for ever.
     async fn release_strays(&self, key: &ObjectKey, id: &str) -> Result<(), Error> {
         for cache in self.children.caches() {
-            let waits_for_us = |child: &Object| child.is_deleting() && child.has_finalizer(keys::COMPOSED_FINALIZER);
-            for child in cache.marked(id).into_iter().filter(waits_for_us) {
-                if self.claims.api().get(key).await?.is_none() {
+            for child in cache.marked(id) {
+                let waits_for_us = child.is_deleting() && child.has_finalizer(keys::COMPOSED_FINALIZER);
+                if waits_for_us && self.claims.api().get(key).await?.is_none() {
                     tracing::warn!(?child, claim = %key, "releasing a deleted child whose claim is gone");
                     cache.patch(&child, release_patch(&child)).await?;
                 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use corbel_api::{ClaimStatus, Health, keys};
+use corbel_api::{ClaimStatus, Health, ResourceState, keys};
 use corbel_compose::{Address, Binding, KindFacts, Plan, Write, schema::apply_defaults};
 use corbel_runtime::Error;
 use serde_json::{Map, Value, json};
@@ -19,16 +19,19 @@ impl Pass<'_> {
         if let Some(patch) = self.metadata_patch(plan) {
             self.claim = self.controller.claims.patch(&self.claim, patch).await?;
         }
-        let mut created = plan.actions.iter().filter(|action| matches!(action.write, Write::Create(_))).peekable();
-        if created.peek().is_some() {
-            let stored = ClaimStatus::of(&self.claim).resources;
-            let may_exist = stored.iter().filter(|entry| entry.state != corbel_api::ResourceState::Deleting);
-            let recorded: BTreeSet<Address> = may_exist.filter_map(Address::recorded_in).collect();
-            if created.any(|action| !recorded.contains(&action.address)) {
-                self.record_status(plan).await?;
-            }
+        if self.creates_unrecorded_child(plan) {
+            self.record_status(plan).await?;
         }
         Ok(())
+    }
+
+    fn creates_unrecorded_child(&self, plan: &Plan) -> bool {
+        let stored = ClaimStatus::of(&self.claim).resources;
+        let may_exist = stored.iter().filter(|entry| entry.state != ResourceState::Deleting);
+        let recorded: BTreeSet<Address> = may_exist.filter_map(Address::recorded_in).collect();
+        plan.actions
+            .iter()
+            .any(|action| matches!(action.write, Write::Create(_)) && !recorded.contains(&action.address))
     }
 
     fn metadata_patch(&self, plan: &Plan) -> Option<Value> {
@@ -48,7 +51,8 @@ impl Pass<'_> {
         }
         annotations.retain(|key, value| self.claim.annotation(key) != value.as_str());
         let lacks_finalizer = !self.claim.has_finalizer(keys::CLAIM_FINALIZER);
-        let finalizers: Vec<&str> = self.claim.finalizers().chain(lacks_finalizer.then_some(keys::CLAIM_FINALIZER)).collect();
+        let finalizers: Vec<&str> =
+            self.claim.finalizers().chain(lacks_finalizer.then_some(keys::CLAIM_FINALIZER)).collect();
         (lacks_finalizer || !annotations.is_empty())
             .then(|| json!({"metadata": {"annotations": annotations, "finalizers": finalizers}}))
     }
@@ -57,14 +61,20 @@ impl Pass<'_> {
         match self.write_status(plan, &plan.health, plan.status.as_ref()).await {
             // The inventory must be stored whatever the composition's own fields hold.
             Err(Error::Invalid(cause)) if plan.status.is_some() => {
-                let health = Health::stalled("InvalidStatus", format!("the composition's status does not fit: {cause}"));
+                let health =
+                    Health::stalled("InvalidStatus", format!("the composition's status does not fit: {cause}"));
                 self.write_status(plan, &health, None).await
             }
             result => result,
         }
     }
 
-    async fn write_status(&mut self, plan: &Plan, health: &Health, own: Option<&Map<String, Value>>) -> Result<(), Error> {
+    async fn write_status(
+        &mut self,
+        plan: &Plan,
+        health: &Health,
+        own: Option<&Map<String, Value>>,
+    ) -> Result<(), Error> {
         let stored = ClaimStatus::of(&self.claim);
         let (composition, revision) = match self.composition.as_ref().ok().filter(|_| plan.status.is_some()) {
             Some(resolved) => (Some(resolved.binding.composition.clone()), resolved.binding.revision.clone()),
@@ -81,7 +91,8 @@ impl Pass<'_> {
         let mut status = Value::Object(fields);
         apply_defaults(&self.controller.status_schema, &mut status);
         let controller = self.controller;
-        self.claim = status::write(&controller.platform.runtime, &controller.claims, &self.claim, health, status).await?;
+        self.claim =
+            status::write(&controller.platform.runtime, &controller.claims, &self.claim, health, status).await?;
         Ok(())
     }
 }

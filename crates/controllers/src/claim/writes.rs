@@ -12,7 +12,8 @@ const WRITES_AT_ONCE: usize = 8;
 impl Pass<'_> {
     /// Sends independent writes side by side, and notes each result for the next plan.
     pub(super) async fn carry_out(&mut self, actions: Vec<Action>) -> Result<(), Error> {
-        let (repeated, actions): (Vec<Action>, Vec<Action>) = actions.into_iter().partition(|action| self.repeats(action));
+        let (repeated, actions): (Vec<Action>, Vec<Action>) =
+            actions.into_iter().partition(|action| self.repeats(action));
         for Action { address, .. } in repeated {
             let health = Health::retrying("NotKept", format!("{address} does not keep what is written to it"));
             self.facts.refused.insert(address, health);
@@ -39,7 +40,9 @@ impl Pass<'_> {
         match write {
             Write::Create(body) => cache.create(body.clone()).await.map(drop),
             Write::Update(child, body) | Write::Repair(child, body) => cache.apply(child, body.clone()).await.map(drop),
-            Write::Adopt(child, patch) | Write::Release(child, patch) => cache.patch(child, patch.clone()).await.map(drop),
+            Write::Adopt(child, patch) | Write::Release(child, patch) => {
+                cache.patch(child, patch.clone()).await.map(drop)
+            }
             Write::Delete(child, patch) => {
                 if let Some(patch) = patch {
                     cache.patch(child, patch.clone()).await?;
@@ -65,7 +68,9 @@ impl Pass<'_> {
                 let holder = self.read_live(&address).await?;
                 self.facts.live.insert(address, holder);
             }
-            (Write::Create(_), Err(error @ Error::NotFound(_))) => drop(self.facts.refused.insert(address, error.health())),
+            (Write::Create(_), Err(error @ Error::NotFound(_))) => {
+                drop(self.facts.refused.insert(address, error.health()))
+            }
             (_, Err(error @ (Error::Conflict(_) | Error::NotFound(_)))) => return Err(error),
             (_, Err(error)) => drop(self.facts.refused.insert(address, error.health())),
         }

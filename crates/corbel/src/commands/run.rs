@@ -51,11 +51,8 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let stop = CancellationToken::new();
     let mut tasks: JoinSet<anyhow::Result<()>> = JoinSet::new();
     if args.controllers.contains(&Controllers::Core) {
-        let (_runtime, stop) = (runtime.clone(), stop.clone());
-        tasks.spawn(async move {
-            stop.cancelled().await;
-            Ok(())
-        });
+        let core = corbel_controllers::run(runtime.clone(), stop.clone());
+        tasks.spawn(async { core.await.context("cannot start; `corbel export crd --corbel` prints Corbel's CRDs") });
     }
     tracing::info!(installation = args.installation_id, args.take_over, ?args.poll_interval, "started");
 
