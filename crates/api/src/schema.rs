@@ -31,7 +31,7 @@ pub(crate) fn unobserved_status() -> Value {
 }
 
 /// The schema of `T`, as the derive macro would put it into a CRD.
-pub(crate) fn structural<T: JsonSchema>() -> Value {
+pub fn structural<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::openapi3().with(|settings| {
         settings.inline_subschemas = true;
         settings.meta_schema = None;

@@ -1,0 +1,133 @@
+//! Provider configs, and the Secrets that they name.
+
+use corbel_api::{Object, ObjectKey, Query, TypeRef, naming};
+use corbel_runtime::{Runtime, Waker};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::{
+    Details, Error, Provider, Result,
+    managed::{ConfigKind, ConfigRef},
+    type_ref,
+};
+
+/// How to reach the external system, and who may.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ConfigSpec<C> {
+    /// The namespaces whose resources may use this config; all, if omitted.
+    allowed_namespaces: Option<Vec<String>>,
+    /// Lets an object take over an existing resource that no other object owns.
+    #[serde(default)]
+    pub(crate) allow_adoption: bool,
+    #[serde(flatten)]
+    pub(crate) provider: C,
+}
+
+/// A Secret that a provider config needs.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+pub struct SecretRef {
+    /// The Secret's name.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    /// Its namespace. A ClusterProviderConfig must give one, and a ProviderConfig can name only its own.
+    #[schemars(length(min = 1, max = 63))]
+    pub namespace: Option<String>,
+}
+
+impl SecretRef {
+    pub(crate) fn key(&self, config: &Object) -> Result<ObjectKey> {
+        let invalid =
+            |why: &str| Error::stop("InvalidProviderConfig", format!("{config:?}: Secret {} {why}", self.name));
+        match (config.namespace(), self.namespace.as_deref()) {
+            (Some(own), Some(named)) if own != named => Err(invalid("is in another namespace")),
+            (None, None) => Err(invalid("needs a namespace")),
+            (own, named) => Ok(ObjectKey::new(own.or(named), &self.name)),
+        }
+    }
+}
+
+/// A provider config, with the Secrets that it names.
+pub struct Credentials {
+    pub(crate) config: Object,
+    pub(crate) secrets: Vec<(SecretRef, Object)>,
+}
+
+impl Credentials {
+    /// The config itself.
+    pub fn config(&self) -> &Object {
+        &self.config
+    }
+
+    /// Whether this is a `ClusterProviderConfig`. Only such a one may use the controller's own identity.
+    pub fn is_cluster_wide(&self) -> bool {
+        self.config.namespace().is_none()
+    }
+
+    /// The data of one of [`Provider::secrets`].
+    pub fn secret(&self, reference: &SecretRef) -> Details {
+        let found = self.secrets.iter().find(|(named, _)| named == reference);
+        found.map(|(_, secret)| secret.secret_data()).unwrap_or_default()
+    }
+
+    /// One key of one of [`Provider::secrets`], or an error that names it.
+    pub fn value(&self, reference: &SecretRef, key: &str) -> Result<String> {
+        self.secret(reference).remove(key).ok_or_else(|| {
+            let message = format!("{:?}: Secret {} has no key {key:?}", self.config, reference.name);
+            Error::stop("InvalidProviderConfig", message)
+        })
+    }
+
+    /// Changes whenever the config's spec or the data of one of its Secrets does.
+    pub fn fingerprint(&self) -> String {
+        let data: Vec<_> = self.secrets.iter().map(|(_, secret)| &secret["data"]).collect();
+        naming::digest(&json!([self.config.namespace(), self.config["spec"], data]))
+    }
+}
+
+/// The config that a managed resource refers to.
+pub(crate) fn reference_of(object: &Object) -> (ConfigKind, ObjectKey) {
+    match ConfigRef::deserialize(&object["spec"]["providerConfigRef"]) {
+        Ok(ConfigRef { kind: kind @ ConfigKind::ProviderConfig, name }) => {
+            (kind, ObjectKey::new(object.namespace(), &name))
+        }
+        Ok(ConfigRef { kind, name }) => (kind, ObjectKey::new(None, &name)),
+        Err(_) => (ConfigKind::ClusterProviderConfig, ObjectKey::new(None, "default")),
+    }
+}
+
+pub(crate) fn parse<P: Provider>(config: &Object) -> Result<ConfigSpec<P::Config>> {
+    ConfigSpec::deserialize(&config["spec"])
+        .map_err(|error| Error::stop("InvalidProviderConfig", format!("{config:?}: {error}")))
+}
+
+/// Reads the config of `object` and its Secrets. `waker` is woken when any of them changes.
+pub(crate) async fn resolve<P: Provider>(
+    runtime: &Runtime,
+    waker: &Waker,
+    object: &Object,
+) -> Result<(ConfigSpec<P::Config>, Credentials)> {
+    let (kind, key) = reference_of(object);
+    // GitOps tools apply everything at once, so a missing object may be a moment away.
+    let config = read(runtime, waker, type_ref::<P>(kind.name()), &key).await?;
+    let config =
+        config.ok_or_else(|| Error::retry("NoProviderConfig", format!("{} {key} does not exist", kind.name())))?;
+    let spec = parse::<P>(&config)?;
+    let namespace = object.namespace().unwrap_or_default();
+    if spec.allowed_namespaces.as_ref().is_some_and(|allowed| !allowed.iter().any(|one| one == namespace)) {
+        let message = format!("{config:?} does not list the namespace {namespace} in allowedNamespaces");
+        return Err(Error::stop("NamespaceNotAllowed", message));
+    }
+    let mut secrets = Vec::new();
+    for reference in P::secrets(&spec.provider) {
+        let key = reference.key(&config)?;
+        let missing = || Error::retry("NoCredentials", format!("Secret {key}, which {config:?} names, does not exist"));
+        secrets.push((reference.clone(), read(runtime, waker, TypeRef::secret(), &key).await?.ok_or_else(missing)?));
+    }
+    Ok((spec, Credentials { config, secrets }))
+}
+
+pub(crate) async fn read(runtime: &Runtime, waker: &Waker, kind: TypeRef, key: &ObjectKey) -> Result<Option<Object>> {
+    Ok(runtime.read(&Query::named(kind, key.clone()), waker).await?.pop())
+}

@@ -1,0 +1,94 @@
+//! The CRDs of managed resources and provider configs.
+
+use std::collections::BTreeMap;
+
+use corbel_api::schema::{structural, with_unobserved_status};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use serde_json::{Value, json};
+
+use crate::{
+    EFFECTS_ANNOTATION, Effect, Kind, Provider, VERSION,
+    config::ConfigSpec,
+    managed::{Spec, Status},
+};
+
+/// The CRD of a kind. Once the resource exists, it refuses edits of the fields that are [`Effect::Refused`].
+pub fn crd<K: Kind>() -> CustomResourceDefinition {
+    let refused = K::EFFECTS.iter().filter(|(_, effect)| *effect == Effect::Refused);
+    let schema = json!({
+        "type": "object",
+        "description": K::DESCRIPTION,
+        "required": ["spec"],
+        "properties": {"spec": schema::<Spec<K::Parameters>>(), "status": schema::<Status<K::Observation>>()},
+        "x-kubernetes-validations": refused.map(|(field, _)| immutable(field)).collect::<Vec<_>>(),
+    });
+    let column = |name: &str, path: &str| json!({"name": name, "type": "string", "jsonPath": path});
+    let condition = |name: &str| column(name, &format!(".status.conditions[?(@.type=='{name}')].status"));
+    let mut columns = vec![condition("Ready"), condition("Synced"), column("External-Name", ".status.externalName")];
+    columns.extend(K::COLUMNS.iter().map(|(name, field)| column(name, &format!(".status.atProvider.{field}"))));
+    columns.push(json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}));
+
+    let mut crd = outline::<K::Provider>(K::KIND, K::PLURAL, "Namespaced", "managed", schema);
+    let effects: BTreeMap<_, _> = K::EFFECTS.iter().copied().collect();
+    crd["metadata"]["annotations"] = json!({EFFECTS_ANNOTATION: json!(effects).to_string()});
+    crd["spec"]["versions"][0]["subresources"] = json!({"status": {}});
+    crd["spec"]["versions"][0]["additionalPrinterColumns"] = columns.into();
+    with_unobserved_status(typed(crd))
+}
+
+/// The CRDs of a provider's `ProviderConfig` and `ClusterProviderConfig`.
+pub fn config_crds<P: Provider>() -> [CustomResourceDefinition; 2] {
+    let config = |kind: &str, scope: &str, description: &str, rules: &[(&str, &str)]| {
+        let mut spec = schema::<ConfigSpec<P::Config>>();
+        let mut all = spec["x-kubernetes-validations"].as_array().cloned().unwrap_or_default();
+        all.extend(rules.iter().map(|(rule, message)| json!({"rule": rule, "message": message})));
+        if !all.is_empty() {
+            spec["x-kubernetes-validations"] = all.into();
+        }
+        let schema =
+            json!({"type": "object", "description": description, "required": ["spec"], "properties": {"spec": spec}});
+        typed(outline::<P>(kind, &format!("{}s", kind.to_lowercase()), scope, "corbel", schema))
+    };
+    [
+        config("ProviderConfig", "Namespaced", "Credentials for one namespace's resources.", P::NAMESPACED_RULES),
+        config("ClusterProviderConfig", "Cluster", "Credentials that namespaces share.", &[]),
+    ]
+}
+
+/// An edit stays possible while status shows that the spec, not the resource, has the wrong value.
+fn immutable(field: &str) -> Value {
+    let path = format!("spec.forProvider.{field}");
+    let rule = format!(
+        "!has(oldSelf.status) || !has(oldSelf.status.externalName) || !has(oldSelf.{path}) || !has(self.{path}) \
+         || self.{path} == oldSelf.{path} \
+         || has(oldSelf.status.differences) && oldSelf.status.differences.exists(d, d.field == '{field}')"
+    );
+    json!({"rule": rule, "fieldPath": format!(".{path}"), "message": "cannot be changed once the resource exists"})
+}
+
+fn schema<T: schemars::JsonSchema>() -> Value {
+    let mut schema = structural::<T>();
+    if let Some(fields) = schema.as_object_mut() {
+        fields.remove("title");
+    }
+    schema
+}
+
+fn outline<P: Provider>(kind: &str, plural: &str, scope: &str, category: &str, schema: Value) -> Value {
+    let provider = P::GROUP.split('.').next();
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{}", P::GROUP)},
+        "spec": {
+            "group": P::GROUP,
+            "scope": scope,
+            "names": {"kind": kind, "plural": plural, "singular": kind.to_lowercase(), "categories": [category, provider]},
+            "versions": [{"name": VERSION, "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
+        },
+    })
+}
+
+fn typed(crd: Value) -> CustomResourceDefinition {
+    serde_json::from_value(crd).expect("a schema that is generated from a type fits a CRD")
+}

@@ -1,0 +1,192 @@
+//! Creating a resource, and keeping it as its spec says.
+
+use corbel_api::Health;
+use corbel_runtime::Severity;
+use tokio::time::Instant;
+
+use super::{Pass, is_ready, is_within, require_fresh};
+use crate::{
+    Context, Credentials, Effect, Error, Kind, Marks, Observed, Provider, Result, State, change::describe,
+    managed::Action, marks::Ownership,
+};
+
+impl<K: Kind> Pass<'_, K> {
+    pub(super) async fn create(&mut self, cx: &Context<'_, K>, credentials: &Credentials) -> Result<Health> {
+        require_fresh(cx)?;
+        let creating = Health::progressing("Creating", format!("{} is being created", cx.name));
+        if is_within(self.memory.created, K::Provider::READ_LAG) && self.recorded_name().is_none() {
+            return Ok(creating);
+        }
+        if let Some(recorded) = self.recorded_name().filter(|_| !self.spec.only_observes()) {
+            if K::STATEFUL {
+                let message = format!(
+                    "{recorded} existed and is gone. It is not created again empty: restore it under that name, or \
+                     delete this object and apply it again"
+                );
+                return Err(Error::stop("Vanished", message));
+            }
+            if self.status.at_provider.take().is_some() {
+                self.event(Severity::Warning, "Drift", &format!("{recorded} is gone, and is created again")).await;
+                self.memory.last_write = None;
+            }
+        }
+        if !self.spec.allows(Action::Create) {
+            let message = format!("{} does not exist, and managementPolicies do not allow Create", cx.name);
+            return Err(Error::stop("NotFound", message));
+        }
+        self.register(cx, credentials, false).await?;
+        let password = self.first_password().await?;
+        let version = password.as_ref().map(|password| password.version().to_owned());
+        let marks = Marks { password_version: version, ..cx.marks.clone() };
+        let what = format!("create {:?}", marks.password_version);
+        match self.send(cx, &what, K::create(cx, &marks, password.as_ref())).await {
+            Ok(false) => {}
+            Ok(true) => {
+                self.memory.created = Some(Instant::now());
+                self.memory.in_sync_at = None;
+                self.event(Severity::Normal, "Created", &format!("asked for {}", cx.name)).await;
+            }
+            Err(error) => {
+                match error {
+                    Error::Retry { .. } => self.memory.perhaps_created = Some(Instant::now()),
+                    Error::Stop { .. } => self.memory.perhaps_created = None,
+                    Error::Wait { .. } => {}
+                }
+                return Err(error);
+            }
+        }
+        Ok(creating)
+    }
+
+    pub(super) async fn converge(
+        &mut self,
+        cx: &Context<'_, K>,
+        credentials: &Credentials,
+        observed: Observed<K>,
+    ) -> Result<Health> {
+        let ownership = cx.marks.ownership_of(&observed.marks);
+        self.check_access(cx, ownership, &observed.marks)?;
+        self.register(cx, credentials, true).await?;
+        self.note(cx, &observed);
+        if ownership != Ownership::Ours && !self.spec.only_observes() {
+            return self.take(cx, ownership, &observed).await;
+        }
+
+        // Trouble with the password or a Secret holds up no other change, nor the other way round.
+        let access = self.provide_access(cx, &observed).await;
+        if let Ok(Some(health)) = access {
+            return Ok(health);
+        }
+        if let Some(health) = self.update(cx, &observed).await? {
+            return Ok(health);
+        }
+        let health = match &observed.state {
+            State::Available => Health::Ready,
+            State::Busy(_) if is_ready(&self.object) => Health::Ready,
+            state => unready(cx.name, state),
+        };
+        if health == Health::Ready {
+            access?;
+            self.memory.last_write = None;
+        }
+        Ok(health)
+    }
+
+    /// Even a look at another tenant's resource would tell too much.
+    fn check_access(&self, cx: &Context<'_, K>, ownership: Ownership, found: &Marks) -> Result<()> {
+        let (name, only_observes) = (cx.name, self.spec.only_observes());
+        match ownership {
+            Ownership::Foreign if !(only_observes && cx.marks.same_tenant(found)) => {
+                let owner = found.owner.as_deref().filter(|_| cx.marks.same_tenant(found));
+                let owner = owner.unwrap_or("an object in another namespace or installation");
+                Err(Error::stop("OwnershipConflict", format!("{name} belongs to {owner}, so it is left alone")))
+            }
+            Ownership::Unmarked if !only_observes && !cx.may_adopt => {
+                let message = format!(
+                    "{name} exists and Corbel did not create it, so it is left alone; to adopt it, set allowAdoption \
+                     in the provider config"
+                );
+                Err(Error::stop("OwnershipConflict", message))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Adopts an unmarked resource, or takes one over from another cluster. Only the marks change.
+    pub(super) async fn take(
+        &mut self,
+        cx: &Context<'_, K>,
+        from: Ownership,
+        observed: &Observed<K>,
+    ) -> Result<Health> {
+        let adopted = from == Ownership::Unmarked;
+        if adopted {
+            refuse_replacement(observed)?;
+        } else if !self.controller.shared.options.take_over {
+            let holder = observed.marks.holder.as_deref().unwrap_or("unknown");
+            let message = format!(
+                "another cluster ({holder}) holds {}, so it is only observed; `corbel run --take-over` claims it",
+                cx.name
+            );
+            return Err(Error::stop("HeldElsewhere", message));
+        }
+        let marks = Marks {
+            adopted: adopted || observed.marks.adopted,
+            password_version: observed.marks.password_version.clone(),
+            ..cx.marks.clone()
+        };
+        let reason = if adopted { "Adopted" } else { "TakenOver" };
+        let message = format!("{} now belongs to this object in this cluster", cx.name);
+        if self.send(cx, "mark", K::mark(cx, observed, &marks)).await? {
+            self.event(Severity::Normal, reason, &message).await;
+        }
+        Ok(Health::progressing(reason, message))
+    }
+
+    /// Asks for what differs. It returns nothing if there is nothing to ask for.
+    pub(super) async fn update(&mut self, cx: &Context<'_, K>, observed: &Observed<K>) -> Result<Option<Health>> {
+        if !observed.state.accepts_changes() {
+            // Being busy shows that the last write has arrived.
+            self.memory.last_write = None;
+        }
+        if observed.differences.is_empty() || !self.spec.allows(Action::Update) {
+            if observed.differences.is_empty() && observed.state == State::Available {
+                self.memory.in_sync_at = Some(self.object.generation());
+            }
+            return Ok(None);
+        }
+        require_fresh(cx)?;
+        let differences = describe(&observed.differences);
+        // A kind may also list a follow-up of its own, such as a reboot.
+        let of_the_spec = observed.differences.iter().any(|one| Effect::of(&one.field, K::EFFECTS).is_some());
+        if self.memory.in_sync_at.take() == Some(self.object.generation()) && of_the_spec {
+            self.event(Severity::Warning, "Drift", &format!("{} was changed elsewhere: {differences}", cx.name)).await;
+        }
+        if !observed.state.accepts_changes() {
+            return Ok(Some(unready(cx.name, &observed.state)));
+        }
+        refuse_replacement(observed)?;
+        self.send(cx, &format!("update {differences}"), K::update(cx, observed)).await?;
+        Ok(Some(Health::progressing("Updating", format!("{} is being changed: {differences}", cx.name))))
+    }
+}
+
+fn refuse_replacement<K: Kind>(observed: &Observed<K>) -> Result<()> {
+    let refused = observed.differences.iter().filter(|one| Effect::of(&one.field, K::EFFECTS) == Some(Effect::Refused));
+    match describe(refused) {
+        none if none.is_empty() => Ok(()),
+        refused => Err(Error::stop("Immutable", format!("{refused}; only a replacement could change that"))),
+    }
+}
+
+pub(super) fn unready(name: &str, state: &State) -> Health {
+    match state {
+        State::Available => Health::progressing("Unavailable", format!("{name} is not complete yet")),
+        State::Busy(what) => Health::progressing("Busy", format!("{name} is {what}")),
+        State::Unavailable(what) | State::Incomplete(what) => {
+            Health::progressing("Unavailable", format!("{name} is {what}"))
+        }
+        State::Deleting => Health::progressing("Deleting", format!("{name} is being deleted")),
+        State::Impaired(what) | State::Broken(what) => Health::stalled("Unusable", format!("{name} is {what}")),
+    }
+}

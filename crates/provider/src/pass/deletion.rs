@@ -1,0 +1,85 @@
+//! Deleting a resource, or leaving it running.
+
+use corbel_api::{DeletionPolicy, Health, ObjectKey, TypeRef, keys};
+use corbel_runtime::Severity;
+
+use super::{Outcome, Pass, is_within};
+use crate::{Context, FINALIZER, Kind, Observed, Provider, Result, State, managed::Action, marks::Ownership};
+
+/// The reason of an object that only its claim can move on.
+pub(super) const WAITING_FOR_CLAIM: &str = "WaitingForClaim";
+
+impl<K: Kind> Pass<'_, K> {
+    pub(super) fn is_due_for_deletion(&self) -> bool {
+        self.object.is_deleting() && !self.object.has_finalizer(keys::COMPOSED_FINALIZER)
+    }
+
+    pub(super) async fn must_release(&self) -> Result<bool> {
+        let orphaned = self.spec.deletion_policy == DeletionPolicy::Orphan || !self.spec.allows(Action::Delete);
+        if orphaned || self.object.is_released() {
+            return Ok(true);
+        }
+        // Uninstalling deletes the CRD and with it every object. A cache could show the second before the first.
+        let crds = TypeRef::new("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+        let name = format!("{}.{}", K::PLURAL, K::Provider::GROUP);
+        let crd = self.controller.shared.runtime.api(&crds).await?.get(&ObjectKey::new(None, &name)).await?;
+        Ok(crd.is_none_or(|crd| crd.is_deleting()))
+    }
+
+    /// Leaves the resource and its Secrets for an object of the same name to find.
+    pub(super) async fn release(&mut self) -> Result<Outcome> {
+        if self.spec.only_observes() && self.secrets.keyring().is_none() {
+            self.secrets.prune(None).await?;
+        }
+        self.finish().await
+    }
+
+    pub(super) async fn wind_down(&mut self, cx: &Context<'_, K>, observed: Option<Observed<K>>) -> Result<Outcome> {
+        let ownership = observed.as_ref().map(|observed| cx.marks.ownership_of(&observed.marks));
+        if let Some(observed) = observed.as_ref().filter(|_| ownership == Some(Ownership::Ours)) {
+            self.note(cx, observed);
+        }
+        if !self.is_due_for_deletion() {
+            // What goes first may be waiting for a change to this one, such as a lifted protection.
+            if let Some(observed) = observed.filter(|_| ownership == Some(Ownership::Ours))
+                && let Some(health) = self.update(cx, &observed).await?
+            {
+                return Ok(Outcome::Report(health));
+            }
+            let message = "the object is being deleted, and waits for its claim to say what becomes of the resource";
+            return Ok(Outcome::Report(Health::progressing(WAITING_FOR_CLAIM, message)));
+        }
+
+        let (Some(observed), Some(ownership)) = (observed, ownership) else {
+            let unseen_create = self.memory.created.filter(|_| self.recorded_name().is_none());
+            if is_within(unseen_create.max(self.memory.perhaps_created), K::Provider::READ_LAG) {
+                let message = format!("{} may have been created a moment ago, and is deleted if it shows up", cx.name);
+                return Ok(Outcome::Report(Health::progressing("Deleting", message)));
+            }
+            self.secrets.delete_all().await?;
+            return self.finish().await;
+        };
+        match ownership {
+            Ownership::Ours => {}
+            Ownership::HeldElsewhere if self.controller.shared.options.take_over => {
+                return self.take(cx, ownership, &observed).await.map(Outcome::Report);
+            }
+            _ => {
+                self.event(Severity::Warning, "LeftAlone", &format!("{} is not this object's to delete", cx.name))
+                    .await;
+                return self.finish().await;
+            }
+        }
+        if observed.state != State::Deleting {
+            let what = format!("delete {:?} {:?}", observed.state, observed.differences);
+            self.send(cx, &what, K::delete(cx, &observed)).await?;
+        }
+        Ok(Outcome::Report(Health::progressing("Deleting", format!("{} is being deleted", cx.name))))
+    }
+
+    async fn finish(&mut self) -> Result<Outcome> {
+        self.controller.objects.set_finalizer(&self.object, FINALIZER, false).await?;
+        self.controller.shared.usage.changed.notify_one();
+        Ok(Outcome::Finished)
+    }
+}

@@ -1,0 +1,56 @@
+//! What passes hand on to one another. None of it is needed for safety after a restart.
+
+use std::time::Duration;
+
+use corbel_api::Object;
+use tokio::time::Instant;
+
+use crate::{FINALIZER, Result, password::Keyring};
+
+#[derive(Clone, Default)]
+pub(crate) struct Memory {
+    pub(crate) uid: String,
+    /// When a create was accepted. Reads may not show it yet.
+    pub(super) created: Option<Instant>,
+    /// When a create was sent whose answer is unknown.
+    pub(super) perhaps_created: Option<Instant>,
+    pub(super) last_write: Option<Write>,
+    /// The generation at which nothing differed. A difference at that generation is drift.
+    pub(super) in_sync_at: Option<i64>,
+    pub(super) busy_since: Option<Instant>,
+    pub(super) unreachable_since: Option<Instant>,
+    /// Brings back the same password if both Secrets are deleted.
+    pub(super) keyring: Option<Keyring>,
+}
+
+/// A write to the external system, and its answer.
+#[derive(Clone)]
+pub(super) struct Write {
+    pub(super) what: String,
+    pub(super) at: Instant,
+    pub(super) result: Result<()>,
+}
+
+impl Memory {
+    /// Picks up where an earlier process may have stopped.
+    pub(crate) fn of(object: &Object) -> Self {
+        let unseen = object.has_finalizer(FINALIZER) && object["status"]["externalName"].is_null();
+        let may_have_created = unseen && object.condition("Stalled").is_none();
+        Self {
+            uid: object.uid().to_owned(),
+            perhaps_created: may_have_created.then(Instant::now),
+            in_sync_at: (is_ready(object) && object["status"]["differences"].is_null()).then(|| object.generation()),
+            ..Self::default()
+        }
+    }
+}
+
+/// Whether the stored status says Ready about the current spec.
+pub(super) fn is_ready(object: &Object) -> bool {
+    object["status"]["observedGeneration"] == object.generation()
+        && object.condition("Ready").is_some_and(|ready| ready["status"] == "True")
+}
+
+pub(super) fn is_within(when: Option<Instant>, period: Duration) -> bool {
+    when.is_some_and(|when| when.elapsed() < period)
+}

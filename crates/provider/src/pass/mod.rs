@@ -1,0 +1,250 @@
+//! One pass over one managed resource: connect, observe, make at most one change, and report.
+
+mod converge;
+mod deletion;
+mod memory;
+mod passwords;
+mod report;
+
+use std::time::Duration;
+
+use corbel_api::{Health, Object, keys, naming};
+use corbel_runtime::{Next, Severity};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+pub(crate) use self::memory::Memory;
+use self::memory::{Write, is_ready, is_within};
+use crate::{
+    Context, Credentials, Error, FINALIZER, Kind, Marks, Observed, Provider, Result, config,
+    controller::Controller,
+    error::OUTDATED,
+    managed::{Action, DIFFERENCE_LIMIT, PROVISIONED, Spec, Status},
+    marks::Ownership,
+    secrets::Secrets,
+};
+
+struct Pass<'a, K: Kind> {
+    controller: &'a Controller<K>,
+    spec: &'a Spec<K::Parameters>,
+    /// As of this pass's last write.
+    object: Object,
+    /// As it will be written.
+    status: Status<Value>,
+    memory: &'a mut Memory,
+    secrets: Secrets<'a>,
+    /// Tells the config and credentials of this pass from others.
+    fingerprint: String,
+    /// Values that must not show in a message.
+    hidden: Vec<String>,
+    rotation_due_in: Option<Duration>,
+}
+
+enum Outcome {
+    Report(Health),
+    /// A settled resource could not be read just now. Its status stands.
+    Unreachable,
+    /// The finalizer is off.
+    Finished,
+}
+
+pub(crate) async fn run<K: Kind>(controller: &Controller<K>, object: Object, memory: &mut Memory) -> Next {
+    let status = Status::deserialize(&object["status"]).unwrap_or_default();
+    let spec = match Spec::<K::Parameters>::deserialize(&object["spec"]) {
+        Ok(spec) => spec,
+        Err(error) => {
+            let health = Health::stalled("InvalidSpec", error.to_string());
+            return report::write(controller, &object, status, &health).await.map_or(Next::Backoff, |()| Next::Idle);
+        }
+    };
+    let shared = &controller.shared;
+    let secrets = Secrets::of(&shared.runtime, &shared.secrets, controller.queue.waker(&object.key()), &object);
+    let mut pass = Pass {
+        controller,
+        spec: &spec,
+        object,
+        status,
+        memory,
+        secrets,
+        fingerprint: String::new(),
+        hidden: Vec::new(),
+        rotation_due_in: None,
+    };
+    let outcome = pass.begin().await;
+    pass.report(outcome).await
+}
+
+impl<K: Kind> Pass<'_, K> {
+    async fn begin(&mut self) -> Result<Outcome> {
+        if self.object.is_paused() || !self.spec.allows(Action::Observe) {
+            return Ok(Outcome::Report(Health::Paused));
+        }
+        // Releasing needs no credentials, so it is the way out when those are lost.
+        if self.is_due_for_deletion() && self.must_release().await? {
+            return self.release().await;
+        }
+        let (shared, object, spec) = (&self.controller.shared, self.object.clone(), self.spec);
+        let waker = self.controller.queue.waker(&object.key());
+        let (config, credentials) = config::resolve::<K::Provider>(&shared.runtime, &waker, &object).await?;
+        let connection = shared.provider.connect(&config.provider, &credentials).await?;
+        self.fingerprint = credentials.fingerprint();
+
+        let previous = self.status.at_provider.as_ref().and_then(|stored| K::Observation::deserialize(stored).ok());
+        let marks = Marks::of(shared.runtime.installation_id(), &shared.holder, &object);
+        let (name, recorded) = (self.external_name(), self.recorded_name());
+        let mut cx = Context {
+            connection: &connection,
+            object: &object,
+            name: &name,
+            parameters: &spec.for_provider,
+            previous: previous.as_ref(),
+            marks: &marks,
+            may_adopt: config.allow_adoption,
+            max_age: Duration::ZERO,
+        };
+        if let Some(recorded) = recorded.as_deref().filter(|recorded| *recorded != name && !spec.only_observes()) {
+            let old = Context { name: recorded, ..cx };
+            if K::observe(&old).await?.is_some_and(|found| marks.ownership_of(&found.marks) == Ownership::Ours) {
+                if !object.is_deleting() {
+                    let message = format!("this object owns {recorded}, so {} must name that", keys::EXTERNAL_NAME);
+                    return Err(Error::stop("ExternalNameChanged", message));
+                }
+                cx = old;
+            }
+        }
+
+        // A cached read may confirm that all is well. Anything else is decided on a fresh one.
+        if is_ready(&object) && !object.is_deleting() {
+            let cached = Context { max_age: shared.options.poll_interval, ..cx };
+            if let Ok(outcome @ (Outcome::Report(Health::Ready) | Outcome::Unreachable)) =
+                self.act(&cached, &credentials).await
+            {
+                return Ok(outcome);
+            }
+        }
+        self.act(&cx, &credentials).await
+    }
+
+    async fn act(&mut self, cx: &Context<'_, K>, credentials: &Credentials) -> Result<Outcome> {
+        let observed = match K::observe(cx).await {
+            Err(Error::Retry { .. }) if self.forgives_an_outage() => return Ok(Outcome::Unreachable),
+            observed => observed?,
+        };
+        self.memory.unreachable_since = None;
+        if observed.is_none() {
+            self.status.differences.clear();
+            self.status.pending.clear();
+        }
+        if self.object.is_deleting() {
+            return self.wind_down(cx, observed).await;
+        }
+        match observed {
+            Some(observed) => self.converge(cx, credentials, observed).await.map(Outcome::Report),
+            None => self.create(cx, credentials).await.map(Outcome::Report),
+        }
+    }
+
+    /// One throttled listing should not turn a thousand working databases unready.
+    fn forgives_an_outage(&mut self) -> bool {
+        let since = *self.memory.unreachable_since.get_or_insert_with(Instant::now);
+        let patience = (self.controller.shared.options.poll_interval * 2).min(Duration::from_secs(120));
+        is_ready(&self.object) && !self.object.is_deleting() && is_within(Some(since), patience)
+    }
+
+    fn external_name(&self) -> String {
+        let annotated = self.object.annotation(keys::EXTERNAL_NAME).filter(|name| !name.is_empty());
+        let recorded = annotated.map(str::to_owned).or_else(|| self.recorded_name());
+        recorded.or_else(|| K::external_name(&self.spec.for_provider)).unwrap_or_else(|| {
+            let (installation, name) = (self.controller.shared.runtime.installation_id(), self.object.name());
+            let parts = [installation, self.object.namespace().unwrap_or_default(), K::Provider::GROUP, K::KIND, name];
+            naming::derive(without_derived_suffix(name), &parts, K::NAME_LIMIT)
+        })
+    }
+
+    /// The name under which the resource has been seen. A PUT erases annotations, and a restore erases the status.
+    fn recorded_name(&self) -> Option<String> {
+        self.status.external_name.clone().or_else(|| self.object.annotation(PROVISIONED).map(str::to_owned))
+    }
+
+    /// Stores what is needed to find the resource and to delete it.
+    async fn register(&mut self, cx: &Context<'_, K>, credentials: &Credentials, seen: bool) -> Result<()> {
+        let has_finalizer = self.object.has_finalizer(FINALIZER);
+        if !has_finalizer && credentials.config.is_deleting() {
+            return Err(Error::retry("NoProviderConfig", format!("{:?} is being deleted", credentials.config)));
+        }
+        // A name from the parameters stays open to correction until the resource exists.
+        let named = (seen || K::external_name(cx.parameters).is_none()).then_some(keys::EXTERNAL_NAME);
+        let wanted =
+            named.into_iter().chain((seen && K::STATEFUL && !self.spec.only_observes()).then_some(PROVISIONED));
+        let missing = wanted.filter(|key| self.object.annotation(key) != Some(cx.name));
+        let annotations: serde_json::Map<_, _> = missing.map(|key| (key.to_owned(), cx.name.into())).collect();
+        if !has_finalizer || !annotations.is_empty() {
+            let finalizers: Vec<_> = self.object.finalizers().chain((!has_finalizer).then_some(FINALIZER)).collect();
+            let patch = json!({"metadata": {"finalizers": finalizers, "annotations": annotations}});
+            self.object = self.controller.objects.patch(&self.object, patch).await?;
+        }
+        self.controller.shared.usage.hold(credentials).await
+    }
+
+    /// Puts what was observed into the status.
+    fn note(&mut self, cx: &Context<'_, K>, observed: &Observed<K>) {
+        self.status.external_name = Some(cx.name.to_owned());
+        self.status.at_provider = Some(without_nulls(json!(observed.at_provider)));
+        self.status.differences = observed.differences.iter().take(DIFFERENCE_LIMIT).cloned().collect();
+        self.status.pending.clone_from(&observed.pending);
+        self.memory.perhaps_created = None;
+    }
+
+    /// Makes a write to the external system, and says whether it did. `what` tells one write from another.
+    ///
+    /// An accepted write is not repeated while reads may lag, nor a refused one before the next poll.
+    async fn send(&mut self, cx: &Context<'_, K>, what: &str, write: impl Future<Output = Result<()>>) -> Result<bool> {
+        require_fresh(cx)?;
+        let what = format!("{what} {} {} {}", cx.name, self.object.generation(), self.fingerprint);
+        if let Some(last) = self.memory.last_write.as_ref().filter(|last| last.what == what) {
+            let period = match last.result {
+                Ok(()) => K::Provider::READ_LAG,
+                Err(Error::Stop { .. }) => self.controller.shared.options.poll_interval,
+                Err(_) => Duration::ZERO,
+            };
+            if is_within(Some(last.at), period) {
+                return last.result.clone().map(|()| false);
+            }
+        }
+        let result = write.await;
+        if result.is_ok() {
+            self.memory.busy_since = None;
+        }
+        self.memory.last_write = Some(Write { what, at: Instant::now(), result: result.clone() });
+        result.map(|()| true)
+    }
+
+    async fn event(&self, severity: Severity, reason: &str, note: &str) {
+        self.controller.shared.runtime.event(&self.object, severity, reason, note).await;
+    }
+}
+
+fn require_fresh<K: Kind>(cx: &Context<'_, K>) -> Result<()> {
+    if cx.max_age.is_zero() { Ok(()) } else { Err(Error::wait(OUTDATED, "the resource must be read again")) }
+}
+
+/// A composed object's name ends in twelve hex digits, and one such suffix is enough for people to read.
+fn without_derived_suffix(name: &str) -> &str {
+    let derived =
+        name.rsplit_once('-').filter(|(_, end)| end.len() == 12 && end.chars().all(|c| c.is_ascii_hexdigit()));
+    derived.map_or(name, |(start, _)| start)
+}
+
+/// The API server drops some nulls, after which the stored status would never equal the derived one.
+fn without_nulls(value: Value) -> Value {
+    match value {
+        Value::Object(fields) => fields
+            .into_iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(key, value)| (key, without_nulls(value)))
+            .collect(),
+        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
+        other => other,
+    }
+}

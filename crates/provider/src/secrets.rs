@@ -1,0 +1,207 @@
+//! The password Secret and the connection Secret of a managed resource.
+//!
+//! They are marked with a label that derives from the object's kind, namespace and name. An owner reference would let
+//! the garbage collector take the password while the database lives on.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use corbel_api::{
+    Object, ObjectKey, TypeRef,
+    naming::{self, ClaimRef},
+};
+use corbel_runtime::{Cache, Runtime, Waker};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    Details, Error, Result,
+    config::read,
+    error::OUTDATED,
+    password::{Entry, Keyring},
+    usage::is_in_use_finalizer,
+};
+
+/// Label on a Secret: the id of the managed resource that writes it.
+pub(crate) const OWNER_ID: &str = "corbel.dev/managed-id";
+/// Annotation on a Secret: that resource, as `KIND.GROUP/NAMESPACE/NAME`.
+pub(crate) const OWNER: &str = "corbel.dev/managed-resource";
+/// Annotation on a connection Secret: what is needed to rebuild the password Secret from it.
+const PASSWORD_RECORD: &str = "corbel.dev/password-record";
+
+/// `SCHEME://USER:PASSWORD@HOST:PORT/DATABASE`, with every part escaped.
+pub fn connection_uri(scheme: &str, user: &str, password: &str, host: &str, port: &str, database: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    let escape = |text| utf8_percent_encode(text, RESERVED).to_string();
+    let host = if host.parse::<std::net::Ipv6Addr>().is_ok() { format!("[{host}]") } else { escape(host) };
+    format!("{scheme}://{}:{}@{host}:{}/{}", escape(user), escape(password), escape(port), escape(database))
+}
+
+/// The Secrets of one object.
+pub(crate) struct Secrets<'a> {
+    runtime: &'a Runtime,
+    cache: &'a Cache,
+    waker: Waker,
+    owner: ClaimRef,
+    id: String,
+    keyring_name: String,
+}
+
+impl<'a> Secrets<'a> {
+    pub(crate) fn of(runtime: &'a Runtime, cache: &'a Cache, waker: Waker, object: &Object) -> Self {
+        let owner = ClaimRef::of(object);
+        let id = owner.id();
+        let keyring_name = naming::derive(&format!("password-{}", object.name()), &[&id], 63);
+        Self { runtime, cache, waker, owner, id, keyring_name }
+    }
+
+    /// The content of the password Secret.
+    pub(crate) fn keyring(&self) -> Option<Keyring> {
+        Keyring::read(&self.own(&self.keyring_name)?.secret_data())
+    }
+
+    /// The password of the connection Secret.
+    pub(crate) fn published(&self) -> Option<Entry> {
+        let entry =
+            |secret: &Object| Entry::read(secret.secret_data().get("password"), secret.annotation(PASSWORD_RECORD));
+        self.all().iter().find_map(entry)
+    }
+
+    pub(crate) async fn store(&self, keyring: &Keyring) -> Result<()> {
+        self.write(&self.keyring_name, &keyring.data(), None).await
+    }
+
+    /// Writes the connection Secret.
+    pub(crate) async fn publish(&self, name: &str, details: &Details, password: Option<&Entry>) -> Result<()> {
+        if name == self.keyring_name {
+            return Err(Error::stop("SecretConflict", format!("Secret {name} is where the password is kept")));
+        }
+        self.write(name, details, password.map(Entry::record_json)).await
+    }
+
+    /// Deletes connection Secrets other than `wanted`.
+    pub(crate) async fn prune(&self, wanted: Option<&str>) -> Result<()> {
+        self.delete(|name| name != self.keyring_name && Some(name) != wanted).await
+    }
+
+    pub(crate) async fn delete_all(&self) -> Result<()> {
+        self.delete(|_| true).await
+    }
+
+    /// One value of a Secret that someone else keeps in the object's namespace.
+    pub(crate) async fn given(&self, name: &str, key: &str) -> Result<String> {
+        let secret = read(self.runtime, &self.waker, TypeRef::secret(), &self.key(name)).await?;
+        let value = secret.and_then(|secret| secret.secret_data().remove(key)).filter(|value| !value.is_empty());
+        value.ok_or_else(|| {
+            Error::retry("NoPassword", format!("no Secret {name} with a key {key:?} holds the password"))
+        })
+    }
+
+    async fn delete(&self, unwanted: impl Fn(&str) -> bool) -> Result<()> {
+        for secret in self.all().into_iter().filter(|secret| unwanted(secret.name()) && !secret.is_deleting()) {
+            self.cache.delete(&secret).await?;
+        }
+        Ok(())
+    }
+
+    async fn write(&self, name: &str, data: &Details, record: Option<String>) -> Result<()> {
+        let key = self.key(name);
+        let encoded: Map<String, Value> =
+            data.iter().map(|(key, value)| (key.clone(), BASE64_STANDARD.encode(value).into())).collect();
+        let mut body = json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {
+                "namespace": key.namespace,
+                "name": name,
+                "labels": {OWNER_ID: self.id},
+                "annotations": {OWNER: self.owner.to_string()},
+            },
+        });
+        if let Some(record) = &record {
+            body["metadata"]["annotations"][PASSWORD_RECORD] = record.as_str().into();
+        }
+        let written = match self.own(name) {
+            Some(current) if current.is_deleting() => return self.hasten(&current).await,
+            Some(current)
+                if current.secret_data() == *data && current.annotation(PASSWORD_RECORD) == record.as_deref() =>
+            {
+                return Ok(());
+            }
+            // A patch of this very version: a password must never be replaced on the word of a stale cache.
+            Some(current) => {
+                let old_keys =
+                    current["data"].as_object().into_iter().flatten().map(|(key, _)| (key.clone(), Value::Null));
+                body["data"] = old_keys.chain(encoded).collect();
+                body["metadata"]["annotations"][PASSWORD_RECORD] = record.into();
+                self.cache.patch(&current, body).await
+            }
+            None => {
+                let existing = read(self.runtime, &self.waker, TypeRef::secret(), &key).await?;
+                if existing.is_some_and(|secret| secret.label(OWNER_ID) != Some(&self.id)) {
+                    let message = format!("Secret {key} exists and belongs to someone else, so it is left alone");
+                    return Err(Error::stop("SecretConflict", message));
+                }
+                body["data"] = encoded.into();
+                self.cache.create(body).await
+            }
+        };
+        match written {
+            Ok(_) => Ok(()),
+            // The server's words may quote the data.
+            Err(corbel_runtime::Error::Invalid(_)) => {
+                Err(Error::stop("Rejected", format!("the API server refused Secret {key}; is its name legal?")))
+            }
+            Err(corbel_runtime::Error::Forbidden(message)) if message.contains("being terminated") => {
+                Err(terminating())
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Lets a deleted Secret go although a provider config uses it, since it is about to be written anew.
+    async fn hasten(&self, secret: &Object) -> Result<()> {
+        let namespaces = self.runtime.api(&TypeRef::new("v1", "Namespace")).await?;
+        let namespace = namespaces.get(&ObjectKey::new(None, secret.namespace().unwrap_or_default())).await?;
+        if namespace.is_none_or(|namespace| namespace.is_deleting()) {
+            return Err(terminating());
+        }
+        if !secret.finalizers().any(is_in_use_finalizer) {
+            return Err(Error::wait(
+                "SecretDeleting",
+                format!("{secret:?} is being deleted, and waits for a finalizer"),
+            ));
+        }
+        let others: Vec<_> = secret.finalizers().filter(|finalizer| !is_in_use_finalizer(finalizer)).collect();
+        self.cache.patch(secret, json!({"metadata": {"finalizers": others}})).await?;
+        Err(Error::wait(OUTDATED, "the Secret is written next"))
+    }
+
+    /// The label can be copied to another namespace, where it means nothing.
+    fn all(&self) -> Vec<Object> {
+        let mut secrets = self.cache.marked(&self.id);
+        secrets.retain(|secret| secret.namespace() == self.owner.key.namespace.as_deref());
+        secrets
+    }
+
+    fn own(&self, name: &str) -> Option<Object> {
+        self.cache.get(&self.key(name)).filter(|secret| secret.label(OWNER_ID) == Some(&self.id))
+    }
+
+    fn key(&self, name: &str) -> ObjectKey {
+        ObjectKey::new(self.owner.key.namespace.as_deref(), name)
+    }
+}
+
+fn terminating() -> Error {
+    Error::wait("NamespaceTerminating", "the namespace is being deleted")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_stay_data_in_a_uri() {
+        let uri = connection_uri("postgresql", "a@b", "p:/?#% é", "::1", "5432", "d/b?sslmode=disable");
+        assert_eq!(uri, "postgresql://a%40b:p%3A%2F%3F%23%25%20%C3%A9@[::1]:5432/d%2Fb%3Fsslmode%3Ddisable");
+    }
+}

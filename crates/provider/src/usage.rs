@@ -1,0 +1,131 @@
+//! Keeps provider configs and their Secrets from being deleted while a managed resource needs them.
+
+use std::{collections::HashSet, marker::PhantomData, sync::Arc, time::Duration};
+
+use corbel_api::{Object, ObjectKey, TypeRef};
+use corbel_runtime::{Cache, Runtime};
+use serde_json::json;
+use tokio::sync::{Mutex, Notify};
+
+use crate::{
+    Credentials, FINALIZER, Provider, Result,
+    config::{parse, reference_of},
+    controller::synced_cache,
+    managed::ConfigKind,
+    type_ref,
+};
+
+/// Label on a Secret that carries a provider's in-use finalizer, so that it can be found without watching all Secrets.
+const IN_USE: &str = "corbel.dev/in-use";
+const FINALIZER_SUFFIX: &str = "/in-use";
+/// Changes that come within this time share one sweep.
+const SWEEP_DELAY: Duration = Duration::from_millis(500);
+
+pub(crate) fn is_in_use_finalizer(finalizer: &str) -> bool {
+    finalizer.ends_with(FINALIZER_SUFFIX)
+}
+
+pub(crate) struct Usage<P> {
+    runtime: Runtime,
+    finalizer: String,
+    kinds: Vec<TypeRef>,
+    configs: Cache,
+    cluster_configs: Cache,
+    secrets: Cache,
+    /// Held while adding or removing, so that a sweep cannot undo what a new user relies on.
+    turn: Mutex<()>,
+    pub(crate) changed: Arc<Notify>,
+    provider: PhantomData<P>,
+}
+
+impl<P: Provider> Usage<P> {
+    pub(crate) async fn start(runtime: &Runtime, kinds: Vec<TypeRef>) -> Self {
+        Self {
+            runtime: runtime.clone(),
+            finalizer: format!("{}{FINALIZER_SUFFIX}", P::GROUP),
+            kinds,
+            configs: synced_cache(runtime, &type_ref::<P>(ConfigKind::ProviderConfig.name()), None).await,
+            cluster_configs: synced_cache(runtime, &type_ref::<P>(ConfigKind::ClusterProviderConfig.name()), None)
+                .await,
+            secrets: synced_cache(runtime, &TypeRef::secret(), Some(IN_USE)).await,
+            turn: Mutex::default(),
+            changed: Arc::default(),
+            provider: PhantomData,
+        }
+    }
+
+    /// Puts the finalizer on a config and its Secrets. The user must already carry [`FINALIZER`].
+    pub(crate) async fn hold(&self, credentials: &Credentials) -> Result<()> {
+        let _turn = self.turn.lock().await;
+        let configs = if credentials.is_cluster_wide() { &self.cluster_configs } else { &self.configs };
+        let secrets = credentials.secrets.iter().map(|(_, secret)| (&self.secrets, secret, true));
+        let wanted: Vec<_> = secrets.chain([(configs, &credentials.config, false)]).collect();
+        // A deleting object takes no new finalizer.
+        let needs_one = |object: &Object| !object.has_finalizer(&self.finalizer) && !object.is_deleting();
+        for (cache, object, labelled) in wanted {
+            if !needs_one(&cache.get(&object.key()).unwrap_or_else(|| object.clone())) {
+                continue;
+            }
+            let Some(current) = cache.refresh(&object.key()).await?.filter(needs_one) else { continue };
+            let finalizers: Vec<_> = current.finalizers().chain([self.finalizer.as_str()]).collect();
+            let mut metadata = json!({"finalizers": finalizers});
+            if labelled {
+                metadata["labels"] = json!({IN_USE: "true"});
+            }
+            cache.patch(&current, json!({"metadata": metadata})).await?;
+        }
+        Ok(())
+    }
+
+    /// Takes the finalizer off whatever has lost its last user, for as long as the future runs.
+    pub(crate) async fn sweep_on_change(&self) {
+        let _subscriptions = [&self.configs, &self.cluster_configs, &self.secrets].map(|cache| {
+            let changed = self.changed.clone();
+            cache.subscribe(move |_| changed.notify_one())
+        });
+        loop {
+            self.changed.notified().await;
+            tokio::time::sleep(SWEEP_DELAY).await;
+            if let Err(error) = self.sweep().await {
+                tracing::debug!(provider = P::GROUP, %error, "releasing unused credentials again");
+                self.changed.notify_one();
+            }
+        }
+    }
+
+    async fn sweep(&self) -> Result<()> {
+        let mut users = Vec::new();
+        for kind in &self.kinds {
+            let synced = async {
+                let cache = self.runtime.cache(kind, None).await?;
+                cache.synced().await.map(|()| cache)
+            };
+            match synced.await {
+                Err(corbel_runtime::Error::NotServed(_)) => {}
+                cache => users.push(cache?),
+            }
+        }
+        let _turn = self.turn.lock().await;
+        let users = users.iter().flat_map(Cache::list).filter(|user| user.has_finalizer(FINALIZER));
+        let used: HashSet<ObjectKey> = users.map(|user| reference_of(&user).1).collect();
+        let mut used_secrets = HashSet::new();
+        for cache in [&self.configs, &self.cluster_configs] {
+            for config in cache.list() {
+                if !used.contains(&config.key()) {
+                    cache.set_finalizer(&config, &self.finalizer, false).await?;
+                } else if let Ok(spec) = parse::<P>(&config) {
+                    used_secrets.extend(P::secrets(&spec.provider).iter().filter_map(|named| named.key(&config).ok()));
+                }
+            }
+        }
+        for secret in self.secrets.list() {
+            if secret.has_finalizer(&self.finalizer) && !used_secrets.contains(&secret.key()) {
+                let others: Vec<_> = secret.finalizers().filter(|other| *other != self.finalizer).collect();
+                let label = others.iter().any(|other| is_in_use_finalizer(other)).then_some("true");
+                let patch = json!({"metadata": {"finalizers": others, "labels": {IN_USE: label}}});
+                self.secrets.patch(&secret, patch).await?;
+            }
+        }
+        Ok(())
+    }
+}
