@@ -31,6 +31,12 @@ impl Port {
             .context("found no free port on 127.0.0.1")
     }
 
+    /// `number` on a loopback address of its own, where the system has more than one.
+    pub(crate) fn on_own_address(number: u16) -> Option<Self> {
+        let part = || rand::random_range(1..255);
+        (0..10).find_map(|_| Self::at(Ipv4Addr::new(127, part(), part(), part()), number))
+    }
+
     /// The port that `service` had last time if it is free, so that stored addresses stay right.
     pub(crate) fn remembered(dir: &StateDir, service: &str) -> Result<Self> {
         let name = format!("{service}-port");

@@ -24,6 +24,17 @@ pub(crate) struct Host {
     pub(crate) dir: StateDir,
     pub(crate) group: ProcessGroup,
     pub(crate) authority: Authority,
+    /// Last, because whatever has a server running also holds the host.
+    _temporary: Option<Temporary>,
+}
+
+/// Removes a folder when it is dropped.
+struct Temporary(StateDir);
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        let _ = remove_dir(self.0.path());
+    }
 }
 
 impl Host {
@@ -59,8 +70,12 @@ async fn supervise(corbel: &Path, dir: &StateDir, options: &Options, manifests: 
     // As root, PostgreSQL's programs are run by another user.
     rustix::process::umask(Mode::WGRP | Mode::WOTH);
     let lock = dir.lock().await?;
-    let host =
-        Arc::new(Host { dir: dir.clone(), group: ProcessGroup::new(Some(lock))?, authority: Authority::open(dir)? });
+    let host = Arc::new(Host {
+        dir: dir.clone(),
+        group: ProcessGroup::new(Some(lock))?,
+        authority: Authority::open(dir)?,
+        _temporary: options.temporary.then(|| Temporary(dir.clone())),
+    });
     let run = async {
         let (mut parts, info) = start(&host, corbel, options, manifests).await?;
         dir.publish(&info)?;
@@ -72,9 +87,6 @@ async fn supervise(corbel: &Path, dir: &StateDir, options: &Options, manifests: 
         () = stop_requested => Ok(()),
     };
     dir.withdraw();
-    if options.temporary {
-        remove_dir(dir.path())?;
-    }
     outcome
 }
 

@@ -17,6 +17,7 @@ use serde_json::json;
 use tokio::sync::OnceCell;
 
 use controllers::Controllers;
+pub(crate) use corbel_sandbox::aws::{Aws, Call, Fault, Scope};
 pub(crate) use corbel_sandbox::{Options, is_ready};
 pub(crate) use kube::api::PropagationPolicy;
 pub(crate) use requests::Requests;
@@ -109,6 +110,11 @@ impl Sandbox {
         Self::view(&self.info, namespace).await
     }
 
+    /// The remote control of the emulated AWS.
+    pub(crate) fn aws(&self) -> Aws {
+        Aws::of(&self.info).unwrap()
+    }
+
     /// `program` in the environment of `corbel dev env`.
     pub(crate) fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
@@ -120,6 +126,13 @@ impl Sandbox {
     pub(crate) async fn corbel(&self, args: &[&str]) -> Ran {
         let mut command = self.command(CORBEL);
         command.args(args);
+        run(command).await
+    }
+
+    /// Runs SQL with psql and returns bare rows. `sslmode=verify-full` in the URI trusts the sandbox's servers.
+    pub(crate) async fn psql(&self, uri: &str, sql: &str) -> Ran {
+        let mut command = self.command("psql");
+        command.args(["--no-psqlrc", "--no-password", "--quiet", "--no-align", "--tuples-only", "--command", sql, uri]);
         run(command).await
     }
 

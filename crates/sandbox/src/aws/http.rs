@@ -1,14 +1,19 @@
 //! Plain HTTP on loopback.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bytes::Bytes;
-use http::{Request, Response};
+use http::{HeaderValue, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper_util::rt::TokioIo;
+use xmltree::Element;
+
+use super::params::Params;
+use super::refusal::{Answer, Refusal};
 
 /// Sends one request on a connection of its own, so that it needs no particular runtime.
 pub(super) async fn send(authority: &str, request: Request<Bytes>) -> Result<Response<Bytes>> {
-    let stream = tokio::net::TcpStream::connect(authority).await?;
+    let stream =
+        tokio::net::TcpStream::connect(authority).await.with_context(|| format!("cannot reach {authority}"))?;
     stream.set_nodelay(true)?;
     let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
     tokio::spawn(connection);
@@ -16,17 +21,61 @@ pub(super) async fn send(authority: &str, request: Request<Bytes>) -> Result<Res
     Ok(Response::from_parts(parts, body.collect().await?.to_bytes()))
 }
 
-/// A call in AWS's query protocol. moto reads the signature's scope, and checks nothing else of it.
-pub(super) fn query<'a>(
-    authority: &str,
-    [access_key, region, service]: [&str; 3],
-    parameters: impl IntoIterator<Item = (&'a str, &'a str)>,
-) -> Result<Request<Bytes>> {
-    let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(parameters).finish();
-    let credential = format!("{access_key}/20260101/{region}/{service}/aws4_request");
-    Ok(Request::post("/")
-        .header("host", authority)
-        .header("content-type", "application/x-www-form-urlencoded")
-        .header("authorization", format!("AWS4-HMAC-SHA256 Credential={credential}, SignedHeaders=host, Signature=0"))
-        .body(body.into())?)
+pub(super) fn response(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Response<Bytes> {
+    let mut response = Response::new(body.into());
+    *response.status_mut() = status;
+    response.headers_mut().insert("content-type", HeaderValue::from_static(content_type));
+    response
+}
+
+/// A client of moto, or of the layer in front of it, in one account and region.
+#[derive(Clone, Debug)]
+pub(super) struct Client {
+    pub(super) authority: String,
+    pub(super) access_key: String,
+    pub(super) account: String,
+    pub(super) region: String,
+}
+
+impl Client {
+    /// A call in the query protocol, and its result.
+    pub(super) async fn query(&self, service: &str, action: &str, params: &Params) -> Answer<Element> {
+        let mut params = params.clone();
+        params.set("Action", action);
+        params.set("Version", if service == "ec2" { "2016-11-15" } else { "2014-10-31" });
+        let request = Request::post("/").header("content-type", "application/x-www-form-urlencoded");
+        let reply = self.send(service, action, request, params.encode()).await?;
+        let mut root = Element::parse(&reply[..]).context("the reply is not XML")?;
+        Ok(root.take_child(format!("{action}Result")).unwrap_or(root))
+    }
+
+    /// A call in the JSON protocol.
+    pub(super) async fn json(&self, service: &str, action: &str, input: serde_json::Value) -> Answer<Bytes> {
+        let request = Request::post("/")
+            .header("content-type", "application/x-amz-json-1.1")
+            .header("x-amz-target", format!("{service}.{action}"));
+        self.send(service, action, request, input.to_string()).await
+    }
+
+    async fn send(&self, service: &str, action: &str, request: http::request::Builder, body: String) -> Answer<Bytes> {
+        // Only the signature's scope is ever read.
+        let credential = format!("{}/20260101/{}/{service}/aws4_request", self.access_key, self.region);
+        let request = request
+            .header("host", &self.authority)
+            .header("x-moto-account-id", &self.account)
+            .header(
+                "authorization",
+                format!("AWS4-HMAC-SHA256 Credential={credential}, SignedHeaders=host, Signature=0"),
+            )
+            .body(body.into())
+            .context("cannot build the request")?;
+        let reply = send(&self.authority, request).await?;
+        match Refusal::in_response(&reply) {
+            None => Ok(reply.into_body()),
+            Some(refusal) if refusal.code == "500" => {
+                Err(Refusal::not_emulated(&format!("this {action} call (see logs/moto.log)")))
+            }
+            Some(refusal) => Err(refusal),
+        }
+    }
 }

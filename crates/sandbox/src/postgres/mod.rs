@@ -1,6 +1,7 @@
 //! Real PostgreSQL servers, each on a copy of one template folder.
 
 mod shared;
+mod volume;
 
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
@@ -18,16 +19,16 @@ use crate::state::{private_dir, remove_dir, write_private};
 use crate::supervisor::Host;
 use crate::{Login, Process};
 pub(crate) use shared::SharedServer;
+pub(crate) use volume::{Contents, Volume};
 
 const SUPERUSER: &str = "rdsadmin";
 const NOBODY: u32 = 65_534;
 
 /// Small and fast rather than durable.
-const SETTINGS: [&str; 9] = [
+const SETTINGS: [&str; 8] = [
     "unix_socket_directories=",
     "ssl=on",
     "fsync=off",
-    "full_page_writes=off",
     "shared_buffers=4MB",
     "dynamic_shared_memory_type=mmap",
     "max_connections=200",
@@ -58,9 +59,11 @@ impl Servers {
     pub(crate) async fn prepare(host: Arc<Host>, bin: &Path) -> Result<Self> {
         let password = host.dir.token("postgres-superuser-password", 24)?;
         let servers = Self { host, bin: bin.to_owned(), password };
-        let root = servers.folder("");
-        fs::create_dir_all(&root)?;
-        fs::set_permissions(&root, fs::Permissions::from_mode(0o711))?;
+        remove_dir(&servers.folder(volume::FOLDER))?;
+        for parent in ["", volume::FOLDER].map(|name| servers.folder(name)) {
+            fs::create_dir_all(&parent)?;
+            fs::set_permissions(&parent, fs::Permissions::from_mode(0o711))?;
+        }
         // The programs may have changed since the last start, so the template is not kept.
         let template = servers.folder("template");
         empty_folder(&template)?;
