@@ -131,6 +131,8 @@ fn inline(schema: &Value, definitions: &Map<String, Value>) -> Value {
     for (keyword, value) in schema.as_object().into_iter().flatten() {
         let value = match keyword.as_str() {
             "description" => continue,
+            // Built-in kinds also take empty and wrapped base64.
+            "format" if value == "byte" => "builtin-byte".into(),
             "items" | "additionalProperties" => inline(value, definitions),
             "properties" => super::properties(schema).map(|(name, field)| (name, inline(field, definitions))).collect(),
             // k8s-openapi adds this for its own structs; a template may leave `metadata` out.

@@ -14,6 +14,38 @@ use crate::{Diagnostic, FieldPath, diagnostic::choose_from};
 const LONGEST_RULE: usize = 2000;
 const DEEPEST_RULE: usize = 16;
 
+/// The variables, type names and function namespaces of Kubernetes' CEL.
+const KNOWN_NAMES: [&str; 25] = [
+    "self",
+    "oldSelf",
+    "base64",
+    "bool",
+    "bytes",
+    "cidr",
+    "double",
+    "dyn",
+    "format",
+    "google",
+    "int",
+    "ip",
+    "kubernetes",
+    "list",
+    "lists",
+    "map",
+    "math",
+    "net",
+    "null_type",
+    "optional",
+    "sets",
+    "string",
+    "strings",
+    "type",
+    "uint",
+];
+/// How the calls that bind variables start.
+const BINDERS: [&str; 9] =
+    [".all", ".bind", ".exists", ".filter", ".map", ".optFlatMap", ".optMap", ".sortBy", ".transform"];
+
 thread_local! {
     static VALIDATOR: Validator = Validator::new();
 }
@@ -57,8 +89,7 @@ fn run(rule: &Value, schema: &Value, value: &Value, path: &FieldPath) -> Option<
     let fields = rule["fieldPath"].as_str().unwrap_or_default().split(['.', '[', ']', '\'']);
     let path = fields.filter(|field| !field.is_empty()).fold(path.clone(), |path, field| path.key(field));
     let mistake = Diagnostic::error(path.clone(), format!("{} is invalid: {}", subject(&path), error.message));
-    let mistake = mistake.with_help(format!("the rule is `{}`", error.rule.trim()));
-    Some(if value.is_object() || value.is_array() { mistake.at_key() } else { mistake })
+    Some(mistake.with_help(format!("the rule is `{}`", error.rule.trim())))
 }
 
 fn without_rules(schema: &Value) -> Value {
@@ -93,7 +124,8 @@ pub(super) fn check_rules(schema: &Value, path: &FieldPath, is_root: bool, found
         let path = path.key(RULES).index(index);
         let (field, cause) = match compile_schema(&json!({RULES: [rule]})).validations.pop() {
             Some(Ok(compiled)) => {
-                let mut references = References { schema, is_root, path: path.key("rule"), found };
+                let is_closed = !BINDERS.iter().any(|call| compiled.rule.rule.contains(call));
+                let mut references = References { schema, is_root, is_closed, path: path.key("rule"), found };
                 references.resolve(&compiled.program.expression().expr);
                 continue;
             }
@@ -111,6 +143,8 @@ pub(super) fn check_rules(schema: &Value, path: &FieldPath, is_root: bool, found
 struct References<'a> {
     schema: &'a Value,
     is_root: bool,
+    /// Whether the rule binds no variables of its own.
+    is_closed: bool,
     path: FieldPath,
     found: &'a mut Vec<Diagnostic>,
 }
@@ -119,6 +153,12 @@ impl<'a> References<'a> {
     /// Reports unknown fields under `expression`, and returns its schema if it is a chain of fields from `self`.
     fn resolve(&mut self, expression: &Expr) -> Option<&'a Value> {
         let operands = match expression {
+            Expr::Ident(name) if self.is_closed && !KNOWN_NAMES.contains(&name.as_str()) => {
+                let unknown =
+                    Diagnostic::error(self.path.clone(), format!("the rule reads an unknown variable `{name}`"));
+                self.found.push(unknown.with_help("the value that a rule stands on is `self`"));
+                return None;
+            }
             Expr::Ident(name) => return matches!(name.as_str(), "self" | "oldSelf").then_some(self.schema),
             Expr::Select(select) => {
                 let parent = self.resolve(&select.operand.expr)?;

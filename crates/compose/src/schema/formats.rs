@@ -19,6 +19,7 @@ macro_rules! matches_regex {
 pub(super) fn violation(format: &str, text: &str) -> Option<&'static str> {
     let (wanted, fits) = match format.replace('-', "").as_str() {
         "byte" => ("base64", is_base64(text)),
+        "builtinbyte" => ("base64", text.is_empty() || is_base64(&text.replace(['\r', '\n'], ""))),
         "cidr" => ("a CIDR block, such as 10.0.0.0/16", is_cidr(text)),
         "date" => ("a date, such as 2030-01-31", is_date(text)),
         "datetime" => ("a time, such as 2030-01-31T12:00:00Z", is_date_time(text)),
@@ -53,7 +54,7 @@ pub(super) fn is_label_word(text: &str) -> bool {
 }
 
 fn is_base64(text: &str) -> bool {
-    text.is_empty() || text.len().is_multiple_of(4) && matches_regex!(text, "^[A-Za-z0-9+/]+={0,2}$")
+    text.len().is_multiple_of(4) && matches_regex!(text, "^[A-Za-z0-9+/]+={0,2}$")
 }
 
 fn is_quantity(text: &str) -> bool {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use super::{
-    EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, PRESERVE_UNKNOWN, RULES, items, properties, prune, under, validate,
+    EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESERVE_UNKNOWN, RULES, conform, items, properties, under,
 };
 use crate::{Diagnostic, FieldPath};
 
@@ -44,7 +44,7 @@ static NODE: LazyLock<Value> = LazyLock::new(|| {
         "enum": list(any.clone()),
         LIST_TYPE: one_of(&["atomic", "map", "set"]),
         LIST_KEYS: list(of("string")),
-        "x-kubernetes-map-type": one_of(&["atomic", "granular"]),
+        MAP_TYPE: one_of(&["atomic", "granular"]),
         RULES: list(rule),
     });
     let groups: [(&[&str], Value); 7] = [
@@ -76,7 +76,6 @@ static NODE: LazyLock<Value> = LazyLock::new(|| {
 /// Reports unknown keywords, and values of the wrong type, in `schema` and below it.
 pub(super) fn check(schema: &Value, path: &FieldPath, found: &mut Vec<Diagnostic>) {
     let Some(mut keywords) = schema.as_object().cloned() else { return };
-    keywords.retain(|_, value| !value.is_null());
     for (keyword, help) in UNSUPPORTED {
         if keywords.remove(keyword).is_some() {
             let message = format!("Kubernetes does not support `{keyword}`");
@@ -84,10 +83,7 @@ pub(super) fn check(schema: &Value, path: &FieldPath, found: &mut Vec<Diagnostic
         }
     }
     // Messages name the keyword alone, since the path to it is long.
-    let (mut node, mut mistakes) = (Value::from(keywords), Vec::new());
-    prune::prune(&NODE, &mut node, &FieldPath::root(), false, &mut mistakes);
-    validate::validate(&NODE, &node, &FieldPath::root(), &mut mistakes);
-    found.extend(mistakes.into_iter().map(|mistake| under(path, mistake)));
+    found.extend(conform(&NODE, &keywords.into()).into_iter().map(|mistake| under(path, mistake)));
 
     for (name, field) in properties(schema) {
         check(field, &path.key("properties").key(name), found);

@@ -37,7 +37,7 @@ pub fn admit(schema: &Value, object: &Value) -> (Value, Vec<Diagnostic>) {
     let mut invalid = Vec::new();
     validate::validate(schema, &object, &root, &mut invalid);
     // Rules assume the schema's types and required fields.
-    if invalid.is_empty() {
+    if !invalid.iter().any(Diagnostic::is_error) {
         cel::evaluate(schema, &object, &root, &mut invalid);
     }
     if let Some(status) = status {
@@ -47,8 +47,17 @@ pub fn admit(schema: &Value, object: &Value) -> (Value, Vec<Diagnostic>) {
     (object, found)
 }
 
+/// The unknown fields and invalid values in something that is not a Kubernetes object.
+pub fn conform(schema: &Value, value: &Value) -> Vec<Diagnostic> {
+    let (mut value, mut found) = (value.clone(), Vec::new());
+    prune::prune(schema, &mut value, &FieldPath::root(), false, &mut found);
+    apply_defaults(schema, &mut value);
+    validate::validate(schema, &value, &FieldPath::root(), &mut found);
+    found
+}
+
 /// Moves a diagnostic about a part of a document to where that part is.
-fn under(parent: &FieldPath, diagnostic: Diagnostic) -> Diagnostic {
+pub fn under(parent: &FieldPath, diagnostic: Diagnostic) -> Diagnostic {
     let path = parent.segments().iter().chain(diagnostic.path.segments()).cloned().collect();
     Diagnostic { path, ..diagnostic }
 }
@@ -80,4 +89,5 @@ const EMBEDDED: &str = "x-kubernetes-embedded-resource";
 const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
 const LIST_TYPE: &str = "x-kubernetes-list-type";
 const LIST_KEYS: &str = "x-kubernetes-list-map-keys";
+const MAP_TYPE: &str = "x-kubernetes-map-type";
 const RULES: &str = "x-kubernetes-validations";

@@ -1,13 +1,15 @@
 //! A schema's `pattern`, which is written for Go's regular expressions.
 
-use regex::Regex;
+use regex::{Error, Regex};
 
 /// Compiles a pattern so that it matches what it matches in the API server, or says what is wrong with it.
-pub(super) fn compile(pattern: &str) -> Result<Regex, String> {
-    Regex::new(&translate(pattern)).map_err(|error| {
-        let text = error.to_string();
-        text.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
-    })
+///
+/// One that is valid but too large gives `None`, and is left to the API server.
+pub(super) fn compile(pattern: &str) -> Result<Option<Regex>, String> {
+    match Regex::new(&translate(pattern)) {
+        Err(Error::Syntax(text)) => Err(text.lines().last().unwrap_or_default().trim_start_matches("error: ").into()),
+        compiled => Ok(compiled.ok()),
+    }
 }
 
 /// Go's classes are ASCII, and it takes literally some signs that mean something to the regex crate.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, PRESERVE_UNKNOWN, cel, items, keywords::JUNCTORS, pattern,
+    EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESERVE_UNKNOWN, cel, items, keywords::JUNCTORS, pattern,
     properties, prune, strings, under, validate,
 };
 use crate::{Diagnostic, FieldPath, diagnostic::choose_from};
@@ -42,8 +42,11 @@ impl Node<'_> {
         if schema["type"] == "array" && schema["items"].is_null() {
             self.lacks("items", "say what the list holds, as in `items: {type: string}`");
         }
-        if schema[INT_OR_STRING] == true && !schema["type"].is_null() {
-            self.refuse("type", &format!("`type` cannot stand beside `{INT_OR_STRING}`"), "remove it");
+        if !schema[MAP_TYPE].is_null() && schema["type"] != "object" {
+            self.refuse(MAP_TYPE, &format!("`{MAP_TYPE}` is only for maps"), "remove it");
+        }
+        if schema[EMBEDDED] == true && schema[PRESERVE_UNKNOWN] != true && properties(schema).next().is_none() {
+            self.lacks("properties", &format!("add them, or `{PRESERVE_UNKNOWN}: true`"));
         }
         if schema[EMBEDDED] == true && schema["type"] != "object" {
             self.refuse(EMBEDDED, "an embedded resource needs `type: object`", "add it");
@@ -74,7 +77,7 @@ impl Node<'_> {
             (Some("map"), 0) => self.lacks(LIST_KEYS, "name the fields that tell the items apart"),
             (Some("map"), _) => {}
             (_, 1..) => return self.refuse(LIST_KEYS, &format!("this needs `{LIST_TYPE}: map`"), "add it"),
-            (Some("set"), _) if item["type"] == "object" && item["x-kubernetes-map-type"] != "atomic" => {
+            (Some("set"), _) if item["type"] == "object" && item[MAP_TYPE] != "atomic" => {
                 self.refuse(LIST_TYPE, "a set cannot hold maps", "use `map`, with keys");
             }
             _ => {}

@@ -71,18 +71,20 @@ impl Check<'_> {
             self.fail(format!("must be a multiple of {}, but is {number}", real(step)));
         }
         if self.schema["format"] == "int32" && number.as_i64().is_some_and(|whole| i32::try_from(whole).is_err()) {
-            self.fail(format!("must fit in 32 bits, but is {number}"));
+            // The API server lets this pass in a custom resource, but its controller may be unable to read it.
+            self.found.push(self.mistake(format!("should fit in 32 bits, but is {number}")).into_warning());
         }
     }
 
     fn string(&mut self, text: &str) {
         self.count(text.chars().count(), "minLength", "maxLength", "characters");
         if let Some(source) = self.schema["pattern"].as_str()
-            && pattern::compile(source).is_ok_and(|pattern| !pattern.is_match(text))
+            && pattern::compile(source).is_ok_and(|pattern| pattern.is_some_and(|pattern| !pattern.is_match(text)))
         {
             self.fail(format!("must match `{source}`"));
         }
-        if let Some(wanted) = self.schema["format"].as_str().and_then(|format| formats::violation(format, text)) {
+        let format = self.schema["format"].as_str().filter(|format| *format != "quantity" || is_quantity(self.schema));
+        if let Some(wanted) = format.and_then(|format| formats::violation(format, text)) {
             self.fail(format!("must be {wanted}"));
         }
     }
@@ -130,6 +132,7 @@ impl Check<'_> {
         let mistakes = |schema: &Value| {
             let mut found = Vec::new();
             validate(schema, value, path, &mut found);
+            found.retain(Diagnostic::is_error);
             found
         };
         self.found.extend(items(&schema["allOf"]).iter().flat_map(mistakes));
@@ -171,7 +174,7 @@ impl Check<'_> {
 fn wanted_type(schema: &Value, value: &Value) -> Option<&'static str> {
     let (wanted, fits) = match schema["type"].as_str() {
         _ if value.is_null() && schema["nullable"] == true => return None,
-        _ if schema["format"] == "quantity" => ("a quantity", value.is_number() || value.is_string()),
+        _ if is_quantity(schema) => ("a quantity", value.is_number() || value.is_string()),
         _ if schema[INT_OR_STRING] == true => ("an integer or a string", is_integer(value) || value.is_string()),
         Some("string") => ("a string", value.is_string()),
         Some("integer") => ("an integer", is_integer(value)),
@@ -182,6 +185,11 @@ fn wanted_type(schema: &Value, value: &Value) -> Option<&'static str> {
         _ => return None,
     };
     (!fits).then_some(wanted)
+}
+
+/// Only built-in schemas have quantities; to the API server, that format means nothing.
+fn is_quantity(schema: &Value) -> bool {
+    schema["format"] == "quantity" && schema[INT_OR_STRING] == true
 }
 
 fn is_integer(value: &Value) -> bool {
