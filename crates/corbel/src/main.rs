@@ -23,8 +23,12 @@ enum Command {
     Run(commands::run::Args),
     /// Run a local sandbox: Kubernetes, PostgreSQL and an emulated AWS
     Dev(commands::dev::Args),
+    /// Print claims with the resources that they become, offline
+    Render(commands::render::Args),
     /// Find mistakes in definitions, compositions and claims, offline
     Check(commands::check::Args),
+    /// Run the `*.test.yaml` files beside compositions
+    Test(commands::test::Args),
     /// Write a new definition, with a composition, a claim and a test
     Init(commands::init::Args),
     /// Print CRDs, or JSON Schemas for editors
@@ -41,6 +45,8 @@ fn main() -> ExitCode {
         Command::Run(args) => block_on(commands::run::run(args)),
         Command::Dev(args) => block_on(commands::dev::run(args)),
         Command::Check(args) => commands::check::run(args),
+        Command::Render(args) => commands::render::run(args),
+        Command::Test(args) => commands::test::run(args),
         Command::Init(args) => commands::init::run(args),
         Command::Export(args) => commands::export::run(args),
         Command::Completions(args) => commands::completions::run(args),

@@ -38,7 +38,7 @@ impl Project {
             Role::Composition => self.check_composition(object).1,
             Role::Other => self.admit(object).1,
         };
-        found.iter().map(|diagnostic| document.report(diagnostic)).collect()
+        document.reports(&found)
     }
 
     /// The object as the API server would store it, and why it might not.

@@ -72,6 +72,10 @@ impl Document {
         if self.object.kind() == "Secret" { report.without_excerpt() } else { report }
     }
 
+    pub(crate) fn reports(&self, diagnostics: &[Diagnostic]) -> Vec<Report> {
+        diagnostics.iter().map(|diagnostic| self.report(diagnostic)).collect()
+    }
+
     /// The value at `path` as a document of its own; null if there is none.
     pub(crate) fn part(&self, path: &FieldPath) -> Self {
         let place = self.place(path);
@@ -82,6 +86,12 @@ impl Document {
     /// The same place, holding a changed object.
     pub(crate) fn with_object(&self, object: Object) -> Self {
         Self { object, ..self.clone() }
+    }
+
+    /// Where the value at `path` is written, and its key if it has one.
+    pub(crate) fn ranges(&self, path: &FieldPath) -> Option<(Option<Range<usize>>, Range<usize>)> {
+        let place = self.place(path);
+        place.is_exact.then(|| (place.key.map(|(_, range)| range.clone()), place.layout.range.clone()))
     }
 
     pub(crate) fn contains(&self, report: &Report) -> bool {

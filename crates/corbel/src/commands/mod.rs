@@ -5,4 +5,6 @@ pub(crate) mod completions;
 pub(crate) mod dev;
 pub(crate) mod export;
 pub(crate) mod init;
+pub(crate) mod render;
 pub(crate) mod run;
+pub(crate) mod test;

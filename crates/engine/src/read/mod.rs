@@ -14,6 +14,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 pub use self::files::read_paths;
+pub(crate) use self::files::{find, is_test_file, load};
 use self::tree::{Builder, Size};
 use crate::{Document, Report, Source};
 

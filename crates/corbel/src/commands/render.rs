@@ -1,0 +1,71 @@
+//! `corbel render`: what claims become, offline.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::ensure;
+use corbel_api::{Object, TypeRef};
+use corbel_engine::{OFFLINE_INSTALLATION, Rendered, Report, read_paths};
+use serde_json::Value;
+
+use crate::offline::{self, Format};
+
+/// Not base64, so that masked output cannot be applied by mistake.
+const MASK: &str = "(hidden)";
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Claims, compositions, definitions and objects to look up: files and folders in any order; `-` is standard input
+    #[arg(required = true, value_name = "FILE")]
+    paths: Vec<PathBuf>,
+    /// How to print the objects
+    #[arg(short, long, value_enum, default_value = "yaml")]
+    output: Format,
+    /// Resources that exist already, and their connection Secrets, as `kubectl get -o yaml` prints them
+    #[arg(long, value_name = "FILE")]
+    observed: Vec<PathBuf>,
+    /// The installation whose derived names to give
+    #[arg(long, env = "CORBEL_INSTALLATION_ID", default_value = OFFLINE_INSTALLATION, value_name = "ID")]
+    installation_id: String,
+    /// Print the values of Secrets
+    #[arg(long)]
+    show_secrets: bool,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let (project, mut reports) = offline::read_project(&args.paths, &offline::own_crds());
+    let observed = read_paths(&args.observed);
+    reports.extend(observed.reports);
+    let mut claims = Vec::new();
+    if !reports.iter().any(Report::is_error) {
+        let observed = observed.documents.into_iter().map(|document| document.object).collect();
+        let (rendered, found) = project.render(&args.installation_id, observed);
+        reports.extend(found.into_iter().chain(rendered.iter().flat_map(|claim| claim.errors.clone())));
+        claims = rendered;
+    }
+    // Nothing is printed beside an error, since a part of the output could be taken for all of it.
+    if !offline::show(reports) {
+        return Ok(ExitCode::FAILURE);
+    }
+    ensure!(!claims.is_empty(), "there is nothing to render: give a claim, and a composition for its kind");
+
+    let mut objects = Vec::new();
+    for Rendered { claim, resources, unsettled, .. } in claims {
+        for entry in unsettled {
+            offline::note(&format!("{} {}: {}: {}", claim.kind(), claim.key(), entry.id(), entry.message));
+        }
+        objects.push(claim.into_value());
+        objects.extend(resources.into_iter().map(|(_, body)| if args.show_secrets { body } else { masked(body) }));
+    }
+    args.output.print(&objects)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn masked(body: Value) -> Value {
+    let object = Object::from(body);
+    let is_secret = object.type_ref() == TypeRef::secret();
+    let mut body = object.into_value();
+    if let Some(Value::Object(data)) = body.get_mut("data").filter(|_| is_secret) {
+        data.values_mut().for_each(|value| *value = MASK.into());
+    }
+    body
+}

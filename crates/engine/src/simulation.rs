@@ -1,0 +1,234 @@
+//! A stand-in for the cluster, which answers the planner from files.
+
+use std::collections::BTreeMap;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use corbel_api::{Object, Query, ResourceId, Scope, TypeRef, keys, naming};
+use corbel_compose::{
+    Address, CONNECTION_SECRET, Facts, KindFacts, Need, Pass, Plan, Program, SEED_SECRET, Write, plan, schema,
+};
+use serde_json::{Value, json};
+
+use crate::Project;
+
+/// Each round lets one more layer of resources exist, and each answer one more layer of lookups be asked.
+const MAX_ROUNDS: usize = 2048;
+/// Generated secrets must be the same on every run. They are not those of any cluster.
+const ENTROPY: &str = "offline";
+
+/// What exists, apart from the claim.
+#[derive(Clone, Default)]
+pub(crate) struct World {
+    /// What lookups find. Of two objects at one address, the later counts.
+    pub objects: Vec<Object>,
+    /// Objects that may be the claim's children, as they were seen.
+    pub observed: Vec<Object>,
+    /// Resources that exist as they render, each with something to merge over it.
+    pub patches: BTreeMap<ResourceId, Value>,
+    /// The values of children's connection Secrets.
+    pub connections: BTreeMap<ResourceId, Value>,
+}
+
+pub(crate) struct Simulation<'a> {
+    project: &'a Project,
+    program: &'a Program,
+    installation: &'a str,
+    claim: &'a Object,
+    world: &'a World,
+    owner: naming::ClaimRef,
+    children: BTreeMap<ResourceId, Object>,
+}
+
+impl<'a> Simulation<'a> {
+    pub(crate) fn new(
+        project: &'a Project,
+        program: &'a Program,
+        installation: &'a str,
+        claim: &'a Object,
+        world: &'a World,
+    ) -> Self {
+        let owner = naming::ClaimRef::of(claim);
+        Self { project, program, installation, claim, world, owner, children: BTreeMap::new() }
+    }
+
+    /// Plans until nothing more follows from the world. Children that exist accept what is applied to them at once;
+    /// no other is created, except for Corbel's own Secrets, which wait on nobody.
+    pub(crate) fn settle(mut self) -> Result<Plan, String> {
+        for object in &self.world.observed {
+            if let Some(id) = self.resource_of(object) {
+                self.store(id, Value::clone(object));
+            }
+        }
+        for _ in 0..MAX_ROUNDS {
+            let plan = self.plan()?;
+            let before = self.children.clone();
+            self.carry_out(&plan);
+            if self.children == before && !self.add_unrendered() {
+                return Ok(plan);
+            }
+        }
+        Err("the resources keep changing each other, and never settle".to_owned())
+    }
+
+    fn plan(&self) -> Result<Plan, String> {
+        let live = self.children.values().map(|child| (Address::of(child), Some(child.clone()))).collect();
+        let mut facts = Facts { live, ..Facts::default() };
+        for _ in 0..MAX_ROUNDS {
+            let pass = Pass {
+                installation: self.installation,
+                claim: self.claim,
+                definition: self.project.definition(&self.claim.type_ref()),
+                program: Ok(self.program),
+                anchor: None,
+                entropy: ENTROPY,
+                facts: &facts,
+            };
+            match plan(&pass) {
+                Ok(plan) => return Ok(plan),
+                Err(needs) => needs.into_iter().for_each(|need| self.answer(need, &mut facts)),
+            }
+        }
+        Err("the lookups never end".to_owned())
+    }
+
+    fn answer(&self, need: Need, facts: &mut Facts) {
+        match need {
+            Need::Kind(kind) => {
+                let (namespaced, is_claim) = (self.is_namespaced(&kind), self.project.is_claim(&kind));
+                // The children are all in `live` already.
+                facts.kinds.insert(kind, KindFacts::Served { namespaced, is_claim, children: Vec::new() });
+            }
+            Need::Objects(query) => {
+                let found = self.find(&query);
+                facts.answers.insert(query, found);
+            }
+            Need::Live(address) => {
+                facts.live.insert(address, None);
+            }
+        }
+    }
+
+    fn find(&self, query: &Query) -> Vec<Object> {
+        let secrets: Vec<Object> =
+            self.world.connections.iter().filter_map(|(id, values)| self.secret_of(id, values)).collect();
+        let all = self.world.objects.iter().chain(&self.world.observed).chain(self.children.values()).chain(&secrets);
+        let of_kind = all.filter(|object| object.type_ref().group_kind() == query.type_ref.group_kind());
+        let by_key: BTreeMap<_, _> = of_kind.map(|object| (object.key(), object)).collect();
+        let mut found: Vec<&Object> = by_key.into_values().filter(|object| query.matches(object)).collect();
+        found.sort_by_key(|object| object.name());
+        found.into_iter().map(|object| self.as_stored(Value::clone(object))).collect()
+    }
+
+    fn secret_of(&self, id: &ResourceId, values: &Value) -> Option<Object> {
+        let name = self.children.get(id)?["spec"]["writeConnectionSecretToRef"].get("name")?;
+        Some(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": values}).into())
+    }
+
+    fn carry_out(&mut self, plan: &Plan) {
+        for action in &plan.actions {
+            let id = &action.resource;
+            match &action.write {
+                Write::Create(body) if [SEED_SECRET, CONNECTION_SECRET].contains(&id.name.as_str()) => {
+                    self.store(id.clone(), body.clone());
+                }
+                Write::Update(child, change) | Write::Repair(child, change) | Write::Adopt(child, change) => {
+                    self.store(id.clone(), merged(Value::clone(child), change));
+                }
+                _ => {}
+            }
+        }
+        for (id, body) in &plan.desired {
+            let address = Address::of(&body.clone().into());
+            let is_here = |object: &&Object| {
+                let namespace_fits = object.namespace().is_none_or(|own| address.key.namespace.as_deref() == Some(own));
+                object.type_ref() == address.type_ref && object.name() == address.key.name && namespace_fits
+            };
+            let seen = self.world.observed.iter().find(is_here).map(|object| -> &Value { object });
+            if let Some(patch) = self.world.patches.get(id).or(seen).filter(|_| !self.children.contains_key(id)) {
+                self.store(id.clone(), merged(body.clone(), patch));
+            }
+        }
+    }
+
+    /// Makes a patched resource that does not render exist all the same, from its patch alone.
+    fn add_unrendered(&mut self) -> bool {
+        let Some((id, patch)) = self.world.patches.iter().find(|(id, _)| !self.children.contains_key(id)) else {
+            return false;
+        };
+        let resource = self.program.spec().resources.iter().find(|resource| resource.name == id.name);
+        let literal = |field: &str| resource.and_then(|resource| resource.template.get(field));
+        let stateful = resource.and_then(|resource| resource.stateful).map(|stateful| stateful.to_string());
+        let metadata = json!({"annotations": {keys::STATEFUL: stateful}});
+        let head = json!({"apiVersion": literal("apiVersion"), "kind": literal("kind"), "metadata": metadata});
+        self.store(id.clone(), merged(head, patch));
+        true
+    }
+
+    /// Which of this claim's resources an observed object says that it is.
+    fn resource_of(&self, object: &Object) -> Option<ResourceId> {
+        let is_ours = match object.label(keys::CLAIM_ID) {
+            Some(id) => id == self.owner.id(),
+            None => {
+                [object.namespace(), self.claim.namespace()].contains(&None)
+                    || object.namespace() == self.claim.namespace()
+            }
+        };
+        let name = object.annotation(keys::RESOURCE_NAME).filter(|_| is_ours)?.to_owned();
+        Some(ResourceId { name, key: object.annotation(keys::RESOURCE_KEY).map(str::to_owned) })
+    }
+
+    /// Keeps a child, with whatever the API server and Corbel would have added to it.
+    fn store(&mut self, id: ResourceId, child: Value) {
+        let namespace = self.claim.namespace().filter(|_| self.is_namespaced(&Object::from(child.clone()).type_ref()));
+        let defaults = json!({"metadata": {
+            "name": self.owner.child_name(self.installation, &id),
+            "namespace": namespace,
+            "uid": naming::id(&[&self.owner.id(), &id.to_string()]).to_string(),
+            "generation": child["status"]["observedGeneration"].as_i64().unwrap_or(1),
+        }});
+        let marks = json!({"metadata": {
+            "labels": {keys::CLAIM_ID: self.owner.id()},
+            "annotations": {keys::RESOURCE_NAME: id.name, keys::RESOURCE_KEY: id.key},
+            // All of it counts as applied by Corbel, so that the planner sees no drift.
+            "managedFields": [{"manager": keys::FIELD_MANAGER, "operation": "Apply", "fieldsV1": {}}],
+        }});
+        self.children.insert(id, self.as_stored(merged(merged(defaults, &child), &marks)));
+    }
+
+    fn as_stored(&self, mut object: Value) -> Object {
+        let type_ref = Object::from(object.clone()).type_ref();
+        if type_ref == TypeRef::secret()
+            && let Some(Value::Object(values)) = object.as_object_mut().and_then(|secret| secret.remove("stringData"))
+        {
+            let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let data: Value =
+                values.into_iter().map(|(key, value)| (key, BASE64_STANDARD.encode(text(value)))).collect();
+            object = merged(object, &json!({"data": data}));
+        }
+        if let Some(schema) = self.project.kinds.schema(&type_ref) {
+            schema::apply_defaults(&schema, &mut object);
+        }
+        object.into()
+    }
+
+    /// A kind that nothing defines is taken to be namespaced.
+    fn is_namespaced(&self, kind: &TypeRef) -> bool {
+        self.project.kinds.scope(kind) != Some(Scope::Cluster)
+    }
+}
+
+/// Applies a JSON merge patch.
+pub(crate) fn merged(target: Value, patch: &Value) -> Value {
+    let Value::Object(changes) = patch else { return patch.clone() };
+    let mut fields = match target {
+        Value::Object(fields) => fields,
+        _ => Default::default(),
+    };
+    for (key, change) in changes {
+        let old = fields.remove(key).unwrap_or_default();
+        if !change.is_null() {
+            fields.insert(key.clone(), merged(old, change));
+        }
+    }
+    fields.into()
+}
