@@ -52,6 +52,11 @@ impl Project {
                 rendered.push(self.render_claim(claim, composition, installation, &world));
             }
         }
+        // One of these may be the claim, misspelt.
+        if rendered.is_empty() && reports.is_empty() {
+            let is_unknown = |document: &&Document| self.kinds.schema(&document.object.type_ref()).is_none();
+            reports.extend(self.all(Role::Other).filter(is_unknown).flat_map(|document| self.check_document(document)));
+        }
         (rendered, reports)
     }
 

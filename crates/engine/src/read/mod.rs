@@ -2,6 +2,7 @@
 
 mod files;
 pub(crate) mod scalar;
+mod syntax;
 #[cfg(test)]
 mod tests;
 mod tree;

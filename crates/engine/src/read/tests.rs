@@ -132,6 +132,19 @@ fn a_syntax_error_hides_no_other_document() {
 }
 
 #[test]
+fn a_syntax_error_names_what_pasting_and_merging_leave_behind() {
+    let cases = [
+        ("```\n", "Markdown"),
+        ("<<<<<<< HEAD\na: 1\n=======\n", "merge conflict"),
+        ("a:\u{a0}1\nb: 2\n", "no-break"),
+        ("a: b\n\tc: d\n", "not tabs"),
+    ];
+    for (body, cause) in cases {
+        assert!(reports(&read(body))[0].contains(cause), "{:?}", reports(&read(body)));
+    }
+}
+
+#[test]
 fn limits_refuse_deep_and_exploding_files() {
     for depth in [101, 100_000] {
         let reading = read(&format!("a: {}{}", "[".repeat(depth), "]".repeat(depth)));

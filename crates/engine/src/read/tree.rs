@@ -6,7 +6,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag, options};
 
-use super::{MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_NODES, scalar};
+use super::{
+    MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_NODES, scalar,
+    syntax::{self, Explanation},
+};
 use crate::{
     Report, Source,
     document::{Children, Entry, Layout},
@@ -175,7 +178,7 @@ impl<'a> Builder<'a> {
     fn key(&mut self, key: Located<'a>, mapping: &Range<usize>, depth: usize) -> Result<String, Report> {
         let range = key.1.clone();
         if key.0.scalar().is_none() && self.source.text()[mapping.start..].starts_with("{{") {
-            return Err(self.unquoted_expression(mapping.start));
+            return Err(self.explained(syntax::unquoted_expression(self.source, mapping.start)));
         }
         match self.node(key, depth + 1)?.value {
             Value::String(key) => Ok(key),
@@ -267,31 +270,15 @@ impl<'a> Builder<'a> {
     }
 
     fn syntax_error(&self, error: &ScanError) -> Report {
-        let text = self.source.text();
-        let at = (self.stretch.start + error.marker().byte_offset().unwrap_or_default()).min(text.len());
-        let at = text.floor_char_boundary(at);
-        let unread = self.source.line_start(self.read_up_to.min(at))..self.source.line_end(at);
-        let help = match error.kind() {
-            ErrorKind::RecursionLimitExceeded => return self.too_deep(at..at + 1),
-            _ if let Some(braces) = unquoted_braces(&text[unread.clone()]) => {
-                return self.unquoted_expression(unread.start + braces);
-            }
-            _ if text[unread.clone()].lines().any(|line| line.trim_start_matches(' ').starts_with('\t')) => {
-                "indent with spaces, not tabs"
-            }
-            _ if text[unread].contains('\u{a0}') => "replace the no-break spaces here with plain ones",
-            ErrorKind::UnknownAnchor => "define the anchor earlier in this document, or quote the value",
-            ErrorKind::MappingValueNotAllowed => "check the indentation, and quote a value that contains `: `",
-            _ => "check the indentation, quotes and brackets on this line and the one before it",
-        };
-        self.error(at..at + 1, format!("invalid YAML: {}", error.info())).with_help(help)
+        let at = self.stretch.start + error.marker().byte_offset().unwrap_or_default();
+        match error.kind() {
+            ErrorKind::RecursionLimitExceeded => self.too_deep(at..at + 1),
+            _ => self.explained(syntax::explain(self.source, error, self.read_up_to, at)),
+        }
     }
 
-    fn unquoted_expression(&self, start: usize) -> Report {
-        let line = &self.source.text()[start..self.source.line_end(start)];
-        let length = line.find("}}").map_or(line.len(), |end| end + 2);
-        self.error(start..start + length, "an expression must be in quotes, or YAML takes its braces for a map")
-            .with_help(format!("quote the whole value, as in \"{}\"", line[..length].replace('"', "'")))
+    fn explained(&self, Explanation { range, message, help }: Explanation) -> Report {
+        self.error(range, message).with_help(help)
     }
 
     fn too_deep(&self, at: Range<usize>) -> Report {
@@ -319,24 +306,4 @@ fn height(value: &Value) -> usize {
         Value::Object(map) => 1 + map.values().map(height).max().unwrap_or_default(),
         _ => 0,
     }
-}
-
-/// The offset of the first `{{` outside quotes and comments that YAML takes for a map.
-fn unquoted_braces(text: &str) -> Option<usize> {
-    let (mut quote, mut in_flow, mut previous) = (None, false, '\n');
-    for (offset, character) in text.char_indices() {
-        let starts_value = matches!(previous, '\n' | ':' | '-' | ',' | '[' | '{');
-        match (quote, character) {
-            (_, '\n') => quote = None,
-            (Some(closer), _) if closer == character => quote = None,
-            (Some(_), _) | (None, ' ') => continue,
-            (None, '"' | '\'') if starts_value => quote = Some(character),
-            (None, '#') => quote = Some('\n'),
-            (None, '{') if text[offset..].starts_with("{{") && (in_flow || starts_value) => return Some(offset),
-            (None, '{' | '[') if starts_value => in_flow = true,
-            _ => {}
-        }
-        previous = character;
-    }
-    None
 }

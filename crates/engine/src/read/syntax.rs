@@ -1,0 +1,70 @@
+//! Turns the parser's complaint into its likely cause.
+
+use std::ops::Range;
+
+use serde_saphyr::granit_parser::{ErrorKind, ScanError};
+
+use crate::Source;
+
+pub(super) struct Explanation {
+    pub range: Range<usize>,
+    pub message: String,
+    pub help: String,
+}
+
+/// Explains an error at `at`. Its cause lies after `read_up_to`, and often before the place that the parser names.
+pub(super) fn explain(source: &Source, error: &ScanError, read_up_to: usize, at: usize) -> Explanation {
+    let text = source.text();
+    let mut at = text.floor_char_boundary(at);
+    if matches!(error.kind(), ErrorKind::TabInPlainScalar) {
+        at += text[at..].find('\t').unwrap_or_default();
+    }
+    let start = source.line_start(read_up_to.min(at));
+    let unread = &text[start..source.line_end(at)];
+    if let Some(braces) = unquoted_braces(unread) {
+        return unquoted_expression(source, start + braces);
+    }
+    let a_line_starts = |prefix| unread.lines().any(|line| line.trim_start_matches(' ').starts_with(prefix));
+    let help = match error.kind() {
+        _ if a_line_starts("\t") => "indent with spaces, not tabs",
+        _ if a_line_starts("```") => "remove the Markdown fences around the YAML",
+        _ if a_line_starts("<<<<<<<") || a_line_starts("=======") => "resolve the merge conflict",
+        _ if unread.contains('\u{a0}') => "replace the no-break spaces here or just above with plain ones",
+        _ if unread.contains('\u{ff1a}') => "replace the full-width colon here or just above with `: `",
+        ErrorKind::UnknownAnchor => "define the anchor earlier in this document, or quote the value",
+        ErrorKind::MappingValueNotAllowed => "check the indentation, and quote a value that contains `: `",
+        _ => "check the indentation, quotes and brackets on this line and the one before it",
+    };
+    Explanation { range: at..at + 1, message: format!("invalid YAML: {}", error.info()), help: help.to_owned() }
+}
+
+pub(super) fn unquoted_expression(source: &Source, start: usize) -> Explanation {
+    let line = &source.text()[start..source.line_end(start)];
+    let expression = line.find("}}").map_or(line, |end| &line[..end + 2]);
+    let quote = if expression.contains('"') { '\'' } else { '"' };
+    Explanation {
+        range: start..start + expression.len(),
+        message: "an expression must be in quotes, or YAML takes its braces for a map".to_owned(),
+        help: format!("quote the whole value, as in {quote}{expression}{quote}"),
+    }
+}
+
+/// The offset of the first `{{` outside quotes and comments that YAML takes for a map.
+fn unquoted_braces(text: &str) -> Option<usize> {
+    let (mut quote, mut in_flow, mut previous) = (None, false, '\n');
+    for (offset, character) in text.char_indices() {
+        let starts_value = matches!(previous, '\n' | ':' | '-' | ',' | '[' | '{');
+        match (quote, character) {
+            (_, '\n') => quote = None,
+            (Some(closer), _) if closer == character => quote = None,
+            (Some(_), _) | (None, ' ') => continue,
+            (None, '"' | '\'') if starts_value => quote = Some(character),
+            (None, '#') => quote = Some('\n'),
+            (None, '{') if text[offset..].starts_with("{{") && (in_flow || starts_value) => return Some(offset),
+            (None, '{' | '[') if starts_value => in_flow = true,
+            _ => {}
+        }
+        previous = character;
+    }
+    None
+}
