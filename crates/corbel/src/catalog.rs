@@ -1,6 +1,6 @@
 //! The catalog under `compositions/`, built into the binary.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use include_dir::{Dir, File, include_dir};
 use serde_json::Value;
 
@@ -10,10 +10,10 @@ static CATALOG: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../compositions")
 pub(crate) fn objects() -> Result<Vec<Value>> {
     let mut documents = Vec::new();
     for file in manifests(&CATALOG) {
-        let text = String::from_utf8_lossy(file.contents());
-        documents.extend(
-            corbel_sandbox::parse_yaml(&text).with_context(|| format!("compositions/{}", file.path().display()))?,
-        );
+        let name = format!("compositions/{}", file.path().display());
+        for object in corbel_engine::read_documents(&name, file.contents()).into_objects()? {
+            documents.push(serde_json::to_value(object)?);
+        }
     }
     let of_kind = |kind| documents.iter().filter(move |document| document["kind"] == kind).cloned();
     Ok(of_kind("ClaimDefinition").chain(of_kind("Composition")).collect())

@@ -21,6 +21,8 @@ struct Cli {
 enum Command {
     /// Run the controllers against the current kubeconfig, or in a pod
     Run(commands::run::Args),
+    /// Start the sandbox and turn two claims into databases
+    Demo(commands::demo::Args),
     /// Run a local sandbox: Kubernetes, PostgreSQL and an emulated AWS
     Dev(commands::dev::Args),
     /// Print claims with the resources that they become, offline
@@ -43,6 +45,7 @@ fn main() -> ExitCode {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let result = match Cli::parse().command {
         Command::Run(args) => block_on(commands::run::run(args)),
+        Command::Demo(args) => block_on(commands::demo::run(args)),
         Command::Dev(args) => block_on(commands::dev::run(args)),
         Command::Check(args) => commands::check::run(args),
         Command::Render(args) => commands::render::run(args),

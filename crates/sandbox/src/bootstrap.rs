@@ -86,10 +86,6 @@ pub(crate) fn settings(info: &Info, aws: Option<&Emulator>, ca_bundle: &str) -> 
 pub(crate) async fn all_ready(cluster: &Cluster, objects: &[Value]) -> Result<()> {
     for object in objects {
         let live = cluster.reread(object).await?;
-        // TEMPORARY: until the definition controller exists.
-        if condition(&live, "Ready").is_none() {
-            continue;
-        }
         let name = format!("{} {}", live["kind"], live["metadata"]["name"]);
         let ready = condition(&live, "Ready").with_context(|| format!("{name} has no status yet"))?;
         ensure!(is_ready(&live), "{name} is not Ready: {}", ready["message"]);

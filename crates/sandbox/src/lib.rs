@@ -18,7 +18,7 @@ mod state;
 mod supervisor;
 
 pub use bootstrap::Manifests;
-pub use cluster::{Cluster, is_ready, parse_yaml};
+pub use cluster::{Cluster, condition, is_ready, parse_yaml};
 pub use environment::Environment;
 pub use launch::{Launch, stop};
 pub use process::{Process, ProcessGroup, tail};

@@ -93,6 +93,5 @@ impl Sandbox {
 
 /// An object's condition of one type; null if there is none.
 pub(crate) fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
-    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
-    conditions.find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+    corbel_sandbox::condition(object, kind).unwrap_or(&Value::Null)
 }

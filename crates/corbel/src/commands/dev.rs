@@ -1,6 +1,5 @@
 //! `corbel dev`: a local sandbox to try Corbel in.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -8,6 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use corbel_sandbox::{Environment, Info, Launch, Manifests, Options, StateDir};
 use tokio::signal::unix::{SignalKind, signal};
+
+use crate::offline::{note, print};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -68,22 +69,22 @@ pub(crate) async fn run(Args { location, action }: Args) -> Result<ExitCode> {
             if let (_, Some(launch)) = interruptible(up(&location, &options)).await? {
                 launch.detach()?;
             }
-            eprintln!("The sandbox is running in {}", dir.path().display());
-            eprintln!("  Use it:   eval \"$({})\"", location.command("env"));
-            eprintln!("  Stop it:  {}", location.command("down"));
+            note(&format!("The sandbox is running in {}", dir.path().display()));
+            note(&format!("  Use it:   eval \"$({})\"", location.command("env")));
+            note(&format!("  Stop it:  {}", location.command("down")));
         }
         Action::Env => {
             let info = dir.running().with_context(|| {
                 format!("no sandbox is running in {}; start it with `{}`", dir.path().display(), location.command("up"))
             })?;
-            std::io::stdout().write_all(Environment::of(&info).script().as_bytes())?;
+            print(&Environment::of(&info).script())?;
         }
-        Action::Down if corbel_sandbox::stop(&dir).await? => eprintln!(
+        Action::Down if corbel_sandbox::stop(&dir).await? => note(&format!(
             "The sandbox has stopped. Kubernetes objects and the shared PostgreSQL server's data are kept in {}; \
              the emulated AWS and its databases are not.",
             dir.path().display()
-        ),
-        Action::Down => eprintln!("No sandbox is running in {}", dir.path().display()),
+        )),
+        Action::Down => note(&format!("No sandbox is running in {}", dir.path().display())),
         Action::Supervise { options } => {
             let crds = crate::crds::all().iter().map(serde_json::to_value).collect::<Result<_, _>>()?;
             let manifests = Manifests { crds, catalog: crate::catalog::objects()? };
@@ -97,7 +98,7 @@ pub(crate) async fn run(Args { location, action }: Args) -> Result<ExitCode> {
 pub(super) async fn up(location: &Location, options: &Options) -> Result<(Info, Option<Launch>)> {
     let dir = location.state_dir()?;
     if dir.is_in_use() && dir.running().is_none() {
-        eprintln!("Waiting for another start or stop of this sandbox");
+        note("Waiting for another start or stop of this sandbox");
     }
     while dir.is_in_use() {
         if let Some(info) = dir.running() {
@@ -111,12 +112,10 @@ pub(super) async fn up(location: &Location, options: &Options) -> Result<(Info, 
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
     if dir.has_state() {
-        eprintln!(
-            "Kubernetes and the shared PostgreSQL server go on where they stopped; the emulated AWS starts empty"
-        );
+        note("Kubernetes and the shared PostgreSQL server go on where they stopped; the emulated AWS starts empty");
     }
     let mut launch = Launch::start(&std::env::current_exe()?, &dir, options)?;
-    let info = launch.ready(|message| eprintln!("{message}")).await?;
+    let info = launch.ready(note).await?;
     Ok((info, Some(launch)))
 }
 
