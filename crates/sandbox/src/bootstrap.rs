@@ -63,7 +63,7 @@ pub(crate) fn settings(info: &Info, aws: Option<&Emulator>, ca_bundle: &str) -> 
             "apiVersion": "aws.corbel.dev/v1alpha1",
             "kind": "ClusterProviderConfig",
             "metadata": {"name": "default"},
-            "spec": {"credentials": {"source": "Default"}, "endpoint": aws.endpoint()},
+            "spec": {"credentials": {"source": "Default"}, "endpoint": aws.endpoint(), "requestsPerSecond": 1000},
         }));
         objects.extend(aws.networks.iter().map(|network| {
             json!({

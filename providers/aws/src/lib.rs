@@ -1,1 +1,59 @@
 //! Corbel's managed resources on AWS.
+
+mod config;
+mod connection;
+mod error;
+mod listing;
+mod rds;
+mod tags;
+
+use corbel_provider::{Controllers, Options, config_crds, crd};
+use corbel_runtime::Runtime;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+
+use crate::connection::Aws;
+
+/// Lists the kinds once, for their CRDs and their controllers.
+macro_rules! kinds {
+    ($($(#[$only:meta])* $kind:ty,)*) => {
+        /// The CRDs of both provider configs and of every kind.
+        pub fn crds() -> Vec<CustomResourceDefinition> {
+            config_crds::<Aws>().into_iter().chain([$($(#[$only])* crd::<$kind>()),*]).collect()
+        }
+
+        /// Runs the controllers of every kind until `options` says to stop.
+        pub async fn run(runtime: Runtime, options: Options) {
+            let controllers = Controllers::new(Aws::default());
+            $($(#[$only])* let controllers = controllers.kind::<$kind>();)*
+            controllers.run(runtime, options).await;
+        }
+    };
+}
+
+kinds! {
+    rds::DbCluster,
+    rds::DbClusterParameterGroup,
+    rds::DbInstance,
+    rds::DbParameterGroup,
+    rds::DbSnapshot,
+    rds::DbSubnetGroup,
+}
+
+#[cfg(test)]
+mod tests {
+    use corbel_provider::EFFECTS_ANNOTATION;
+    use serde_json::{Map, Value, json};
+
+    #[test]
+    fn every_field_is_described_and_has_one_effect() {
+        for crd in super::crds().iter().skip(2).map(|crd| json!(crd)) {
+            let spec = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+            let fields = spec["properties"]["forProvider"]["properties"].as_object().unwrap();
+            let effects = crd["metadata"]["annotations"][EFFECTS_ANNOTATION].as_str().unwrap();
+            let effects: Map<String, Value> = serde_json::from_str(effects).unwrap();
+            let kind = &crd["spec"]["names"]["kind"];
+            assert_eq!(fields.keys().collect::<Vec<_>>(), effects.keys().collect::<Vec<_>>(), "{kind}");
+            assert!(fields.values().all(|field| field["description"].is_string()), "{kind}");
+        }
+    }
+}

@@ -4,6 +4,7 @@ use std::{io::IsTerminal, process::ExitCode, time::Duration};
 
 use anyhow::Context;
 use corbel_runtime::Runtime;
+use futures::FutureExt;
 use tokio::{
     signal::unix::{SignalKind, signal},
     task::JoinSet,
@@ -53,6 +54,11 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.controllers.contains(&Controllers::Core) {
         let core = corbel_controllers::run(runtime.clone(), stop.clone());
         tasks.spawn(async { core.await.context("cannot start; `corbel export crd --corbel` prints Corbel's CRDs") });
+    }
+    let options =
+        corbel_provider::Options { take_over: args.take_over, poll_interval: args.poll_interval, stop: stop.clone() };
+    if args.controllers.contains(&Controllers::Aws) {
+        tasks.spawn(corbel_provider_aws::run(runtime.clone(), options.clone()).map(Ok));
     }
     tracing::info!(installation = args.installation_id, args.take_over, ?args.poll_interval, "started");
 

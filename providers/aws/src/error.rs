@@ -1,0 +1,100 @@
+//! AWS's errors, sorted by what to do next. The reason of each is AWS's code.
+
+use std::error::Error as StdError;
+
+use aws_sdk_rds::{
+    config::http::HttpResponse,
+    error::{ProvideErrorMetadata, SdkError},
+};
+use corbel_provider::{Error, Result};
+
+/// Every service's SDK has this same error type.
+pub(crate) fn classify<E: ProvideErrorMetadata + StdError + 'static>(error: &SdkError<E, HttpResponse>) -> Error {
+    let status = error.raw_response().map(|response| response.status().as_u16());
+    match (error.code(), status) {
+        (Some(code), Some(status)) => of_code(code, error.message().unwrap_or_default(), status),
+        // A reply without a code may come from a proxy, so not even a 404 means "gone".
+        (_, Some(status)) => Error::retry("UnexpectedReply", format!("AWS answered with HTTP status {status}")),
+        (_, None) => of_failure(error),
+    }
+}
+
+/// A call that got no reply. If getting credentials was refused, that refusal is the cause.
+fn of_failure(error: &(dyn StdError + 'static)) -> Error {
+    let causes: Vec<String> =
+        std::iter::successors(Some(error), |cause| (*cause).source()).map(ToString::to_string).collect();
+    let refused = ["AccessDenied", "InvalidClientTokenId", "SignatureDoesNotMatch"];
+    let code = refused.into_iter().find(|code| causes.iter().any(|cause| cause.contains(code)));
+    let deepest = causes.last().map_or("", String::as_str);
+    match code {
+        Some(code) => Error::stop(code, format!("no credentials: {deepest}")),
+        None => Error::retry("Unreachable", format!("AWS could not be called: {}", causes.join(": "))),
+    }
+}
+
+fn of_code(code: &str, message: &str, status: u16) -> Error {
+    let reason: String = code.chars().filter(char::is_ascii_alphanumeric).collect();
+    let text = format!("{code}: {message}");
+    let bare = reason.trim_end_matches("Fault");
+    let throttled = bare.contains("Throttl") || matches!(bare, "RequestLimitExceeded" | "SlowDown" | "RequestTimeout");
+    let busy = bare.starts_with("InvalidDB") && bare.ends_with("State");
+    if throttled || status >= 500 || status == 429 || bare.starts_with("Insufficient") {
+        Error::retry(reason, text)
+    } else if busy || bare.ends_with("AlreadyExists") || bare.starts_with("DB") && bare.ends_with("NotFound") {
+        // The next read shows whose the name is; a missing dependency may be on its way.
+        Error::wait(reason, text)
+    } else {
+        Error::stop(reason, text)
+    }
+}
+
+/// Turns the error whose reason is `code`, and no other, into `None`.
+pub(crate) fn absent_on<T>(code: &str, result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.reason() == code => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The same error, for a case in which only a person can help. `advice` says how.
+pub(crate) fn needs_person(error: &Error, advice: &str) -> Error {
+    Error::stop(error.reason(), format!("{}; {advice}", error.to_string().trim_end_matches('.')))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn codes_are_sorted_by_what_to_do_next() {
+        let wait = "DBInstanceNotFound DBSnapshotNotFound DBParameterGroupNotFound DBClusterParameterGroupNotFound \
+            DBClusterNotFoundFault DBClusterSnapshotNotFoundFault DBSubnetGroupNotFoundFault DBInstanceAlreadyExists \
+            DBSnapshotAlreadyExists DBParameterGroupAlreadyExists DBSubnetGroupAlreadyExists \
+            DBClusterAlreadyExistsFault InvalidDBInstanceState InvalidDBSnapshotState InvalidDBParameterGroupState \
+            InvalidDBClusterStateFault InvalidDBClusterSnapshotStateFault InvalidDBSubnetGroupStateFault";
+        let retry = "Throttling ThrottlingException InsufficientDBInstanceCapacity InsufficientDBClusterCapacityFault \
+            InsufficientStorageClusterCapacity";
+        let stop = "InstanceQuotaExceeded StorageQuotaExceeded SnapshotQuotaExceeded DBClusterQuotaExceededFault \
+            KMSKeyNotAccessibleFault InvalidVPCNetworkStateFault SubnetAlreadyInUse DBUpgradeDependencyFailure \
+            DBSubnetGroupDoesNotCoverEnoughAZs InvalidSubnet StorageTypeNotSupported InvalidRestoreFault \
+            InvalidParameterValue InvalidParameterCombination AccessDenied";
+        let sorted = |code| of_code(code, "why", 400);
+        for code in wait.split_whitespace() {
+            assert_eq!(sorted(code), Error::wait(code, format!("{code}: why")));
+        }
+        for code in retry.split_whitespace() {
+            assert_eq!(sorted(code), Error::retry(code, format!("{code}: why")));
+        }
+        for code in stop.split_whitespace() {
+            assert_eq!(sorted(code), Error::stop(code, format!("{code}: why")));
+        }
+        assert!(matches!(of_code("InternalFailure", "", 500), Error::Retry { .. }));
+    }
+
+    #[test]
+    fn no_data_lost_only_its_own_code_means_that_a_resource_is_absent() {
+        let missing = |code| absent_on::<()>("DBInstanceNotFound", Err(of_code(code, "", 404)));
+        assert_eq!(missing("DBInstanceNotFound"), Ok(None));
+        assert!(missing("DBSubnetGroupNotFoundFault").is_err());
+    }
+}

@@ -1,0 +1,105 @@
+//! The three ways in which a cluster comes about. Each leaves it without members.
+
+use aws_sdk_rds::types;
+use corbel_provider::{Context, Marks, Password, Result, State};
+
+use super::DbCluster;
+use crate::{
+    connection::Region,
+    listing::{Listed, Page},
+    rds::{
+        DEFAULT_RETENTION, initial_tags, login, marks_in, rds,
+        source::{Source, permitted, require_encryption},
+        status,
+    },
+};
+
+/// Sets what the SDK's create and restore builders have in common.
+macro_rules! with_settings {
+    ($request:expr, $cx:expr, $marks:expr) => {{
+        let spec = $cx.parameters;
+        $request
+            .db_cluster_identifier($cx.name)
+            .set_db_subnet_group_name(spec.db_subnet_group_name.clone())
+            .set_vpc_security_group_ids(spec.vpc_security_group_ids.clone())
+            .set_port(spec.port)
+            .set_db_cluster_parameter_group_name(spec.db_cluster_parameter_group_name.clone())
+            .set_kms_key_id(spec.kms_key_id.clone())
+            .set_enable_iam_database_authentication(spec.iam_authentication)
+            .set_enable_cloudwatch_logs_exports(
+                spec.enable_cloudwatch_logs_exports.clone().filter(|logs| !logs.is_empty()),
+            )
+            .deletion_protection(spec.removal.deletion_protection.unwrap_or(false))
+            .copy_tags_to_snapshot(true)
+            .set_tags(initial_tags(spec.tags.as_ref(), $marks))
+    }};
+}
+
+pub(super) async fn create(cx: &Context<'_, DbCluster>, marks: &Marks, password: Option<&Password>) -> Result<()> {
+    let (spec, region) = (cx.parameters, &cx.connection.region(&cx.parameters.region).await?);
+    let restore = spec.restore_from.as_ref();
+    // A copy has its source's password until the kit sets another.
+    let copy_marks = marks.with_stale_password();
+    // Unlike an instance, a cluster is encrypted on its way in if it is given a key.
+    let will_be_encrypted = |source: Option<bool>| Some(source == Some(true) || spec.kms_key_id.is_some());
+
+    if let Some(name) = restore.and_then(|from| from.snapshot_identifier.as_ref()) {
+        let snapshot = permitted::<types::DbClusterSnapshot, _>(cx, region, name).await?;
+        require_encryption(name, will_be_encrypted(snapshot.storage_encrypted), spec.storage_encrypted)?;
+        let request = with_settings!(rds(region).restore_db_cluster_from_snapshot(), cx, &copy_marks)
+            .snapshot_identifier(name)
+            .engine(&spec.engine)
+            .set_availability_zones(spec.availability_zones.clone());
+        return region.call(request.send()).await.map(drop);
+    }
+    if let Some(point) = restore.and_then(|from| from.point_in_time.as_ref()) {
+        let source = permitted::<types::DbCluster, _>(cx, region, &point.source_identifier).await?;
+        require_encryption(&point.source_identifier, source.storage_encrypted, spec.storage_encrypted)?;
+        let request = with_settings!(rds(region).restore_db_cluster_to_point_in_time(), cx, &copy_marks)
+            .source_db_cluster_identifier(&point.source_identifier)
+            .set_restore_to_time(point.time())
+            .set_use_latest_restorable_time(point.use_latest());
+        return region.call(request.send()).await.map(drop);
+    }
+    let managed = spec.login.is_managed_by_aws();
+    let request = with_settings!(rds(region).create_db_cluster(), cx, marks)
+        .engine(&spec.engine)
+        .set_engine_version(spec.engine_version.clone())
+        .storage_encrypted(spec.storage_encrypted.unwrap_or(true))
+        .set_availability_zones(spec.availability_zones.clone())
+        .set_database_name(spec.database_name.clone())
+        .master_username(spec.login.username())
+        .set_master_user_password(password.map(login::checked).transpose()?)
+        .set_manage_master_user_password(managed.then_some(true))
+        .set_master_user_secret_kms_key_id(spec.login.master_user_secret_kms_key_id.clone().filter(|_| managed))
+        .backup_retention_period(spec.backup_retention_period.unwrap_or(DEFAULT_RETENTION))
+        .set_preferred_backup_window(spec.schedule.preferred_backup_window.clone())
+        .set_preferred_maintenance_window(spec.schedule.preferred_maintenance_window.clone());
+    region.call(request.send()).await.map(drop)
+}
+
+impl Listed for types::DbClusterSnapshot {
+    const NOT_FOUND: &'static str = "DBClusterSnapshotNotFoundFault";
+
+    fn name(&self) -> Option<&str> {
+        self.db_cluster_snapshot_identifier()
+    }
+
+    async fn describe(region: &Region, name: Option<String>, marker: Option<String>) -> Result<Page<Self>> {
+        let request = rds(region).describe_db_cluster_snapshots().set_db_cluster_snapshot_identifier(name);
+        let page = region.call(request.set_marker(marker).send()).await?;
+        Ok((page.db_cluster_snapshots.unwrap_or_default(), page.marker))
+    }
+}
+
+impl Source for types::DbClusterSnapshot {
+    const NOUN: &'static str = "cluster snapshot";
+
+    fn marks(&self) -> Marks {
+        marks_in(self.tag_list())
+    }
+
+    fn state(&self) -> State {
+        status::state(self.status().unwrap_or_default())
+    }
+}

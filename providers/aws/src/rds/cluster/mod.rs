@@ -1,0 +1,223 @@
+//! `DBCluster`: Aurora's storage, login and endpoints. Its members are `DBInstance`s.
+
+mod create;
+mod plan;
+mod spec;
+
+use std::sync::Arc;
+
+use aws_sdk_rds::{operation::modify_db_cluster::builders::ModifyDbClusterInputBuilder as Request, types};
+use corbel_provider::{Context, Details, Effect, Error, Kind, Marks, Observed, Password, PasswordSpec, Result, State};
+
+use self::spec::{Observation, Parameters};
+use super::{
+    Tagging,
+    login::{self, Address},
+    marks_in, rds,
+    removal::{self, Step},
+    source::Source,
+    status, tag_map,
+};
+use crate::{
+    connection::{Aws, Region},
+    listing::{Listed, Page, find},
+    tags::Tags,
+};
+
+pub(crate) struct DbCluster;
+
+pub(crate) struct Live {
+    cluster: Arc<types::DbCluster>,
+    tagging: Tagging,
+    request: Option<Request>,
+    refusal: Option<Error>,
+}
+
+impl Listed for types::DbCluster {
+    const NOT_FOUND: &'static str = "DBClusterNotFoundFault";
+
+    fn name(&self) -> Option<&str> {
+        self.db_cluster_identifier()
+    }
+
+    async fn describe(region: &Region, name: Option<String>, marker: Option<String>) -> Result<Page<Self>> {
+        let request = rds(region).describe_db_clusters().set_db_cluster_identifier(name).set_marker(marker);
+        let page = region.call(request.send()).await?;
+        Ok((page.db_clusters.unwrap_or_default(), page.marker))
+    }
+}
+
+impl Source for types::DbCluster {
+    const NOUN: &'static str = "cluster";
+
+    fn marks(&self) -> Marks {
+        login::marks_given(self.master_user_secret(), marks_in(self.tag_list()))
+    }
+
+    fn state(&self) -> State {
+        status::refined_state(
+            self.status().unwrap_or_default(),
+            self.endpoint().is_some_and(|address| !address.is_empty()),
+            self.pending_modified_values().is_some_and(|queue| queue.master_user_password.is_some()),
+        )
+    }
+}
+
+impl Kind for DbCluster {
+    const KIND: &'static str = "DBCluster";
+    const PLURAL: &'static str = "dbclusters";
+    const DESCRIPTION: &'static str = "An Aurora cluster. It is Ready once a DBInstance has joined it as its writer.";
+    const EFFECTS: &'static [(&'static str, Effect)] = spec::EFFECTS;
+    const STATEFUL: bool = true;
+    const COLUMNS: &'static [(&'static str, &'static str)] = &[("Status", "status"), ("Version", "engineVersion")];
+
+    type Provider = Aws;
+    type Parameters = Parameters;
+    type Observation = Observation;
+    type Live = Live;
+
+    fn password(spec: &Parameters) -> Option<PasswordSpec> {
+        spec.login.password_spec()
+    }
+
+    async fn observe(cx: &Context<'_, Self>) -> Result<Option<Observed<Self>>> {
+        let (spec, region) = (cx.parameters, cx.connection.region(&cx.parameters.region).await?);
+        let Some(live) = find::<types::DbCluster>(&region, cx.name, cx.max_age).await? else { return Ok(None) };
+        let marks = live.marks();
+        let (mut comparison, request) = plan::plan(spec, &live, marks.adopted || marks.owner.is_none());
+        let managed = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
+        let change = Tags::compare(spec.tags.as_ref(), &tag_map(live.tag_list()), managed, &mut comparison.differences);
+        Ok(Some(Observed {
+            state: state_with_writer(cx, &region, &live).await?,
+            marks,
+            at_provider: Observation {
+                identifier: live.db_cluster_identifier.clone(),
+                arn: live.db_cluster_arn.clone(),
+                resource_id: live.db_cluster_resource_id.clone(),
+                status: live.status.clone(),
+                address: live.endpoint.clone(),
+                reader_address: live.reader_endpoint.clone(),
+                port: live.port,
+                engine_version: live.engine_version.clone(),
+                writer: writer(&live).map(str::to_owned),
+                master_user_secret_arn: live.master_user_secret().and_then(|secret| secret.secret_arn.clone()),
+                final_snapshot_identifier: spec.removal.final_snapshot(
+                    cx.object,
+                    cx.name,
+                    live.db_cluster_resource_id(),
+                ),
+                managed_tags: change.managed.clone(),
+            },
+            differences: comparison.differences.0,
+            pending: comparison.pending,
+            live: Live {
+                tagging: Tagging { region, arn: live.db_cluster_arn.clone().unwrap_or_default(), change },
+                cluster: live,
+                request,
+                refusal: comparison.refusal,
+            },
+        }))
+    }
+
+    async fn create(cx: &Context<'_, Self>, marks: &Marks, password: Option<&Password>) -> Result<()> {
+        create::create(cx, marks, password).await
+    }
+
+    async fn update(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
+        let Live { tagging, request, refusal, .. } = &observed.live;
+        refusal.clone().map_or(Ok(()), Err)?;
+        tagging.apply().await?;
+        match request {
+            Some(request) => modify(cx, &tagging.region, request.clone()).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn delete(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
+        let (spec, live, region) = (&cx.parameters.removal, &observed.live.cluster, &observed.live.tagging.region);
+        let snapshot = &observed.at_provider.final_snapshot_identifier;
+        let unmarked_snapshot = snapshot.is_some() && live.copy_tags_to_snapshot != Some(true);
+        let members: Vec<_> = live.db_cluster_members().iter().filter_map(|one| one.db_instance_identifier()).collect();
+        let result =
+            match spec.step(cx.name, &observed.state, live.deletion_protection == Some(true), unmarked_snapshot)? {
+                Step::Prepare { deletion_protection, copy_tags } => {
+                    let request = Request::default().set_deletion_protection(deletion_protection);
+                    modify(cx, region, request.set_copy_tags_to_snapshot(copy_tags)).await
+                }
+                // Members are other objects' to delete.
+                Step::Delete if !members.is_empty() => {
+                    let message = format!("{} is deleted once its members are gone: {}", cx.name, members.join(", "));
+                    return Err(Error::wait("HasMembers", message));
+                }
+                Step::Delete => {
+                    let request = rds(region)
+                        .delete_db_cluster()
+                        .db_cluster_identifier(cx.name)
+                        .set_skip_final_snapshot(snapshot.is_none().then_some(true))
+                        .set_final_db_snapshot_identifier(snapshot.clone())
+                        .delete_automated_backups(spec.delete_automated_backups.unwrap_or(false));
+                    region.call(request.send()).await.map(drop)
+                }
+            };
+        result.map_err(|error| removal::explain(error, &observed.state))
+    }
+
+    async fn mark(_: &Context<'_, Self>, observed: &Observed<Self>, marks: &Marks) -> Result<()> {
+        observed.live.tagging.mark(marks).await
+    }
+
+    async fn set_password(cx: &Context<'_, Self>, observed: &Observed<Self>, password: &Password) -> Result<()> {
+        let request = Request::default()
+            .master_user_password(login::checked(password)?)
+            .set_manage_master_user_password(observed.live.cluster.master_user_secret().map(|_| false));
+        modify(cx, &observed.live.tagging.region, request).await
+    }
+
+    async fn connection_details(
+        cx: &Context<'_, Self>,
+        observed: &Observed<Self>,
+        password: Option<&Password>,
+    ) -> Result<Option<Details>> {
+        let live = &observed.live.cluster;
+        if cx.parameters.login.is_managed_by_aws() && live.master_user_secret.is_none() {
+            return Ok(None);
+        }
+        let address = Address {
+            engine: live.engine().unwrap_or_default(),
+            host: live.endpoint(),
+            port: live.port,
+            username: live.master_username(),
+            database: live.database_name(),
+            secret: live.master_user_secret().filter(|_| observed.marks.owner == cx.marks.owner),
+        };
+        let mut details = address.details(&observed.live.tagging.region, password).await?;
+        if let Some((details, reader)) = details.as_mut().zip(live.reader_endpoint.clone()) {
+            details.insert("readerHost".to_owned(), reader);
+        }
+        Ok(details)
+    }
+}
+
+pub(super) fn writer(cluster: &types::DbCluster) -> Option<&str> {
+    cluster.db_cluster_members().iter().find(|member| member.is_cluster_writer == Some(true))?.db_instance_identifier()
+}
+
+/// A cluster calls itself available with no instance to connect to.
+async fn state_with_writer(cx: &Context<'_, DbCluster>, region: &Region, live: &types::DbCluster) -> Result<State> {
+    let state = live.state();
+    if state != State::Available {
+        return Ok(state);
+    }
+    let instance = match writer(live) {
+        Some(name) => find::<types::DbInstance>(region, name, cx.max_age).await?,
+        None => None,
+    };
+    Ok(match instance.map(|instance| instance.state()) {
+        Some(State::Available | State::Busy(_)) => State::Available,
+        _ => State::Incomplete("waiting for an available writer".to_owned()),
+    })
+}
+
+async fn modify(cx: &Context<'_, DbCluster>, region: &Region, request: Request) -> Result<()> {
+    region.call(request.db_cluster_identifier(cx.name).send_with(&rds(region))).await.map(drop)
+}

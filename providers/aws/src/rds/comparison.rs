@@ -1,0 +1,159 @@
+//! Comparing a spec with an instance or cluster whose changes may be waiting for the maintenance window.
+
+use std::fmt::Display;
+
+use aws_sdk_rds::types::{CloudwatchLogsExportConfiguration, PendingCloudwatchLogsExports, VpcSecurityGroupMembership};
+use corbel_api::PendingChange;
+use corbel_provider::{Differences, Effect, Error};
+
+use super::version::{self, Move};
+
+const WINDOW: &str = "the maintenance window";
+
+/// Each method returns the value to send, if any.
+#[derive(Default)]
+pub(super) struct Comparison {
+    pub(super) differences: Differences,
+    pub(super) pending: Vec<PendingChange>,
+    /// Whether changes skip the window. A queued one then still counts as a difference.
+    pub(super) immediately: bool,
+    /// Why nothing may be sent.
+    pub(super) refusal: Option<Error>,
+}
+
+/// The engine version in spec and cloud.
+pub(super) struct Versions<'a> {
+    pub(super) engine: &'a str,
+    pub(super) wanted: Option<&'a str>,
+    pub(super) running: &'a str,
+    pub(super) queued: Option<&'a str>,
+    pub(super) allow_major: bool,
+}
+
+impl Versions<'_> {
+    fn move_from(&self, version: &str) -> Move {
+        self.wanted.map_or(Move::None, |wanted| version::compare(self.engine, wanted, version))
+    }
+
+    /// Whether an upgrade is queued that the spec does not ask for.
+    pub(super) fn queued_by_others(&self) -> bool {
+        self.queued.is_some() && self.move_from(self.running) == Move::None
+    }
+
+    pub(super) fn is_major_upgrade(&self) -> bool {
+        self.move_from(self.running) == Move::Major
+    }
+}
+
+impl Comparison {
+    pub(super) fn defer(&mut self, field: &str, value: impl Display, until: &str) {
+        let (field, value, until) = (field.to_owned(), value.to_string(), until.to_owned());
+        self.pending.push(PendingChange { resource: None, field, value, until });
+    }
+
+    /// A field that AWS queues. Asking for the running value again takes a queued change back.
+    pub(super) fn queued<T: PartialEq + Display>(
+        &mut self,
+        field: &str,
+        wanted: Option<T>,
+        running: Option<T>,
+        queued: Option<T>,
+    ) -> Option<T> {
+        let queued = queued.filter(|queued| Some(queued) != running.as_ref());
+        if let Some(value) = &queued {
+            self.defer(field, value, WINDOW);
+        }
+        let expected = if self.immediately && queued == wanted { running } else { queued.or(running) };
+        self.differences.value(field, wanted, expected)
+    }
+
+    /// AWS changes a port at once and restarts, whatever it is told, so the change is kept back until it is asked for.
+    pub(super) fn port(&mut self, wanted: Option<i32>, running: Option<i32>, may_restart: bool) -> Option<i32> {
+        let wanted = wanted.filter(|wanted| running.is_some_and(|running| running != *wanted))?;
+        if !may_restart {
+            self.defer("port", wanted, "applyImmediately is set");
+            return None;
+        }
+        self.differences.value("port", Some(wanted), running)
+    }
+
+    pub(super) fn version(&mut self, versions: &Versions<'_>) -> Option<String> {
+        if let Some(queued) = versions.queued {
+            self.defer("engineVersion", queued, WINDOW);
+        }
+        let (wanted, running) = (versions.wanted?, versions.running);
+        let needed = versions.move_from(running);
+        let is_queued = versions.queued.is_some_and(|queued| versions.move_from(queued) == Move::None);
+        if needed == Move::None || is_queued && !self.immediately {
+            return None;
+        }
+        self.differences.push("engineVersion", wanted, Some(running));
+        if needed == Move::Downgrade {
+            let message = format!("engineVersion is {running}, and cannot go back to {wanted}");
+            self.refusal = Some(Error::stop("Downgrade", message));
+        } else if needed == Move::Major && !versions.allow_major {
+            let message = format!("going from {running} to {wanted} cannot be undone; set allowMajorVersionUpgrade");
+            self.refusal = Some(Error::stop("MajorUpgrade", message));
+        }
+        Some(versions.queued.filter(|_| is_queued).unwrap_or(wanted).to_owned())
+    }
+
+    /// `upgrade` is the version that the same call asks for.
+    pub(super) fn parameter_group(
+        &mut self,
+        field: &str,
+        wanted: Option<&str>,
+        attached: Option<&str>,
+        versions: &Versions<'_>,
+        upgrade: &Option<String>,
+    ) -> Option<String> {
+        let wanted = wanted.filter(|wanted| attached.is_none_or(|attached| !attached.eq_ignore_ascii_case(wanted)))?;
+        // The new family's group went with the queued upgrade, and AWS would refuse it alone.
+        if versions.is_major_upgrade() && upgrade.is_none() {
+            self.defer(field, wanted, WINDOW);
+            return None;
+        }
+        self.differences.name(field, Some(wanted), attached)
+    }
+
+    pub(super) fn security_groups(
+        &mut self,
+        wanted: Option<&[String]>,
+        attached: &[VpcSecurityGroupMembership],
+    ) -> Option<Vec<String>> {
+        let staying = attached.iter().filter(|group| group.status() != Some("removing"));
+        self.differences.set("vpcSecurityGroupIds", wanted, staying.filter_map(|group| group.vpc_security_group_id()))
+    }
+
+    pub(super) fn log_exports(
+        &mut self,
+        wanted: Option<&[String]>,
+        enabled: &[String],
+        pending: Option<&PendingCloudwatchLogsExports>,
+    ) -> Option<CloudwatchLogsExportConfiguration> {
+        let (coming, going) = pending.map(|p| (p.log_types_to_enable(), p.log_types_to_disable())).unwrap_or_default();
+        let live: Vec<String> = enabled.iter().chain(coming).filter(|log| !going.contains(log)).cloned().collect();
+        let wanted = self.differences.set("enableCloudwatchLogsExports", wanted, live.iter().map(String::as_str))?;
+        let only_in = |these: &[String], those: &[String]| {
+            Some(these.iter().filter(|log| !those.contains(log)).cloned().collect::<Vec<_>>()).filter(|l| !l.is_empty())
+        };
+        let configuration = CloudwatchLogsExportConfiguration::builder()
+            .set_enable_log_types(only_in(&wanted, &live))
+            .set_disable_log_types(only_in(&live, &wanted));
+        Some(configuration.build())
+    }
+
+    /// AWS reports a key by its ARN. An alias cannot be resolved without KMS, so it is taken at its word.
+    pub(super) fn kms_key(&mut self, field: &str, wanted: Option<&str>, arn: Option<&str>) {
+        let names = |arn: &str, key: &str| key.contains("alias/") || arn == key || arn.ends_with(&format!("/{key}"));
+        if let Some(key) = wanted.filter(|key| !arn.is_some_and(|arn| names(arn, key))) {
+            self.differences.push(field, key, arn);
+        }
+    }
+
+    /// The `ApplyImmediately` of the call. It also releases all that is queued, so a harmless edit never sets it.
+    pub(super) fn applies_immediately(&self, effects: &[(&str, Effect)]) -> bool {
+        let waits = |field: &str| matches!(Effect::of(field, effects), Some(Effect::Deferred | Effect::Disruptive));
+        self.immediately && self.differences.0.iter().any(|difference| waits(&difference.field))
+    }
+}

@@ -1,0 +1,231 @@
+//! `DBInstance`: a database of its own, a read replica, or a member of an Aurora cluster.
+
+mod create;
+mod plan;
+mod spec;
+
+use std::{sync::Arc, time::Duration};
+
+use aws_sdk_rds::{operation::modify_db_instance::builders::ModifyDbInstanceInputBuilder as Request, types};
+use corbel_provider::{Context, Details, Effect, Error, Kind, Marks, Observed, Password, PasswordSpec, Result, State};
+
+use self::spec::{Observation, Parameters};
+use super::{
+    Tagging,
+    login::{self, Address},
+    marks_in, rds,
+    removal::{self, Step},
+    source::Source,
+    status, tag_map,
+};
+use crate::{
+    connection::{Aws, Region},
+    listing::{Listed, Page, find},
+    tags::Tags,
+};
+
+pub(crate) struct DbInstance;
+
+pub(crate) struct Live {
+    instance: Arc<types::DbInstance>,
+    tagging: Tagging,
+    request: Option<Request>,
+    reboot: bool,
+    refusal: Option<Error>,
+}
+
+impl Listed for types::DbInstance {
+    const NOT_FOUND: &'static str = "DBInstanceNotFound";
+
+    fn name(&self) -> Option<&str> {
+        self.db_instance_identifier()
+    }
+
+    async fn describe(region: &Region, name: Option<String>, marker: Option<String>) -> Result<Page<Self>> {
+        let request = rds(region).describe_db_instances().set_db_instance_identifier(name).set_marker(marker);
+        let page = region.call(request.send()).await?;
+        Ok((page.db_instances.unwrap_or_default(), page.marker))
+    }
+}
+
+impl Source for types::DbInstance {
+    const NOUN: &'static str = "instance";
+
+    fn marks(&self) -> Marks {
+        login::marks_given(self.master_user_secret(), marks_in(self.tag_list()))
+    }
+
+    fn state(&self) -> State {
+        status::refined_state(
+            self.db_instance_status().unwrap_or_default(),
+            self.endpoint().and_then(types::Endpoint::address).is_some_and(|address| !address.is_empty()),
+            self.pending_modified_values().is_some_and(|queue| queue.master_user_password.is_some()),
+        )
+    }
+}
+
+impl Kind for DbInstance {
+    const KIND: &'static str = "DBInstance";
+    const PLURAL: &'static str = "dbinstances";
+    const DESCRIPTION: &'static str = "An RDS instance: a database of its own, a read replica or an Aurora member.";
+    const EFFECTS: &'static [(&'static str, Effect)] = spec::EFFECTS;
+    const STATEFUL: bool = true;
+    const COLUMNS: &'static [(&'static str, &'static str)] =
+        &[("Status", "status"), ("Class", "instanceClass"), ("Version", "engineVersion")];
+
+    type Provider = Aws;
+    type Parameters = Parameters;
+    type Observation = Observation;
+    type Live = Live;
+
+    fn password(spec: &Parameters) -> Option<PasswordSpec> {
+        spec.login.password_spec().filter(|_| spec.replica_of.is_none() && spec.db_cluster_identifier.is_none())
+    }
+
+    async fn observe(cx: &Context<'_, Self>) -> Result<Option<Observed<Self>>> {
+        let (spec, region) = (cx.parameters, cx.connection.region(&cx.parameters.region).await?);
+        let Some(live) = find::<types::DbInstance>(&region, cx.name, cx.max_age).await? else { return Ok(None) };
+        let marks = live.marks();
+        let plan::Plan { mut comparison, request, reboot } =
+            plan::plan(spec, &live, marks.adopted || marks.owner.is_none());
+        let managed = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
+        let change = Tags::compare(spec.tags.as_ref(), &tag_map(live.tag_list()), managed, &mut comparison.differences);
+        let final_snapshot = spec.removal.final_snapshot(cx.object, cx.name, live.dbi_resource_id());
+        Ok(Some(Observed {
+            state: live.state(),
+            marks,
+            at_provider: Observation {
+                identifier: live.db_instance_identifier.clone(),
+                arn: live.db_instance_arn.clone(),
+                resource_id: live.dbi_resource_id.clone(),
+                status: live.db_instance_status.clone(),
+                address: live.endpoint().and_then(|endpoint| endpoint.address.clone()),
+                port: live.endpoint().and_then(|endpoint| endpoint.port),
+                engine: live.engine.clone(),
+                engine_version: live.engine_version.clone(),
+                instance_class: live.db_instance_class.clone(),
+                allocated_storage: live.allocated_storage,
+                iops: live.iops,
+                multi_az: live.multi_az,
+                availability_zone: live.availability_zone.clone(),
+                master_user_secret_arn: live.master_user_secret().and_then(|secret| secret.secret_arn.clone()),
+                final_snapshot_identifier: final_snapshot.filter(|_| holds_its_own_data(&live)),
+                managed_tags: change.managed.clone(),
+            },
+            differences: comparison.differences.0,
+            pending: comparison.pending,
+            live: Live {
+                tagging: Tagging { region, arn: live.db_instance_arn.clone().unwrap_or_default(), change },
+                instance: live,
+                request,
+                reboot,
+                refusal: comparison.refusal,
+            },
+        }))
+    }
+
+    async fn create(cx: &Context<'_, Self>, marks: &Marks, password: Option<&Password>) -> Result<()> {
+        create::create(cx, marks, password).await
+    }
+
+    async fn update(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
+        let Live { tagging, request, reboot, refusal, .. } = &observed.live;
+        refusal.clone().map_or(Ok(()), Err)?;
+        tagging.apply().await?;
+        if let Some(request) = request {
+            modify(cx, &tagging.region, request.clone()).await?;
+        } else if *reboot {
+            let request = rds(&tagging.region).reboot_db_instance().db_instance_identifier(cx.name);
+            tagging.region.call(request.send()).await?;
+        }
+        Ok(())
+    }
+
+    async fn delete(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
+        let (spec, live, region) = (&cx.parameters.removal, &observed.live.instance, &observed.live.tagging.region);
+        let snapshot = &observed.at_provider.final_snapshot_identifier;
+        // A member repeats its cluster's flag, which does not protect it.
+        let protected = live.deletion_protection == Some(true) && live.db_cluster_identifier.is_none();
+        let unmarked_snapshot = snapshot.is_some() && live.copy_tags_to_snapshot != Some(true);
+        let result = match spec.step(cx.name, &observed.state, protected, unmarked_snapshot)? {
+            Step::Prepare { deletion_protection, copy_tags } => {
+                let request = Request::default().set_deletion_protection(deletion_protection);
+                modify(cx, region, request.set_copy_tags_to_snapshot(copy_tags)).await
+            }
+            Step::Delete => {
+                spare_dependents(cx, region, live).await?;
+                let erase_backups = spec.delete_automated_backups.unwrap_or(false);
+                let request = rds(region)
+                    .delete_db_instance()
+                    .db_instance_identifier(cx.name)
+                    .set_skip_final_snapshot(snapshot.is_none().then_some(true))
+                    .set_final_db_snapshot_identifier(snapshot.clone())
+                    .set_delete_automated_backups(live.db_cluster_identifier.is_none().then_some(erase_backups));
+                region.call(request.send()).await.map(drop)
+            }
+        };
+        result.map_err(|error| removal::explain(error, &observed.state))
+    }
+
+    async fn mark(_: &Context<'_, Self>, observed: &Observed<Self>, marks: &Marks) -> Result<()> {
+        observed.live.tagging.mark(marks).await
+    }
+
+    async fn set_password(cx: &Context<'_, Self>, observed: &Observed<Self>, password: &Password) -> Result<()> {
+        let live = &observed.live.instance;
+        if !holds_its_own_data(live) {
+            let message = format!("{} is a replica or member, and the spec says neither; promote it first", cx.name);
+            return Err(Error::stop("NotStandalone", message));
+        }
+        let request = Request::default()
+            .master_user_password(login::checked(password)?)
+            .set_manage_master_user_password(live.master_user_secret().map(|_| false));
+        modify(cx, &observed.live.tagging.region, request).await
+    }
+
+    async fn connection_details(
+        cx: &Context<'_, Self>,
+        observed: &Observed<Self>,
+        password: Option<&Password>,
+    ) -> Result<Option<Details>> {
+        let live = &observed.live.instance;
+        let address = Address {
+            engine: live.engine().unwrap_or_default(),
+            host: observed.at_provider.address.as_deref(),
+            port: observed.at_provider.port,
+            username: live.master_username(),
+            database: live.db_name(),
+            secret: live.master_user_secret().filter(|_| observed.marks.owner == cx.marks.owner),
+        };
+        if cx.parameters.login.is_managed_by_aws() && live.master_user_secret.is_none() {
+            return Ok(None);
+        }
+        address.details(&observed.live.tagging.region, password).await
+    }
+}
+
+/// Replicas and members take no final snapshot. A promoted replica does.
+fn holds_its_own_data(live: &types::DbInstance) -> bool {
+    live.db_cluster_identifier.is_none() && live.read_replica_source_db_instance_identifier.is_none()
+}
+
+async fn modify(cx: &Context<'_, DbInstance>, region: &Region, request: Request) -> Result<()> {
+    region.call(request.db_instance_identifier(cx.name).send_with(&rds(region))).await.map(drop)
+}
+
+/// AWS would promote the replicas of a deleted source, and let a protected cluster lose its writer.
+async fn spare_dependents(cx: &Context<'_, DbInstance>, region: &Region, live: &types::DbInstance) -> Result<()> {
+    let replicas = live.read_replica_db_instance_identifiers();
+    if !replicas.is_empty() {
+        let message = format!("{} is deleted once its replicas are gone or promoted: {}", cx.name, replicas.join(", "));
+        return Err(Error::wait("HasReplicas", message));
+    }
+    let Some(name) = live.db_cluster_identifier() else { return Ok(()) };
+    let cluster = find::<types::DbCluster>(region, name, Duration::ZERO).await?;
+    let is_writer = |cluster: &types::DbCluster| super::cluster::writer(cluster) == live.db_instance_identifier();
+    if cluster.is_some_and(|cluster| cluster.deletion_protection == Some(true) && is_writer(&cluster)) {
+        let message = format!("{} is the writer of {name}, which has deletion protection; lift that first", cx.name);
+        return Err(Error::stop("DeletionProtected", message));
+    }
+    Ok(())
+}

@@ -1,0 +1,93 @@
+//! Amazon RDS and Aurora.
+
+mod cluster;
+mod comparison;
+mod instance;
+mod login;
+mod parameter_group;
+mod removal;
+mod schedule;
+mod snapshot;
+mod source;
+mod status;
+mod subnet_group;
+mod version;
+
+use std::sync::Arc;
+
+use aws_sdk_rds::{Client, types::Tag};
+use corbel_provider::{Marks, Result};
+
+pub(crate) use self::{
+    cluster::DbCluster,
+    instance::DbInstance,
+    parameter_group::{DbClusterParameterGroup, DbParameterGroup},
+    snapshot::DbSnapshot,
+    subnet_group::DbSubnetGroup,
+};
+use crate::{
+    connection::Region,
+    tags::{TagChange, TagMap, Tags, marks_of},
+};
+
+/// The pattern of an instance's or a cluster's identifier. Like any, it keeps ARNs of other accounts out.
+const IDENTIFIER: &str = "^[a-zA-Z](-?[a-zA-Z0-9])*$";
+/// Days of automated backups. AWS's own default is one.
+const DEFAULT_RETENTION: i32 = 7;
+const DESCRIPTION: &str = "Managed by Corbel";
+
+fn rds(region: &Region) -> Arc<Client> {
+    region.client(Client::new)
+}
+
+fn tag_map(tags: &[Tag]) -> TagMap {
+    tags.iter().filter_map(|tag| Some((tag.key.clone()?, tag.value.clone().unwrap_or_default()))).collect()
+}
+
+fn marks_in(tags: &[Tag]) -> Marks {
+    marks_of(&tag_map(tags))
+}
+
+fn tag_list(tags: &TagMap) -> Option<Vec<Tag>> {
+    Some(tags.iter().map(|(key, value)| Tag::builder().key(key).value(value).build()).collect())
+}
+
+/// The tags of a create call.
+fn initial_tags(tags: Option<&Tags>, marks: &Marks) -> Option<Vec<Tag>> {
+    tag_list(&Tags::with_marks(tags, marks))
+}
+
+/// The ARN of a resource, and what has to change about its tags.
+pub(crate) struct Tagging {
+    region: Region,
+    arn: String,
+    change: TagChange,
+}
+
+impl Tagging {
+    /// For the groups, which are described without their tags.
+    async fn read(region: &Region, arn: Option<&str>) -> Result<TagMap> {
+        let request = rds(region).list_tags_for_resource().resource_name(arn.unwrap_or_default());
+        Ok(tag_map(region.call(request.send()).await?.tag_list()))
+    }
+
+    async fn apply(&self) -> Result<()> {
+        if !self.change.remove.is_empty() {
+            let request = rds(&self.region).remove_tags_from_resource().resource_name(&self.arn);
+            self.region.call(request.set_tag_keys(Some(self.change.remove.clone())).send()).await?;
+        }
+        self.add(&self.change.add).await
+    }
+
+    async fn mark(&self, marks: &Marks) -> Result<()> {
+        self.add(&Tags::with_marks(None, marks)).await
+    }
+
+    async fn add(&self, tags: &TagMap) -> Result<()> {
+        if !tags.is_empty() {
+            let request = rds(&self.region).add_tags_to_resource().resource_name(&self.arn).set_tags(tag_list(tags));
+            self.region.call(request.send()).await?;
+        }
+        Ok(())
+    }
+}

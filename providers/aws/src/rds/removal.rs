@@ -1,0 +1,76 @@
+//! Deleting an instance or cluster: its protection and its final snapshot.
+
+use corbel_api::{Object, naming};
+use corbel_provider::{Error, Result, State};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::IDENTIFIER;
+use crate::error::needs_person;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Removal {
+    /// Makes AWS refuse deletion. Only `false` lifts it, which may be set while the object is being deleted.
+    pub(super) deletion_protection: Option<bool>,
+    /// Deletes without a final snapshot. The data is then lost, but for automated backups.
+    pub(super) skip_final_snapshot: Option<bool>,
+    /// The final snapshot's name. By default each incarnation gets one of its own.
+    #[schemars(length(max = 255), regex(pattern = IDENTIFIER))]
+    pub(super) final_snapshot_identifier: Option<String>,
+    /// Erases the automated backups on deletion. By default they stay until their retention ends.
+    pub(super) delete_automated_backups: Option<bool>,
+}
+
+/// What comes next in a deletion.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Step {
+    /// A modify call comes first. Each field is the value to send.
+    Prepare {
+        deletion_protection: Option<bool>,
+        copy_tags: Option<bool>,
+    },
+    Delete,
+}
+
+impl Removal {
+    /// `resource_id` tells this incarnation from any other of the same name.
+    pub(super) fn final_snapshot(&self, object: &Object, name: &str, resource_id: Option<&str>) -> Option<String> {
+        let derived =
+            || naming::derive(&format!("{name}-final"), &[object.uid(), resource_id.unwrap_or_default()], 255);
+        (self.skip_final_snapshot != Some(true)).then(|| self.final_snapshot_identifier.clone().unwrap_or_else(derived))
+    }
+
+    /// `unmarked_snapshot` says that a final snapshot would lack the mark that keeps other namespaces from it.
+    pub(super) fn step(&self, name: &str, state: &State, protected: bool, unmarked_snapshot: bool) -> Result<Step> {
+        if self.deletion_protection.unwrap_or(protected) {
+            let message = format!("{name} has deletion protection; to delete it, set deletionProtection to false");
+            return Err(Error::stop("DeletionProtected", message));
+        }
+        match state {
+            State::Busy(what) | State::Unavailable(what) => {
+                Err(Error::wait("Deleting", format!("{name} is {what}, and is deleted after that")))
+            }
+            // A broken one takes no modify, and an unmarked snapshot is better than none.
+            _ if protected || unmarked_snapshot && !matches!(state, State::Broken(_)) => Ok(Step::Prepare {
+                deletion_protection: protected.then_some(false),
+                copy_tags: unmarked_snapshot.then_some(true),
+            }),
+            _ => Ok(Step::Delete),
+        }
+    }
+}
+
+/// Says what a person can do about a refusal. The snapshot is never skipped unasked.
+pub(super) fn explain(error: Error, state: &State) -> Error {
+    match state {
+        _ if error.reason().contains("SnapshotAlreadyExists") => {
+            needs_person(&error, "that snapshot stays, so choose another finalSnapshotIdentifier")
+        }
+        State::Broken(what) | State::Impaired(what) if matches!(error, Error::Wait { .. }) => needs_person(
+            &error,
+            &format!("it is {what}. If it cannot be mended, set skipFinalSnapshot to delete it without a snapshot"),
+        ),
+        _ => error,
+    }
+}
