@@ -12,12 +12,14 @@ use crate::{Document, Report, kinds::Kinds};
 /// Definitions, compositions, claims and other objects that are used together.
 pub struct Project {
     pub(crate) documents: Vec<Document>,
+    /// The positions of the documents in each role.
+    roles: BTreeMap<Role, Vec<usize>>,
     pub(crate) kinds: Kinds,
     definitions: BTreeMap<GroupKind, ClaimDefinitionSpec>,
 }
 
 /// What a document is to Corbel.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Role {
     Crd,
     Definition,
@@ -48,7 +50,11 @@ impl Project {
             kinds.add(&spec.crd());
             definitions.insert(spec.group_kind(), spec);
         }
-        Self { documents, kinds, definitions }
+        let mut roles: BTreeMap<Role, Vec<usize>> = BTreeMap::new();
+        for (position, document) in documents.iter().enumerate() {
+            roles.entry(Role::of(&document.object)).or_default().push(position);
+        }
+        Self { documents, roles, kinds, definitions }
     }
 
     /// The objects that were read.
@@ -69,7 +75,7 @@ impl Project {
     }
 
     pub(crate) fn all(&self, role: Role) -> impl Iterator<Item = &Document> {
-        self.documents.iter().filter(move |document| Role::of(&document.object) == role)
+        self.roles.get(&role).into_iter().flatten().map(|position| &self.documents[*position])
     }
 
     /// The first document of each name.

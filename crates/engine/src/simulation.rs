@@ -112,7 +112,9 @@ impl<'a> Simulation<'a> {
         let secrets: Vec<Object> =
             self.world.connections.iter().filter_map(|(id, values)| self.secret_of(id, values)).collect();
         let all = self.world.objects.iter().chain(&self.world.observed).chain(self.children.values()).chain(&secrets);
-        let of_kind = all.filter(|object| object.type_ref().group_kind() == query.type_ref.group_kind());
+        let of_kind = all.filter(|object| {
+            object.kind() == query.type_ref.kind && object.type_ref().group() == query.type_ref.group()
+        });
         let by_key: BTreeMap<_, _> = of_kind.map(|object| (object.key(), object)).collect();
         let mut found: Vec<&Object> = by_key.into_values().filter(|object| query.matches(object)).collect();
         found.sort_by_key(|object| object.name());

@@ -5,6 +5,8 @@
 pub struct Source {
     name: String,
     text: String,
+    /// The offset of each `\n`.
+    newlines: Vec<usize>,
     lossy: bool,
 }
 
@@ -30,7 +32,8 @@ impl Source {
         // Joining files leaves their marks at the start of inner lines. Old Windows tools end a file with Ctrl-Z.
         let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\u{1a}', '\0']);
         let text = text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
-        Self { name: name.into(), text, lossy }
+        let newlines = text.match_indices('\n').map(|(offset, _)| offset).collect();
+        Self { name: name.into(), text, newlines, lossy }
     }
 
     /// The path as the user gave it.
@@ -50,17 +53,21 @@ impl Source {
 
     /// The line and column of a byte offset.
     pub fn position(&self, offset: usize) -> Position {
-        let before = &self.text[..self.text.floor_char_boundary(offset)];
-        let column = before[self.line_start(before.len())..].chars().count() + 1;
-        Position { line: before.matches('\n').count() + 1, column }
+        let offset = self.text.floor_char_boundary(offset);
+        let column = self.text[self.line_start(offset)..offset].chars().count() + 1;
+        Position { line: self.lines_before(offset) + 1, column }
     }
 
     pub(crate) fn line_start(&self, offset: usize) -> usize {
-        self.text[..offset].rfind('\n').map_or(0, |newline| newline + 1)
+        self.lines_before(offset).checked_sub(1).map_or(0, |line| self.newlines[line] + 1)
     }
 
     pub(crate) fn line_end(&self, offset: usize) -> usize {
-        self.text[offset..].find('\n').map_or(self.text.len(), |newline| offset + newline)
+        self.newlines.get(self.lines_before(offset)).copied().unwrap_or(self.text.len())
+    }
+
+    fn lines_before(&self, offset: usize) -> usize {
+        self.newlines.partition_point(|newline| *newline < offset)
     }
 }
 

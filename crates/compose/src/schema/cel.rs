@@ -1,5 +1,7 @@
 //! `x-kubernetes-validations`: compiling the rules, and running them.
 
+use std::{sync::LazyLock, thread};
+
 use kube::core::cel::{
     CompilationError, ErrorKind, Validator,
     cel::common::ast::{EntryExpr, Expr},
@@ -13,6 +15,7 @@ use crate::{Diagnostic, FieldPath, diagnostic::choose_from};
 /// The parser recurses without a limit, so longer rules are left to the API server.
 const LONGEST_RULE: usize = 2000;
 const DEEPEST_RULE: usize = 16;
+const STACK_BYTES: usize = 256 << 20;
 
 /// The variables, type names and function namespaces of Kubernetes' CEL.
 const KNOWN_NAMES: [&str; 25] = [
@@ -46,9 +49,7 @@ const KNOWN_NAMES: [&str; 25] = [
 const BINDERS: [&str; 9] =
     [".all", ".bind", ".exists", ".filter", ".map", ".optFlatMap", ".optMap", ".sortBy", ".transform"];
 
-thread_local! {
-    static VALIDATOR: Validator = Validator::new();
-}
+static VALIDATOR: LazyLock<Validator> = LazyLock::new(Validator::new);
 
 /// Runs the rules that apply when `value` is created.
 pub(super) fn evaluate(schema: &Value, value: &Value, path: &FieldPath, found: &mut Vec<Diagnostic>) {
@@ -56,7 +57,7 @@ pub(super) fn evaluate(schema: &Value, value: &Value, path: &FieldPath, found: &
         return;
     }
     for rule in items(&schema[RULES]) {
-        found.extend(run(rule, schema, value, path));
+        found.extend(on_large_stack(|| run(rule, schema, value, path)).unwrap_or_else(|| Some(unchecked(rule, path))));
     }
     for (name, field) in value.as_object().into_iter().flatten() {
         if let Some(schema) = field_schema(schema, name) {
@@ -69,27 +70,34 @@ pub(super) fn evaluate(schema: &Value, value: &Value, path: &FieldPath, found: &
 }
 
 fn run(rule: &Value, schema: &Value, value: &Value, path: &FieldPath) -> Option<Diagnostic> {
-    let unchecked = || {
-        let message = format!("the rule {} on {} cannot be run offline", rule["rule"], subject(path));
-        Some(Diagnostic::warning(path.clone(), message).at_key().with_help("only the API server will enforce it"))
-    };
     if is_beyond_parser(rule) {
-        return unchecked();
+        return Some(unchecked(rule, path));
     }
     // The schema tells CEL which maps are objects and which strings are times.
     let mut alone = without_rules(schema);
     alone[RULES] = json!([rule]);
-    let error = VALIDATOR.with(|validator| validator.validate(&alone, value, None)).err()?.into_iter().next()?;
+    let error = VALIDATOR.validate(&alone, value, None).err()?.into_iter().next()?;
     match error.kind {
         ErrorKind::ValidationFailure => {}
-        // An absent field fails a rule in the API server too. Other errors may be gaps in this implementation.
-        ErrorKind::EvaluationError if error.message.contains("No such key") => {}
-        _ => return unchecked(),
+        // These fail a rule in the API server too. Other errors may be gaps in this implementation.
+        ErrorKind::EvaluationError
+            if ["No such key", "by zero", "out of bounds"].iter().any(|cause| error.message.contains(cause)) => {}
+        _ => return Some(unchecked(rule, path)),
     }
     let fields = rule["fieldPath"].as_str().unwrap_or_default().split(['.', '[', ']', '\'']);
     let path = fields.filter(|field| !field.is_empty()).fold(path.clone(), |path, field| path.key(field));
     let mistake = Diagnostic::error(path.clone(), format!("{} is invalid: {}", subject(&path), error.message));
     Some(mistake.with_help(format!("the rule is `{}`", error.rule.trim())))
+}
+
+fn unchecked(rule: &Value, path: &FieldPath) -> Diagnostic {
+    let message = format!("the rule {} on {} cannot be run offline", rule["rule"], subject(path));
+    Diagnostic::warning(path.clone(), message).at_key().with_help("only the API server will enforce it")
+}
+
+/// The parser needs more stack than a worker thread has, even for a rule of modest depth. `None` if it panicked.
+fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
+    thread::scope(|scope| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).ok()?.join().ok())
 }
 
 fn without_rules(schema: &Value) -> Value {
@@ -105,7 +113,8 @@ fn without_rules(schema: &Value) -> Value {
     kept.collect()
 }
 
-/// Whether a rule is too large for the parser, or uses optional syntax, which it lacks.
+/// Whether a rule is too large for the parser, or has optional syntax, which it lacks, or a double negation, which it
+/// reads as a single one.
 fn is_beyond_parser(rule: &Value) -> bool {
     ["rule", "messageExpression"].iter().filter_map(|field| rule[field].as_str()).any(|source| {
         let mut depths = source.bytes().scan(0usize, |depth, byte| {
@@ -114,30 +123,31 @@ fn is_beyond_parser(rule: &Value) -> bool {
         });
         source.len() > LONGEST_RULE
             || depths.any(|depth| depth > DEEPEST_RULE)
-            || [".?", "[?", "{?"].iter().any(|optional| source.contains(optional))
+            || [".?", "[?", "{?", "!!", "--"].iter().any(|syntax| source.contains(syntax))
     })
 }
 
 /// Checks that the rules on one node of a schema parse, and name only fields that the node has.
 pub(super) fn check_rules(schema: &Value, path: &FieldPath, is_root: bool, found: &mut Vec<Diagnostic>) {
     for (index, rule) in items(&schema[RULES]).iter().enumerate().filter(|(_, rule)| !is_beyond_parser(rule)) {
-        let path = path.key(RULES).index(index);
-        let (field, cause) = match compile_schema(&json!({RULES: [rule]})).validations.pop() {
-            Some(Ok(compiled)) => {
-                let is_closed = !BINDERS.iter().any(|call| compiled.rule.rule.contains(call));
-                let mut references = References { schema, is_root, is_closed, path: path.key("rule"), found };
-                references.resolve(&compiled.program.expression().expr);
-                continue;
-            }
-            Some(Err(CompilationError::Parse { source, .. })) => ("rule", source.to_string()),
-            Some(Err(CompilationError::MessageExpressionParse { source, .. })) => {
-                ("messageExpression", source.to_string())
-            }
-            _ => continue,
-        };
-        let cause = cause.lines().next().unwrap_or_default().trim_start_matches("ERROR: <input>:");
-        found.push(Diagnostic::error(path.key(field), format!("this is not valid CEL: {cause}")));
+        on_large_stack(|| check_rule(rule, schema, &path.key(RULES).index(index), is_root, found));
     }
+}
+
+fn check_rule(rule: &Value, schema: &Value, path: &FieldPath, is_root: bool, found: &mut Vec<Diagnostic>) {
+    let (field, cause) = match compile_schema(&json!({RULES: [rule]})).validations.pop() {
+        Some(Ok(compiled)) => {
+            let is_closed = !BINDERS.iter().any(|call| compiled.rule.rule.contains(call));
+            let mut references = References { schema, is_root, is_closed, path: path.key("rule"), found };
+            references.resolve(&compiled.program.expression().expr);
+            return;
+        }
+        Some(Err(CompilationError::Parse { source, .. })) => ("rule", source.to_string()),
+        Some(Err(CompilationError::MessageExpressionParse { source, .. })) => ("messageExpression", source.to_string()),
+        _ => return,
+    };
+    let cause = cause.lines().next().unwrap_or_default().trim_start_matches("ERROR: <input>:");
+    found.push(Diagnostic::error(path.key(field), format!("this is not valid CEL: {cause}")));
 }
 
 struct References<'a> {

@@ -76,6 +76,7 @@ fn values_are_judged_as_the_api_server_judges_them() {
         ("{type: integer, oneOf: [{minimum: 1}, {minimum: 2}]}", "3", "exactly one"),
         (&rule("{rule: self.a > 1, message: too few, fieldPath: .a}"), "{a: 1}", "`spec.a` is invalid: too few"),
         (&rule("{rule: self.a > 1}"), "{}", "No such key"),
+        (&rule("{rule: 1 / self.a > 1}"), "{a: 0}", "by zero"),
         (&rule("{rule: self == oldSelf}"), "{a: 1}", ""),
         (&rule("{rule: self.?a.orValue(1) > 1}"), "{}", "cannot be run offline"),
     ];
@@ -168,6 +169,23 @@ fn built_in_schemas_are_whole_and_take_quantities() {
         yaml("{apiVersion: v1, kind: ResourceQuota, metadata: {name: a}, spec: {hard: {a: 0.5, b: 1Gi, c: 1GB}}}");
     let schema = builtin_schema(&TypeRef::new("v1", "ResourceQuota")).unwrap();
     assert_finds(&admit(&schema, &quota).1, "`spec.hard.c` must be a quantity");
+}
+
+#[test]
+fn the_largest_rules_fit_on_a_threads_stack() {
+    for size in [16, 64, 150, 490, 990, 20_000] {
+        let rules = [
+            format!("self{} > 0", "+1".repeat(size)),
+            format!("{}true", "!".repeat(size * 2)),
+            format!("{}true{}", "(".repeat(size), ")".repeat(size)),
+            format!("{}true", "1<2?true:".repeat(size)),
+            format!("true{}", "&&true".repeat(size)),
+        ];
+        for rule in rules {
+            let field = json!({"type": "integer", "default": 1, RULES: [{"rule": rule}]});
+            assert_finds(&check_definition(&definition(&field.to_string()).into()), "");
+        }
+    }
 }
 
 proptest! {
