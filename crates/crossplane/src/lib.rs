@@ -2,6 +2,26 @@
 //!
 //! Everything here is pure. What a composition needs from outside, it asks for as a [`pipeline::Need`].
 
+mod check;
+mod child;
+mod claim;
+mod composition;
+mod definition;
+mod environment;
 pub mod functions;
+mod go;
+pub mod keys;
+mod merge;
+mod patch;
+mod path;
 pub mod pipeline;
+mod reader;
 pub mod step;
+mod template;
+
+pub use check::{Known, check_composition, check_steps};
+pub use child::{controller_reference, generated_name};
+pub use claim::shared_status;
+pub use composition::{Child, Composed, Composition};
+pub use definition::{Definition, Scope};
+pub use environment::config_type;

@@ -137,10 +137,13 @@ impl Output {
     }
 
     fn absorb(&mut self, step: &Step, response: Response) {
+        // A step that newly wants a withheld resource has rendered it itself.
+        let is_new =
+            |name: &String| response.desired.resources.contains_key(name) && !self.desired.resources.contains_key(name);
+        self.withheld.retain(|name, _| !is_new(name));
         self.desired = response.desired;
         self.context = response.context;
         self.withheld.extend(response.withheld);
-        self.withheld.retain(|name, _| !self.desired.resources.contains_key(name));
         self.results.extend(response.results.into_iter().map(|note| (step.name.clone(), note)));
         for condition in response.conditions {
             self.conditions.retain(|earlier| earlier.condition_type != condition.condition_type);
@@ -184,6 +187,7 @@ impl Run<'_> {
                 return Err(Stop::Failed(Box::new(Failure { message, transient, conditions: output.conditions })));
             }
         }
+        output.desired.resources.retain(|name, _| !output.withheld.contains_key(name));
         Ok(output)
     }
 

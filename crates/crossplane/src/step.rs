@@ -88,7 +88,7 @@ pub struct Response {
     pub requirements: Requirements,
     /// How long the answer holds.
     pub ttl: Option<Duration>,
-    /// Resources that are wanted but could not be rendered. The protocol cannot say this, so only built-ins do.
+    /// Resources that are wanted but incomplete, in `desired` or not. The protocol cannot say this; only built-ins do.
     pub withheld: BTreeMap<String, Withheld>,
 }
 

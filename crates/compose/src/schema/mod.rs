@@ -20,6 +20,7 @@ pub use self::{
     builtin::{builtin_schema, builtin_scope, builtin_types, object_meta_schema},
     defaults::apply_defaults,
     definition::check_definition,
+    pattern::compile as compile_pattern,
 };
 use crate::{Diagnostic, FieldPath};
 

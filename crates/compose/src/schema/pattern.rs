@@ -5,7 +5,7 @@ use regex::{Error, Regex};
 /// Compiles a pattern so that it matches what it matches in the API server, or says what is wrong with it.
 ///
 /// One that is valid but too large gives `None`, and is left to the API server.
-pub(super) fn compile(pattern: &str) -> Result<Option<Regex>, String> {
+pub fn compile(pattern: &str) -> Result<Option<Regex>, String> {
     match Regex::new(&translate(pattern)) {
         Err(Error::Syntax(text)) => Err(text.lines().last().unwrap_or_default().trim_start_matches("error: ").into()),
         compiled => Ok(compiled.ok()),

@@ -1,8 +1,16 @@
 //! The functions that run in process, and how a step is recognised as one of them.
 
+mod auto_ready;
+pub(crate) mod environment_configs;
+pub(crate) mod patch_and_transform;
+
+use corbel_compose::Diagnostic;
 use serde_json::Value;
 
-use crate::step::{Request, Response};
+use crate::{
+    reader::{self, Dialect, Node},
+    step::{Request, Response},
+};
 
 /// A function that needs no pod.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,10 +49,31 @@ impl BuiltIn {
     /// Runs the function.
     pub fn run(self, request: &Request) -> Response {
         match self {
-            Self::PatchAndTransform | Self::AutoReady | Self::EnvironmentConfigs => {
-                Response::fatal(request, format!("{self:?} is not built in yet"))
-            }
+            Self::PatchAndTransform => with_input(request, patch_and_transform::read, patch_and_transform::run),
+            Self::AutoReady => with_input(request, auto_ready::read, |(), request| Ok(auto_ready::run(request))),
+            Self::EnvironmentConfigs => with_input(request, environment_configs::read, environment_configs::run),
             Self::GoTemplating => Response::fatal(request, "function-go-templating is not built in yet"),
         }
     }
+
+    /// What is wrong with an input, with paths from its root.
+    pub(crate) fn check(self, input: &Value) -> Vec<Diagnostic> {
+        match self {
+            Self::PatchAndTransform => reader::read(input, Dialect::Function, patch_and_transform::read).1,
+            Self::AutoReady => reader::read(input, Dialect::Function, auto_ready::read).1,
+            Self::EnvironmentConfigs => reader::read(input, Dialect::Function, environment_configs::read).1,
+            Self::GoTemplating => Vec::new(),
+        }
+    }
+}
+
+/// Reads the request's input and runs a function on it. An error of either is fatal.
+fn with_input<T>(
+    request: &Request,
+    read: fn(Node<'_>) -> T,
+    run: fn(&T, &Request) -> Result<Response, String>,
+) -> Response {
+    let (input, found) = reader::read(&request.input, Dialect::Function, read);
+    let response = reader::errors(&found).map_or_else(|| run(&input, request), Err);
+    response.unwrap_or_else(|message| Response::fatal(request, message))
 }

@@ -1,0 +1,74 @@
+//! Go's ways with values, which show in what Crossplane renders.
+//!
+//! A JSON number that is held as an integer stands for an `int64`, and one held as a float for a `float64`.
+
+mod number;
+mod printf;
+
+pub(crate) use number::{parse_float, parse_quantity};
+pub(crate) use printf::sprintf;
+use serde_json::Value;
+
+/// A value as `%v` prints it.
+pub(crate) fn to_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| sprintf("%v", std::slice::from_ref(value)), str::to_owned)
+}
+
+/// A value as `encoding/json` writes it: with sorted keys, and safe to embed in HTML.
+pub(crate) fn to_json(value: &Value) -> String {
+    match value {
+        Value::Number(number) if number.is_f64() => number::json_float(number.as_f64().unwrap_or_default()),
+        Value::String(_) => ['<', '>', '&', '\u{2028}', '\u{2029}']
+            .iter()
+            .fold(value.to_string(), |text, sign| text.replace(*sign, &format!("\\u{:04x}", u32::from(*sign)))),
+        Value::Array(items) => format!("[{}]", items.iter().map(to_json).collect::<Vec<_>>().join(",")),
+        Value::Object(map) => {
+            let entry =
+                |(key, value): (&String, &Value)| format!("{}:{}", to_json(&key.as_str().into()), to_json(value));
+            format!("{{{}}}", map.iter().map(entry).collect::<Vec<_>>().join(","))
+        }
+        _ => value.to_string(),
+    }
+}
+
+/// The value with every number a `float64`, as after gRPC or `encoding/json`.
+pub(crate) fn as_floats(mut value: Value) -> Value {
+    map_numbers(&mut value, &|number| number.as_f64().map(Value::from));
+    value
+}
+
+/// The value with every whole number an `int64`, as Kubernetes reads JSON.
+pub(crate) fn as_whole(mut value: Value) -> Value {
+    map_numbers(&mut value, &|number| {
+        let float = number.as_f64().filter(|float| number.is_f64() && float.fract() == 0.0)?;
+        // Going through the shortest digits is what a round trip through JSON does above 2^53.
+        float.to_string().parse::<i64>().ok().map(Value::from)
+    });
+    value
+}
+
+fn map_numbers(value: &mut Value, change: &dyn Fn(&Value) -> Option<Value>) {
+    match value {
+        Value::Number(_) => {
+            if let Some(changed) = change(value) {
+                *value = changed;
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| map_numbers(item, change)),
+        Value::Object(map) => map.values_mut().for_each(|item| map_numbers(item, change)),
+        _ => {}
+    }
+}
+
+/// A value's type, as `%T` prints it.
+pub(crate) fn type_name(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "<nil>",
+        Value::Bool(_) => "bool",
+        Value::Number(number) if number.is_i64() => "int64",
+        Value::Number(_) => "float64",
+        Value::String(_) => "string",
+        Value::Array(_) => "[]interface {}",
+        Value::Object(_) => "map[string]interface {}",
+    }
+}

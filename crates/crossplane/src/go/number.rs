@@ -1,0 +1,61 @@
+//! Floats in Go's notations, and Kubernetes quantities.
+
+/// The digits of `magnitude` as `D.DDD` and a power of ten: as few as identify it, or `decimals` after the point.
+fn scientific(magnitude: f64, decimals: Option<usize>) -> (String, i32) {
+    let text = decimals.map_or_else(|| format!("{magnitude:e}"), |decimals| format!("{magnitude:.decimals$e}"));
+    let (digits, power) = text.split_once('e').unwrap_or((&text, "0"));
+    (digits.to_owned(), power.parse().unwrap_or_default())
+}
+
+/// `%e`.
+pub(super) fn exponential(magnitude: f64, decimals: Option<usize>) -> String {
+    let (digits, power) = scientific(magnitude, decimals);
+    format!("{digits}e{power:+03}")
+}
+
+/// `%g`: an exponent for very large and very small numbers, and no trailing zeros.
+pub(super) fn general(magnitude: f64, significant: Option<usize>) -> String {
+    let significant = significant.map(|digits| digits.max(1));
+    let (digits, power) = scientific(magnitude, significant.map(|digits| digits - 1));
+    let rounded: f64 = format!("{digits}e{power}").parse().unwrap_or(magnitude);
+    let is_plain = (-4..significant.unwrap_or(6) as i32).contains(&power);
+    if is_plain { rounded.to_string() } else { exponential(rounded, None) }
+}
+
+pub(super) fn json_float(float: f64) -> String {
+    if float == 0.0 || (1e-6..1e21).contains(&float.abs()) {
+        return float.to_string();
+    }
+    let (digits, power) = scientific(float, None);
+    format!("{digits}e{power:+}")
+}
+
+/// A finite decimal number. JSON has no others.
+pub(crate) fn parse_float(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|float: &f64| float.is_finite())
+}
+
+/// A quantity such as `500m` or `2Gi` as a float, rounded as Kubernetes rounds it.
+pub(crate) fn parse_quantity(text: &str) -> Option<f64> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let (number, suffix) = unsigned.split_at(unsigned.find(char::is_alphabetic).unwrap_or(unsigned.len()));
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let digits = format!("0{whole}{fraction}");
+    let mut mantissa: u128 = digits.parse().ok().filter(|_| !text.is_empty())?;
+    let mut power = -i32::try_from(fraction.len()).ok()?;
+    let binary = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].iter().position(|unit| *unit == suffix);
+    match (binary, ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"].iter().position(|unit| *unit == suffix)) {
+        (Some(rank), _) => mantissa = mantissa.checked_mul(1 << (10 * (rank + 1)))?,
+        (_, Some(rank)) => power += 3 * rank as i32 - 9,
+        _ => power = power.checked_add(suffix.strip_prefix(['e', 'E'])?.parse().ok()?)?,
+    }
+    // What is not a small decimal is held in billionths, rounded up.
+    if power < -9 {
+        (mantissa, power) = (mantissa.div_ceil(10_u128.checked_pow(power.unsigned_abs() - 9)?), -9);
+    } else if binary.is_some() && power < 0 {
+        (mantissa, power) = (mantissa.checked_mul(10_u128.pow((9 + power).unsigned_abs()))?, -9);
+    }
+    let scale: f64 = format!("1e{}", power.unsigned_abs()).parse().ok()?;
+    let magnitude = mantissa as f64 * if power < 0 { 1.0 / scale } else { scale };
+    Some(if text.starts_with('-') { -magnitude } else { magnitude }).filter(|float| float.is_finite())
+}

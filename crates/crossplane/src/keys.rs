@@ -1,0 +1,14 @@
+//! Crossplane's well-known names.
+
+/// The API group of XRDs, Compositions and EnvironmentConfigs.
+pub const GROUP: &str = "apiextensions.crossplane.io";
+/// Label on a composite and all below it: the name of the topmost composite.
+pub const COMPOSITE: &str = "crossplane.io/composite";
+/// Label on a composite and all below it: the claim's name.
+pub const CLAIM_NAME: &str = "crossplane.io/claim-name";
+/// Label on a composite and all below it: the claim's namespace.
+pub const CLAIM_NAMESPACE: &str = "crossplane.io/claim-namespace";
+/// The `type` of a connection Secret.
+pub const CONNECTION_SECRET_TYPE: &str = "connection.crossplane.io/v1alpha1";
+/// The fields of a composite's status that are Crossplane's, not the composition's.
+pub const STATUS_FIELDS: [&str; 3] = ["conditions", "connectionDetails", "claimConditionTypes"];

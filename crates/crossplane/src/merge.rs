@@ -1,0 +1,65 @@
+//! The two ways in which Crossplane merges values.
+
+use serde_json::Value;
+
+/// How a patch merges its value into one that is there.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Merge {
+    /// What is there stays, unless it is empty, zero or false.
+    pub(crate) keep: bool,
+    /// Lists are joined.
+    pub(crate) append: bool,
+}
+
+/// Merges `new` into `old`. Only the outermost list skips the items that it has already.
+pub(crate) fn merge(old: &mut Value, mut new: Value, how: Merge) -> Result<(), String> {
+    if old.is_null() || new.is_null() {
+        *old = new;
+        return Ok(());
+    }
+    if let (true, Value::Array(present), Value::Array(items)) = (how.append, &*old, &mut new) {
+        items.retain(|item| !present.contains(item));
+    }
+    merge_nested(old, new, how)
+}
+
+fn merge_nested(old: &mut Value, new: Value, how: Merge) -> Result<(), String> {
+    match (old, new) {
+        (old, Value::Null) if !how.keep => *old = Value::Null,
+        (_, Value::Null) => {}
+        (Value::Object(old), Value::Object(new)) if !old.is_empty() => {
+            for (key, value) in new.into_iter().filter(|(_, value)| !(how.keep && value.is_null())) {
+                merge_nested(old.entry(key).or_insert(Value::Null), value, how)?;
+            }
+        }
+        (Value::Array(old), Value::Array(new)) if how.append => old.extend(new),
+        (old, Value::Array(_)) if how.append && !old.is_null() => {
+            return Err("a list can only be appended to a list".into());
+        }
+        (Value::Array(old), new) if !old.is_empty() && !new.is_array() => {}
+        (old, new) if !how.keep || is_empty(old) => *old = new,
+        _ => {}
+    }
+    Ok(())
+}
+
+fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(flag) => !flag,
+        Value::Number(number) => number.as_f64() == Some(0.0),
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(map) => map.is_empty(),
+    }
+}
+
+/// Lays `top` over `base`: maps merge, and anything else replaces.
+pub(crate) fn overlay(base: &mut Value, top: &Value) {
+    match (base, top) {
+        (Value::Object(base), Value::Object(top)) => {
+            top.iter().for_each(|(key, value)| overlay(base.entry(key).or_insert(Value::Null), value));
+        }
+        (base, top) => *base = top.clone(),
+    }
+}
