@@ -1,1 +1,8 @@
 //! The offline commands, through the real binary.
+
+mod check;
+mod generate;
+mod render;
+mod support;
+mod testing;
+mod tutorial;

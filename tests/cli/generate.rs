@@ -1,0 +1,86 @@
+//! `corbel init`, `export` and `completions`.
+
+use std::{collections::BTreeMap, fs, path::Path};
+
+use serde_json::json;
+
+use crate::support::{Folder, repository};
+
+#[test]
+fn what_init_writes_passes_at_once() {
+    for (kind, name) in [("Workspace", "workspaces"), ("Policy", "policies"), ("No", "nos"), ("Box", "boxes")] {
+        let folder = Folder::empty();
+        folder.corbel(&["init", "api", "--kind", kind, "--group", "example.com"]).exits(0);
+        folder.corbel(&["check", "--strict", "api"]).exits(0);
+        folder.corbel(&["test", "api"]).exits(0);
+        assert_eq!(folder.corbel(&["render", "api"]).exits(0).objects()[0]["kind"], kind);
+        assert!(folder.read("api/definition.yaml").contains(&format!("name: {name}.example.com\n")));
+    }
+}
+
+#[test]
+fn init_overwrites_nothing_and_refuses_bad_names() {
+    let folder = Folder::empty();
+    folder.write("composition.yaml", "mine");
+    folder.corbel(&["init"]).exits(1).says("exists already");
+    for flag in [["--kind", "my thing"], ["--group", "nodot"], ["--group", "a: b"], ["--plural", "a.b"]] {
+        folder.corbel(&["init", "new", flag[0], flag[1]]).exits(2);
+    }
+    assert_eq!(files(folder.path()), BTreeMap::from([("composition.yaml".into(), "mine".into())]));
+}
+
+#[test]
+fn export_crd_prints_a_definitions_crd_with_corbels_fields() {
+    let folder = Folder::store();
+    let crds = folder.corbel(&["export", "crd", "."]).exits(0).objects();
+    let spec = &crds[0]["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"];
+    assert_eq!((crds.len(), &crds[0]["metadata"]["name"]), (1, &json!("stores.example.org")));
+    assert!(spec["region"].is_object() && spec["compositionRef"].is_object());
+
+    folder.corbel(&["export", "crd"]).exits(2);
+    folder.corbel(&["export", "crd", "claim.yaml"]).exits(1).says("no ClaimDefinition");
+    folder.edit("definition.yaml", "served: true", "served: false");
+    assert_eq!(folder.corbel(&["export", "crd", "."]).exits(1).stdout, "");
+}
+
+#[test]
+fn export_schema_gives_json_schemas_that_refuse_unknown_fields() {
+    let folder = Folder::store();
+    folder.corbel(&["export", "schema", ".", "--corbel", "--out", "schemas"]).exits(0);
+    assert!(folder.read("schemas/corbel.dev/composition_v1alpha1.json").contains("forEach"));
+    let text = folder.read("schemas/example.org/store_v1.json");
+    assert!(!text.contains("x-kubernetes") && !text.contains("nullable"));
+
+    let combined = folder.corbel(&["export", "schema", "definition.yaml"]).exits(0).json();
+    let spec = &combined["allOf"][0]["then"]["properties"]["spec"];
+    assert_eq!(combined["allOf"][0]["if"]["properties"]["kind"], json!({"const": "Store"}));
+    assert_eq!((&spec["additionalProperties"], &spec["required"]), (&json!(false), &json!(["region"])));
+}
+
+#[test]
+fn the_checked_in_crds_are_current() {
+    let folder = Folder::empty();
+    folder.corbel(&["export", "crd", "--corbel", "--out", "."]).exits(0);
+    let (wanted, mut present) = (files(folder.path()), files(&repository().join("crds")));
+    present.remove("kustomization.yaml");
+    let stale: Vec<_> =
+        wanted.keys().chain(present.keys()).filter(|name| wanted.get(*name) != present.get(*name)).collect();
+    assert!(
+        stale.is_empty(),
+        "run `corbel export crd --corbel --out crds`, and remove what it does not write: {stale:?}"
+    );
+}
+
+#[test]
+fn completions_know_the_commands_and_flags() {
+    for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
+        let script = Folder::empty().corbel(&["completions", shell]).exits(0).stdout;
+        assert!(script.contains("render") && script.contains("show-secrets"), "{shell}");
+    }
+}
+
+fn files(folder: &Path) -> BTreeMap<String, String> {
+    let file =
+        |entry: fs::DirEntry| (entry.file_name().into_string().unwrap(), fs::read_to_string(entry.path()).unwrap());
+    fs::read_dir(folder).unwrap().map(Result::unwrap).map(file).collect()
+}

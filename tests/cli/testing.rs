@@ -1,0 +1,124 @@
+//! `corbel test`.
+
+use crate::support::Folder;
+
+const FILE: &str = "store.test.yaml";
+const TESTS: &str = r#"# Tests of the store.
+name: settings wait for the service
+claim: claim.yaml
+expect:
+  resources:
+    service: {spec: {ports: [{port: 80}]}}  # the default
+    user[ann]: {}
+    settings: null
+  waiting: {settings: resources.service}
+  ready: false
+---
+name: everything is there
+claim: claim.yaml
+given:
+- {apiVersion: corbel.dev/v1alpha1, kind: EnvironmentConfig, metadata: {name: north}, data: {zone: a}}
+observed:
+  service: {spec: {clusterIP: 10.0.0.7}}
+  settings: {}
+  user[ann]: {}
+expect:
+  resources: {settings: {data: {zone: a}}}
+  status: {address: 10.0.0.7}
+  waiting: null
+  ready: true
+---
+name: SSH is refused
+claim: {apiVersion: example.org/v1, kind: Store, metadata: {name: a}, spec: {region: north, port: 22}}
+expect: {error: for SSH}
+"#;
+
+fn folder() -> Folder {
+    let folder = Folder::store();
+    folder.write(FILE, TESTS);
+    folder
+}
+
+#[test]
+fn tests_that_hold_pass() {
+    for path in [".", FILE] {
+        assert!(folder().corbel(&["test", path]).exits(0).stdout.ends_with("3 passed, 0 failed\n"));
+    }
+}
+
+#[test]
+fn every_kind_of_expectation_can_fail_at_its_own_place() {
+    let cases = [
+        ("port: 80", "port: 81", "81", "is 80, but the test expects 81"),
+        ("[{port: 80}]", "[]", "ports", "+- port: 80"),
+        ("user[ann]: {}", "user[bob]: {}", "user[bob]", "is absent"),
+        ("user[ann]: {}", "user[ann]: null", "null", "is not as expected"),
+        ("settings: null", "settings: {}", "settings: {}", "it is waiting for resources.service"),
+        ("settings: null", "setings: null", "setings", "did you mean `settings`?"),
+        ("resources.service", "lookups", "lookups", "but the test expects \"lookups\""),
+        ("ready: false", "ready: true", "true", "`ready` is false"),
+        ("ready: false", "raedy: false", "raedy", "did you mean `ready`?"),
+        ("ready: false", "error: any", "error", "`error` is absent"),
+        ("address:", "adress:", "adress", "did you mean `address`?"),
+        ("for SSH", "for FTP", "for FTP", "that is for SSH"),
+        ("{error: for SSH}", "{ready: false}", "22", "that is for SSH"),
+        ("expect: {error: for SSH}", "expect: {}", "expect: {}", "expects nothing"),
+        ("claim: claim.yaml", "claim: clam.yaml", "clam.yaml", "cannot read clam.yaml"),
+    ];
+    for (old, new, marked, said) in cases {
+        let folder = folder();
+        folder.edit(FILE, old, new);
+        let ran =
+            folder.corbel(&["test", "."]).exits(1).says(said).says(&format!("--> {}\n", folder.place_of(FILE, marked)));
+        assert!(ran.stdout.ends_with("2 passed, 1 failed\n"), "{new}: {}", ran.stdout);
+    }
+}
+
+#[test]
+fn connections_reach_the_claims_secret() {
+    let folder = folder();
+    folder.edit("composition.yaml", "'{{generateSecret \"password\" 24}}'", "\"{{connections.db.password}}\"");
+    let database = "  resources:\n  - {name: db, template: {apiVersion: other.org/v1, kind: Database}}";
+    folder.edit("composition.yaml", "  resources:", database);
+    folder
+        .write(FILE, "claim: claim.yaml\nconnections: {db: {password: p}}\nexpect: {connectionDetails: {password: p}}");
+    folder.corbel(&["test", "."]).exits(0);
+}
+
+#[test]
+fn update_changes_only_the_values_that_differ() {
+    let folder = folder();
+    let windows = TESTS.replace('\n', "\r\n");
+    folder.write(FILE, &windows);
+    folder.edit("definition.yaml", "default: 80", "default: 8080");
+    assert!(folder.corbel(&["test", "--update", "."]).exits(0).stdout.ends_with("2 passed, 0 failed, 1 updated\n"));
+    assert_eq!(folder.read(FILE), windows.replace("port: 80", "port: 8080"));
+}
+
+#[test]
+fn update_writes_missing_expectations_and_reshapes_wrong_ones() {
+    let folder = folder();
+    folder.write(FILE, format!("claim: claim.yaml\n\n# Kept.\n---\n{}", TESTS.replace("[{port: 80}]", "\n      []")));
+    folder.corbel(&["test", "--update", "."]).exits(0);
+    assert!(folder.corbel(&["test", "."]).exits(0).stdout.ends_with("4 passed, 0 failed\n"));
+    let text = folder.read(FILE);
+    assert!(text.contains("\n\n# Kept.\n---\n# Tests of") && text.contains("kind: ServiceAccount"), "{text}");
+    assert!(text.ends_with(&TESTS[TESTS.find("---").unwrap()..]), "{text}");
+}
+
+#[test]
+fn update_never_accepts_a_new_error() {
+    let folder = folder();
+    folder.edit("claim.yaml", "users: [ann]", "port: 22");
+    folder.corbel(&["test", "--update", "."]).exits(1).says("that is for SSH");
+    assert_eq!(folder.read(FILE), TESTS);
+}
+
+#[test]
+fn running_no_test_is_not_a_success() {
+    let folder = Folder::store();
+    folder.corbel(&["test", "."]).exits(1).says("no `*.test.yaml`");
+    folder.corbel(&["test", "claim.yaml"]).exits(1).says("not a test file");
+    folder.write(FILE, "# Nothing yet.\n");
+    folder.corbel(&["test", "."]).exits(1).says("holds no test");
+}
