@@ -18,8 +18,9 @@ mod syntax;
 pub use check::check;
 pub use diagnostic::{Diagnostic, FieldPath, Segment, Severity, did_you_mean};
 pub use plan::{
-    Action, Address, Binding, CONNECTION_SECRET, Candidate, Facts, KindFacts, Need, Pass, Plan, SEED_SECRET, Write,
-    is_managed_kind, needs_apply, plan, readiness, release_patch, select, with_digest,
+    Action, Address, Binding, CONNECTION_SECRET, Candidate, Facts, KindFacts, Manner, Need, Pass, Plan, SEED_SECRET,
+    Write, encode_string_data, holds_data, is_intact_for, is_managed_kind, needs_apply, owned_fields, plan, readiness,
+    release_patch, select, with_digest, without_secret_values,
 };
 pub use program::Program;
 pub use rendering::{Answers, Inputs, Outcome, Rendering, Resource};

@@ -2,17 +2,20 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use corbel_api::{ClaimDefinition, ClaimDefinitionSpec, Health, Object, ObjectKey, TypeRef, keys};
-use corbel_compose::{Severity, needs_apply, readiness, schema::check_definition, with_digest};
+use corbel_api::{ClaimDefinition, ClaimDefinitionSpec, Health, Object, ObjectKey, keys};
+use corbel_compose::{Severity, schema::check_definition};
 use corbel_runtime::{Error, Next, Queue};
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Platform, claim, status};
+use crate::{
+    Platform, claim,
+    crds::{self, is_established, stored_type},
+    status,
+};
 
 const CONCURRENCY: usize = 4;
-const CLAIMS_NAMED: usize = 10;
 const RECOUNT_CLAIMS: Duration = Duration::from_secs(1);
 
 struct Controller {
@@ -93,24 +96,11 @@ impl Controller {
 
     async fn apply_crd(&self, key: &ObjectKey, spec: &ClaimDefinitionSpec) -> Result<Health, Error> {
         let crds = &self.platform.crds;
-        let body = with_digest(spec.crd());
         let current = match crds.get(key) {
             Some(crd) => Some(crd),
             None => crds.refresh(key).await?,
         };
-        let crd = match current {
-            None => crds.create(body).await?,
-            Some(crd) if crd.label(keys::DEFINITION).is_none() => {
-                let message = format!("the CRD {} exists and is not Corbel's; it is left as it is", key.name);
-                return Ok(Health::stalled("Conflict", message));
-            }
-            Some(crd) if crd.is_deleting() => {
-                return Ok(Health::progressing("CrdDeleting", "the CRD is being deleted, and will be created again"));
-            }
-            Some(crd) if needs_apply(&body, &crd) => crds.apply(&crd, body).await?,
-            Some(crd) => crd,
-        };
-        Ok(readiness(&crd).map_message(|message| format!("CRD: {message}")))
+        crds::ensure(crds, current, spec.crd(), |crd| crd.label(keys::DEFINITION).is_some()).await
     }
 
     /// Returns nothing once the definition may go.
@@ -122,15 +112,8 @@ impl Controller {
         };
         if let Some(definition) = object.parse::<ClaimDefinition>().ok().filter(|_| is_established(&crd)) {
             self.serve(&crd, definition.spec).await?;
-            let cache = self.platform.runtime.cache(&stored_type(&crd), None).await?;
-            let mut claims = cache.keys();
-            if claims.is_empty() && !crd.is_deleting() {
-                claims = cache.api().list(None, None).await?.iter().map(Object::key).collect();
-            }
-            if !claims.is_empty() {
-                let names: Vec<String> = claims.iter().take(CLAIMS_NAMED).map(ToString::to_string).collect();
-                let message = format!("deletion waits for {} claims: {}", claims.len(), names.join(", "));
-                return Ok(Some(Health::stalled("HasClaims", message)));
+            if let Some(health) = crds::in_use(&self.platform.runtime, &crd, "claims").await? {
+                return Ok(Some(health));
             }
         }
         if !crd.is_deleting() {
@@ -163,16 +146,4 @@ impl Controller {
             running.stop().await;
         }
     }
-}
-
-fn is_established(crd: &Object) -> bool {
-    crd.condition("Established").is_some_and(|condition| condition["status"] == "True")
-}
-
-fn stored_type(crd: &Object) -> TypeRef {
-    let spec = &crd["spec"];
-    let stored = spec["versions"].as_array().into_iter().flatten().find(|version| version["storage"] == true);
-    let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
-    let version = stored.map(|version| text(&version["name"])).unwrap_or_default();
-    TypeRef::new(format!("{}/{version}", text(&spec["group"])), text(&spec["names"]["kind"]))
 }

@@ -2,7 +2,9 @@
 
 mod claim;
 mod composition;
+mod crds;
 mod definition;
+mod reconciler;
 mod revisions;
 mod status;
 

@@ -174,7 +174,7 @@ fn segment(name: &str) -> Result<String, Error> {
     Ok(encode(name))
 }
 
-fn encode(text: &str) -> String {
+pub(crate) fn encode(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 

@@ -15,7 +15,11 @@ use crate::{
 
 /// A watched copy of one kind, and the way to write it. Reads show this process's writes at once.
 #[derive(Clone)]
-pub struct Cache(pub(crate) Arc<Shared>);
+pub struct Cache(
+    pub(crate) Arc<Shared>,
+    /// The field manager, if it is not Corbel's.
+    pub(crate) Option<Arc<str>>,
+);
 
 pub(crate) struct Shared {
     pub(crate) contents: Arc<Contents>,
@@ -65,7 +69,7 @@ impl Cache {
         let (report, state) = tokio::sync::watch::channel(None);
         let stop = CancellationToken::new();
         tokio::spawn(stop.clone().run_until_cancelled_owned(contents.clone().mirror(report)));
-        Self(Arc::new(Shared { contents, state, _stop_watch: stop.drop_guard() }))
+        Self(Arc::new(Shared { contents, state, _stop_watch: stop.drop_guard() }), None)
     }
 
     /// Uncached requests for the same kind.

@@ -78,7 +78,7 @@ impl Runtime {
         let api = self.api(type_ref).await?;
         let mut caches = self.0.caches.lock();
         let slot = caches.entry((type_ref.clone(), mark)).or_default();
-        Ok(slot.upgrade().map(Cache).unwrap_or_else(|| {
+        Ok(slot.upgrade().map(|shared| Cache(shared, None)).unwrap_or_else(|| {
             let cache = Cache::start(api, mark);
             *slot = Arc::downgrade(&cache.0);
             cache

@@ -4,13 +4,27 @@ use corbel_api::{Object, ObjectKey, keys::FIELD_MANAGER};
 use http::Method;
 use serde_json::{Value, json, value::RawValue};
 
-use crate::{Cache, Error, store::Entry};
+use crate::{Cache, Error, api::encode, store::Entry};
 
 const APPLY: &str = "application/apply-patch+yaml";
 const MERGE: &str = "application/merge-patch+json";
 const JSON: &str = "application/json";
 
 impl Cache {
+    /// The same cache, whose writes go under another field manager than Corbel's if one is given.
+    #[must_use]
+    pub fn managed_by(self, manager: Option<&str>) -> Self {
+        Self(self.0, manager.map(Into::into))
+    }
+
+    /// Creates an object that merge patches will maintain, or fails with [`Error::Conflict`] if the name is taken.
+    ///
+    /// Unlike an apply, this drops unknown fields instead of refusing them.
+    pub async fn post(&self, body: &Value) -> Result<Object, Error> {
+        let collection = self.api().collection_path(body["metadata"]["namespace"].as_str())?;
+        self.write(Method::POST, &format!("{collection}?{}", self.manager()), JSON, body).await
+    }
+
     /// Creates an object, or fails with [`Error::Conflict`] if the name is taken.
     ///
     /// This is a server-side apply, so that a later [`Cache::apply`] removes the fields that it leaves out.
@@ -31,7 +45,7 @@ impl Cache {
 
     /// Sends a JSON merge patch, unless `current` has changed since it was read.
     pub async fn patch(&self, current: &Object, patch: Value) -> Result<Object, Error> {
-        let path = format!("{}?fieldManager={FIELD_MANAGER}", self.api().object_path(&current.key())?);
+        let path = format!("{}?{}", self.api().object_path(&current.key())?, self.manager());
         let patch = with_metadata(patch, "resourceVersion", current.resource_version());
         self.write(Method::PATCH, &path, MERGE, &patch).await
     }
@@ -56,13 +70,19 @@ impl Cache {
         if let Some(metadata) = body["metadata"].as_object_mut() {
             metadata.remove("managedFields");
         }
-        let path = format!("{}/status?fieldManager={FIELD_MANAGER}", self.api().object_path(&current.key())?);
+        let path = format!("{}/status?{}", self.api().object_path(&current.key())?, self.manager());
         self.write(Method::PUT, &path, JSON, &body).await
     }
 
     /// Deletes this very object, leaving its dependents to the garbage collector. One that is gone is no error.
     pub async fn delete(&self, current: &Object) -> Result<(), Error> {
-        let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": current.uid()}});
+        self.delete_with(current, false).await
+    }
+
+    /// As [`Cache::delete`]; `in_foreground` keeps the object until its dependents are gone.
+    pub async fn delete_with(&self, current: &Object, in_foreground: bool) -> Result<(), Error> {
+        let policy = if in_foreground { "Foreground" } else { "Background" };
+        let options = json!({"propagationPolicy": policy, "preconditions": {"uid": current.uid()}});
         match self.write(Method::DELETE, &self.api().object_path(&current.key())?, JSON, &options).await {
             Ok(reply) if reply.is_deleting() => return Ok(()),
             Ok(_) | Err(Error::NotFound(_)) => {}
@@ -84,8 +104,12 @@ impl Cache {
         Ok(live)
     }
 
+    fn manager(&self) -> String {
+        format!("fieldManager={}", encode(self.1.as_deref().unwrap_or(FIELD_MANAGER)))
+    }
+
     async fn send_apply(&self, key: &ObjectKey, body: Value) -> Result<Object, Error> {
-        let path = format!("{}?fieldManager={FIELD_MANAGER}&force=true", self.api().object_path(key)?);
+        let path = format!("{}?{}&force=true", self.api().object_path(key)?, self.manager());
         self.write(Method::PATCH, &path, APPLY, &body).await
     }
 

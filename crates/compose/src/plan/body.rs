@@ -23,7 +23,7 @@ pub fn is_managed_kind(kind: &TypeRef) -> bool {
 }
 
 /// Whether a kind is stateful unless the composition says otherwise.
-pub(super) fn holds_data(kind: &TypeRef) -> bool {
+pub fn holds_data(kind: &TypeRef) -> bool {
     matches!(
         (kind.group(), kind.kind.as_str()),
         ("", "PersistentVolumeClaim")
@@ -119,7 +119,7 @@ fn owner_references(claim: &Claim<'_>, address: &Address) -> Vec<Value> {
 }
 
 /// The server never returns `stringData`, so a Secret that used it would always seem to have drifted.
-fn encode_string_data(secret: &mut Map<String, Value>) -> Result<(), String> {
+pub fn encode_string_data(secret: &mut Map<String, Value>) -> Result<(), String> {
     for (key, value) in std::mem::take(map_at(secret, "stringData")?) {
         let text = match value {
             Value::String(text) => text,
@@ -132,8 +132,8 @@ fn encode_string_data(secret: &mut Map<String, Value>) -> Result<(), String> {
     Ok(())
 }
 
-/// The API server and admission policies may echo the body that they refuse.
-pub(super) fn without_secret_values(message: &str, body: &Value) -> String {
+/// `message` without the values of `body`, if that is a Secret: a refusal may echo what was refused.
+pub fn without_secret_values(message: &str, body: &Value) -> String {
     let encoded = body["data"].as_object().filter(|_| body["kind"] == "Secret").into_iter().flatten();
     let mut forms: Vec<String> = encoded.filter_map(|(_, value)| Some(value.as_str()?.to_owned())).collect();
     forms.extend(

@@ -33,9 +33,20 @@ pub(super) fn is_outdated(body: &Value, current: &Object) -> bool {
 }
 
 pub(super) fn has_drifted(body: &Value, current: &Object) -> bool {
-    let mut managers = current["metadata"]["managedFields"].as_array().into_iter().flatten();
-    let ours = managers.find(|entry| entry["manager"] == keys::FIELD_MANAGER && entry["operation"] == "Apply");
-    !is_intact(body, current, ours.map_or(&Value::Null, |entry| &entry["fieldsV1"]))
+    !is_intact_for(body, current, keys::FIELD_MANAGER, "Apply")
+}
+
+/// Whether each field of `body` is still equal in `current`, or still belongs to this field manager's operation.
+pub fn is_intact_for(body: &Value, current: &Object, manager: &str, operation: &str) -> bool {
+    is_intact(body, current, owned_fields(current, manager, operation))
+}
+
+/// The fields outside `status` that belong to a field manager's `Apply` or `Update`; null if none do.
+pub fn owned_fields<'a>(object: &'a Object, manager: &str, operation: &str) -> &'a Value {
+    let mut entries = object["metadata"]["managedFields"].as_array().into_iter().flatten();
+    let entry = entries
+        .find(|entry| entry["manager"] == manager && entry["operation"] == operation && entry["subresource"].is_null());
+    entry.map_or(&Value::Null, |entry| &entry["fieldsV1"])
 }
 
 /// `owned` is the node of our field set for this place, or null where nothing here is ours.

@@ -24,8 +24,11 @@ use corbel_api::{
 };
 use serde_json::{Map, Value};
 
-pub use body::{CONNECTION_SECRET, SEED_SECRET, is_managed_kind, release_patch};
-pub use drift::{needs_apply, with_digest};
+pub use body::{
+    CONNECTION_SECRET, SEED_SECRET, encode_string_data, holds_data, is_managed_kind, release_patch,
+    without_secret_values,
+};
+pub use drift::{is_intact_for, needs_apply, owned_fields, with_digest};
 pub use facts::{Address, Facts, KindFacts, Need};
 pub use readiness::readiness;
 pub use selection::{Binding, Candidate, select};
@@ -83,6 +86,19 @@ pub struct Action {
     pub address: Address,
     /// What to do.
     pub write: Write,
+    /// How to send it.
+    pub manner: Manner,
+}
+
+/// How a write is sent. The default is Corbel's own way; Crossplane's objects are written as Crossplane writes them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Manner {
+    /// The field manager, if it is not Corbel's.
+    pub manager: Option<String>,
+    /// Whether a body is posted or merged rather than applied, so that a field which it leaves out stays.
+    pub merges: bool,
+    /// Whether a deleted child stays until its own dependents are gone.
+    pub in_foreground: bool,
 }
 
 /// What an [`Action`] does. Each variant but the first carries the child as it was seen, for a precondition.

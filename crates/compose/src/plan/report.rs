@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Action, Address, Plan, Write,
+    Action, Address, Manner, Plan, Write,
     body::{CONNECTION_SECRET, SEED_SECRET},
     children::Child,
 };
@@ -26,7 +26,12 @@ pub(super) struct Report {
 
 impl Report {
     pub(super) fn write(&mut self, resource: &ResourceId, address: &Address, write: Write) {
-        self.actions.push(Action { resource: resource.clone(), address: address.clone(), write });
+        self.actions.push(Action {
+            resource: resource.clone(),
+            address: address.clone(),
+            write,
+            manner: Manner::default(),
+        });
     }
 
     /// Adds one resource. Of equally telling verdicts the first wins, which is the one that the others wait for.

@@ -48,6 +48,11 @@ pub fn admit(schema: &Value, object: &Value) -> (Value, Vec<Diagnostic>) {
     (object, found)
 }
 
+/// Removes from a whole object the fields that the API server would drop.
+pub fn drop_unknown_fields(schema: &Value, object: &mut Value) {
+    prune::prune(schema, object, &FieldPath::root(), true, &mut Vec::new());
+}
+
 /// The unknown fields and invalid values in something that is not a Kubernetes object.
 pub fn conform(schema: &Value, value: &Value) -> Vec<Diagnostic> {
     let (mut value, mut found) = (value.clone(), Vec::new());

@@ -4,23 +4,22 @@ mod compositions;
 mod gather;
 mod pass;
 mod record;
-mod watches;
-mod writes;
+mod router;
 
 use std::sync::Arc;
 
-use corbel_api::{ClaimDefinitionSpec, ObjectKey, TypeRef};
+use corbel_api::{ClaimDefinitionSpec, ObjectKey, TypeRef, keys};
 use corbel_runtime::{Cache, Error, Queue};
 use serde_json::Value;
-use tokio::task::JoinHandle;
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::sync::CancellationToken;
 
-use crate::{Platform, status};
+use crate::{
+    Platform,
+    reconciler::{CONCURRENCY, ChildWatches, Task},
+    status,
+};
 use compositions::Compositions;
-use watches::ChildWatches;
-
-/// Passes mostly wait for the API server, whose own fairness limits what more would gain.
-const CONCURRENCY: usize = 16;
+use router::Router;
 
 /// What a controller was started for. It is replaced when any of this changes.
 #[derive(PartialEq)]
@@ -38,14 +37,14 @@ struct Controller {
     claims: Cache,
     queue: Queue,
     compositions: Compositions,
+    router: Arc<Router>,
     children: ChildWatches,
 }
 
 /// A controller at work.
 pub(crate) struct Running {
     controller: Arc<Controller>,
-    stop: DropGuard,
-    task: JoinHandle<()>,
+    task: Task,
 }
 
 impl Running {
@@ -55,18 +54,19 @@ impl Running {
         let claims = platform.runtime.cache(&served.kind, None).await?;
         let queue = Queue::default();
         let schema = served.definition.referenceable().map(|version| version.claim_schema()).unwrap_or_default();
+        let router = Arc::new(Router::new(served.kind.group_kind(), queue.clone()));
         let controller = Arc::new(Controller {
             status_schema: schema["properties"]["status"].clone(),
             compositions: Compositions::follow(&platform, &served.kind, &claims, &queue),
-            children: ChildWatches::new(platform.runtime.clone(), served.kind.group_kind(), queue.clone()),
+            router: router.clone(),
+            children: ChildWatches::new(platform.runtime.clone(), keys::CLAIM_ID, move |change| router.route(change)),
             platform,
             served,
             claims,
             queue,
         });
-        let stop = CancellationToken::new();
-        let task = tokio::spawn(controller.clone().run(stop.clone()));
-        Ok(Self { controller, stop: stop.drop_guard(), task })
+        let task = Task::spawn(|stop| controller.clone().run(stop));
+        Ok(Self { controller, task })
     }
 
     pub(crate) fn serves(&self, served: &Served) -> bool {
@@ -77,12 +77,8 @@ impl Running {
         self.controller.claims.clone()
     }
 
-    /// Returns when the last pass has ended, so that a claim never has two writers.
     pub(crate) async fn stop(self) {
-        drop(self.stop);
-        if let Err(error) = self.task.await {
-            tracing::error!(%error, "a claim controller had panicked");
-        }
+        self.task.stop().await;
     }
 }
 

@@ -1,13 +1,11 @@
-//! One pass over one claim: plan, write, and plan again until nothing is left to write.
+//! One pass over one claim.
 
 use corbel_api::{Health, Object, ObjectKey, keys, naming::ClaimRef};
-use corbel_compose::{Action, Facts, Plan, release_patch};
-use corbel_runtime::{Error, Next, Waker};
+use corbel_compose::{Action, Plan, release_patch};
+use corbel_runtime::{Error, Next};
 
 use super::{Controller, compositions::Resolved};
-
-/// Each round handles one layer of dependencies. After this many, other claims get their turn first.
-const ROUND_LIMIT: usize = 64;
+use crate::reconciler::{Mode, Work, converge};
 
 pub(super) struct Pass<'a> {
     pub(super) controller: &'a Controller,
@@ -17,10 +15,7 @@ pub(super) struct Pass<'a> {
     pub(super) id: String,
     pub(super) composition: Result<Resolved, Health>,
     pub(super) anchor: Object,
-    pub(super) waker: Waker,
-    pub(super) facts: Facts,
-    /// The writes of the previous round.
-    pub(super) written: Vec<Action>,
+    pub(super) work: Work<'a>,
 }
 
 impl Controller {
@@ -30,16 +25,16 @@ impl Controller {
         let waker = self.queue.waker(key);
         let Some(claim) = self.claims.get(key) else {
             self.platform.runtime.forget_reads(&waker);
-            self.children.forget(&id);
+            self.router.forget(&id);
             return self.release_strays(key, &id).await.map(|()| Next::Idle);
         };
-        self.children.expect(&id, key);
+        self.router.expect(&id, key);
         let anchor_key = ObjectKey::new(None, claim.namespace().unwrap_or("kube-system"));
         // The claim's namespace exists, so its cache is only a moment behind.
         let Some(anchor) = self.platform.namespaces.get(&anchor_key) else { return Ok(Next::Backoff) };
         let composition = self.compositions.resolve(&self.platform, &claim, &self.served.definition);
-        let (facts, written) = (Facts::default(), Vec::new());
-        Pass { controller: self, claim, id, composition, anchor, waker, facts, written }.run().await
+        let work = Work::new(&self.platform.runtime, &self.children, waker);
+        Pass { controller: self, claim, id, composition, anchor, work }.run().await
     }
 
     /// A claim whose finalizer was removed by force leaves children that would wait for its word for ever.
@@ -62,36 +57,45 @@ impl Pass<'_> {
         // The parent's word decides between deleting and releasing, and removing its finalizer is that word.
         if self.claim.is_deleting() && self.claim.has_finalizer(keys::COMPOSED_FINALIZER) {
             let health = Health::progressing("Deleting", "waiting for the claim that composed this one");
-            self.record_status(&self.unchanged(health)).await?;
-            return Ok(Next::Idle);
+            return self.report(health).await.map(|()| Next::Idle);
         }
-        for _ in 0..ROUND_LIMIT {
-            let plan = self.plan().await?;
-            if plan.finished {
-                self.controller.claims.set_finalizer(&self.claim, keys::CLAIM_FINALIZER, false).await?;
-                return Ok(Next::Idle);
-            }
-            if let Err(refusal) = self.record_intent(&plan).await {
-                return self.report_refusal(refusal).await;
-            }
-            if plan.actions.is_empty() {
-                self.record_status(&plan).await?;
-                return Ok(self.next(&plan));
-            }
-            self.carry_out(plan.actions).await?;
-        }
-        Ok(Next::Backoff)
+        converge(self).await
+    }
+}
+
+impl Mode for Pass<'_> {
+    type Plan = Plan;
+
+    async fn plan(&mut self) -> Result<Plan, Error> {
+        self.gather_and_plan().await
     }
 
-    async fn report_refusal(&mut self, refusal: Error) -> Result<Next, Error> {
-        if !matches!(refusal, Error::Forbidden(_) | Error::Invalid(_)) {
-            return Err(refusal);
-        }
-        self.record_status(&self.unchanged(refusal.health())).await.map(|()| Next::Backoff)
+    fn actions(plan: &mut Plan) -> Vec<Action> {
+        std::mem::take(&mut plan.actions)
     }
 
-    fn next(&self, plan: &Plan) -> Next {
+    async fn finish(&mut self, plan: &Plan) -> Result<bool, Error> {
+        if plan.finished {
+            self.controller.claims.set_finalizer(&self.claim, keys::CLAIM_FINALIZER, false).await?;
+        }
+        Ok(plan.finished)
+    }
+
+    async fn record_intent(&mut self, plan: &Plan) -> Result<(), Error> {
+        self.record_children(plan).await
+    }
+
+    async fn settle(&mut self, plan: &Plan) -> Result<Next, Error> {
+        self.record_status(plan).await?;
         let lacks_revision = self.composition.as_ref().is_err_and(|health| health.cause().0 == "RevisionNotFound");
-        if plan.needs_retry || lacks_revision { Next::Backoff } else { Next::Idle }
+        Ok(if plan.needs_retry || lacks_revision { Next::Backoff } else { Next::Idle })
+    }
+
+    async fn report(&mut self, health: Health) -> Result<(), Error> {
+        self.record_status(&self.unchanged(health)).await
+    }
+
+    async fn carry_out(&mut self, actions: Vec<Action>) -> Result<(), Error> {
+        self.work.carry_out(&self.claim, actions).await
     }
 }

@@ -11,8 +11,7 @@ use super::pass::Pass;
 use crate::status;
 
 impl Pass<'_> {
-    /// Stores all that is needed to find the plan's children again, before any of them is written.
-    pub(super) async fn record_intent(&mut self, plan: &Plan) -> Result<(), Error> {
+    pub(super) async fn record_children(&mut self, plan: &Plan) -> Result<(), Error> {
         if self.claim.is_paused() || self.claim.is_deleting() {
             return Ok(());
         }
@@ -45,7 +44,7 @@ impl Pass<'_> {
         // A plan that did not render has not looked for every child either.
         if plan.status.is_some() {
             let kinds = plan.inventory.iter().map(|entry| &entry.type_ref);
-            let served = kinds.filter(|kind| matches!(self.facts.kinds.get(kind), Some(KindFacts::Served { .. })));
+            let served = kinds.filter(|kind| matches!(self.work.facts.kinds.get(kind), Some(KindFacts::Served { .. })));
             let names: BTreeSet<String> = served.map(|kind| format!("{}/{}", kind.api_version, kind.kind)).collect();
             annotations.insert(keys::CHILD_KINDS.to_owned(), Vec::from_iter(names).join(",").into());
         }

@@ -1,17 +1,17 @@
 //! Carries out a plan's writes to children.
 
-use corbel_api::{Health, keys};
+use corbel_api::{Health, Object, keys};
 use corbel_compose::{Action, Write};
 use corbel_runtime::{Error, Severity};
 use futures::{StreamExt, stream};
 
-use super::pass::Pass;
+use super::Work;
 
 const WRITES_AT_ONCE: usize = 8;
 
-impl Pass<'_> {
+impl Work<'_> {
     /// Sends independent writes side by side, and notes each result for the next plan.
-    pub(super) async fn carry_out(&mut self, actions: Vec<Action>) -> Result<(), Error> {
+    pub(crate) async fn carry_out(&mut self, owner: &Object, actions: Vec<Action>) -> Result<(), Error> {
         let (repeated, actions): (Vec<Action>, Vec<Action>) =
             actions.into_iter().partition(|action| self.repeats(action));
         for Action { address, .. } in repeated {
@@ -19,8 +19,11 @@ impl Pass<'_> {
             self.facts.refused.insert(address, health);
         }
         let writes: Vec<_> = actions.iter().map(|action| self.send(action)).collect();
-        let results: Vec<Result<(), Error>> = stream::iter(writes).buffered(WRITES_AT_ONCE).collect().await;
+        let results: Vec<Result<Option<Object>, Error>> = stream::iter(writes).buffered(WRITES_AT_ONCE).collect().await;
         for (action, result) in actions.iter().zip(results) {
+            if result.is_ok() {
+                self.announce(owner, action).await;
+            }
             self.note(action, result).await?;
         }
         self.written = actions;
@@ -35,34 +38,40 @@ impl Pass<'_> {
         })
     }
 
-    async fn send(&self, Action { address, write, .. }: &Action) -> Result<(), Error> {
-        let cache = self.controller.children.cache(&address.type_ref).await?;
+    /// Returns the child as written, unless it was deleted.
+    async fn send(&self, Action { address, write, manner, .. }: &Action) -> Result<Option<Object>, Error> {
+        let cache = self.children.cache(&address.type_ref).await?.managed_by(manner.manager.as_deref());
         match write {
-            Write::Create(body) => cache.create(body.clone()).await.map(drop),
-            Write::Update(child, body) | Write::Repair(child, body) => cache.apply(child, body.clone()).await.map(drop),
-            Write::Adopt(child, patch) | Write::Release(child, patch) => {
-                cache.patch(child, patch.clone()).await.map(drop)
+            Write::Create(body) if manner.merges => cache.post(body).await.map(Some),
+            Write::Create(body) => cache.create(body.clone()).await.map(Some),
+            Write::Update(child, body) | Write::Repair(child, body) if !manner.merges => {
+                cache.apply(child, body.clone()).await.map(Some)
             }
+            Write::Update(child, patch)
+            | Write::Repair(child, patch)
+            | Write::Adopt(child, patch)
+            | Write::Release(child, patch) => cache.patch(child, patch.clone()).await.map(Some),
             Write::Delete(child, patch) => {
                 if let Some(patch) = patch {
                     cache.patch(child, patch.clone()).await?;
                 }
-                if child.is_deleting() { Ok(()) } else { cache.delete(child).await }
+                if !child.is_deleting() {
+                    cache.delete_with(child, manner.in_foreground).await?;
+                }
+                Ok(None)
             }
         }
     }
 
-    async fn note(&mut self, action: &Action, result: Result<(), Error>) -> Result<(), Error> {
-        let address = action.address.clone();
+    async fn note(&mut self, action: &Action, result: Result<Option<Object>, Error>) -> Result<(), Error> {
+        let (address, mark) = (action.address.clone(), self.children.mark);
         match (&action.write, result) {
-            (Write::Delete(child, _), Ok(())) if child.label(keys::CLAIM_ID).is_some() => {
-                self.facts.live.insert(address, None);
-                self.announce(action).await;
+            (Write::Delete(child, _), Ok(_)) if child.label(mark).is_some() => {
+                drop(self.facts.live.insert(address, None))
             }
-            (_, Ok(())) => {
-                self.facts.live.remove(&address);
-                self.announce(action).await;
-            }
+            // No cache will show an object without the mark.
+            (_, Ok(Some(child))) if child.label(mark).is_none() => drop(self.facts.live.insert(address, Some(child))),
+            (_, Ok(_)) => drop(self.facts.live.remove(&address)),
             // The name is taken: by a stranger, or by a child that the cache has yet to show.
             (Write::Create(_), Err(Error::Conflict(_))) => {
                 let holder = self.read_live(&address).await?;
@@ -78,7 +87,7 @@ impl Pass<'_> {
     }
 
     /// Routine writes get no event: each would cost as much as the write itself.
-    async fn announce(&self, Action { address, write, resource }: &Action) {
+    async fn announce(&self, owner: &Object, Action { address, write, resource, .. }: &Action) {
         let (reason, what) = match write {
             Write::Repair(..) => ("Repaired", "was edited by someone else, and is repaired"),
             Write::Release(child, _) if child.is_deleting() => ("Released", "was deleted; what it stands for is kept"),
@@ -88,7 +97,7 @@ impl Pass<'_> {
             _ => return,
         };
         let note = format!("{resource}: {address} {what}");
-        tracing::info!(claim = ?self.claim, "{note}");
-        self.controller.platform.runtime.event(&self.claim, Severity::Normal, reason, &note).await;
+        tracing::info!(claim = ?owner, "{note}");
+        self.runtime.event(owner, Severity::Normal, reason, &note).await;
     }
 }

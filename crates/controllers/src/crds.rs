@@ -1,0 +1,55 @@
+//! The CRDs that definitions yield.
+
+use corbel_api::{Health, Object, TypeRef};
+use corbel_compose::{needs_apply, readiness, with_digest};
+use corbel_runtime::{Cache, Error, Runtime};
+use serde_json::Value;
+
+const OBJECTS_NAMED: usize = 10;
+
+/// Brings a CRD in line with `body`, unless it is someone else's. Returns how it stands.
+pub(crate) async fn ensure(
+    crds: &Cache,
+    current: Option<Object>,
+    body: Value,
+    is_ours: impl Fn(&Object) -> bool,
+) -> Result<Health, Error> {
+    let body = with_digest(body);
+    let crd = match current {
+        None => crds.create(body).await?,
+        Some(crd) if !is_ours(&crd) => {
+            let message = format!("the CRD {} exists and is not Corbel's; it is left as it is", crd.name());
+            return Ok(Health::stalled("Conflict", message));
+        }
+        Some(crd) if crd.is_deleting() => {
+            return Ok(Health::progressing("CrdDeleting", "the CRD is being deleted, and will be created again"));
+        }
+        Some(crd) if needs_apply(&body, &crd) => crds.apply(&crd, body).await?,
+        Some(crd) => crd,
+    };
+    Ok(readiness(&crd).map_message(|message| format!("CRD: {message}")))
+}
+
+/// Why an established CRD may not be deleted yet, if it has objects. `noun` is what the message calls them.
+pub(crate) async fn in_use(runtime: &Runtime, crd: &Object, noun: &str) -> Result<Option<Health>, Error> {
+    let cache = runtime.cache(&stored_type(crd), None).await?;
+    let mut keys = cache.keys();
+    if keys.is_empty() && !crd.is_deleting() {
+        keys = cache.api().list(None, None).await?.iter().map(Object::key).collect();
+    }
+    let names: Vec<String> = keys.iter().take(OBJECTS_NAMED).map(ToString::to_string).collect();
+    let message = format!("deletion waits for {} {noun}: {}", keys.len(), names.join(", "));
+    Ok((!keys.is_empty()).then(|| Health::stalled("HasClaims", message)))
+}
+
+pub(crate) fn is_established(crd: &Object) -> bool {
+    crd.condition("Established").is_some_and(|condition| condition["status"] == "True")
+}
+
+pub(crate) fn stored_type(crd: &Object) -> TypeRef {
+    let spec = &crd["spec"];
+    let stored = spec["versions"].as_array().into_iter().flatten().find(|version| version["storage"] == true);
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let version = stored.map(|version| text(&version["name"])).unwrap_or_default();
+    TypeRef::new(format!("{}/{version}", text(&spec["group"])), text(&spec["names"]["kind"]))
+}

@@ -1,0 +1,52 @@
+//! Answers a planner's needs from the cluster.
+
+use corbel_api::{Health, Object, TypeRef};
+use corbel_compose::{Address, KindFacts, Need};
+use corbel_runtime::Error;
+
+use super::{Family, Work};
+
+impl Work<'_> {
+    /// Returns why the composition cannot render, if this need is the reason.
+    pub(crate) async fn answer(&mut self, need: Need, family: &impl Family) -> Result<Option<Health>, Error> {
+        match need {
+            Need::Kind(kind) => {
+                let facts = self.kind_facts(&kind, family).await?;
+                self.facts.kinds.insert(kind, facts);
+            }
+            Need::Objects(query) => match self.runtime.read(&query, &self.waker).await {
+                Ok(found) => drop(self.facts.answers.insert(query, found)),
+                Err(error @ Error::Unavailable(_)) => return Err(error),
+                Err(error) => return Ok(Some(error.health().map_message(|cause| format!("reading {query}: {cause}")))),
+            },
+            Need::Live(address) => {
+                let object = self.read_live(&address).await?;
+                self.facts.live.insert(address, object);
+            }
+        }
+        Ok(None)
+    }
+
+    async fn kind_facts(&self, kind: &TypeRef, family: &impl Family) -> Result<KindFacts, Error> {
+        match self.children.cache(kind).await {
+            Ok(cache) => Ok(KindFacts::Served {
+                namespaced: cache.api().is_namespaced(),
+                is_claim: family.is_nested(cache.api()),
+                children: family.children(&cache),
+            }),
+            Err(Error::NotServed(_) | Error::Invalid(_)) => Ok(KindFacts::NotServed),
+            Err(error @ Error::Forbidden(_)) => Ok(KindFacts::Unreadable(error.health())),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// This goes past the cache without updating it: the object may be another claim's, which must see its event.
+    pub(super) async fn read_live(&self, address: &Address) -> Result<Option<Object>, Error> {
+        let api = self.runtime.api(&address.type_ref).await?;
+        match api.get(&address.key).await {
+            // Nothing has an illegal name.
+            Err(Error::Invalid(_)) => Ok(None),
+            result => result,
+        }
+    }
+}

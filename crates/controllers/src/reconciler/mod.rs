@@ -1,0 +1,109 @@
+//! The reconciler of every object that has children: plan, write, and plan again until nothing is left to write.
+//!
+//! How children are named, marked and recorded is a [`Mode`]: Corbel's own, or Crossplane's.
+
+mod answers;
+mod watches;
+mod writes;
+
+use corbel_api::{Health, Object};
+use corbel_compose::{Action, Facts};
+use corbel_runtime::{Api, Cache, Error, Next, Runtime, Waker};
+use tokio::task::JoinHandle;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+pub(crate) use watches::ChildWatches;
+
+/// Passes mostly wait for the API server, whose own fairness limits what more would gain.
+pub(crate) const CONCURRENCY: usize = 16;
+/// Each round answers at least one need, and lookups are the only ones that come in chains.
+pub(crate) const NEED_ROUND_LIMIT: usize = 256;
+/// Each round handles one layer of dependencies. After this many, other objects get their turn first.
+const ROUND_LIMIT: usize = 64;
+
+/// One pass over one object, in the terms of its API.
+pub(crate) trait Mode {
+    /// What its planner returns.
+    type Plan;
+
+    /// The next step, from what is known now.
+    async fn plan(&mut self) -> Result<Self::Plan, Error>;
+    /// Takes the writes to children out of a plan.
+    fn actions(plan: &mut Self::Plan) -> Vec<Action>;
+    /// Lets a deleted object go if the plan leaves nothing to wait for, and says whether it did.
+    async fn finish(&mut self, plan: &Self::Plan) -> Result<bool, Error>;
+    /// Stores all that is needed to find the plan's children again, before any of them is written.
+    async fn record_intent(&mut self, plan: &Self::Plan) -> Result<(), Error>;
+    /// Stores the status of a plan that has nothing left to write.
+    async fn settle(&mut self, plan: &Self::Plan) -> Result<Next, Error>;
+    /// Stores a verdict without a plan.
+    async fn report(&mut self, health: Health) -> Result<(), Error>;
+    /// Sends the writes.
+    async fn carry_out(&mut self, actions: Vec<Action>) -> Result<(), Error>;
+}
+
+pub(crate) async fn converge<M: Mode>(mut pass: M) -> Result<Next, Error> {
+    for _ in 0..ROUND_LIMIT {
+        let mut plan = pass.plan().await?;
+        if pass.finish(&plan).await? {
+            return Ok(Next::Idle);
+        }
+        match pass.record_intent(&plan).await {
+            Err(refusal @ (Error::Forbidden(_) | Error::Invalid(_))) => {
+                return pass.report(refusal.health()).await.map(|()| Next::Backoff);
+            }
+            result => result?,
+        }
+        let actions = M::actions(&mut plan);
+        if actions.is_empty() {
+            return pass.settle(&plan).await;
+        }
+        pass.carry_out(actions).await?;
+    }
+    Ok(Next::Backoff)
+}
+
+/// What one pass has learnt of the cluster, and its way to the children.
+pub(crate) struct Work<'a> {
+    runtime: &'a Runtime,
+    children: &'a ChildWatches,
+    waker: Waker,
+    pub(crate) facts: Facts,
+    /// The writes of the previous round.
+    written: Vec<Action>,
+}
+
+impl<'a> Work<'a> {
+    pub(crate) fn new(runtime: &'a Runtime, children: &'a ChildWatches, waker: Waker) -> Self {
+        Self { runtime, children, waker, facts: Facts::default(), written: Vec::new() }
+    }
+}
+
+/// Tells an object's children from the other marked objects of a kind.
+pub(crate) trait Family {
+    /// Its children in this cache.
+    fn children(&self, cache: &Cache) -> Vec<Object>;
+    /// Whether objects of this kind have children of their own.
+    fn is_nested(&self, api: &Api) -> bool;
+}
+
+/// A controller's task.
+pub(crate) struct Task {
+    stop: DropGuard,
+    handle: JoinHandle<()>,
+}
+
+impl Task {
+    pub(crate) fn spawn<F: Future<Output = ()> + Send + 'static>(run: impl FnOnce(CancellationToken) -> F) -> Self {
+        let stop = CancellationToken::new();
+        Self { handle: tokio::spawn(run(stop.clone())), stop: stop.drop_guard() }
+    }
+
+    /// Returns when the last pass has ended, so that an object never has two writers.
+    pub(crate) async fn stop(self) {
+        drop(self.stop);
+        if let Err(error) = self.handle.await {
+            tracing::error!(%error, "a controller had panicked");
+        }
+    }
+}
