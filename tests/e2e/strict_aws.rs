@@ -265,6 +265,83 @@ async fn an_aurora_cluster_has_a_managed_password_and_outlives_no_member() {
 }
 
 #[tokio::test]
+async fn a_cluster_is_upgraded_with_its_group_and_restored_to_a_time() {
+    let console = Console::new().await;
+    for (name, family) in [("@old", "aurora-mysql5.7"), ("@new", "aurora-mysql8.0")] {
+        let names = format!("DBClusterParameterGroupName={name} DBParameterGroupFamily={family}");
+        console.call(&format!("CreateDBClusterParameterGroup {names} Description=test")).await;
+    }
+    console.subnet_group("@net").await;
+    let settings =
+        "DBClusterParameterGroupName=@old DBSubnetGroupName=@net AvailabilityZones.AvailabilityZone.1=us-east-1c";
+    let login = format!("MasterUsername=master MasterUserPassword={PASSWORD}");
+    console
+        .call(&format!(
+            "CreateDBCluster DBClusterIdentifier=@c Engine=aurora-mysql EngineVersion=5.7 {login} {settings}"
+        ))
+        .await;
+    console.call("CreateDBInstance DBInstanceIdentifier=@m DBClusterIdentifier=@c Engine=aurora-mysql DBInstanceClass=db.t3.medium").await;
+    assert_eq!(
+        console.cluster("@c", "available").await["AvailabilityZones"],
+        json!(["us-east-1c", "us-east-1a", "us-east-1b"])
+    );
+
+    let upgrade =
+        "ModifyDBCluster DBClusterIdentifier=@c EngineVersion=8.0 AllowMajorVersionUpgrade=true ApplyImmediately=true";
+    console.refuses(upgrade, COMBINATION).await;
+    let logs = "CloudwatchLogsExportConfiguration.EnableLogTypes.member.1=audit";
+    console.call(&format!("{upgrade} DBClusterParameterGroupName=@new DeletionProtection=true {logs}")).await;
+    let upgraded = console.cluster("@c", "available").await;
+    assert_eq!(upgraded["EnabledCloudwatchLogsExports"], json!(["audit"]));
+    console.call("ModifyDBInstance DBInstanceIdentifier=@m DBInstanceClass=db.r7g.large ApplyImmediately=true").await;
+    let member = console.instance("@m", "available").await;
+    assert_eq!([&member["EngineVersion"], &member["DBInstanceClass"]], ["8.0.mysql_aurora.3.08.1", "db.r7g.large"]);
+    console.call("DeleteDBClusterParameterGroup DBClusterParameterGroupName=@old").await;
+    console
+        .refuses("DescribeDBClusterParameterGroups DBClusterParameterGroupName=@old", "DBParameterGroupNotFound")
+        .await;
+    console
+        .refuses("DeleteDBClusterParameterGroup DBClusterParameterGroupName=@new", "InvalidDBParameterGroupState")
+        .await;
+
+    let restore = "RestoreDBClusterToPointInTime DBClusterIdentifier=@past SourceDBClusterIdentifier=@c RestoreToTime=";
+    console.refuses(&format!("{restore}2001-01-01T00:00:00Z"), VALUE).await;
+    console.call(&format!("{restore}{}", upgraded["LatestRestorableTime"].as_str().unwrap())).await;
+    assert_eq!(console.cluster("@past", "available").await["DBClusterMembers"], Value::Null);
+    console.aws.vanish(&console.id("@c")).await.unwrap();
+    console.instance("@m", "gone").await;
+}
+
+#[tokio::test]
+async fn a_password_moves_into_a_secret_and_a_stopped_instance_refuses_work() {
+    let console = Console::new().await;
+    let modify = |settings: &str| format!("ModifyDBInstance DBInstanceIdentifier=@db {settings}");
+    let snapshot = "CreateDBSnapshot DBInstanceIdentifier=@db DBSnapshotIdentifier=@snap";
+    console.call(&create("@db", "Port=15432")).await;
+    let instance = console.instance("@db", "available").await;
+    assert_eq!(instance["Endpoint"]["Port"], "15432");
+    console.call(&modify("ManageMasterUserPassword=true")).await;
+    assert!(console.sql("@db", PASSWORD, "SELECT").await.is_err());
+    console.refuses(&modify("ManageMasterUserPassword=false"), VALUE).await;
+    console.call(&modify("ManageMasterUserPassword=false MasterUserPassword=second-password")).await;
+    console.sql("@db", "second-password", "SELECT").await.unwrap();
+
+    let taken = &console.call(snapshot).await["DBSnapshot"];
+    assert_eq!([&taken["Status"], &taken["DbiResourceId"]], [&json!("creating"), &instance["DbiResourceId"]]);
+    console.instance("@db", "available").await;
+    console
+        .refuses("DeleteDBInstance DBInstanceIdentifier=@db FinalDBSnapshotIdentifier=@snap", "DBSnapshotAlreadyExists")
+        .await;
+    console.call("DeleteDBSnapshot DBSnapshotIdentifier=@snap").await;
+    console.call("StopDBInstance DBInstanceIdentifier=@db").await;
+    console.instance("@db", "stopped").await;
+    for call in [snapshot, &modify("MultiAZ=true")] {
+        console.refuses(call, "InvalidDBInstanceState").await;
+    }
+    console.aws.vanish(&console.id("@db")).await.unwrap();
+}
+
+#[tokio::test]
 async fn parameters_are_checked_paged_and_reset() {
     let console = Console::new().await;
     let write = |action: &str, name: &str, method: &str| {

@@ -70,8 +70,9 @@ impl Rds {
 
     async fn happen_to(&mut self, key: &Key, event: &Event) -> Answer {
         let record = self.record_mut(key)?;
+        let is_leaving = record.transition.as_ref().is_some_and(|transition| transition.status == "deleting");
         match event {
-            Event::Maintenance if !record.database.pending.0.is_empty() => {
+            Event::Maintenance if !record.database.pending.0.is_empty() && !is_leaving => {
                 let busy = record.transition.take().unwrap_or_else(|| Transition::new("modifying"));
                 record.transition = Some(busy.applying(&record.database.pending));
             }
@@ -88,7 +89,12 @@ impl Rds {
                 let transition = self.relocate(key, port, busy.unwrap_or_else(|| Transition::new("modifying")))?;
                 self.record_mut(key)?.transition = Some(transition);
             }
-            Event::Vanish => self.remove(key).await?,
+            Event::Vanish => {
+                for member in if key.0 == Cluster { self.members(&key.1) } else { Vec::new() } {
+                    self.remove(&member).await?;
+                }
+                self.remove(key).await?;
+            }
             _ => {}
         }
         Ok(())

@@ -2,6 +2,7 @@
 //!
 //! moto's own share state with the source, ignore settings that are false and fail on managed passwords.
 
+use jiff::Timestamp;
 use xmltree::Element;
 
 use super::Kind::{Cluster, Instance};
@@ -42,7 +43,7 @@ impl Rds {
         self.create_database(key, params, origin).await
     }
 
-    /// Any time in the past gives the data of the present.
+    /// Any time in the source's life gives the data of the present.
     pub(super) async fn restore_point_in_time(&mut self, kind: Kind, mut params: Params) -> Answer<Element> {
         let target = params.take(&format!("Target{}", kind.id_field()));
         let key = (kind, target.unwrap_or_else(|| kind.key(&params).1));
@@ -52,10 +53,12 @@ impl Rds {
         let time = params.take("RestoreTime").or(params.take("RestoreToTime"));
         Refusal::combination("Specify either a restore time or UseLatestRestorableTime.")
             .when(time.is_some() == params.is("UseLatestRestorableTime"))?;
-        let is_unreachable =
-            time.is_some_and(|time| !time.parse().is_ok_and(|time: jiff::Timestamp| time <= jiff::Timestamp::now()));
-        Refusal::value("The specified database cannot be restored to a time later than the latest restorable time.")
-            .when(is_unreachable)?;
+        if let Some(time) = time {
+            let created = view.text(if kind == Cluster { "ClusterCreateTime" } else { "InstanceCreateTime" });
+            let [time, created] = [time.as_str(), created].map(|text| text.parse::<Timestamp>().ok());
+            Refusal::value("The restore time must be between the earliest and the latest restorable time.")
+                .when(time < created || time > Some(Timestamp::now()))?;
+        }
         inherit(kind, &view, &mut params)?;
         inherit_tags(&view, &mut params);
         let origin = Origin::Copy(self.record(&source)?.volume.clone());
