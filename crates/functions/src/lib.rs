@@ -1,0 +1,1 @@
+//! Calls composition functions over gRPC.
