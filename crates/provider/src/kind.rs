@@ -5,8 +5,9 @@ use std::{collections::BTreeMap, time::Duration};
 use corbel_api::{Object, PendingChange};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
 
-use crate::{Credentials, Difference, Effect, Marks, Password, PasswordSpec, Result, SecretRef};
+use crate::{Credentials, Difference, Effect, FieldChange, Marks, Password, PasswordSpec, Result, SecretRef};
 
 /// The keys and values of a connection Secret.
 pub type Details = BTreeMap<String, String>;
@@ -77,6 +78,10 @@ pub trait Kind: Sized + Send + Sync + 'static {
     fn password(_parameters: &Self::Parameters) -> Option<PasswordSpec> {
         None
     }
+
+    /// Corrects the effect of an edit where that depends on the values, as for a shrink. `old` and `new` are the
+    /// whole of `forProvider`.
+    fn refine(_change: &mut FieldChange, _old: &Value, _new: &Value) {}
 
     /// Reads the resource called [`Context::name`] and compares it with the parameters. `None` means surely absent.
     fn observe(cx: &Context<'_, Self>) -> impl Future<Output = Result<Option<Observed<Self>>>> + Send;

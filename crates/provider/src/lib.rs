@@ -13,6 +13,7 @@ mod managed;
 mod marks;
 mod pass;
 mod password;
+mod preview;
 mod secrets;
 mod usage;
 
@@ -25,6 +26,7 @@ pub use kind::{Context, Details, Kind, Observed, Provider, State};
 pub use managed::{FINALIZER, ROTATE_PASSWORD};
 pub use marks::Marks;
 pub use password::{Password, PasswordSpec, SecretKeyRef};
+pub use preview::{FieldChange, changes};
 pub use secrets::connection_uri;
 
 const VERSION: &str = "v1alpha1";

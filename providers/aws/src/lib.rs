@@ -7,18 +7,27 @@ mod listing;
 mod rds;
 mod tags;
 
-use corbel_provider::{Controllers, Options, config_crds, crd};
+use corbel_provider::{Controllers, FieldChange, Kind, Options, config_crds, crd};
 use corbel_runtime::Runtime;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use serde_json::Value;
 
 use crate::connection::Aws;
 
-/// Lists the kinds once, for their CRDs and their controllers.
+/// Lists the kinds once, for their CRDs, previews and controllers.
 macro_rules! kinds {
     ($($(#[$only:meta])* $kind:ty,)*) => {
         /// The CRDs of both provider configs and of every kind.
         pub fn crds() -> Vec<CustomResourceDefinition> {
             config_crds::<Aws>().into_iter().chain([$($(#[$only])* crd::<$kind>()),*]).collect()
+        }
+
+        /// What editing the `spec` of a `kind` would do; `None` for a kind that is not a managed resource of this provider.
+        pub fn changes(kind: &str, old_spec: &Value, new_spec: &Value) -> Option<Vec<FieldChange>> {
+            $($(#[$only])* if kind == <$kind>::KIND {
+                return Some(corbel_provider::changes::<$kind>(old_spec, new_spec));
+            })*
+            None
         }
 
         /// Runs the controllers of every kind until `options` says to stop.

@@ -5,6 +5,7 @@ mod comparison;
 mod instance;
 mod login;
 mod parameter_group;
+mod preview;
 mod removal;
 mod schedule;
 mod snapshot;

@@ -7,7 +7,10 @@ mod spec;
 use std::{sync::Arc, time::Duration};
 
 use aws_sdk_rds::{operation::modify_db_instance::builders::ModifyDbInstanceInputBuilder as Request, types};
-use corbel_provider::{Context, Details, Effect, Error, Kind, Marks, Observed, Password, PasswordSpec, Result, State};
+use corbel_provider::{
+    Context, Details, Effect, Error, FieldChange, Kind, Marks, Observed, Password, PasswordSpec, Result, State,
+};
+use serde_json::Value;
 
 use self::spec::{Observation, Parameters};
 use super::{
@@ -80,6 +83,10 @@ impl Kind for DbInstance {
 
     fn password(spec: &Parameters) -> Option<PasswordSpec> {
         spec.login.password_spec().filter(|_| spec.replica_of.is_none() && spec.db_cluster_identifier.is_none())
+    }
+
+    fn refine(change: &mut FieldChange, old: &Value, new: &Value) {
+        super::preview::refine(change, old, new);
     }
 
     async fn observe(cx: &Context<'_, Self>) -> Result<Option<Observed<Self>>> {
