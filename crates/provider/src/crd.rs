@@ -15,12 +15,13 @@ use crate::{
 /// The CRD of a kind. Once the resource exists, it refuses edits of the fields that are [`Effect::Refused`].
 pub fn crd<K: Kind>() -> CustomResourceDefinition {
     let refused = K::EFFECTS.iter().filter(|(_, effect)| *effect == Effect::Refused);
+    let own_rules = K::RULES.iter().map(|(rule, message)| json!({"rule": rule, "message": message}));
     let schema = json!({
         "type": "object",
         "description": K::DESCRIPTION,
         "required": ["spec"],
         "properties": {"spec": schema::<Spec<K::Parameters>>(), "status": schema::<Status<K::Observation>>()},
-        "x-kubernetes-validations": refused.map(|(field, _)| immutable(field)).collect::<Vec<_>>(),
+        "x-kubernetes-validations": refused.map(|(field, _)| immutable(field)).chain(own_rules).collect::<Vec<_>>(),
     });
     let column = |name: &str, path: &str| json!({"name": name, "type": "string", "jsonPath": path});
     let condition = |name: &str| column(name, &format!(".status.conditions[?(@.type=='{name}')].status"));

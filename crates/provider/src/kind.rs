@@ -51,6 +51,8 @@ pub trait Kind: Sized + Send + Sync + 'static {
     const DESCRIPTION: &'static str;
     /// How a change to each field of [`Kind::Parameters`] takes effect.
     const EFFECTS: &'static [(&'static str, Effect)];
+    /// CEL rules and their messages for the whole object, which may read `oldSelf.status`.
+    const RULES: &'static [(&'static str, &'static str)] = &[];
     /// Whether the resource holds data. If such a one vanishes, that is reported; any other is created again.
     const STATEFUL: bool = false;
     /// The longest name that the external system takes.

@@ -23,7 +23,7 @@ pub use controller::{Controllers, Options};
 pub use crd::{config_crds, crd};
 pub use error::{Error, Result};
 pub use kind::{Context, Details, Kind, Observed, Provider, State};
-pub use managed::{FINALIZER, ROTATE_PASSWORD};
+pub use managed::{FINALIZER, PART_OF, ROTATE_PASSWORD};
 pub use marks::Marks;
 pub use password::{Password, PasswordSpec, SecretKeyRef};
 pub use preview::{FieldChange, changes};

@@ -8,6 +8,9 @@ use crate::Difference;
 
 /// Annotation on a managed resource: each new value asks for one rotation of its generated password.
 pub const ROTATE_PASSWORD: &str = "corbel.dev/rotate-password";
+/// Annotation on a managed resource: the id of what it lives inside, such as a role's server. That is copied and deleted
+/// whole, so the object takes over a copy of its resource, and deleting the object deletes nothing outside the cluster.
+pub const PART_OF: &str = "corbel.dev/part-of";
 /// Finalizer on a managed resource, until what it stands for is deleted or released.
 pub const FINALIZER: &str = "corbel.dev/managed";
 /// Annotation on a managed resource that holds data: the name under which it was seen. A restore loses the status.

@@ -2,6 +2,8 @@
 
 use corbel_api::{Object, naming};
 
+use crate::PART_OF;
+
 const OWNER: &str = "corbel.dev/owner";
 const HOLDER: &str = "corbel.dev/holder";
 const ADOPTED: &str = "corbel.dev/adopted";
@@ -18,6 +20,8 @@ pub struct Marks {
     pub adopted: bool,
     /// The version of the password in force. Without one, the kit has never set the password.
     pub password_version: Option<String>,
+    /// What the resource was inside when it was marked: see [`PART_OF`].
+    pub part_of: Option<String>,
 }
 
 /// Whose a resource is.
@@ -26,6 +30,8 @@ pub(crate) enum Ownership {
     Ours,
     /// This object's, in another cluster.
     HeldElsewhere,
+    /// Marked in this namespace, but inside something else, of which this object's whole is a copy.
+    Copied,
     Unmarked,
     /// Another object's.
     Foreign,
@@ -36,7 +42,8 @@ impl Marks {
     pub fn of(installation: &str, holder: &str, object: &Object) -> Self {
         let namespace = object.namespace().unwrap_or_default();
         let owner = format!("{}/{namespace}/{}/{}", fit(installation, 48), object.kind(), fit(object.name(), 100));
-        Self { owner: Some(owner), holder: Some(holder.to_owned()), ..Self::default() }
+        let part_of = object.annotation(PART_OF).filter(|whole| !whole.is_empty()).map(|whole| fit(whole, 100));
+        Self { owner: Some(owner), holder: Some(holder.to_owned()), part_of, ..Self::default() }
     }
 
     /// Reads marks from keys and values, such as tags. Other keys are ignored.
@@ -48,6 +55,7 @@ impl Marks {
                 HOLDER => marks.holder = Some(value.to_owned()),
                 ADOPTED => marks.adopted = value == "true",
                 PASSWORD_VERSION => marks.password_version = Some(value.to_owned()),
+                PART_OF => marks.part_of = Some(value.to_owned()),
                 _ => {}
             }
         }
@@ -61,6 +69,7 @@ impl Marks {
             (HOLDER, self.holder.as_deref()),
             (ADOPTED, self.adopted.then_some("true")),
             (PASSWORD_VERSION, self.password_version.as_deref()),
+            (PART_OF, self.part_of.as_deref()),
         ]
         .into_iter()
         .filter_map(|(key, value)| Some((key, value?)))
@@ -79,10 +88,14 @@ impl Marks {
     }
 
     pub(crate) fn ownership_of(&self, found: &Self) -> Ownership {
+        let has_moved = self.part_of.is_some() && found.part_of != self.part_of;
         match &found.owner {
             None => Ownership::Unmarked,
+            _ if has_moved && found.part_of.is_some() && self.same_tenant(found) => Ownership::Copied,
             owner if *owner != self.owner => Ownership::Foreign,
             _ if found.holder != self.holder => Ownership::HeldElsewhere,
+            // The annotation is newer than the marks.
+            _ if has_moved => Ownership::Copied,
             _ => Ownership::Ours,
         }
     }
@@ -131,6 +144,22 @@ mod tests {
         assert!(!ours.same_tenant(&marks("prod", "a", "payments", "db")));
         assert!(!ours.same_tenant(&marks("prod/pay", "a", "x", "db")));
         assert!(!Marks::default().same_tenant(&Marks::default()));
+    }
+
+    #[test]
+    fn only_what_is_ours_a_copy_is_taken_only_within_its_namespace() {
+        let inside = |whole: &str, marks: Marks| Marks { part_of: Some(whole.to_owned()), ..marks };
+        let ours = inside("new", marks("prod", "a", "pay", "db"));
+        for (found, wanted) in [
+            (Marks::from_pairs(ours.pairs().map(|(key, value)| (key as &str, value))), Ownership::Ours),
+            (inside("old", marks("prod", "b", "pay", "other")), Ownership::Copied),
+            (inside("old", marks("prod", "a", "search", "db")), Ownership::Foreign),
+            (inside("new", marks("prod", "a", "pay", "other")), Ownership::Foreign),
+            (inside("new", marks("prod", "b", "pay", "db")), Ownership::HeldElsewhere),
+            (marks("prod", "a", "pay", "other"), Ownership::Foreign),
+        ] {
+            assert_eq!(ours.ownership_of(&found), wanted, "{found:?}");
+        }
     }
 
     #[test]

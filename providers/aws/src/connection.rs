@@ -9,7 +9,9 @@ use std::{
     time::Duration,
 };
 
-use aws_config::{BehaviorVersion, SdkConfig, retry::RetryConfig, sts::AssumeRoleProvider, timeout::TimeoutConfig};
+use aws_config::{
+    AppName, BehaviorVersion, SdkConfig, retry::RetryConfig, sts::AssumeRoleProvider, timeout::TimeoutConfig,
+};
 use aws_credential_types::{Credentials as Keys, provider::SharedCredentialsProvider};
 use aws_sdk_rds::{
     config::{IdentityCache, http::HttpResponse},
@@ -29,6 +31,8 @@ use crate::{
 const DEFAULT_RATE: NonZeroU32 = NonZeroU32::new(10).unwrap();
 const BURST_SECONDS: NonZeroU32 = NonZeroU32::new(10).unwrap();
 const CALL_DEADLINE: Duration = Duration::from_secs(60);
+/// The credentials of an assumed role are renewed up to this long before they expire.
+const RENEWAL_MARGIN: Duration = Duration::from_secs(300);
 /// The clients of a config that nothing has used for this long are dropped.
 const IDLE_LIMIT: Duration = Duration::from_secs(3600);
 const OWN_CREDENTIALS_ONLY: &str = "a ProviderConfig takes its credentials from a Secret, and sets neither endpoint \
@@ -136,6 +140,7 @@ impl Connection {
         // The queue backs off with jitter, and a retry inside the SDK would pass the limiter by.
         let mut loader = aws_config::defaults(BehaviorVersion::latest())
             .region(aws_config::Region::new(name.as_str().to_owned()))
+            .app_name(AppName::new("corbel").expect("letters make a legal name"))
             .retry_config(RetryConfig::disabled())
             .timeout_config(TimeoutConfig::builder().operation_timeout(CALL_DEADLINE).build());
         if let Some(keys) = &self.keys {
@@ -150,10 +155,9 @@ impl Connection {
             if let Some(id) = &role.external_id {
                 assume = assume.external_id(id);
             }
-            // The cache renews the credentials shortly before they expire.
+            let cache = IdentityCache::lazy().buffer_time(RENEWAL_MARGIN).load_timeout(CALL_DEADLINE).build();
             let provider = SharedCredentialsProvider::new(assume.build().await);
-            sdk =
-                sdk.into_builder().credentials_provider(provider).identity_cache(IdentityCache::lazy().build()).build();
+            sdk = sdk.into_builder().credentials_provider(provider).identity_cache(cache).build();
         }
         sdk
     }

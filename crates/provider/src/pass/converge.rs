@@ -122,7 +122,7 @@ impl<K: Kind> Pass<'_, K> {
         let adopted = from == Ownership::Unmarked;
         if adopted {
             refuse_replacement(observed)?;
-        } else if !self.controller.shared.options.take_over {
+        } else if from != Ownership::Copied && !self.controller.shared.options.take_over {
             let holder = observed.marks.holder.as_deref().unwrap_or("unknown");
             let message = format!(
                 "another cluster ({holder}) holds {}, so it is only observed; `corbel run --take-over` claims it",

@@ -4,7 +4,7 @@ use corbel_api::{DeletionPolicy, Health, ObjectKey, TypeRef, keys};
 use corbel_runtime::Severity;
 
 use super::{Outcome, Pass, is_within};
-use crate::{Context, FINALIZER, Kind, Observed, Provider, Result, State, managed::Action, marks::Ownership};
+use crate::{Context, FINALIZER, Kind, Observed, PART_OF, Provider, Result, State, managed::Action, marks::Ownership};
 
 /// The reason of an object that only its claim can move on.
 pub(super) const WAITING_FOR_CLAIM: &str = "WaitingForClaim";
@@ -14,7 +14,19 @@ impl<K: Kind> Pass<'_, K> {
         self.object.is_deleting() && !self.object.has_finalizer(keys::COMPOSED_FINALIZER)
     }
 
-    pub(super) async fn must_release(&self) -> Result<bool> {
+    /// Ends a deletion that needs no call, and so no credentials. Releasing is the way out when those are lost.
+    pub(super) async fn finish_unconnected(&mut self) -> Result<Option<Outcome>> {
+        if self.must_release().await? {
+            return self.release().await.map(Some);
+        }
+        if self.object.annotation(PART_OF).is_some_and(|whole| !whole.is_empty()) {
+            self.secrets.delete_all().await?;
+            return self.finish().await.map(Some);
+        }
+        Ok(None)
+    }
+
+    async fn must_release(&self) -> Result<bool> {
         let orphaned = self.spec.deletion_policy == DeletionPolicy::Orphan || !self.spec.allows(Action::Delete);
         if orphaned || self.object.is_released() {
             return Ok(true);
@@ -27,7 +39,7 @@ impl<K: Kind> Pass<'_, K> {
     }
 
     /// Leaves the resource and its Secrets for an object of the same name to find.
-    pub(super) async fn release(&mut self) -> Result<Outcome> {
+    async fn release(&mut self) -> Result<Outcome> {
         if self.spec.only_observes() && self.secrets.keyring().is_none() {
             self.secrets.prune(None).await?;
         }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use corbel_api::Object;
+use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::{FINALIZER, Result, password::Keyring};
@@ -10,6 +11,8 @@ use crate::{FINALIZER, Result, password::Keyring};
 #[derive(Clone, Default)]
 pub(crate) struct Memory {
     pub(crate) uid: String,
+    /// As the last pass left them.
+    pub(super) annotations: Value,
     /// When a create was accepted. Reads may not show it yet.
     pub(super) created: Option<Instant>,
     /// When a create was sent whose answer is unknown.
@@ -38,6 +41,7 @@ impl Memory {
         let may_have_created = unseen && object.condition("Stalled").is_none();
         Self {
             uid: object.uid().to_owned(),
+            annotations: object["metadata"]["annotations"].clone(),
             perhaps_created: may_have_created.then(Instant::now),
             in_sync_at: (is_ready(object) && object["status"]["differences"].is_null()).then(|| object.generation()),
             ..Self::default()

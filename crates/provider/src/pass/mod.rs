@@ -80,9 +80,10 @@ impl<K: Kind> Pass<'_, K> {
         if self.object.is_paused() || !self.spec.allows(Action::Observe) {
             return Ok(Outcome::Report(Health::Paused));
         }
-        // Releasing needs no credentials, so it is the way out when those are lost.
-        if self.is_due_for_deletion() && self.must_release().await? {
-            return self.release().await;
+        if self.is_due_for_deletion()
+            && let Some(outcome) = self.finish_unconnected().await?
+        {
+            return Ok(outcome);
         }
         let (shared, object, spec) = (&self.controller.shared, self.object.clone(), self.spec);
         let waker = self.controller.queue.waker(&object.key());
@@ -114,8 +115,11 @@ impl<K: Kind> Pass<'_, K> {
             }
         }
 
-        // A cached read may confirm that all is well. Anything else is decided on a fresh one.
-        if is_ready(&object) && !object.is_deleting() {
+        if self.memory.annotations != object["metadata"]["annotations"] {
+            // A new annotation is how a person asks for a look now, perhaps after mending the cause of a refusal.
+            self.memory.last_write.take_if(|last| last.result.is_err());
+        } else if is_ready(&object) && !object.is_deleting() {
+            // A cached read may confirm that all is well. Anything else is decided on a fresh one.
             let cached = Context { max_age: shared.options.poll_interval, ..cx };
             if let Ok(outcome @ (Outcome::Report(Health::Ready) | Outcome::Unreachable)) =
                 self.act(&cached, &credentials).await

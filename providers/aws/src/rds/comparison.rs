@@ -6,7 +6,10 @@ use aws_sdk_rds::types::{CloudwatchLogsExportConfiguration, PendingCloudwatchLog
 use corbel_api::PendingChange;
 use corbel_provider::{Differences, Effect, Error};
 
-use super::version::{self, Move};
+use super::{
+    is_default_group,
+    version::{self, Move},
+};
 
 const WINDOW: &str = "the maintenance window";
 
@@ -108,6 +111,10 @@ impl Comparison {
         upgrade: &Option<String>,
     ) -> Option<String> {
         let wanted = wanted.filter(|wanted| attached.is_none_or(|attached| !attached.eq_ignore_ascii_case(wanted)))?;
+        // An upgrade moves a database from one family's default to the next by itself.
+        if is_default_group(wanted) && attached.is_some_and(is_default_group) {
+            return None;
+        }
         // The new family's group went with the queued upgrade, and AWS would refuse it alone.
         if versions.is_major_upgrade() && upgrade.is_none() {
             self.defer(field, wanted, WINDOW);

@@ -41,6 +41,11 @@ fn rds(region: &Region) -> Arc<Client> {
     region.client(Client::new)
 }
 
+/// Whether a parameter group is one of AWS's own. Those exist only once a database has been left to get one.
+fn is_default_group(name: &str) -> bool {
+    name.starts_with("default.")
+}
+
 fn tag_map(tags: &[Tag]) -> TagMap {
     tags.iter().filter_map(|tag| Some((tag.key.clone()?, tag.value.clone().unwrap_or_default()))).collect()
 }

@@ -8,7 +8,7 @@ use crate::{
     connection::Region,
     listing::{Listed, Page},
     rds::{
-        DEFAULT_RETENTION, initial_tags, login, marks_in, rds,
+        DEFAULT_RETENTION, initial_tags, is_default_group, login, marks_in, rds,
         source::{Source, permitted, require_encryption},
         status,
     },
@@ -23,7 +23,9 @@ macro_rules! with_settings {
             .set_db_subnet_group_name(spec.db_subnet_group_name.clone())
             .set_vpc_security_group_ids(spec.vpc_security_group_ids.clone())
             .set_port(spec.port)
-            .set_db_cluster_parameter_group_name(spec.db_cluster_parameter_group_name.clone())
+            .set_db_cluster_parameter_group_name(
+                spec.db_cluster_parameter_group_name.clone().filter(|name| !is_default_group(name)),
+            )
             .set_kms_key_id(spec.kms_key_id.clone())
             .set_enable_iam_database_authentication(spec.iam_authentication)
             .set_enable_cloudwatch_logs_exports(

@@ -3,11 +3,15 @@
 use aws_sdk_rds::types;
 use corbel_provider::{Context, Error, Marks, Password, Result};
 
-use super::{DbInstance, plan::GP3_THRESHOLD, spec::Parameters};
+use super::{
+    DbInstance,
+    plan::{GP3_THRESHOLD, grown},
+    spec::Parameters,
+};
 use crate::{
     connection::Region,
     rds::{
-        DEFAULT_RETENTION, initial_tags, login, rds,
+        DEFAULT_RETENTION, initial_tags, is_default_group, login, rds,
         source::{PointInTime, permitted, require_encryption},
     },
 };
@@ -20,7 +24,7 @@ macro_rules! with_placement {
         $request
             .set_db_instance_class($spec.instance_class.clone())
             .set_availability_zone($spec.availability_zone.clone())
-            .set_db_parameter_group_name($spec.db_parameter_group_name.clone())
+            .set_db_parameter_group_name($spec.db_parameter_group_name.clone().filter(|name| !is_default_group(name)))
             .publicly_accessible($spec.publicly_accessible.unwrap_or(false))
             .auto_minor_version_upgrade($spec.auto_minor_version_upgrade.unwrap_or(true))
             .set_tags(initial_tags($spec.tags.as_ref(), $marks))
@@ -45,6 +49,17 @@ macro_rules! standalone {
             .deletion_protection($spec.removal.deletion_protection.unwrap_or(false))
             .copy_tags_to_snapshot(true)
     };
+}
+
+/// Gives a copy its size at once, which a later modify would leave to the maintenance window.
+macro_rules! copy {
+    ($request:expr, $spec:expr, $marks:expr, $source:expr) => {{
+        let had = $source.allocated_storage.unwrap_or_default();
+        // AWS wants provisioned IOPS restated with a size, and the modify knows them.
+        let is_plain = $source.storage_type().is_some_and(|kind| kind.starts_with("gp")) && had < GP3_THRESHOLD;
+        let size = $spec.allocated_storage.filter(|wanted| *wanted > had && is_plain).map(|wanted| grown(had, wanted));
+        standalone!($request, $spec, $marks, size.or(Some(had))).set_allocated_storage(size)
+    }};
 }
 
 pub(super) async fn create(cx: &Context<'_, DbInstance>, marks: &Marks, password: Option<&Password>) -> Result<()> {
@@ -118,10 +133,10 @@ async fn replica(cx: &Context<'_, DbInstance>, region: &Region, marks: &Marks, n
     require_encryption(name, source.storage_encrypted, spec.storage_encrypted)?;
     // A replica shares its source's subnet group unless the source is named by ARN.
     let source_name = spec.db_subnet_group_name.as_ref().and(source.db_instance_arn()).unwrap_or(name);
-    let request = standalone!(rds(region).create_db_instance_read_replica(), spec, marks, source.allocated_storage)
+    let request = copy!(rds(region).create_db_instance_read_replica(), spec, marks, source)
         .db_instance_identifier(cx.name)
         .source_db_instance_identifier(source_name)
-        // PostgreSQL takes a parameter group here only across regions, so a modify attaches it.
+        // Within a region a replica starts with its source's parameter group, so a modify attaches another.
         .set_db_parameter_group_name(None);
     region.call(request.send()).await.map(drop)
 }
@@ -130,10 +145,9 @@ async fn from_snapshot(cx: &Context<'_, DbInstance>, region: &Region, marks: &Ma
     let spec = cx.parameters;
     let snapshot = permitted::<types::DbSnapshot, _>(cx, region, name).await?;
     require_encryption(name, snapshot.encrypted, spec.storage_encrypted)?;
-    let request =
-        standalone!(rds(region).restore_db_instance_from_db_snapshot(), spec, marks, snapshot.allocated_storage)
-            .db_instance_identifier(cx.name)
-            .db_snapshot_identifier(name);
+    let request = copy!(rds(region).restore_db_instance_from_db_snapshot(), spec, marks, snapshot)
+        .db_instance_identifier(cx.name)
+        .db_snapshot_identifier(name);
     region.call(request.send()).await.map(drop)
 }
 
@@ -146,12 +160,11 @@ async fn from_point_in_time(
     let (spec, name) = (cx.parameters, &point.source_identifier);
     let source = permitted::<types::DbInstance, _>(cx, region, name).await?;
     require_encryption(name, source.storage_encrypted, spec.storage_encrypted)?;
-    let request =
-        standalone!(rds(region).restore_db_instance_to_point_in_time(), spec, marks, source.allocated_storage)
-            .target_db_instance_identifier(cx.name)
-            .source_db_instance_identifier(name)
-            .set_restore_time(point.time())
-            .set_use_latest_restorable_time(point.use_latest());
+    let request = copy!(rds(region).restore_db_instance_to_point_in_time(), spec, marks, source)
+        .target_db_instance_identifier(cx.name)
+        .source_db_instance_identifier(name)
+        .set_restore_time(point.time())
+        .set_use_latest_restorable_time(point.use_latest());
     region.call(request.send()).await.map(drop)
 }
 

@@ -72,6 +72,7 @@ impl Kind for DbInstance {
     const PLURAL: &'static str = "dbinstances";
     const DESCRIPTION: &'static str = "An RDS instance: a database of its own, a read replica or an Aurora member.";
     const EFFECTS: &'static [(&'static str, Effect)] = spec::EFFECTS;
+    const RULES: &'static [(&'static str, &'static str)] = spec::RULES;
     const STATEFUL: bool = true;
     const COLUMNS: &'static [(&'static str, &'static str)] =
         &[("Status", "status"), ("Class", "instanceClass"), ("Version", "engineVersion")];
@@ -151,6 +152,11 @@ impl Kind for DbInstance {
     async fn delete(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
         let (spec, live, region) = (&cx.parameters.removal, &observed.live.instance, &observed.live.tagging.region);
         let snapshot = &observed.at_provider.final_snapshot_identifier;
+        // Growing a full volume, or swapping a broken parameter group, is what makes the final snapshot possible.
+        if let (State::Impaired(_), Some(_), Some(repair)) = (&observed.state, snapshot, &observed.live.request) {
+            observed.live.refusal.clone().map_or(Ok(()), Err)?;
+            return modify(cx, region, repair.clone()).await;
+        }
         // A member repeats its cluster's flag, which does not protect it.
         let protected = live.deletion_protection == Some(true) && live.db_cluster_identifier.is_none();
         let unmarked_snapshot = snapshot.is_some() && live.copy_tags_to_snapshot != Some(true);

@@ -84,10 +84,10 @@ impl Planner<'_> {
     fn storage(&mut self, request: Request) -> Request {
         let (spec, live, queue) = (self.spec, self.live, &self.queue);
         let running = live.allocated_storage.unwrap_or_default();
-        let least_step = running + (running + 9) / 10;
-        let size = spec.allocated_storage.filter(|wanted| *wanted > running).map(|wanted| {
-            queue.allocated_storage.filter(|queued| *queued >= wanted).unwrap_or(wanted.max(least_step.min(65_536)))
-        });
+        let size = spec
+            .allocated_storage
+            .filter(|wanted| *wanted > running)
+            .map(|wanted| queue.allocated_storage.filter(|queued| *queued >= wanted).unwrap_or(grown(running, wanted)));
         let final_size = size.or(queue.allocated_storage).unwrap_or(running);
         let final_type = spec.storage_type.as_deref().or(queue.storage_type()).or(live.storage_type());
         let tunable = match final_type {
@@ -247,6 +247,11 @@ impl Planner<'_> {
         }
         asked && is_otherwise_done
     }
+}
+
+/// The size to ask for. Depending on the call, AWS refuses a step under 10% or rounds it up.
+pub(super) fn grown(running: i32, wanted: i32) -> i32 {
+    wanted.max((running + (running + 9) / 10).min(65_536))
 }
 
 /// A ceiling that the volume has reached means none, and AWS is told so by one that equals the size.

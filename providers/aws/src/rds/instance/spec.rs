@@ -57,6 +57,15 @@ pub(super) const EFFECTS: &[(&str, Effect)] = &[
     ("tags", InPlace),
 ];
 
+/// Lowering the floor would do nothing, so it is refused. A size that was never reached can still be corrected.
+pub(super) const RULES: &[(&str, &str)] = &[(
+    "!has(self.spec.forProvider.allocatedStorage) || !has(oldSelf.spec.forProvider.allocatedStorage) \
+     || self.spec.forProvider.allocatedStorage >= oldSelf.spec.forProvider.allocatedStorage \
+     || !has(oldSelf.status) || !has(oldSelf.status.atProvider) || !has(oldSelf.status.atProvider.allocatedStorage) \
+     || self.spec.forProvider.allocatedStorage >= oldSelf.status.atProvider.allocatedStorage",
+    "allocatedStorage cannot shrink",
+)];
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{
