@@ -106,6 +106,17 @@ spec:
                 items:
                   description: A step that maps observed and desired state to new desired state.
                   properties:
+                    connections:
+                      description: The resources whose connection details the function may see. It sees no others.
+                      items:
+                        type: string
+                      type: array
+                    credentials:
+                      description: "Secrets that the function gets, as in Crossplane: `name`, `source: Secret` and `secretRef`."
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
                     functionRef:
                       description: The function to run.
                       properties:
@@ -119,6 +130,10 @@ spec:
                       type: object
                     input:
                       description: The function's input.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    requirements:
+                      description: "What the function gets without asking, as in Crossplane: `requiredResources` and `requiredSchemas`."
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     step:

@@ -140,6 +140,21 @@ pub struct PipelineStep {
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     #[schemars(schema_with = "any_object")]
     pub input: Map<String, Value>,
+    /// The resources whose connection details the function may see. It sees no others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub connections: Vec<String>,
+    /// Secrets that the function gets, as in Crossplane: `name`, `source: Secret` and `secretRef`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "any_objects")]
+    pub credentials: Vec<Map<String, Value>>,
+    /// What the function gets without asking, as in Crossplane: `requiredResources` and `requiredSchemas`.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[schemars(schema_with = "any_object")]
+    pub requirements: Map<String, Value>,
+}
+
+fn any_objects(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({"type": "array", "items": any_object(generator)})
 }
 
 /// Whether a composition is valid.

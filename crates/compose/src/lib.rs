@@ -22,5 +22,6 @@ pub use plan::{
     Write, encode_string_data, holds_data, is_intact_for, is_managed_kind, needs_apply, owned_fields, plan, readiness,
     release_patch, select, with_digest, without_secret_values,
 };
+pub use plan::{Draft, Revised};
 pub use program::Program;
 pub use rendering::{Answers, Inputs, Outcome, Rendering, Resource};

@@ -105,6 +105,10 @@ impl<'a> Simulation<'a> {
             Need::Live(address) => {
                 facts.live.insert(address, None);
             }
+            Need::Steps(draft) => {
+                let unsupported = corbel_api::Health::stalled("StepFailed", "pipeline steps are not supported");
+                facts.steps = Some((*draft, Err(unsupported)));
+            }
         }
     }
 

@@ -28,7 +28,7 @@ impl<'a> Evaluator<'_, 'a> {
         for value in &values {
             self.weigh(call, value)?;
         }
-        if function.name == "matches" {
+        if matches!(function.name, "matches" | "capture") {
             self.world.spend(call, PATTERN_STEPS)?;
         }
         let value = run(&values).map_err(|problem| match problem {

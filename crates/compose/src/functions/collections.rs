@@ -38,6 +38,10 @@ pub(super) static FUNCTIONS: &[Function] = &[
     }),
     plain("keys", &[("MAP", MAP)], LIST, |a| Ok(entries(a[0]).map(|(key, _)| key.as_str()).collect())),
     plain("values", &[("MAP", MAP)], LIST, |a| Ok(entries(a[0]).map(|(_, value)| value.clone()).collect())),
+    plain("condition", &[("OBJECT", MAP), ("TYPE", STRING)], STRING, |a| {
+        let condition = items(&a[0]["status"]["conditions"]).iter().find(|condition| condition["type"] == *a[1]);
+        Ok(condition.and_then(|condition| condition["status"].as_str()).unwrap_or("Unknown").into())
+    }),
     plain("pick", MAP_AND_KEYS, MAP, |a| Ok(select(a, true))),
     plain("without", MAP_AND_KEYS, MAP, |a| Ok(select(a, false))),
     plain("first", ONE_LIST, ANY, |a| items(a[0]).first().cloned().ok_or(Problem::Absent)),

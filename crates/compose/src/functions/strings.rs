@@ -1,6 +1,6 @@
 //! Functions of strings.
 
-use regex::RegexBuilder;
+use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
 use super::{BOOLEAN, Function, INTEGER, LIST, Problem, STRING, count, items, plain, scalar_text, text};
@@ -38,11 +38,21 @@ pub(super) static FUNCTIONS: &[Function] = &[
         let parts: Option<Vec<_>> = items(a[0]).iter().map(scalar_text).collect();
         Ok(parts.ok_or(Problem::Needs(0, "a list of strings, numbers or booleans"))?.join(text(a[1])).into())
     }),
-    plain("matches", &[TEXT, ("PATTERN", STRING)], BOOLEAN, |a| {
-        let pattern = RegexBuilder::new(text(a[1])).size_limit(limits::VALUE_BYTES).build();
-        Ok(pattern.or(Err(Problem::Needs(1, "a regular expression")))?.is_match(text(a[0])).into())
+    plain("matches", &[TEXT, ("PATTERN", STRING)], BOOLEAN, |a| Ok(pattern(a)?.is_match(text(a[0])).into())),
+    plain("capture", &[TEXT, ("PATTERN", STRING), ("GROUP?", INTEGER)], STRING, |a| {
+        let (pattern, group) = (pattern(a)?, if a.len() > 2 { count(a, 2)? } else { 0 });
+        if group >= pattern.captures_len() {
+            return Err(Problem::Needs(2, "the number of one of the pattern's groups"));
+        }
+        let groups = pattern.captures(text(a[0])).ok_or(Problem::Absent)?;
+        Ok(groups.get(group).map_or("", |found| found.as_str()).into())
     }),
 ];
+
+fn pattern(a: &[&Value]) -> Result<Regex, Problem> {
+    let pattern = RegexBuilder::new(text(a[1])).size_limit(limits::VALUE_BYTES).build();
+    pattern.or(Err(Problem::Needs(1, "a regular expression")))
+}
 
 fn separator<'a>(a: &[&'a Value]) -> Result<&'a str, Problem> {
     Some(text(a[1])).filter(|text| !text.is_empty()).ok_or(Problem::Needs(1, "a string that is not empty"))

@@ -114,8 +114,11 @@ fn kinds_to_search(claim: &Claim<'_>, recorded: &BTreeSet<TypeRef>) -> Vec<TypeR
     let program = claim.pass.program.ok();
     let composed = program.iter().flat_map(|program| &program.spec().resources).map(ResourceSpec::type_ref);
     let has_secrets = claim.spec.write_connection_secret_to_ref.is_some() || program.is_some_and(|p| p.uses_seed());
+    // Only running a pipeline tells its kinds, which are then asked for.
+    let has_steps = program.is_some_and(|program| !program.spec().pipeline.is_empty());
+    let asked = claim.pass.facts.kinds.keys().filter(|_| has_steps);
     let mut seen = BTreeSet::new();
-    let kinds = composed.chain(has_secrets.then(TypeRef::secret)).chain(recorded.iter().cloned());
+    let kinds = composed.chain(has_secrets.then(TypeRef::secret)).chain(recorded.iter().chain(asked).cloned());
     kinds.filter(|kind| seen.insert(kind.clone())).collect()
 }
 

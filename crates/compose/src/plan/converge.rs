@@ -47,7 +47,9 @@ pub(super) fn plan(claim: &Claim<'_>, program: &Program, children: &Children) ->
         step.report.add_child(child, ResourceState::Waiting, Health::progressing("Waiting", "its list is not known"));
     }
     step.prune(&dropped);
-    Ok(Plan { status: Some(state.status), ..step.report.finish() })
+    let plan = step.report.finish();
+    let health = state.unready.filter(|_| plan.health == Health::Ready).unwrap_or(plan.health);
+    Ok(Plan { status: Some(state.status), health, ..plan })
 }
 
 /// A terminating namespace may mark a child before its claim. That must not pass for a deletion by hand, after which

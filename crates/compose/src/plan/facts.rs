@@ -4,11 +4,11 @@ use std::{cmp::Ordering, collections::BTreeMap, fmt};
 
 use corbel_api::{Health, InventoryEntry, Object, ObjectKey, Query, TypeRef};
 
-use super::Halt;
+use super::{Draft, Halt, Revised};
 use crate::Answers;
 
 /// Something that the planner must know before it can go on.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Need {
     /// A kind and the claim's children of it, for [`Facts::kinds`].
     Kind(TypeRef),
@@ -16,6 +16,8 @@ pub enum Need {
     Objects(Query),
     /// One object as it is now, for [`Facts::live`]. A cache will not do.
     Live(Address),
+    /// A run of the composition's `pipeline`, for [`Facts::steps`].
+    Steps(Box<Draft>),
 }
 
 /// The answers so far.
@@ -27,6 +29,8 @@ pub struct Facts {
     pub answers: Answers,
     /// Answers to [`Need::Live`].
     pub live: BTreeMap<Address, Option<Object>>,
+    /// The last [`Need::Steps`], with its result or the reason why nothing may be written.
+    pub steps: Option<(Draft, Result<Revised, Health>)>,
     /// Writes of this pass that failed, and why. They are not planned again.
     pub refused: BTreeMap<Address, Health>,
 }

@@ -12,6 +12,7 @@ mod readiness;
 mod render;
 mod report;
 mod selection;
+mod steps;
 mod teardown;
 #[cfg(test)]
 mod tests;
@@ -32,6 +33,7 @@ pub use drift::{is_intact_for, needs_apply, owned_fields, with_digest};
 pub use facts::{Address, Facts, KindFacts, Need};
 pub use readiness::readiness;
 pub use selection::{Binding, Candidate, select};
+pub use steps::{Draft, Revised};
 
 use crate::Program;
 use children::Children;

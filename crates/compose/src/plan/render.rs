@@ -6,10 +6,11 @@ use corbel_api::{Health, InventoryEntry, Object, ObjectKey, Query, ResourceId, R
 use serde_json::{Map, Value, json};
 
 use super::{
-    Address, Claim, Halt, KindFacts, Need,
+    Address, Claim, Draft, Halt, KindFacts, Need,
     body::{CONNECTION_SECRET, SEED_SECRET},
     children::{Child, Children, present_name},
     facts::is_same_kind,
+    steps,
 };
 use crate::{Inputs, Outcome, Program, Resource};
 
@@ -26,6 +27,8 @@ pub(super) struct Desired<'a> {
 pub(super) struct DesiredState<'a> {
     pub(super) resources: Vec<Desired<'a>>,
     pub(super) status: Map<String, Value>,
+    /// Why the claim is not Ready even if its resources are.
+    pub(super) unready: Option<Health>,
 }
 
 pub(super) fn desired_state<'a>(
@@ -45,10 +48,23 @@ pub(super) fn desired_state<'a>(
         answers: &claim.pass.facts.answers,
         child_name: &|id| placer.name_of(id),
     };
-    let rendering =
+    let mut rendering =
         program.render(&inputs).map_err(|queries| Halt::Needs(queries.into_iter().map(Need::Objects).collect()))?;
     if let Some(refusal) = rendering.refusal {
         return Err(Halt::Blocked(Health::stalled("Refused", refusal)));
+    }
+    let mut unready = None;
+    if !program.spec().pipeline.is_empty() {
+        let observed = placer.observed_by_steps();
+        let draft = Draft {
+            steps: program.spec().pipeline.clone(),
+            claim: claim.pass.claim.clone(),
+            resources: std::mem::take(&mut rendering.resources),
+            status: std::mem::take(&mut rendering.status),
+            connections: connections(claim, program, &observed)?,
+            observed,
+        };
+        unready = steps::revise(claim, draft, &mut rendering)?;
     }
 
     // A stored seed is kept for the claim's life, so that going back to a revision gives the same secrets.
@@ -63,7 +79,7 @@ pub(super) fn desired_state<'a>(
         .map(|resource| placer.place(resource))
         .collect();
     object_to_duplicates(&mut resources);
-    Ok(DesiredState { resources, status: rendering.status })
+    Ok(DesiredState { resources, status: rendering.status, unready })
 }
 
 fn connections(
@@ -174,11 +190,21 @@ impl<'a, 'c> Placer<'a, 'c> {
             .collect()
     }
 
+    /// Steps also see the children that they made themselves, and those that are being deleted.
+    fn observed_by_steps(&self) -> BTreeMap<ResourceId, Object> {
+        let children = self.children.all.iter().rev();
+        let composed = children.filter(|child| ![SEED_SECRET, CONNECTION_SECRET].contains(&child.id.name.as_str()));
+        composed.map(|child| (child.id.clone(), child.object.clone())).collect()
+    }
+
     fn name_of(&self, id: &ResourceId) -> String {
         let template = self.templates.get(id.name.as_str());
-        let kind = template.map_or_else(TypeRef::secret, |template| template.type_ref());
-        let existing = self.children.of_resource(id, &kind).next().map(|child| child.address.key.name.clone());
-        let recorded = || self.recorded.get(id).filter(|entry| is_same_kind(&entry.type_ref, &kind))?.name.clone();
+        self.name_as(id, &template.map_or_else(TypeRef::secret, |template| template.type_ref()))
+    }
+
+    fn name_as(&self, id: &ResourceId, kind: &TypeRef) -> String {
+        let existing = self.children.of_resource(id, kind).next().map(|child| child.address.key.name.clone());
+        let recorded = || self.recorded.get(id).filter(|entry| is_same_kind(&entry.type_ref, kind))?.name.clone();
         existing.or_else(recorded).unwrap_or_else(|| self.derived_name(id, ""))
     }
 
@@ -217,6 +243,7 @@ impl<'a, 'c> Placer<'a, 'c> {
         let metadata = match self.templates.get(resource.id.name.as_str()) {
             Some(template) if template.for_each.is_some() && resource.id.key.is_none() => return None,
             Some(template) => template.template.get("metadata").cloned().unwrap_or_else(|| json!({})),
+            None if resource.id.name != CONNECTION_SECRET => return None,
             None => json!({"name": self.claim.spec.write_connection_secret_to_ref.as_ref()?.name}),
         };
         let names_itself = metadata.as_object()?.keys().any(|key| !matches!(key.as_str(), "labels" | "annotations"));
@@ -232,7 +259,7 @@ impl<'a, 'c> Placer<'a, 'c> {
             Value::String(text) if !text.is_empty() => Ok(Some(text.as_str())),
             _ => Err(Health::stalled("RenderFailed", format!("metadata.{field} must be a string that is not empty"))),
         };
-        let name = text("name")?.map_or_else(|| self.name_of(&resource.id), str::to_owned);
+        let name = text("name")?.map_or_else(|| self.name_as(&resource.id, &resource.type_ref), str::to_owned);
         let namespace = self.namespace_of(resource, text("namespace")?)?;
         Ok(Address { type_ref: resource.type_ref.clone(), key: ObjectKey::new(namespace, &name) })
     }

@@ -55,6 +55,7 @@ impl Program {
                 }
             });
         }
+        connections_read.extend(spec.pipeline.iter().flat_map(|step| step.connections.clone()));
         (program.connections_read, program.uses_seed) = (connections_read, seeded);
 
         let mut errors = parser.diagnostics;
@@ -236,10 +237,6 @@ fn check_resource_names(program: &Program, errors: &mut Vec<Diagnostic>) {
 
 fn check_outputs(program: &Program, root: &FieldPath, errors: &mut Vec<Diagnostic>) {
     let spec = &program.spec;
-    if !spec.pipeline.is_empty() {
-        let error = Diagnostic::error(root.key("pipeline"), "pipeline steps are not supported");
-        errors.push(error.at_key().with_help("express the step under `resources`"));
-    }
     for key in spec.status.keys() {
         let error = |message: String| Diagnostic::error(root.key("status").key(key), message).at_key();
         if ClaimStatus::FIELDS.contains(&key.as_str()) {

@@ -12,7 +12,10 @@ use std::collections::BTreeSet;
 use corbel_api::{CompositionSpec, Query, TypeRef};
 use serde_json::Value;
 
-use crate::{Diagnostic, FieldPath, Inputs, Rendering, syntax::Expr};
+use crate::{
+    Diagnostic, FieldPath, Inputs, Rendering,
+    syntax::{Expr, ExprKind, Root},
+};
 
 /// A composition that is ready to render claims.
 #[derive(Debug)]
@@ -94,6 +97,12 @@ impl Program {
     /// Whether any template uses a generated secret.
     pub fn uses_seed(&self) -> bool {
         self.uses_seed
+    }
+
+    /// Whether a template or a step can see the claim's status, so that writing it calls for another pass.
+    pub fn reads_status(&self) -> bool {
+        let reads = |expr: &Expr| matches!(&expr.kind, ExprKind::Reference(Root::Claim, fields) if fields.first().is_none_or(|it| it == "status"));
+        !self.spec.pipeline.is_empty() || self.expressions().any(|expr| expr.any(reads))
     }
 
     fn expressions(&self) -> impl Iterator<Item = &Expr> {

@@ -62,6 +62,20 @@ pub fn conform(schema: &Value, value: &Value) -> Vec<Diagnostic> {
     found
 }
 
+/// The unknown or ill-typed keywords in a CRD's schema, with paths from its root.
+pub fn check_keywords(schema: &Value) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
+    keywords::check(schema, &FieldPath::root(), &mut found);
+    found
+}
+
+/// Why the API server would refuse a CRD's schema whose keywords are well-formed, with paths from its root.
+pub fn check_structure(schema: &Value) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
+    structural::check(schema, &FieldPath::root(), true, &mut found);
+    found
+}
+
 /// Moves a diagnostic about a part of a document to where that part is.
 pub fn under(parent: &FieldPath, diagnostic: Diagnostic) -> Diagnostic {
     let path = parent.segments().iter().chain(diagnostic.path.segments()).cloned().collect();

@@ -23,6 +23,10 @@ impl Work<'_> {
                 let object = self.read_live(&address).await?;
                 self.facts.live.insert(address, object);
             }
+            Need::Steps(draft) => {
+                let unsupported = Health::stalled("StepFailed", "pipeline steps are not supported");
+                self.facts.steps = Some((*draft, Err(unsupported)));
+            }
         }
         Ok(None)
     }

@@ -51,6 +51,11 @@ fn functions_give_typed_values() {
         ("list (lower 'A') (upper 'a') (trim ' a ') (truncate 'äbc' 2)", json!(["a", "A", "a", "äb"])),
         ("list (trimPrefix 'aab' 'a') (trimSuffix 'ab' 'b') (replace 'a-b' '-' '_')", json!(["ab", "a", "a_b"])),
         ("list (startsWith 'ab' 'a') (endsWith 'ab' 'a') (matches 'a1' '^[a-z][0-9]$')", json!([true, false, true])),
+        (r"list (capture 'a12' '\\d+') (capture 'a:b' '(.):(.)' 2) (default (capture 'a' 'b') '')", json!(["12", "b", ""])),
+        (
+            "list (condition (dict status=(dict conditions=(list (dict type='A' status='True')))) 'A') (condition claim 'A')",
+            json!(["True", "Unknown"]),
+        ),
         ("list (split 'a,b' ',') (split '' ',') (join [1, 2] '-')", json!([["a", "b"], [], "1-2"])),
         ("list (concat 'a' 1) (concat [1] [2]) (len 'äb') (len claim.spec.tags)", json!(["a1", [1, 2], 2, 2])),
         ("list (contains [1] 1) (contains claim.spec.tags 'q') (contains 'abc' 'b')", json!([true, false, true])),
