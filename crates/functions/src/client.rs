@@ -1,0 +1,175 @@
+//! Connections to functions, and the `RunFunction` call.
+
+use std::{collections::HashMap, error::Error, fs, path::Path, sync::Arc, thread};
+
+use corbel_crossplane::{pipeline::Call, step::Response};
+use function_sdk_rust::proto::v1::{RunFunctionRequest, RunFunctionResponse};
+use http::uri::PathAndQuery;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tonic::{
+    Code, Status,
+    client::Grpc,
+    transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity},
+};
+use tonic_prost::ProstCodec;
+
+use crate::{Addresses, FunctionArgs, address::Address, wire};
+
+/// The two versions have the same messages.
+const V1: &str = "/apiextensions.fn.proto.v1.FunctionRunnerService/RunFunction";
+const V1BETA1: &str = "/apiextensions.fn.proto.v1beta1.FunctionRunnerService/RunFunction";
+const RESPONSE_LIMIT: usize = 32 << 20;
+/// An error ends up in a condition, so a function's stack trace is cut short.
+const MESSAGE_LIMIT: usize = 500;
+
+/// Calls functions. Clones share their connections.
+#[derive(Clone, Debug, Default)]
+pub struct Client {
+    args: FunctionArgs,
+    from_flags: Addresses,
+    channels: Arc<Mutex<HashMap<Address, Channel>>>,
+}
+
+impl Client {
+    /// Checks the flags and the certificates. Nothing is connected before the first call.
+    pub fn new(args: &FunctionArgs) -> Result<Self, String> {
+        if let Some(dir) = &args.function_tls_dir {
+            let endpoint = Endpoint::from_static("https://localhost");
+            endpoint.tls_config(read_certificates(dir)?).map_err(|error| bad_certificates(dir, &error))?;
+        }
+        let mut from_flags = Addresses::default();
+        for (name, address) in &args.functions {
+            let address = Address::parse(address, args.function_tls_dir.is_some())
+                .map_err(|cause| format!("--function {name}: {cause}"))?;
+            if from_flags.0.insert(name.clone(), Ok(address)).is_some() {
+                return Err(format!("--function {name} is given twice"));
+            }
+        }
+        Ok(Self { args: args.clone(), from_flags, channels: Arc::default() })
+    }
+
+    /// The addresses that `Function` and `FunctionRevision` objects give, and over them those of the flags.
+    /// Objects of other kinds are skipped.
+    pub fn addresses<'a>(&self, objects: impl IntoIterator<Item = &'a Value>) -> Addresses {
+        let mut addresses = Addresses::of(objects, self.args.function_tls_dir.is_some());
+        addresses.0.extend(self.from_flags.0.clone());
+        addresses
+    }
+
+    /// The function's response, which may be fatal, or why there is none.
+    pub async fn call(&self, addresses: &Addresses, call: &Call) -> Result<Response, String> {
+        let address = addresses.0.get(&call.function).ok_or("it has no address")?.as_ref()?;
+        let timeout = self.args.function_timeout;
+        let too_slow = || format!("{address} did not answer within {} s", timeout.as_secs_f64());
+        let started = tokio::time::Instant::now();
+        let answer = match tokio::time::timeout(timeout, self.exchange(address, call)).await {
+            // The server knows the deadline too, and may be the first to give up.
+            Ok(Err(_)) if started.elapsed() >= timeout => Err(too_slow()),
+            Ok(answer) => answer,
+            Err(_) => Err(too_slow()),
+        };
+        if answer.is_err() {
+            // The next call resolves the name and reads the certificates again.
+            self.channels.lock().remove(address);
+        }
+        wire::response(answer?)
+    }
+
+    /// [`Self::call`] for code that is not async. It takes a connection of its own.
+    pub fn call_blocking(&self, addresses: &Addresses, call: &Call) -> Result<Response, String> {
+        let alone = Self { channels: Arc::default(), ..self.clone() };
+        let run = || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+            let runtime = runtime.map_err(|error| error.to_string())?;
+            let answer = runtime.block_on(alone.call(addresses, call));
+            // A name lookup that hangs must not outlast the deadline.
+            runtime.shutdown_background();
+            answer
+        };
+        // A runtime cannot be started on a thread that belongs to another.
+        thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+
+    async fn exchange(&self, address: &Address, call: &Call) -> Result<RunFunctionResponse, String> {
+        let known = self.channels.lock().get(address).cloned();
+        if let Some(channel) = known {
+            match self.run_function(channel, call).await {
+                // The function may have restarted since the last call. It has no side effects, so it is asked again.
+                Err(status) if is_broken_connection(&status) => {}
+                answer => return answer.map_err(|status| describe(address, &status)),
+            }
+        }
+        let channel = self.connect(address).await?;
+        self.channels.lock().insert(address.clone(), channel.clone());
+        self.run_function(channel, call).await.map_err(|status| describe(address, &status))
+    }
+
+    async fn connect(&self, address: &Address) -> Result<Channel, String> {
+        let mut endpoint = Endpoint::from_shared(address.uri()).map_err(|error| root_cause(&error))?;
+        if let Some(dir) = self.args.function_tls_dir.as_ref().filter(|_| address.tls) {
+            let config = read_certificates(dir)?.domain_name(address.host());
+            endpoint = endpoint.tls_config(config).map_err(|error| bad_certificates(dir, &error))?;
+        }
+        endpoint.connect().await.map_err(|error| format!("cannot connect to {address}: {}", root_cause(&error)))
+    }
+
+    async fn run_function(&self, channel: Channel, call: &Call) -> Result<RunFunctionResponse, Status> {
+        match self.unary(channel.clone(), V1, wire::request(call)).await {
+            Err(status) if status.code() == Code::Unimplemented => {
+                self.unary(channel, V1BETA1, wire::request(call)).await
+            }
+            answer => answer,
+        }
+    }
+
+    async fn unary(
+        &self,
+        channel: Channel,
+        method: &'static str,
+        message: RunFunctionRequest,
+    ) -> Result<RunFunctionResponse, Status> {
+        let mut grpc = Grpc::new(channel).max_decoding_message_size(RESPONSE_LIMIT);
+        grpc.ready().await.map_err(|error| Status::from_error(error.into()))?;
+        let mut request = tonic::Request::new(message);
+        request.set_timeout(self.args.function_timeout);
+        Ok(grpc.unary(request, PathAndQuery::from_static(method), ProstCodec::default()).await?.into_inner())
+    }
+}
+
+fn read_certificates(dir: &Path) -> Result<ClientTlsConfig, String> {
+    let read = |name: &str| {
+        let path = dir.join(name);
+        let pem = fs::read_to_string(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        if pem.contains("-----BEGIN ") { Ok(pem) } else { Err(format!("{} is not in PEM format", path.display())) }
+    };
+    let authority = Certificate::from_pem(read("ca.crt")?);
+    Ok(ClientTlsConfig::new()
+        .ca_certificate(authority)
+        .identity(Identity::from_pem(read("tls.crt")?, read("tls.key")?)))
+}
+
+fn bad_certificates(dir: &Path, error: &dyn Error) -> String {
+    format!("cannot use the certificates in {}: {}", dir.display(), root_cause(error))
+}
+
+/// A status that the server sent has no source; one made from a transport error has.
+fn is_broken_connection(status: &Status) -> bool {
+    status.source().is_some()
+}
+
+fn describe(address: &Address, status: &Status) -> String {
+    if is_broken_connection(status) {
+        let hint = if address.tls { "does it trust this client's certificate?" } else { "does it expect TLS?" };
+        return format!("the connection to {address} broke: {} (if it is running, {hint})", root_cause(status));
+    }
+    let message: String = status.message().chars().take(MESSAGE_LIMIT).collect();
+    format!("{address} answered {:?}: {message}", status.code())
+}
+
+fn root_cause(mut error: &dyn Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}
