@@ -637,6 +637,8 @@ spec:
         - fieldPath: ".spec.forProvider.dbClusterIdentifier"
           message: cannot be changed once the resource exists
           rule: "!has(oldSelf.status) || !has(oldSelf.status.externalName) || !has(oldSelf.spec.forProvider.dbClusterIdentifier) || !has(self.spec.forProvider.dbClusterIdentifier) || self.spec.forProvider.dbClusterIdentifier == oldSelf.spec.forProvider.dbClusterIdentifier || has(oldSelf.status.differences) && oldSelf.status.differences.exists(d, d.field == 'dbClusterIdentifier')"
+        - message: allocatedStorage cannot shrink
+          rule: "!has(self.spec.forProvider.allocatedStorage) || !has(oldSelf.spec.forProvider.allocatedStorage) || self.spec.forProvider.allocatedStorage >= oldSelf.spec.forProvider.allocatedStorage || !has(oldSelf.status) || !has(oldSelf.status.atProvider) || !has(oldSelf.status.atProvider.allocatedStorage) || self.spec.forProvider.allocatedStorage >= oldSelf.status.atProvider.allocatedStorage"
     served: true
     storage: true
     subresources:

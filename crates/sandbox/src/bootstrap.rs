@@ -54,7 +54,7 @@ pub(crate) fn settings(info: &Info, aws: Option<&Emulator>, ca_bundle: &str) -> 
             "metadata": {"name": "default"},
             "spec": {
                 "connectionSecretRef": {"namespace": SYSTEM_NAMESPACE, "name": ADMIN_SECRET},
-                "sslMode": "disable",
+                "caBundle": ca_bundle,
             },
         }));
     }

@@ -147,15 +147,6 @@ async fn start(host: &Arc<Host>, corbel: &Path, options: &Options, manifests: &M
     bootstrap::install_crds(cluster, &manifests.crds).await?;
     let settings = bootstrap::settings(&info, aws.as_ref(), &host.authority.certificate);
     for object in settings.iter().chain(catalog) {
-        // TEMPORARY: skip kinds whose CRD is not in the binary yet.
-        if object["apiVersion"] != "v1"
-            && !manifests.crds.iter().any(|crd| {
-                crd["spec"]["names"]["kind"] == object["kind"]
-                    && object["apiVersion"].as_str().and_then(|v| v.split('/').next()) == crd["spec"]["group"].as_str()
-            })
-        {
-            continue;
-        }
         cluster.apply(object).await?;
     }
     let mut controllers = None;

@@ -4,7 +4,9 @@
 #![allow(dead_code, unused_imports)]
 
 mod controllers;
+mod managed;
 mod objects;
+pub(crate) mod postgres;
 mod requests;
 mod waiting;
 

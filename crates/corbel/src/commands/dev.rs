@@ -106,7 +106,8 @@ pub(super) async fn up(location: &Location, options: &Options) -> Result<(Info, 
             if let Some(program) = info.exited.first() {
                 bail!("the sandbox is running, but {program} has ended (see {}); {advice}", dir.log(program).display());
             }
-            ensure!(info.options == *options, "the sandbox is already running with other options; {advice}");
+            let wanted = Options { temporary: info.options.temporary, ..options.clone() };
+            ensure!(info.options == wanted, "the sandbox is already running with other options; {advice}");
             return Ok((info, None));
         }
         tokio::time::sleep(Duration::from_millis(100)).await;

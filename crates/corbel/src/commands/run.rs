@@ -60,6 +60,9 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.controllers.contains(&Controllers::Aws) {
         tasks.spawn(corbel_provider_aws::run(runtime.clone(), options.clone()).map(Ok));
     }
+    if args.controllers.contains(&Controllers::Postgres) {
+        tasks.spawn(corbel_provider_postgres::run(runtime.clone(), options.clone()).map(Ok));
+    }
     tracing::info!(installation = args.installation_id, args.take_over, ?args.poll_interval, "started");
 
     tokio::select! {

@@ -1,0 +1,282 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: databases.postgres.corbel.dev
+  annotations:
+    corbel.dev/change-effects: "{\"connectionLimit\":\"InPlace\",\"deletionProtection\":\"InPlace\",\"encoding\":\"Refused\",\"locale\":\"Refused\",\"name\":\"Refused\",\"owner\":\"InPlace\",\"publicAccess\":\"InPlace\"}"
+spec:
+  group: postgres.corbel.dev
+  names:
+    kind: Database
+    categories:
+    - managed
+    - postgres
+    plural: databases
+    singular: database
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    additionalPrinterColumns:
+    - name: Ready
+      jsonPath: ".status.conditions[?(@.type=='Ready')].status"
+      type: string
+    - name: Synced
+      jsonPath: ".status.conditions[?(@.type=='Synced')].status"
+      type: string
+    - name: External-Name
+      jsonPath: ".status.externalName"
+      type: string
+    - name: Owner
+      jsonPath: ".status.atProvider.owner"
+      type: string
+    - name: Age
+      jsonPath: ".metadata.creationTimestamp"
+      type: date
+    schema:
+      openAPIV3Schema:
+        description: A database on a PostgreSQL server. Deleting it drops the data, with no backup.
+        properties:
+          spec:
+            description: What is asked of the resource.
+            properties:
+              deletionPolicy:
+                default: Delete
+                description: Whether deleting this object deletes the resource or leaves it running.
+                enum:
+                - Delete
+                - Orphan
+                type: string
+              forProvider:
+                description: The resource's settings. One that is left out is not managed after creation.
+                properties:
+                  name:
+                    description: The database's name; derived from the object's, if omitted.
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
+                    pattern: "^[^\\x00]*$"
+                    type: string
+                  connectionLimit:
+                    description: The most sessions at a time, or -1 for no limit.
+                    format: int32
+                    minimum: -1.0
+                    nullable: true
+                    type: integer
+                  deletionProtection:
+                    description: Holds up the object's deletion until this is false again.
+                    nullable: true
+                    type: boolean
+                  encoding:
+                    description: The character set as PostgreSQL spells it, such as `UTF8`; the server's, if omitted.
+                    nullable: true
+                    pattern: "^[A-Z0-9_]{1,20}$"
+                    type: string
+                  locale:
+                    description: The order and classes of characters, such as `C` or `en_US.UTF-8`; the server's, if omitted.
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
+                    pattern: "^[^\\x00]*$"
+                    type: string
+                  owner:
+                    description: The role that owns it, which must be one of this namespace.
+                    maxLength: 63
+                    minLength: 1
+                    pattern: "^[^\\x00]*$"
+                    type: string
+                  publicAccess:
+                    description: Whether every role of the server may connect. A new database is closed to them, unlike PostgreSQL's own.
+                    nullable: true
+                    type: boolean
+                required:
+                - owner
+                type: object
+              managementPolicies:
+                description: "What may be done to the resource: everything, if omitted. `[Observe]` only reports, and `[]` pauses."
+                items:
+                  enum:
+                  - "*"
+                  - Observe
+                  - Create
+                  - Update
+                  - Delete
+                  - LateInitialize
+                  type: string
+                maxItems: 6
+                nullable: true
+                type: array
+                x-kubernetes-validations:
+                - message: every other action needs Observe
+                  rule: size(self) == 0 || '*' in self || 'Observe' in self
+              providerConfigRef:
+                description: The provider config to use; the ClusterProviderConfig `default`, if omitted.
+                nullable: true
+                properties:
+                  kind:
+                    default: ClusterProviderConfig
+                    description: "`ProviderConfig`, in the same namespace, or `ClusterProviderConfig`."
+                    enum:
+                    - ProviderConfig
+                    - ClusterProviderConfig
+                    type: string
+                  name:
+                    description: The config's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              writeConnectionSecretToRef:
+                description: The Secret, in the same namespace, that gets the connection details.
+                nullable: true
+                properties:
+                  name:
+                    description: The object's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+            required:
+            - forProvider
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What was found.
+            properties:
+              atProvider:
+                description: The resource, as the external system reports it.
+                nullable: true
+                properties:
+                  name:
+                    description: The database's name.
+                    type: string
+                  encoding:
+                    description: Its character set.
+                    type: string
+                  locale:
+                    description: Its locale.
+                    type: string
+                  owner:
+                    description: The role that owns it.
+                    type: string
+                  serverVersion:
+                    description: The version of the server, such as `16.4`.
+                    type: string
+                required:
+                - encoding
+                - locale
+                - name
+                - owner
+                - serverVersion
+                type: object
+              conditions:
+                description: "`Ready`, `Synced`, and at most one of `Reconciling` and `Stalled`."
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      default: ""
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    reason:
+                      default: ""
+                      description: Why, in one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: "`Ready`, `Synced`, `Reconciling` or `Stalled`."
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+              differences:
+                description: Where the resource differs from the spec.
+                items:
+                  description: A field whose value in the external system is not the one that the spec asks for.
+                  properties:
+                    desired:
+                      description: The value that the spec asks for; empty if it should go.
+                      type: string
+                    field:
+                      description: The field of `forProvider`, followed by `.KEY` for an entry of a map.
+                      type: string
+                    observed:
+                      description: The value in the external system; empty if it has none.
+                      type: string
+                  required:
+                  - desired
+                  - field
+                  - observed
+                  type: object
+                maxItems: 100
+                type: array
+              externalName:
+                description: The name under which the resource was found.
+                nullable: true
+                type: string
+              observedGeneration:
+                default: 0
+                description: The generation that the conditions describe; -1 until a controller has seen the object.
+                format: int64
+                type: integer
+              passwordVersion:
+                description: The version of the password in force.
+                nullable: true
+                type: string
+              pending:
+                description: Changes that are accepted but not in force yet.
+                items:
+                  description: A change that was accepted but is not in force yet.
+                  properties:
+                    field:
+                      description: The field that will change.
+                      type: string
+                    resource:
+                      description: On a claim, the resource that the change is for.
+                      nullable: true
+                      type: string
+                    until:
+                      description: What the change waits for, such as the maintenance window or a reboot.
+                      type: string
+                    value:
+                      description: The value that it will have.
+                      type: string
+                  required:
+                  - field
+                  - until
+                  - value
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: ".spec.forProvider.name"
+          message: cannot be changed once the resource exists
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.externalName) || !has(oldSelf.spec.forProvider.name) || !has(self.spec.forProvider.name) || self.spec.forProvider.name == oldSelf.spec.forProvider.name || has(oldSelf.status.differences) && oldSelf.status.differences.exists(d, d.field == 'name')"
+        - fieldPath: ".spec.forProvider.encoding"
+          message: cannot be changed once the resource exists
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.externalName) || !has(oldSelf.spec.forProvider.encoding) || !has(self.spec.forProvider.encoding) || self.spec.forProvider.encoding == oldSelf.spec.forProvider.encoding || has(oldSelf.status.differences) && oldSelf.status.differences.exists(d, d.field == 'encoding')"
+        - fieldPath: ".spec.forProvider.locale"
+          message: cannot be changed once the resource exists
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.externalName) || !has(oldSelf.spec.forProvider.locale) || !has(self.spec.forProvider.locale) || self.spec.forProvider.locale == oldSelf.spec.forProvider.locale || has(oldSelf.status.differences) && oldSelf.status.differences.exists(d, d.field == 'locale')"
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,258 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: extensions.postgres.corbel.dev
+  annotations:
+    corbel.dev/change-effects: "{\"database\":\"Refused\",\"name\":\"Refused\",\"schema\":\"Refused\",\"version\":\"InPlace\"}"
+spec:
+  group: postgres.corbel.dev
+  names:
+    kind: Extension
+    categories:
+    - managed
+    - postgres
+    plural: extensions
+    singular: extension
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    additionalPrinterColumns:
+    - name: Ready
+      jsonPath: ".status.conditions[?(@.type=='Ready')].status"
+      type: string
+    - name: Synced
+      jsonPath: ".status.conditions[?(@.type=='Synced')].status"
+      type: string
+    - name: External-Name
+      jsonPath: ".status.externalName"
+      type: string
+    - name: Version
+      jsonPath: ".status.atProvider.version"
+      type: string
+    - name: Age
+      jsonPath: ".metadata.creationTimestamp"
+      type: date
+    schema:
+      openAPIV3Schema:
+        description: An extension in a PostgreSQL database.
+        properties:
+          spec:
+            description: What is asked of the resource.
+            properties:
+              deletionPolicy:
+                default: Delete
+                description: Whether deleting this object deletes the resource or leaves it running.
+                enum:
+                - Delete
+                - Orphan
+                type: string
+              forProvider:
+                description: The resource's settings. One that is left out is not managed after creation.
+                properties:
+                  name:
+                    description: "The extension, such as `pgcrypto`: a trusted one, or one of the provider config's `allowedExtensions`."
+                    maxLength: 63
+                    minLength: 1
+                    pattern: "^[^\\x00]*$"
+                    type: string
+                  database:
+                    description: The database to install it in, which must be one of this namespace.
+                    maxLength: 63
+                    minLength: 1
+                    pattern: "^[^\\x00]*$"
+                    type: string
+                  schema:
+                    description: The schema for its objects; the one that it insists on or else `public`, if omitted.
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
+                    pattern: "^[^\\x00]*$"
+                    type: string
+                  version:
+                    description: Its version; the server's default at installation, if omitted.
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
+                    pattern: "^[^\\x00]*$"
+                    type: string
+                required:
+                - database
+                - name
+                type: object
+              managementPolicies:
+                description: "What may be done to the resource: everything, if omitted. `[Observe]` only reports, and `[]` pauses."
+                items:
+                  enum:
+                  - "*"
+                  - Observe
+                  - Create
+                  - Update
+                  - Delete
+                  - LateInitialize
+                  type: string
+                maxItems: 6
+                nullable: true
+                type: array
+                x-kubernetes-validations:
+                - message: every other action needs Observe
+                  rule: size(self) == 0 || '*' in self || 'Observe' in self
+              providerConfigRef:
+                description: The provider config to use; the ClusterProviderConfig `default`, if omitted.
+                nullable: true
+                properties:
+                  kind:
+                    default: ClusterProviderConfig
+                    description: "`ProviderConfig`, in the same namespace, or `ClusterProviderConfig`."
+                    enum:
+                    - ProviderConfig
+                    - ClusterProviderConfig
+                    type: string
+                  name:
+                    description: The config's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              writeConnectionSecretToRef:
+                description: The Secret, in the same namespace, that gets the connection details.
+                nullable: true
+                properties:
+                  name:
+                    description: The object's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+            required:
+            - forProvider
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What was found.
+            properties:
+              atProvider:
+                description: The resource, as the external system reports it.
+                nullable: true
+                properties:
+                  schema:
+                    description: The schema of its objects.
+                    type: string
+                  version:
+                    description: The version that is installed.
+                    type: string
+                required:
+                - schema
+                - version
+                type: object
+              conditions:
+                description: "`Ready`, `Synced`, and at most one of `Reconciling` and `Stalled`."
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      default: ""
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    reason:
+                      default: ""
+                      description: Why, in one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: "`Ready`, `Synced`, `Reconciling` or `Stalled`."
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+              differences:
+                description: Where the resource differs from the spec.
+                items:
+                  description: A field whose value in the external system is not the one that the spec asks for.
+                  properties:
+                    desired:
+                      description: The value that the spec asks for; empty if it should go.
+                      type: string
+                    field:
+                      description: The field of `forProvider`, followed by `.KEY` for an entry of a map.
+                      type: string
+                    observed:
+                      description: The value in the external system; empty if it has none.
+                      type: string
+                  required:
+                  - desired
+                  - field
+                  - observed
+                  type: object
+                maxItems: 100
+                type: array
+              externalName:
+                description: The name under which the resource was found.
+                nullable: true
+                type: string
+              observedGeneration:
+                default: 0
+                description: The generation that the conditions describe; -1 until a controller has seen the object.
+                format: int64
+                type: integer
+              passwordVersion:
+                description: The version of the password in force.
+                nullable: true
+                type: string
+              pending:
+                description: Changes that are accepted but not in force yet.
+                items:
+                  description: A change that was accepted but is not in force yet.
+                  properties:
+                    field:
+                      description: The field that will change.
+                      type: string
+                    resource:
+                      description: On a claim, the resource that the change is for.
+                      nullable: true
+                      type: string
+                    until:
+                      description: What the change waits for, such as the maintenance window or a reboot.
+                      type: string
+                    value:
+                      description: The value that it will have.
+                      type: string
+                  required:
+                  - field
+                  - until
+                  - value
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: ".spec.forProvider.name"
+          message: cannot be changed once the resource exists
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.externalName) || !has(oldSelf.spec.forProvider.name) || !has(self.spec.forProvider.name) || self.spec.forProvider.name == oldSelf.spec.forProvider.name || has(oldSelf.status.differences) && oldSelf.status.differences.exists(d, d.field == 'name')"
+        - fieldPath: ".spec.forProvider.database"
+          message: cannot be changed once the resource exists
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.externalName) || !has(oldSelf.spec.forProvider.database) || !has(self.spec.forProvider.database) || self.spec.forProvider.database == oldSelf.spec.forProvider.database || has(oldSelf.status.differences) && oldSelf.status.differences.exists(d, d.field == 'database')"
+        - fieldPath: ".spec.forProvider.schema"
+          message: cannot be changed once the resource exists
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.externalName) || !has(oldSelf.spec.forProvider.schema) || !has(self.spec.forProvider.schema) || self.spec.forProvider.schema == oldSelf.spec.forProvider.schema || has(oldSelf.status.differences) && oldSelf.status.differences.exists(d, d.field == 'schema')"
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,321 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: roles.postgres.corbel.dev
+  annotations:
+    corbel.dev/change-effects: "{\"alternateLogins\":\"InPlace\",\"connectionLimit\":\"InPlace\",\"createDatabase\":\"InPlace\",\"createRole\":\"InPlace\",\"database\":\"InPlace\",\"login\":\"InPlace\",\"memberOf\":\"InPlace\",\"name\":\"Refused\",\"password\":\"InPlace\"}"
+spec:
+  group: postgres.corbel.dev
+  names:
+    kind: Role
+    categories:
+    - managed
+    - postgres
+    plural: roles
+    singular: role
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    additionalPrinterColumns:
+    - name: Ready
+      jsonPath: ".status.conditions[?(@.type=='Ready')].status"
+      type: string
+    - name: Synced
+      jsonPath: ".status.conditions[?(@.type=='Synced')].status"
+      type: string
+    - name: External-Name
+      jsonPath: ".status.externalName"
+      type: string
+    - name: Age
+      jsonPath: ".metadata.creationTimestamp"
+      type: date
+    schema:
+      openAPIV3Schema:
+        description: A user or group on a PostgreSQL server.
+        properties:
+          spec:
+            description: What is asked of the resource.
+            properties:
+              deletionPolicy:
+                default: Delete
+                description: Whether deleting this object deletes the resource or leaves it running.
+                enum:
+                - Delete
+                - Orphan
+                type: string
+              forProvider:
+                description: The resource's settings. One that is left out is not managed after creation.
+                properties:
+                  name:
+                    description: The role's name; derived from the object's, if omitted.
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
+                    pattern: "^[^\\x00]*$"
+                    type: string
+                  alternateLogins:
+                    description: |-
+                      Whether each new password goes to the other of two logins, NAME and NAME_alt, so that the previous one works
+                      until the next. That is the default for a generated password.
+                    nullable: true
+                    type: boolean
+                  connectionLimit:
+                    description: The most sessions at a time for each of its logins, or -1 for no limit.
+                    format: int32
+                    minimum: -1.0
+                    nullable: true
+                    type: integer
+                  createDatabase:
+                    description: Whether it can create databases. The provider config must have `allowPrivilegedRoles`.
+                    nullable: true
+                    type: boolean
+                  createRole:
+                    description: Whether it can create roles. The provider config must have `allowPrivilegedRoles`.
+                    nullable: true
+                    type: boolean
+                  database:
+                    description: The database that the connection Secret names; the admin's, if omitted. This grants nothing.
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
+                    pattern: "^[^\\x00]*$"
+                    type: string
+                  login:
+                    description: Whether it can log in, with a password. A new role can, unless this is false.
+                    nullable: true
+                    type: boolean
+                  memberOf:
+                    default: []
+                    description: |-
+                      Roles of this namespace, or `grantableRoles` of the provider config, whose rights it has. Memberships that
+                      others have added are left alone.
+                    items:
+                      maxLength: 63
+                      minLength: 1
+                      pattern: "^[^\\x00]*$"
+                      type: string
+                    maxItems: 64
+                    type: array
+                  password:
+                    description: Where the password comes from. By default Corbel generates one and keeps it in a Secret.
+                    nullable: true
+                    properties:
+                      resetAdopted:
+                        description: Lets the password of an adopted resource be replaced. Whoever uses the old one is locked out.
+                        type: boolean
+                      rotateEvery:
+                        description: Replaces a generated password at this interval, such as `30d` or `12h`.
+                        nullable: true
+                        pattern: "^[1-9][0-9]{0,4}[smhd]$"
+                        type: string
+                      secretRef:
+                        description: Takes the password from a Secret in the same namespace, and follows its changes.
+                        nullable: true
+                        properties:
+                          name:
+                            description: The Secret's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          key:
+                            description: The key that holds the value.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a given password is rotated by changing its Secret
+                      rule: "!has(self.secretRef) || !has(self.rotateEvery)"
+                type: object
+                x-kubernetes-validations:
+                - message: a role that cannot log in has no password
+                  rule: "!has(self.password) || !has(self.login) || self.login"
+              managementPolicies:
+                description: "What may be done to the resource: everything, if omitted. `[Observe]` only reports, and `[]` pauses."
+                items:
+                  enum:
+                  - "*"
+                  - Observe
+                  - Create
+                  - Update
+                  - Delete
+                  - LateInitialize
+                  type: string
+                maxItems: 6
+                nullable: true
+                type: array
+                x-kubernetes-validations:
+                - message: every other action needs Observe
+                  rule: size(self) == 0 || '*' in self || 'Observe' in self
+              providerConfigRef:
+                description: The provider config to use; the ClusterProviderConfig `default`, if omitted.
+                nullable: true
+                properties:
+                  kind:
+                    default: ClusterProviderConfig
+                    description: "`ProviderConfig`, in the same namespace, or `ClusterProviderConfig`."
+                    enum:
+                    - ProviderConfig
+                    - ClusterProviderConfig
+                    type: string
+                  name:
+                    description: The config's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              writeConnectionSecretToRef:
+                description: The Secret, in the same namespace, that gets the connection details.
+                nullable: true
+                properties:
+                  name:
+                    description: The object's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+            required:
+            - forProvider
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What was found.
+            properties:
+              atProvider:
+                description: The resource, as the external system reports it.
+                nullable: true
+                properties:
+                  name:
+                    description: The role's name.
+                    type: string
+                  managedMemberships:
+                    description: The memberships that the spec has made.
+                    items:
+                      maxLength: 63
+                      minLength: 1
+                      pattern: "^[^\\x00]*$"
+                      type: string
+                    type: array
+                  serverMajorVersion:
+                    description: The major version of the server.
+                    format: int32
+                    type: integer
+                  username:
+                    description: The login that has the newest password.
+                    nullable: true
+                    type: string
+                required:
+                - managedMemberships
+                - name
+                - serverMajorVersion
+                type: object
+              conditions:
+                description: "`Ready`, `Synced`, and at most one of `Reconciling` and `Stalled`."
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      default: ""
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    reason:
+                      default: ""
+                      description: Why, in one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: "`Ready`, `Synced`, `Reconciling` or `Stalled`."
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+              differences:
+                description: Where the resource differs from the spec.
+                items:
+                  description: A field whose value in the external system is not the one that the spec asks for.
+                  properties:
+                    desired:
+                      description: The value that the spec asks for; empty if it should go.
+                      type: string
+                    field:
+                      description: The field of `forProvider`, followed by `.KEY` for an entry of a map.
+                      type: string
+                    observed:
+                      description: The value in the external system; empty if it has none.
+                      type: string
+                  required:
+                  - desired
+                  - field
+                  - observed
+                  type: object
+                maxItems: 100
+                type: array
+              externalName:
+                description: The name under which the resource was found.
+                nullable: true
+                type: string
+              observedGeneration:
+                default: 0
+                description: The generation that the conditions describe; -1 until a controller has seen the object.
+                format: int64
+                type: integer
+              passwordVersion:
+                description: The version of the password in force.
+                nullable: true
+                type: string
+              pending:
+                description: Changes that are accepted but not in force yet.
+                items:
+                  description: A change that was accepted but is not in force yet.
+                  properties:
+                    field:
+                      description: The field that will change.
+                      type: string
+                    resource:
+                      description: On a claim, the resource that the change is for.
+                      nullable: true
+                      type: string
+                    until:
+                      description: What the change waits for, such as the maintenance window or a reboot.
+                      type: string
+                    value:
+                      description: The value that it will have.
+                      type: string
+                  required:
+                  - field
+                  - until
+                  - value
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: ".spec.forProvider.name"
+          message: cannot be changed once the resource exists
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.externalName) || !has(oldSelf.spec.forProvider.name) || !has(self.spec.forProvider.name) || self.spec.forProvider.name == oldSelf.spec.forProvider.name || has(oldSelf.status.differences) && oldSelf.status.differences.exists(d, d.field == 'name')"
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,82 @@
+//! Dropping roles without dropping what they own.
+
+use corbel_provider::{Error, Result};
+use serde::Deserialize;
+
+use crate::{
+    catalog::FoundRole,
+    name::Name,
+    server::{DEPENDENTS, Session},
+    tenant::Tenant,
+};
+
+/// The databases that the role owns, or owns or holds something in. Temporary tables count until their session ends.
+const TRACES: &str = "
+    SELECT datname AS database, pg_get_userbyid(datdba) AS owner,
+        coalesce(bool_or(deptype = 'o' AND classid <> 'pg_default_acl'::regclass), false) AS owns_objects
+    FROM pg_database d JOIN pg_roles r ON rolname = $1
+    LEFT JOIN pg_shdepend ON dbid = d.oid AND refclassid = 'pg_authid'::regclass AND refobjid = r.oid
+    WHERE datdba = r.oid OR dbid IS NOT NULL OR datname = current_database()
+    GROUP BY datname, datdba";
+
+#[derive(Deserialize)]
+struct Trace {
+    database: Name,
+    owner: Name,
+    owns_objects: bool,
+}
+
+/// Hands what the roles own to the owner of each database, and drops them. While that cannot be, they keep working.
+pub(crate) async fn drop_roles(tenant: Tenant<'_>, roles: &[&FoundRole]) -> Result<()> {
+    let mut session = tenant.server.session().await?;
+    clean_up(tenant, &mut session, roles).await?;
+    let mut lock_out = Vec::new();
+    for role in roles {
+        lock_out.extend(role.join());
+        lock_out.extend(role.login.then(|| format!("ALTER ROLE {} NOLOGIN", role.name)));
+    }
+    session.run(&lock_out).await?;
+    for role in roles {
+        let end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = $1";
+        session.rows::<serde::de::IgnoredAny>(end, &[role.name.as_str()]).await?;
+    }
+    // The sessions may have created more before they ended.
+    let steps = clean_up(tenant, &mut session, roles).await?;
+    drop(session);
+    for (database, statements) in steps {
+        tenant.server.session_in(&database).await?.run(&statements).await?;
+    }
+    let drops: Vec<_> = roles.iter().map(|role| format!("DROP ROLE {}", role.name)).collect();
+    tenant.server.session().await?.run(&drops).await
+}
+
+/// The statements to run in each database.
+async fn clean_up(
+    tenant: Tenant<'_>,
+    session: &mut Session<'_>,
+    roles: &[&FoundRole],
+) -> Result<Vec<(Name, Vec<String>)>> {
+    let mut steps = Vec::new();
+    for FoundRole { name, .. } in roles {
+        for Trace { database, owner, owns_objects } in session.rows(TRACES, &[name.as_str()]).await? {
+            if owner == *name {
+                let message = format!("{name} owns the database {database}, which must go or get another owner first");
+                return Err(Error::wait(DEPENDENTS, message));
+            }
+            let mut statements = Vec::new();
+            if owns_objects {
+                // Never the admin: a SECURITY DEFINER function would then run with its rights.
+                let heir = tenant.role(session, &owner).await.map_err(|error| {
+                    let message = format!("{name} owns objects in {database}, whose owner cannot take them: {error}");
+                    Error::retry(DEPENDENTS, message)
+                })?;
+                statements.extend(heir.join());
+                statements.push(format!("REASSIGN OWNED BY {name} TO {owner}"));
+            }
+            // By now this only revokes.
+            statements.push(format!("DROP OWNED BY {name}"));
+            steps.push((database, statements));
+        }
+    }
+    Ok(steps)
+}

@@ -1,0 +1,48 @@
+//! PostgreSQL's errors, sorted by what to do next.
+
+use std::error::Error as StdError;
+
+use corbel_provider::Error;
+
+/// The reason of a refusal to drop what something else depends on.
+pub(crate) const DEPENDENTS: &str = "HasDependents";
+
+pub(super) fn classify(error: &tokio_postgres::Error) -> Error {
+    if let Some(refusal) = error.as_db_error() {
+        let detail = refusal.detail().map(|detail| format!(": {:.500}", detail.replace('\n', "; ")));
+        let code = refusal.code().code();
+        return of_code(code, format!("{}{} (SQLSTATE {code})", refusal.message(), detail.unwrap_or_default()));
+    }
+    let causes = std::iter::successors(Some(error as &dyn StdError), |cause| (*cause).source());
+    let text = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
+    let advice = if text.contains("UnknownIssuer") { "; caBundle must hold the server's authority" } else { "" };
+    Error::retry("Unreachable", format!("PostgreSQL could not be reached: {text}{advice}"))
+}
+
+fn of_code(code: &str, message: String) -> Error {
+    match (code.get(..2).unwrap_or_default(), code) {
+        // The next read shows whose the name is.
+        (_, "42710" | "42P04" | "42P06" | "23505") => Error::wait("AlreadyExists", message),
+        (_, "42704" | "3D000" | "3F000") => Error::wait("NotFound", message),
+        // The admin's Secret follows a moment after its password has been rotated.
+        ("28", _) => Error::retry("LoginRefused", message),
+        ("08" | "40" | "53" | "55" | "57" | "58" | "XX", _) | (_, "25006") => Error::retry("Unavailable", message),
+        (_, "42501") => Error::stop("PermissionDenied", message),
+        (_, "2BP01") => Error::stop(DEPENDENTS, message),
+        _ => Error::stop("Refused", message),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn codes_are_sorted_by_what_to_do_next() {
+        let sorted = |code| of_code(code, String::new());
+        assert!(["42P04", "42704"].map(sorted).iter().all(|error| matches!(error, Error::Wait { .. })));
+        let passing = ["28P01", "55006", "55P03", "57014", "53300", "25006", "XX000"];
+        assert!(passing.map(sorted).iter().all(|error| matches!(error, Error::Retry { .. })));
+        assert!(["42501", "2BP01", "42939", "é"].map(sorted).iter().all(|error| matches!(error, Error::Stop { .. })));
+    }
+}

@@ -1,0 +1,8 @@
+//! The PostgreSQL provider and `postgresql-shared`, on a real server whose admin is not a superuser.
+
+mod claims;
+mod configs;
+mod databases;
+mod grants;
+mod roles;
+mod tenants;
