@@ -75,6 +75,7 @@ pub(crate) fn settings(info: &Info, aws: Option<&Emulator>, ca_bundle: &str) -> 
                     "subnetIds": network.subnet_ids,
                     "securityGroupIds": network.security_group_ids,
                     "caBundle": ca_bundle,
+                    "applicationRole": info.options.rds_servers,
                 },
             })
         }));

@@ -53,6 +53,7 @@ pub(super) enum Command {
     Inject(Injection),
     ClearFaults(Scope),
     RequireExternalId { role: String, external_id: String },
+    LimitSessions { role: String, seconds: u32 },
     Rds { account: String, region: String, id: String, event: Event },
 }
 
@@ -120,6 +121,11 @@ impl Aws {
     pub async fn require_external_id(&self, role_arn: &str, external_id: &str) -> Result<()> {
         self.command(Command::RequireExternalId { role: role_arn.to_owned(), external_id: external_id.to_owned() })
             .await
+    }
+
+    /// Makes `AssumeRole` say that this role's credentials expire after so many seconds.
+    pub async fn limit_sessions(&self, role_arn: &str, seconds: u32) -> Result<()> {
+        self.command(Command::LimitSessions { role: role_arn.to_owned(), seconds }).await
     }
 
     /// Shows a database or snapshot in `status`, with that status's refusals. It need not exist yet.

@@ -20,6 +20,7 @@ use super::call::{Call, matches};
 use super::control::{CONSOLE, CONTROL_PATH, Command, Fault, Injection};
 use super::http::{Client, response, send};
 use super::params::Params;
+use super::policy;
 use super::rds::Rds;
 use super::refusal::{Answer, Refusal};
 use super::xml::{Fields, branch, to_bytes};
@@ -43,6 +44,8 @@ struct State {
     injections: Vec<Injection>,
     /// By role ARN.
     external_ids: HashMap<String, String>,
+    /// In seconds, by role ARN.
+    session_limits: HashMap<String, u32>,
     /// Role ARNs by the access keys that were given out for them.
     sessions: HashMap<String, String>,
     /// By account and region.
@@ -128,6 +131,7 @@ impl Layer {
     }
 
     async fn answer(&self, call: &Call, params: Params, request: Request<Bytes>) -> Answer<Response<Bytes>> {
+        policy::check(call, &request)?;
         let account = account_of(call, &request);
         match (call.service.as_str(), call.action.as_str()) {
             ("rds", action) => {
@@ -172,7 +176,13 @@ impl Layer {
         if let Some(key) = document.items("").find_map(|result| result.at("Credentials/AccessKeyId")) {
             self.state.lock().sessions.insert(key.text("").to_owned(), role.to_owned());
         }
-        Ok(reply)
+        let expiry = document.items("").find_map(|result| result.at("Credentials/Expiration"));
+        let Some((expiry, seconds)) = expiry.zip(self.state.lock().session_limits.get(role).copied()) else {
+            return Ok(reply);
+        };
+        let sooner = jiff::Timestamp::now() + Duration::from_secs(seconds.into());
+        let body = String::from_utf8_lossy(reply.body()).replace(expiry.text(""), &sooner.to_string());
+        Ok(response(StatusCode::OK, "text/xml", body))
     }
 
     fn rds(&self, account: &str, region: &str) -> SharedRds {
@@ -200,6 +210,9 @@ impl Layer {
             Command::ClearFaults(scope) => self.state.lock().injections.retain(|injection| injection.scope != scope),
             Command::RequireExternalId { role, external_id } => {
                 self.state.lock().external_ids.insert(role, external_id);
+            }
+            Command::LimitSessions { role, seconds } => {
+                self.state.lock().session_limits.insert(role, seconds);
             }
             Command::Rds { account, region, id, event } => {
                 self.rds(&account, &region).lock().await.happen(&id, event).await?

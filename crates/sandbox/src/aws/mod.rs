@@ -5,6 +5,7 @@ mod control;
 mod http;
 mod layer;
 mod params;
+mod policy;
 mod rds;
 mod refusal;
 mod xml;

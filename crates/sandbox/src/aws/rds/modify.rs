@@ -198,7 +198,17 @@ impl Rds {
             storage::fill_in_speeds(&self.view(key)?, &mut changes);
         }
         self.record_mut(key)?.database.needs_reboot &= !changes.has("EngineVersion");
+        let old = Version::of(&self.view(key)?);
         self.write(key, changes).await?;
+        // PostgreSQL's replicas go to a new major version with their source.
+        let new = Version::of(&self.view(key)?);
+        if new.is_postgres() && new.major() != old.major() {
+            for replica in self.record(key)?.database.replicas.clone() {
+                let replica = (Instance, replica);
+                self.write(&replica, [("EngineVersion", new.text.as_str())].into()).await?;
+                self.record_mut(&replica)?.database.parameter_group = None;
+            }
+        }
         Ok(changes_storage)
     }
 
