@@ -2,6 +2,7 @@
 
 mod check_agrees;
 mod postgres;
+mod rds;
 mod sandbox;
 mod strict_aws;
 mod support;

@@ -53,6 +53,25 @@ mod tests {
     use corbel_provider::EFFECTS_ANNOTATION;
     use serde_json::{Map, Value, json};
 
+    /// That the policy is enough is shown by the emulated AWS, which refuses whatever it lacks.
+    #[test]
+    fn the_iam_policy_allows_no_rds_call_that_is_never_made() {
+        fn source(folder: &std::path::Path) -> String {
+            let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+            paths
+                .map(|path| if path.is_dir() { source(&path) } else { std::fs::read_to_string(path).unwrap() })
+                .collect()
+        }
+        let code = source(concat!(env!("CARGO_MANIFEST_DIR"), "/src/rds").as_ref()).replace('_', "");
+        let policy: Value = serde_json::from_str(include_str!("../../../deploy/aws/policy.json")).unwrap();
+        let actions = policy["Statement"].as_array().unwrap().iter().flat_map(|one| one["Action"].as_array().unwrap());
+        let unused = actions
+            .filter_map(|action| action.as_str().unwrap().strip_prefix("rds:"))
+            .filter(|action| !code.contains(&format!(".{}()", action.to_lowercase())));
+        // AWS checks this one when a cluster is deleted with a final snapshot.
+        assert_eq!(unused.collect::<Vec<_>>(), ["CreateDBClusterSnapshot"]);
+    }
+
     #[test]
     fn every_field_is_described_and_has_one_effect() {
         for crd in super::crds().iter().skip(2).map(|crd| json!(crd)) {

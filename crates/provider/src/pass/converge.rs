@@ -183,9 +183,8 @@ pub(super) fn unready(name: &str, state: &State) -> Health {
     match state {
         State::Available => Health::progressing("Unavailable", format!("{name} is not complete yet")),
         State::Busy(what) => Health::progressing("Busy", format!("{name} is {what}")),
-        State::Unavailable(what) | State::Incomplete(what) => {
-            Health::progressing("Unavailable", format!("{name} is {what}"))
-        }
+        State::Unavailable(what) => Health::progressing("Unavailable", format!("{name} is {what}")),
+        State::Incomplete(what) => Health::progressing("Incomplete", format!("{name} is {what}")),
         State::Deleting => Health::progressing("Deleting", format!("{name} is being deleted")),
         State::Impaired(what) | State::Broken(what) => Health::stalled("Unusable", format!("{name} is {what}")),
     }

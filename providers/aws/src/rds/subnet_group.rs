@@ -16,7 +16,8 @@ use crate::{
     tags::{TagMap, Tags, marks_of},
 };
 
-/// Tags take a call for each group, so a settled group's are read once in this many polls.
+/// Tags take a call for each group, so a settled group's are read once in this many polls, or more rarely where
+/// there are so many groups that this would make over two calls a poll.
 const TAG_POLLS: u32 = 10;
 
 pub(crate) struct DbSubnetGroup;
@@ -90,7 +91,8 @@ impl Kind for DbSubnetGroup {
             known.0.lock().remove(cx.name);
             return Ok(None);
         };
-        let recent = known.0.lock().get(cx.name).filter(|(read, _)| read.elapsed() < cx.max_age * TAG_POLLS).cloned();
+        let polls = u32::try_from(known.0.lock().len() / 2).unwrap_or(u32::MAX).max(TAG_POLLS);
+        let recent = known.0.lock().get(cx.name).filter(|(read, _)| read.elapsed() < cx.max_age * polls).cloned();
         let (read, tags) = match recent {
             Some(recent) => recent,
             None => (Instant::now(), Tagging::read(&region, group.db_subnet_group_arn()).await?),

@@ -61,7 +61,9 @@ impl Source for types::DbCluster {
         status::refined_state(
             self.status().unwrap_or_default(),
             self.endpoint().is_some_and(|address| !address.is_empty()),
-            self.pending_modified_values().is_some_and(|queue| queue.master_user_password.is_some()),
+            // A restored cluster may keep its new password pending until a member can apply it.
+            self.pending_modified_values().is_some_and(|queue| queue.master_user_password.is_some())
+                && !self.db_cluster_members().is_empty(),
         )
     }
 }

@@ -238,7 +238,8 @@ async fn spare_dependents(cx: &Context<'_, DbInstance>, region: &Region, live: &
     let is_writer = |cluster: &types::DbCluster| super::cluster::writer(cluster) == live.db_instance_identifier();
     if cluster.is_some_and(|cluster| cluster.deletion_protection == Some(true) && is_writer(&cluster)) {
         let message = format!("{} is the writer of {name}, which has deletion protection; lift that first", cx.name);
-        return Err(Error::stop("DeletionProtected", message));
+        // Lifting it changes the cluster's object, which does not wake this one.
+        return Err(Error::wait("DeletionProtected", message));
     }
     Ok(())
 }

@@ -1,0 +1,1 @@
+//! The PostgreSQLInstance compositions on AWS.
