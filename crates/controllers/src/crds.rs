@@ -53,3 +53,9 @@ pub(crate) fn stored_type(crd: &Object) -> TypeRef {
     let version = stored.map(|version| text(&version["name"])).unwrap_or_default();
     TypeRef::new(format!("{}/{version}", text(&spec["group"])), text(&spec["names"]["kind"]))
 }
+
+/// The schema of one of a CRD's versions.
+pub(crate) fn schema_at<'a>(crd: &'a Value, version: &str) -> Option<&'a Value> {
+    let version = crd["spec"]["versions"].as_array()?.iter().find(|served| served["name"] == version)?;
+    Some(&version["schema"]["openAPIV3Schema"])
+}

@@ -4,6 +4,7 @@ mod claim;
 mod composition;
 mod crds;
 mod definition;
+pub mod legacy;
 mod reconciler;
 mod revisions;
 mod status;

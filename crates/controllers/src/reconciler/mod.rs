@@ -3,15 +3,19 @@
 //! How children are named, marked and recorded is a [`Mode`]: Corbel's own, or Crossplane's.
 
 mod answers;
+mod steps;
 mod watches;
 mod writes;
 
+use std::collections::BTreeMap;
+
 use corbel_api::{Health, Object};
-use corbel_compose::{Action, Facts};
+use corbel_compose::{Action, Address, Facts};
 use corbel_runtime::{Api, Cache, Error, Next, Runtime, Waker};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+pub(crate) use steps::{Functions, Steps};
 pub(crate) use watches::ChildWatches;
 
 /// Passes mostly wait for the API server, whose own fairness limits what more would gain.
@@ -71,11 +75,13 @@ pub(crate) struct Work<'a> {
     pub(crate) facts: Facts,
     /// The writes of the previous round.
     written: Vec<Action>,
+    /// The resource version that the latest write to each child returned.
+    pub(crate) versions: BTreeMap<Address, String>,
 }
 
 impl<'a> Work<'a> {
     pub(crate) fn new(runtime: &'a Runtime, children: &'a ChildWatches, waker: Waker) -> Self {
-        Self { runtime, children, waker, facts: Facts::default(), written: Vec::new() }
+        Self { runtime, children, waker, facts: Facts::default(), written: Vec::new(), versions: BTreeMap::new() }
     }
 }
 

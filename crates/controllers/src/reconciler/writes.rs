@@ -65,6 +65,9 @@ impl Work<'_> {
 
     async fn note(&mut self, action: &Action, result: Result<Option<Object>, Error>) -> Result<(), Error> {
         let (address, mark) = (action.address.clone(), self.children.mark);
+        if let Ok(Some(child)) = &result {
+            self.versions.insert(address.clone(), child.resource_version().to_owned());
+        }
         match (&action.write, result) {
             (Write::Delete(child, _), Ok(_)) if child.label(mark).is_some() => {
                 drop(self.facts.live.insert(address, None))

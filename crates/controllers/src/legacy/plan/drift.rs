@@ -1,0 +1,171 @@
+//! Whether a child must be written, decided without asking the API server.
+//!
+//! A child that Crossplane made has no digest of its last body, so values are compared. Where the server does not
+//! store what it is sent (it drops an unknown field, or turns `1000m` into `1`), an annotation remembers that these
+//! very differences outlast a write.
+
+use std::collections::BTreeMap;
+
+use corbel_api::{Object, ResourceId, naming};
+use corbel_compose::{Action, Address, Manner, Write, owned_fields};
+use serde_json::{Map, Value, json};
+
+/// Annotation on a child: a digest of the differences that writing it does not remove.
+const AS_STORED: &str = "corbel.dev/as-stored";
+/// A function may give another body each time that it is called.
+const WRITES_A_PASS: usize = 4;
+const METADATA: [&str; 7] =
+    ["name", "namespace", "generateName", "labels", "annotations", "ownerReferences", "finalizers"];
+
+/// The bodies that one pass has written.
+#[derive(Default)]
+pub(in crate::legacy) struct Sent(BTreeMap<Address, Written>);
+
+#[derive(Default)]
+struct Written {
+    body: Value,
+    /// The resource version of the reply.
+    version: Option<String>,
+    count: usize,
+}
+
+impl Sent {
+    pub(in crate::legacy) fn note(&mut self, action: Action, version: Option<String>) {
+        if let Write::Create(body) | Write::Update(_, body) = action.write {
+            let written = self.0.entry(action.address).or_default();
+            *written = Written { body, version, count: written.count + 1 };
+        }
+    }
+}
+
+/// What it takes to give a child its body.
+pub(super) enum Drift {
+    None,
+    Write(Box<Action>),
+    /// It has been written often enough for one pass.
+    Later,
+}
+
+/// What is wanted at one address.
+pub(super) struct Wanted<'a> {
+    pub(super) resource: &'a str,
+    pub(super) address: &'a Address,
+    pub(super) body: Value,
+    pub(super) manner: Manner,
+}
+
+impl Wanted<'_> {
+    pub(super) fn compare(mut self, current: Option<&Object>, sent: &Sent) -> Drift {
+        tidy(&mut self.body);
+        let earlier = sent.0.get(self.address);
+        let write = match current {
+            None => Write::Create(self.body),
+            Some(current) => {
+                let merged = with_others_entries(self.body.clone(), current);
+                let applier = self.manner.manager.as_deref().filter(|_| !self.manner.merges);
+                let owned = applier.map_or(&Value::Null, |manager| owned_fields(current, manager, "Apply"));
+                let mut found = Vec::new();
+                mismatches(&merged, current, owned, "", &mut found);
+                if found.is_empty() {
+                    return Drift::None;
+                }
+                let digest = naming::digest(&found.into());
+                if current.annotation(AS_STORED) == Some(&digest) {
+                    return Drift::None;
+                }
+                let body = if self.manner.merges { merged } else { self.body };
+                let is_reply =
+                    |to: &Written| to.body == body && to.version.as_deref() == Some(current.resource_version());
+                if earlier.is_some_and(is_reply) {
+                    self.manner = Manner { merges: true, ..Manner::default() };
+                    Write::Update(current.clone(), json!({"metadata": {"annotations": {AS_STORED: digest}}}))
+                } else {
+                    Write::Update(current.clone(), body)
+                }
+            }
+        };
+        if earlier.is_some_and(|earlier| earlier.count >= WRITES_A_PASS) {
+            return Drift::Later;
+        }
+        let (resource, address) = (ResourceId::single(self.resource), self.address.clone());
+        Drift::Write(Box::new(Action { resource, address, write, manner: self.manner }))
+    }
+}
+
+/// Leaves only what a write can set.
+fn tidy(body: &mut Value) {
+    let Some(fields) = body.as_object_mut() else { return };
+    fields.remove("status");
+    let Some(Value::Object(metadata)) = fields.get_mut("metadata") else { return };
+    // A patch may copy all of a composite's annotations, but this one describes that composite alone.
+    if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
+        annotations.remove(AS_STORED);
+    }
+    let is_empty = |value: &Value| value.is_null() || *value == json!({}) || *value == json!([]);
+    metadata.retain(|field, value| METADATA.contains(&field.as_str()) && !is_empty(value));
+}
+
+/// Others add owners and finalizers, and a merge patch would replace those lists.
+fn with_others_entries(mut body: Value, current: &Object) -> Value {
+    for field in ["ownerReferences", "finalizers"] {
+        let Some(Value::Array(wanted)) = body["metadata"].get_mut(field) else { continue };
+        let mut all = current["metadata"][field].as_array().cloned().unwrap_or_default();
+        for entry in wanted.drain(..) {
+            match all
+                .iter_mut()
+                .find(|other| **other == entry || (entry["uid"].is_string() && other["uid"] == entry["uid"]))
+            {
+                Some(same) => *same = entry,
+                None => all.push(entry),
+            }
+        }
+        *wanted = all;
+    }
+    body
+}
+
+/// Lists where `actual` differs, and where it has a field that an apply would remove. `owned` is the node of the
+/// applier's field set for this place.
+fn mismatches(wanted: &Value, actual: &Value, owned: &Value, path: &str, found: &mut Vec<Value>) {
+    let (Value::Object(fields), Value::Object(present)) = (wanted, actual) else {
+        found.extend((!is_equal(wanted, actual)).then(|| json!([path, wanted, actual])));
+        return;
+    };
+    for (field, value) in fields {
+        mismatches(value, &actual[field], &owned[format!("f:{field}")], &format!("{path}.{field}"), found);
+    }
+    // An atomic map is owned as a whole.
+    let is_atomic = owned.as_object().is_some_and(Map::is_empty) && !fields.is_empty();
+    for (field, value) in present.iter().filter(|(field, _)| !fields.contains_key(*field)) {
+        match &owned[format!("f:{field}")] {
+            Value::Object(below) if value.is_object() && below.keys().any(|key| key != ".") => {
+                mismatches(&json!({}), value, &owned[format!("f:{field}")], &format!("{path}.{field}"), found);
+            }
+            below if below.is_object() || is_atomic => found.push(json!([path, field])),
+            _ => {}
+        }
+    }
+}
+
+fn is_equal(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => a.as_f64() == b.as_f64(),
+        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_equal(a, b)),
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len() && a.iter().all(|(field, a)| b.get(field).is_some_and(|b| is_equal(a, b)))
+        }
+        _ => a == b,
+    }
+}
+
+/// The merge patch that gives `actual` the fields of `wanted`, but for those in the field set `spared`.
+pub(super) fn patch_for(wanted: &Value, actual: &Value, spared: &Value) -> Option<Value> {
+    let (Value::Object(fields), Value::Object(_)) = (wanted, actual) else {
+        return (!is_equal(wanted, actual) && spared.is_null()).then(|| wanted.clone());
+    };
+    let changed = |(field, value): (&String, &Value)| {
+        Some((field.clone(), patch_for(value, &actual[field], &spared[format!("f:{field}")])?))
+    };
+    let patch: Map<String, Value> = fields.iter().filter_map(changed).collect();
+    (!patch.is_empty()).then(|| patch.into())
+}

@@ -1,0 +1,77 @@
+//! Connection Secrets: a child's, a composite's and a claim's.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use corbel_api::{Health, Object, ObjectKey, Query, TypeRef};
+use corbel_compose::{Address, CONNECTION_SECRET, Manner, Need, without_secret_values};
+use corbel_crossplane::{controller_reference, keys::CONNECTION_SECRET_TYPE, step::Secrets};
+use serde_json::{Map, Value, json};
+
+use super::{
+    Halt, Plan, Subject, controller_of,
+    drift::{Drift, Wanted},
+    is_controlled_by,
+};
+
+/// Where an object's `writeConnectionSecretToRef` points. For a namespaced object that is its own namespace.
+pub(super) fn address_for(object: &Object) -> Option<Address> {
+    let reference = &object["spec"]["writeConnectionSecretToRef"];
+    let text = |field: &str| reference[field].as_str().filter(|text| !text.is_empty());
+    let key = ObjectKey::new(Some(object.namespace().or(text("namespace"))?), text("name")?);
+    Some(Address { type_ref: TypeRef::secret(), key })
+}
+
+/// The Secret as this pass has last seen it. Asking makes a change to it bring another pass.
+pub(super) fn read<'a>(subject: Subject<'a>, address: &Address) -> Result<Option<&'a Object>, Halt> {
+    let query = Query::named(address.type_ref.clone(), address.key.clone());
+    let Some(answer) = subject.facts.answers.get(&query) else { return Err(Halt::Cluster(vec![Need::Objects(query)])) };
+    Ok(subject.facts.live.get(address).map_or(answer.first(), Option::as_ref))
+}
+
+pub(super) fn details_of(subject: Subject<'_>, object: &Object) -> Result<Secrets, Halt> {
+    let Some(address) = address_for(object) else { return Ok(Secrets::default()) };
+    Ok(read(subject, &address)?.map(|secret| Secrets::of(secret)).unwrap_or_default())
+}
+
+/// Plans to put `details` into the subject's Secret, and returns why that cannot be done, if so.
+///
+/// As in Crossplane, no key is ever removed.
+pub(super) fn publish(
+    subject: Subject<'_>,
+    address: &Address,
+    details: &Secrets,
+    plan: &mut Plan,
+) -> Result<Option<Health>, Halt> {
+    let current = read(subject, address)?;
+    let is_free = |secret: &Object| controller_of(secret).is_none() && secret["type"] == CONNECTION_SECRET_TYPE;
+    if current.is_some_and(|secret| !is_controlled_by(secret, subject.object) && !is_free(secret)) {
+        let message = format!("{address} exists and does not belong to this {}", subject.object.kind());
+        return Ok(Some(Health::stalled("Conflict", message)));
+    }
+    let mut body = json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {
+            "name": address.key.name,
+            "namespace": address.key.namespace,
+            "ownerReferences": [controller_reference(subject.object)],
+        },
+        "type": CONNECTION_SECRET_TYPE,
+    });
+    let data: Map<String, Value> =
+        details.0.iter().map(|(key, value)| (key.clone(), BASE64_STANDARD.encode(value).into())).collect();
+    if !data.is_empty() {
+        body["data"] = data.into();
+    }
+    if let Some(refusal) = subject.facts.refused.get(address) {
+        plan.needs_retry = true;
+        let hide = |cause: &str| format!("connection Secret: {}", without_secret_values(cause, &body));
+        return Ok(Some(refusal.clone().map_message(hide)));
+    }
+    let manner = Manner { merges: true, ..Manner::default() };
+    match (Wanted { resource: CONNECTION_SECRET, address, body, manner }).compare(current, subject.sent) {
+        Drift::None => {}
+        Drift::Write(action) => plan.actions.push(*action),
+        Drift::Later => plan.needs_retry = true,
+    }
+    Ok(None)
+}
