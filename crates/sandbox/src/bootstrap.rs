@@ -16,6 +16,8 @@ const ADMIN_SECRET: &str = "postgres-admin";
 pub struct Manifests {
     /// Corbel's and its providers' CRDs.
     pub crds: Vec<Value>,
+    /// The CRDs of Crossplane's kinds.
+    pub crossplane_crds: Vec<Value>,
     /// Definitions and compositions.
     pub catalog: Vec<Value>,
 }
@@ -30,6 +32,15 @@ pub(crate) async fn install_crds(cluster: &Cluster, crds: &[Value]) -> Result<()
         }
     }
     Ok(())
+}
+
+/// Leaves the CRDs that are there, which a real Crossplane may have installed.
+pub(crate) async fn install_missing_crds(cluster: &Cluster, crds: &[Value]) -> Result<()> {
+    let mut missing = Vec::new();
+    for crd in crds {
+        missing.extend(cluster.reread(crd).await?.is_null().then(|| crd.clone()));
+    }
+    install_crds(cluster, &missing).await
 }
 
 /// The default provider configs, and the environment that the catalog looks up.

@@ -30,13 +30,24 @@ pub struct Options {
     pub catalog: bool,
     /// `corbel run`.
     pub controllers: bool,
+    /// Crossplane's kinds, and `--crossplane` for the controllers.
+    #[serde(default)]
+    pub crossplane: bool,
     /// Remove the folder when the sandbox stops.
     pub temporary: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { aws: true, rds_servers: true, postgres: true, catalog: true, controllers: true, temporary: false }
+        Self {
+            aws: true,
+            rds_servers: true,
+            postgres: true,
+            catalog: true,
+            controllers: true,
+            crossplane: false,
+            temporary: false,
+        }
     }
 }
 

@@ -145,6 +145,9 @@ async fn start(host: &Arc<Host>, corbel: &Path, options: &Options, manifests: &M
     let cluster = &control_plane.cluster;
     let catalog = if options.catalog { manifests.catalog.as_slice() } else { &[] };
     bootstrap::install_crds(cluster, &manifests.crds).await?;
+    if options.crossplane {
+        bootstrap::install_missing_crds(cluster, &manifests.crossplane_crds).await?;
+    }
     let settings = bootstrap::settings(&info, aws.as_ref(), &host.authority.certificate);
     for object in settings.iter().chain(catalog) {
         cluster.apply(object).await?;
@@ -153,7 +156,7 @@ async fn start(host: &Arc<Host>, corbel: &Path, options: &Options, manifests: &M
     if options.controllers {
         progress("Starting the controllers");
         let mut command = Command::new(corbel);
-        Environment::of(&info).apply(command.arg("run"));
+        Environment::of(&info).apply(command.arg("run").args(options.crossplane.then_some("--crossplane")));
         let process = controllers.insert(host.spawn("corbel", &mut command)?.stopped_by(Signal::TERM));
         process.until(|| bootstrap::all_ready(cluster, catalog)).await?;
     }

@@ -42,8 +42,15 @@ pub(crate) const ENVIRONMENT_CONFIG: Kind = ("corbel.dev/v1alpha1", "Environment
 pub(crate) const POSTGRESQL_INSTANCE: Kind = ("database.example.org/v1alpha1", "PostgreSQLInstance");
 
 /// Kubernetes and Corbel's CRDs alone, which starts fastest: `Options { controllers: true, ..BARE }`.
-pub(crate) const BARE: Options =
-    Options { aws: false, rds_servers: false, postgres: false, catalog: false, controllers: false, temporary: false };
+pub(crate) const BARE: Options = Options {
+    aws: false,
+    rds_servers: false,
+    postgres: false,
+    catalog: false,
+    controllers: false,
+    crossplane: false,
+    temporary: false,
+};
 
 /// One test's view of a sandbox, with a namespace of its own.
 pub(crate) struct Sandbox {
@@ -63,6 +70,15 @@ impl Sandbox {
     pub(crate) async fn shared() -> Self {
         static SHARED: OnceCell<Result<(Info, Launch), String>> = OnceCell::const_new();
         match SHARED.get_or_init(|| launch(Options::default())).await {
+            Ok((info, _)) => Self::attach(info).await,
+            Err(error) => panic!("the shared sandbox did not start: {error}"),
+        }
+    }
+
+    /// The sandbox that the tests of legacy mode share. Its kinds would shadow Corbel's in `kubectl get compositions`.
+    pub(crate) async fn shared_with_crossplane_kinds() -> Self {
+        static SHARED: OnceCell<Result<(Info, Launch), String>> = OnceCell::const_new();
+        match SHARED.get_or_init(|| launch(Options { controllers: true, crossplane: true, ..BARE })).await {
             Ok((info, _)) => Self::attach(info).await,
             Err(error) => panic!("the shared sandbox did not start: {error}"),
         }

@@ -35,6 +35,9 @@ enum Action {
         /// Start no real PostgreSQL server behind each emulated RDS instance, to have thousands
         #[arg(long)]
         no_rds_servers: bool,
+        /// Also serve Crossplane's XRDs, Compositions and Usages
+        #[arg(long)]
+        crossplane: bool,
     },
     /// Print the environment for kubectl, psql, AWS tools and `corbel run`: eval "$(corbel dev env)"
     Env,
@@ -64,8 +67,13 @@ impl Location {
 pub(crate) async fn run(Args { location, action }: Args) -> Result<ExitCode> {
     let dir = location.state_dir()?;
     match action {
-        Action::Up { no_controllers, no_rds_servers } => {
-            let options = Options { controllers: !no_controllers, rds_servers: !no_rds_servers, ..Options::default() };
+        Action::Up { no_controllers, no_rds_servers, crossplane } => {
+            let options = Options {
+                controllers: !no_controllers,
+                rds_servers: !no_rds_servers,
+                crossplane,
+                ..Options::default()
+            };
             if let (_, Some(launch)) = interruptible(up(&location, &options)).await? {
                 launch.detach()?;
             }
@@ -87,7 +95,11 @@ pub(crate) async fn run(Args { location, action }: Args) -> Result<ExitCode> {
         Action::Down => note(&format!("No sandbox is running in {}", dir.path().display())),
         Action::Supervise { options } => {
             let crds = crate::crds::all().iter().map(serde_json::to_value).collect::<Result<_, _>>()?;
-            let manifests = Manifests { crds, catalog: crate::catalog::objects()? };
+            let manifests = Manifests {
+                crds,
+                crossplane_crds: corbel_controllers::legacy::crds(),
+                catalog: crate::catalog::objects()?,
+            };
             corbel_sandbox::serve(&std::env::current_exe()?, &dir, &serde_json::from_str(&options)?, &manifests).await;
         }
     }

@@ -3,6 +3,7 @@
 use std::{io::IsTerminal, process::ExitCode, time::Duration};
 
 use anyhow::Context;
+use corbel_controllers::legacy;
 use corbel_runtime::Runtime;
 use futures::FutureExt;
 use tokio::{
@@ -29,6 +30,11 @@ pub(crate) struct Args {
     /// How often providers look at a settled resource, such as 30s or 5m
     #[arg(long, default_value = "1m", value_parser = parse_interval)]
     poll_interval: Duration,
+    /// Also serve Crossplane's XRDs, Compositions and Usages, in its place
+    #[arg(long)]
+    crossplane: bool,
+    #[command(flatten)]
+    functions: corbel_functions::FunctionArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -48,12 +54,20 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
 
     let client = kube::Client::try_default().await.context("found no cluster: set KUBECONFIG, or run in a pod")?;
-    let runtime = Runtime::new(client, &args.installation_id);
+    let functions = corbel_functions::Client::new(&args.functions).map_err(anyhow::Error::msg)?;
+    if args.crossplane {
+        legacy::ensure_crossplane_is_stopped(&client).await?;
+    }
+    let runtime = Runtime::new(client.clone(), &args.installation_id);
     let stop = CancellationToken::new();
     let mut tasks: JoinSet<anyhow::Result<()>> = JoinSet::new();
     if args.controllers.contains(&Controllers::Core) {
         let core = corbel_controllers::run(runtime.clone(), stop.clone());
         tasks.spawn(async { core.await.context("cannot start; `corbel export crd --corbel` prints Corbel's CRDs") });
+    }
+    if args.crossplane {
+        let legacy = legacy::run(runtime.clone(), client.clone(), functions.clone(), stop.clone());
+        tasks.spawn(async { Ok(legacy.await?) });
     }
     let options =
         corbel_provider::Options { take_over: args.take_over, poll_interval: args.poll_interval, stop: stop.clone() };
