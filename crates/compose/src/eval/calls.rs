@@ -12,7 +12,7 @@ use crate::{
     syntax::{Expr, ExprKind, Root, split_path},
 };
 
-const SECRET_LENGTHS: std::ops::RangeInclusive<u64> = 8..=256;
+pub(crate) const SECRET_LENGTHS: std::ops::RangeInclusive<u64> = 8..=256;
 const USUAL_SECRET_LENGTH: u64 = 32;
 /// Compiling a regular expression costs about as much as this many steps.
 const PATTERN_STEPS: usize = 500;

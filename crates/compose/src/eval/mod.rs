@@ -7,7 +7,10 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 
-pub(crate) use self::world::{Child, Composed, Found, World};
+pub(crate) use self::{
+    calls::SECRET_LENGTHS,
+    world::{Child, Composed, Found, World},
+};
 use crate::{
     FieldPath, Segment,
     functions::scalar_text,
@@ -86,7 +89,7 @@ impl<'a> Datum<'a> {
     }
 }
 
-fn descend<'v, S: AsRef<str>>(value: &'v Value, fields: &[S]) -> Option<&'v Value> {
+pub(crate) fn descend<'v, S: AsRef<str>>(value: &'v Value, fields: &[S]) -> Option<&'v Value> {
     let step = |value: &'v Value, field: &S| match value {
         Value::Array(items) => items.get(field.as_ref().parse::<usize>().ok()?),
         _ => value.get(field.as_ref()),
@@ -205,14 +208,7 @@ impl<'w, 'a> Evaluator<'w, 'a> {
     }
 
     pub(crate) fn truth(&mut self, expr: &'a Expr) -> Evaluated<'a, bool> {
-        Ok(self.maybe(expr)?.is_some_and(|datum| match &*datum.value {
-            Value::Null => false,
-            Value::Bool(value) => *value,
-            Value::Number(number) => number.as_f64() != Some(0.0),
-            Value::String(text) => !text.is_empty(),
-            Value::Array(items) => !items.is_empty(),
-            Value::Object(fields) => !fields.is_empty(),
-        }))
+        Ok(self.maybe(expr)?.is_some_and(|datum| is_truthy(&datum.value)))
     }
 
     /// A string, number or boolean as text.
@@ -370,6 +366,17 @@ impl<'w, 'a> Evaluator<'w, 'a> {
             Value::Number(_) | Value::Bool(_) => format!(" {value}"),
             _ => String::new(),
         }
+    }
+}
+
+pub(crate) fn is_truthy(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(value) => *value,
+        Value::Number(number) => number.as_f64() != Some(0.0),
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => !fields.is_empty(),
     }
 }
 

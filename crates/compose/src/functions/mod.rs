@@ -24,7 +24,6 @@ pub(crate) struct Function {
     pub(crate) name: &'static str,
     /// Each parameter's name and types. A name ends in `?` if it may be left out, and in `...` if it repeats.
     parameters: &'static [(&'static str, Kinds)],
-    #[expect(dead_code)]
     pub(crate) returns: Kinds,
     pub(crate) body: Body,
 }

@@ -155,7 +155,7 @@ fn template(parser: &mut Parser, position: usize, spec: &ResourceSpec, path: Fie
     });
     let condition = |parser: &mut Parser, value: &Option<Value>, field: &str| {
         let condition = parser.tree(value.as_ref()?, path.key(field));
-        Some(parser.condition(condition))
+        Some(parser.conditions(condition))
     };
     let when_per_item = for_each.is_some() && spec.when.as_ref().is_some_and(|when| parser.reads_loop(when, &[]));
     let when = |parser: &mut Parser| condition(parser, &spec.when, "when");

@@ -42,7 +42,6 @@ pub(crate) enum Node {
 #[derive(Debug)]
 pub(crate) struct Lookup {
     pub(crate) name: String,
-    #[expect(dead_code)]
     pub(crate) path: FieldPath,
     pub(crate) type_ref: TypeRef,
     pub(crate) object_name: Option<Expr>,

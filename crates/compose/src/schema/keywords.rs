@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{Diagnostic, FieldPath};
 
-pub(super) const JUNCTORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
+pub(crate) const JUNCTORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
 /// Keywords of JSON Schema that Kubernetes refuses, and what to do instead.
 const UNSUPPORTED: [(&str, &str); 8] = [

@@ -22,6 +22,7 @@ pub use self::{
     definition::check_definition,
     pattern::compile as compile_pattern,
 };
+pub(crate) use self::{keywords::JUNCTORS, prune::unknown_field_help};
 use crate::{Diagnostic, FieldPath};
 
 /// Treats `object` as the API server treats a create with strict field validation.
@@ -76,6 +77,13 @@ pub fn check_structure(schema: &Value) -> Vec<Diagnostic> {
     found
 }
 
+/// The ways in which the value at `path` breaks its schema's types and bounds.
+pub(crate) fn violations(schema: &Value, value: &Value, path: &FieldPath) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
+    validate::validate(schema, value, path, &mut found);
+    found
+}
+
 /// Moves a diagnostic about a part of a document to where that part is.
 pub fn under(parent: &FieldPath, diagnostic: Diagnostic) -> Diagnostic {
     let path = parent.segments().iter().chain(diagnostic.path.segments()).cloned().collect();
@@ -83,19 +91,19 @@ pub fn under(parent: &FieldPath, diagnostic: Diagnostic) -> Diagnostic {
 }
 
 /// The schema of a map's entry, whether it is a declared field or not.
-fn field_schema<'a>(schema: &'a Value, field: &str) -> Option<&'a Value> {
+pub(crate) fn field_schema<'a>(schema: &'a Value, field: &str) -> Option<&'a Value> {
     schema["properties"].get(field).or_else(|| schema.get("additionalProperties").filter(|other| other.is_object()))
 }
 
-fn properties(schema: &Value) -> impl Iterator<Item = (&str, &Value)> {
+pub(crate) fn properties(schema: &Value) -> impl Iterator<Item = (&str, &Value)> {
     schema["properties"].as_object().into_iter().flatten().map(|(name, schema)| (name.as_str(), schema))
 }
 
-fn items(list: &Value) -> &[Value] {
+pub(crate) fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn strings(list: &Value) -> impl Iterator<Item = &str> {
+pub(crate) fn strings(list: &Value) -> impl Iterator<Item = &str> {
     items(list).iter().filter_map(Value::as_str)
 }
 
@@ -104,10 +112,10 @@ fn subject(path: &FieldPath) -> String {
     if *path == FieldPath::root() { "the object".to_owned() } else { format!("`{path}`") }
 }
 
-const PRESERVE_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
-const EMBEDDED: &str = "x-kubernetes-embedded-resource";
-const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
+pub(crate) const PRESERVE_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
+pub(crate) const EMBEDDED: &str = "x-kubernetes-embedded-resource";
+pub(crate) const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
 const LIST_TYPE: &str = "x-kubernetes-list-type";
 const LIST_KEYS: &str = "x-kubernetes-list-map-keys";
 const MAP_TYPE: &str = "x-kubernetes-map-type";
-const RULES: &str = "x-kubernetes-validations";
+pub(crate) const RULES: &str = "x-kubernetes-validations";

@@ -20,7 +20,7 @@ pub(super) fn prune(schema: &Value, value: &mut Value, path: &FieldPath, is_obje
                 (_, None) => {
                     let path = path.key(name);
                     let unknown = Diagnostic::error(path.clone(), format!("unknown field `{path}`"));
-                    found.push(unknown.at_key().with_help(help(schema, name)));
+                    found.push(unknown.at_key().with_help(unknown_field_help(schema, name)));
                     return false;
                 }
             }
@@ -35,7 +35,7 @@ pub(super) fn prune(schema: &Value, value: &mut Value, path: &FieldPath, is_obje
     }
 }
 
-fn help(schema: &Value, unknown: &str) -> String {
+pub(crate) fn unknown_field_help(schema: &Value, unknown: &str) -> String {
     match properties(schema).find(|(_, child)| child["properties"].get(unknown).is_some()) {
         Some((parent, _)) if crate::did_you_mean(unknown, properties(schema).map(|(name, _)| name)).is_none() => {
             format!("did you mean to put it under `{parent}`?")

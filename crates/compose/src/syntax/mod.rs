@@ -224,8 +224,7 @@ impl<'a> Parser<'a> {
     /// Whether a condition that stands beside a loop reads its variables. If not, it is asked once, before the loop.
     pub(crate) fn reads_loop(&mut self, condition: &Value, names: &[&str]) -> bool {
         let (depth, reported) = (self.loops.len(), self.diagnostics.len());
-        let text = condition.as_str().unwrap_or_default();
-        let parsed = self.in_loop(names, |parser| parser.string(text, Site::value(FieldPath::root())));
+        let parsed = self.in_loop(names, |parser| parser.tree(condition, FieldPath::root()));
         let is_broken = self.diagnostics.drain(reported..).next().is_some();
         is_broken || parsed.any(|expr| matches!(expr.kind, ExprKind::Reference(Root::Loop(at, _), _) if at == depth))
     }

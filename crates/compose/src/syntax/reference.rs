@@ -147,8 +147,19 @@ impl Parser<'_> {
         ExprKind::If { condition, then: Box::new(then), otherwise: otherwise.map(Box::new) }
     }
 
+    /// One condition, or a list of conditions that must all hold.
+    pub(crate) fn conditions(&mut self, written: Expr) -> Expr {
+        match written.kind {
+            ExprKind::List(parts) if !parts.is_empty() && written.site.text().is_none() => {
+                let mut parts: Vec<Expr> = parts.into_iter().map(|part| self.condition(part)).collect();
+                if parts.len() == 1 { parts.remove(0) } else { self.call("and", parts, &written.site) }
+            }
+            _ => self.condition(written),
+        }
+    }
+
     /// Rejects a condition that is true whatever the claim says, as text and trees are.
-    pub(crate) fn condition(&mut self, condition: Expr) -> Expr {
+    fn condition(&mut self, condition: Expr) -> Expr {
         let is_text = |expr: &Expr| matches!(expr.kind, ExprKind::Text(_)) || expr.as_str().is_some();
         let is_tree = matches!(condition.kind, ExprKind::Map(_) | ExprKind::List(_));
         let spells_false = matches!(&condition.kind, ExprKind::If { then, otherwise, .. }
