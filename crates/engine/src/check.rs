@@ -62,7 +62,24 @@ impl Project {
         };
         let schemas = |type_ref: &TypeRef| self.kinds.schema(type_ref);
         found.extend(corbel_compose::check(&spec, self.definition(&spec.composite_type_ref), &schemas));
+        self.explain_unknown_kinds(&spec, &mut found);
         (Some(spec), found)
+    }
+
+    /// Replaces the checker's bare warnings of kinds without a schema, since only the project knows what was meant.
+    fn explain_unknown_kinds(&self, spec: &CompositionSpec, found: &mut [Diagnostic]) {
+        let root = FieldPath::root().key("spec");
+        let resources = spec.resources.iter().enumerate();
+        let resources = resources.map(|(at, it)| (it.type_ref(), root.key("resources").index(at).key("template")));
+        let lookups = spec.lookups.iter();
+        let lookups =
+            lookups.map(|(name, it)| (TypeRef::new(&it.api_version, &it.kind), root.key("lookups").key(name)));
+        let claim = (spec.composite_type_ref.clone(), root.key("compositeTypeRef"));
+        for (kind, path) in resources.chain(lookups).chain([claim]) {
+            if let Some(warning) = found.iter_mut().find(|it| !it.is_error() && it.path == path.key("kind")) {
+                *warning = schema::under(&path, self.kinds.unknown(&kind));
+            }
+        }
     }
 
     fn needless_namespace(&self, object: &Object) -> Option<Diagnostic> {

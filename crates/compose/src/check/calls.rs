@@ -199,7 +199,7 @@ impl<'a> Checker<'a> {
         let (mut table, mut absent) = (arguments[0].clone(), Vec::new());
         for key in &arguments[1..] {
             let Some(keys) = key.constants() else {
-                table = table.items();
+                table = table.some_item();
                 continue;
             };
             let keys: Vec<Cow<str>> = keys.into_iter().filter_map(scalar_text).collect();
@@ -227,7 +227,7 @@ impl<'a> Checker<'a> {
         let is_all = |at: usize, kinds: Kinds| !arguments[at].cases.is_empty() && kinds.includes(arguments[at].kinds());
         let is_any = |kinds: Kinds| (0..arguments.len()).any(|at| is_all(at, kinds));
         match function.name {
-            "first" | "last" => return arguments[0].items(),
+            "first" | "last" => return arguments[0].some_item(),
             "values" | "unique" | "sort" => return Type::list_of(arguments[0].items(), call),
             "keys" | "split" => return Type::list_of(Type::of(Kinds::STRING, call), call),
             "range" => return Type::list_of(Type::of(Kinds::INTEGER, call), call),
@@ -240,7 +240,9 @@ impl<'a> Checker<'a> {
                 let message = format!("`join` cannot write an item that is {}", item.kinds());
                 self.reject(&exprs[0], message, "pick a field of each with `pluck`");
             }
-            "matches" if let Some(Some(Err(_))) = second.map(|it| self.run(function, &[&"".into(), it])) => {
+            "matches" | "capture"
+                if let Some(Some(Err(Problem::Needs(..)))) = second.map(|it| self.run(function, &[&"".into(), it])) =>
+            {
                 self.reject(&exprs[1], "this is not a regular expression", "use RE2's syntax, and close each bracket");
             }
             "generateSecret" if second.and_then(Value::as_u64).is_some_and(|it| !SECRET_LENGTHS.contains(&it)) => {

@@ -4,14 +4,19 @@
 
 use std::borrow::Cow;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::Checker;
+use super::{
+    Checker,
+    types::{Case, Shape},
+};
 use crate::{
+    FieldPath,
     eval::{descend, is_truthy},
     functions::{self, Body, Form, Function, scalar_text},
     kinds::Kinds,
     limits,
+    schema::{apply_defaults, violations},
     syntax::{Expr, ExprKind, Root, split_path},
 };
 
@@ -108,7 +113,10 @@ impl<'a> Checker<'a> {
         let mut guesses: Vec<Guess> = match declared.constants() {
             Some(values) => values.into_iter().map(|value| Guess::Value(Cow::Borrowed(value))).collect(),
             None if declared.kinds() == Kinds::BOOLEAN => [true, false].map(Guess::from).into(),
-            None => vec![Guess::Something],
+            None => vec![
+                Guess::Something,
+                declared.cases.iter().find_map(empty_value).map_or(Guess::Something, |it| Some(it).into()),
+            ],
         };
         guesses.extend((!declared.absent.is_empty()).then_some(Guess::Absent));
         guesses.iter().all(|guess| {
@@ -285,6 +293,15 @@ impl<T: Into<Value>> From<Option<T>> for Guess<'_> {
     fn from(value: Option<T>) -> Self {
         value.map_or(Self::Unknown, |value| Self::Value(Cow::Owned(value.into())))
     }
+}
+
+/// The value that counts as false, if the schema allows it.
+fn empty_value(case: &Case) -> Option<Value> {
+    let Shape::Declared(schema) = case.shape else { return None };
+    let mut value =
+        [json!(""), json!(0), json!([]), json!({})].into_iter().find(|it| case.kinds().includes(Kinds::of(it)))?;
+    apply_defaults(schema, &mut value);
+    violations(schema, &value, &FieldPath::root()).is_empty().then_some(value)
 }
 
 /// Whether two expressions say the same, wherever they are written.

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde_json::Value;
+
 use super::{
     Checker,
     guards::Fact,
@@ -15,7 +17,7 @@ use crate::{
 /// The types of one loop's variables.
 pub(super) struct Loop<'a> {
     pub(super) item: Type<'a>,
-    pub(super) index: Kinds,
+    pub(super) index: Type<'a>,
 }
 
 impl<'a> Checker<'a> {
@@ -79,13 +81,15 @@ impl<'a> Checker<'a> {
             self.reject(over, message, help);
         }
         // Whole values let a condition on one field of an item tell about its others.
-        let known = self.constant(over).map(|value| Type::new(Shape::Known(Cow::Owned(value)), over));
-        let index = match collection.kinds() {
-            Kinds::LIST => Kinds::INTEGER,
-            Kinds::MAP => Kinds::STRING,
-            _ => Kinds::INTEGER.or(Kinds::STRING),
+        let known = |value: Value| Type::new(Shape::Known(Cow::Owned(value)), over);
+        let constant = self.constant(over);
+        let index = match (&constant, collection.kinds()) {
+            (Some(Value::Object(fields)), _) => fields.keys().map(|key| known(key.as_str().into())).collect(),
+            (_, Kinds::LIST) => Type::of(Kinds::INTEGER, over),
+            (_, Kinds::MAP) => Type::of(Kinds::STRING, over),
+            _ => Type::of(Kinds::INTEGER.or(Kinds::STRING), over),
         };
-        self.loops.push(Loop { item: known.as_ref().unwrap_or(&collection).items(), index });
+        self.loops.push(Loop { item: constant.map(known).as_ref().unwrap_or(&collection).items(), index });
         collection
     }
 

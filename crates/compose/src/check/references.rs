@@ -117,7 +117,7 @@ impl<'a> Checker<'a> {
             }
             Root::Loop(depth, variable) => match (self.loops.get(depth), variable) {
                 (Some(turn), Variable::Item) => turn.item.clone(),
-                (Some(turn), Variable::Index) => Type::of(turn.index, expr),
+                (Some(turn), Variable::Index) => turn.index.clone(),
                 (Some(_), Variable::First | Variable::Last) => Type::of(Kinds::BOOLEAN, expr),
                 (None, _) => Type::of(Kinds::ANY, expr),
             },

@@ -124,6 +124,15 @@ impl<'a> Type<'a> {
         Self { foreign: self.foreign || members.foreign, ..members.present() }
     }
 
+    /// One of its items, with no telling which. Where they differ in type, the author is trusted to pick the right one.
+    pub(super) fn some_item(&self) -> Self {
+        let items = self.items();
+        match items.cases.iter().find(|case| case.kinds() != items.kinds()) {
+            Some(case) => Self { foreign: items.foreign, ..Self::of(items.kinds(), case.origin) },
+            None => items,
+        }
+    }
+
     /// The fields of all the cases that are maps.
     pub(super) fn record(&self) -> Record<'a> {
         let records: Vec<Record> = self.cases.iter().filter_map(Case::record).collect();
@@ -200,7 +209,7 @@ impl<'a> Case<'a> {
                 let part = position.map_or_else(|| value.get(name), |position| value.get(position))?;
                 field(self.known_part(value, name), part.is_null())
             }
-            _ if position.is_some() => field(self.items().into_iter().collect(), false),
+            _ if position.is_some() => field(Type::new(self.shape.clone(), self.origin).some_item(), false),
             _ if !self.kinds().overlaps(Kinds::MAP) => None,
             Shape::Map(record) => record.fields.get(name).cloned().or_else(|| field(record.rest.clone()?, false)),
             Shape::Declared(schema) if self.kinds() == Kinds::MAP => match field_schema(schema, name) {

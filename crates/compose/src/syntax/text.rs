@@ -197,6 +197,8 @@ fn syntax_help(text: &str, tag: &str) -> String {
         "there are no pipes: nest calls, as in `upper (default claim.spec.name 'x')`"
     } else if tag.matches('(').count() != tag.matches(')').count() {
         "the parentheses do not match"
+    } else if tag.contains("['") {
+        "a list in brackets is JSON, with double quotes; or write `(list 'a' 'b')`"
     } else if tag.match_indices('(').any(opens_call) || tag.contains(',') {
         "write a call as `f a b`, without commas, and `(f a b)` inside another"
     } else if tag.match_indices('[').any(opens_call) {

@@ -70,9 +70,7 @@ impl Parser<'_> {
             self.each(over, entries)
         } else if let Some((condition, path)) = entries.take("$if") {
             let condition = self.tree(condition, path);
-            let otherwise = entries.take("$else").map(|(value, path)| self.tree(value, path));
-            let then = self.body("$if", "$then", entries);
-            site.expr(self.branch(condition, then, otherwise))
+            self.conditional(condition, "$then", entries)
         } else if let Some((layers, path)) = entries.take("$merge") {
             let mut layers = match self.tree(layers, path) {
                 Expr { kind: ExprKind::List(layers), .. } if layers.iter().all(|layer| !layer.is_spliced()) => layers,
@@ -93,6 +91,13 @@ impl Parser<'_> {
         }
     }
 
+    fn conditional(&mut self, condition: Expr, body_key: &str, mut entries: Entries) -> Expr {
+        let (site, condition) = (entries.site.clone(), self.conditions(condition));
+        let otherwise = entries.take("$else").map(|(value, path)| self.tree(value, path));
+        let then = self.body("$if", body_key, entries);
+        site.expr(self.branch(condition, then, otherwise))
+    }
+
     fn each(&mut self, over: Expr, mut entries: Entries) -> Expr {
         let site = entries.site.clone();
         let over = self.collection(over);
@@ -106,7 +111,13 @@ impl Parser<'_> {
         }
         self.in_loop(&names, |parser| {
             let yields = entries.take("$key").map_or(Yields::List, |(key, path)| Yields::Map(parser.tree(key, path)));
-            let body = parser.body("$each", "$do", entries);
+            let body = match entries.get("$do").and_then(|_| entries.take("$if")) {
+                Some((filter, path)) => {
+                    let filter = parser.tree(filter, path);
+                    parser.conditional(filter, "$do", entries)
+                }
+                None => parser.body("$each", "$do", entries),
+            };
             site.expr(ExprKind::Each(Box::new(Each { over, body, yields })))
         })
     }

@@ -1,7 +1,9 @@
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::{Scene, holding, yaml};
-use crate::{Outcome, Program};
+use crate::{Outcome, Program, functions};
 
 fn evaluate(tree: Value) -> Outcome<Value> {
     let program = Program::compile(&holding(tree.clone())).unwrap_or_else(|errors| panic!("{tree}: {errors:#?}"));
@@ -51,7 +53,10 @@ fn functions_give_typed_values() {
         ("list (lower 'A') (upper 'a') (trim ' a ') (truncate 'äbc' 2)", json!(["a", "A", "a", "äb"])),
         ("list (trimPrefix 'aab' 'a') (trimSuffix 'ab' 'b') (replace 'a-b' '-' '_')", json!(["ab", "a", "a_b"])),
         ("list (startsWith 'ab' 'a') (endsWith 'ab' 'a') (matches 'a1' '^[a-z][0-9]$')", json!([true, false, true])),
-        (r"list (capture 'a12' '\\d+') (capture 'a:b' '(.):(.)' 2) (default (capture 'a' 'b') '')", json!(["12", "b", ""])),
+        (
+            r"list (capture 'a12' '\\d+') (capture 'a:b' '(.):(.)' 2) (default (capture 'a' 'b') '')",
+            json!(["12", "b", ""]),
+        ),
         (
             "list (condition (dict status=(dict conditions=(list (dict type='A' status='True')))) 'A') (condition claim 'A')",
             json!(["True", "Unknown"]),
@@ -114,6 +119,7 @@ fn tree_forms_build_trees() {
         - {$each: "{{claim.spec.ports}}", $if: "{{not item.udp}}", port: "{{item.port}}"}
         - {$each: "{{claim.spec.missing}}", $if: "{{claim.spec.missing}}", $do: "{{item}}"}
         - {$each: "{{claim.spec.zones}}", $if: "{{claim.spec.size}}", $do: ["{{index}}"]}
+        filtered: {$each: "{{claim.spec.ports}}", $if: ["{{item.udp}}", "{{claim.spec.size}}"], $do: "{{item.port}}"}
         map: {$each: "{{claim.spec.ports}}", $as: [p, i], $key: "{{p.name}}", $do: "{{i}}"}
         merged: {$merge: ["{{claim.spec.tags}}", "{{optional claim.spec.missing}}"], z: ours}
         policy: {$json: {Resource: '"{{claim.spec.name}}'}}
@@ -122,7 +128,7 @@ fn tree_forms_build_trees() {
         "#,
     );
     let expected = json!({
-        "Ab-key": 2, "list": [{"port": 80}, [0], [1]], "map": {"http": 0, "dns": 1}, "merged": {"x/y": "1", "z": "ours"},
+        "filtered": [53], "Ab-key": 2, "list": [{"port": 80}, [0], [1]], "map": {"http": 0, "dns": 1}, "merged": {"x/y": "1", "z": "ours"},
         "policy": r#"{"Resource":"\"Ab"}"#, "raw": {"$if": "{{x}}"}, "$ref": 1,
     });
     assert_eq!(evaluate(tree), Outcome::Rendered(expected));
@@ -188,4 +194,13 @@ fn limits_end_runaway_templates() {
     assert_fails(expression("range 1001"), "1000 items");
     assert_fails(evaluate(json!({"$each": "{{concat (range 1000) [1]}}", "$do": 1})), "1000 items");
     assert_fails(expression("replace (join (range 1000) ',') ',' (join (range 1000) ',')"), "bytes");
+}
+
+#[test]
+fn the_reference_lists_exactly_the_functions_that_exist() {
+    let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/language.md")).unwrap();
+    let section = page.split("\n## ").find(|section| section.starts_with("Functions")).unwrap();
+    let cells = section.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` |"));
+    let listed: BTreeSet<String> = cells.flat_map(|(cell, _)| cell.split("`, `")).map(|it| format!("`{it}`")).collect();
+    assert_eq!(listed, functions::all().map(ToString::to_string).collect());
 }

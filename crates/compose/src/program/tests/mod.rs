@@ -1,6 +1,7 @@
 //! Tests of compiling and rendering, and what they share.
 
 mod expressions;
+mod properties;
 mod resources;
 
 use std::collections::BTreeMap;

@@ -180,3 +180,20 @@ fn secrets_wait_for_their_sources_and_stay_out_of_failures() {
 fn exactly_once_generated_secrets_never_change() {
     assert_eq!(generate_secret("seed", "admin", 40), "prVg9V20nZ6HjjpDRrttwvOssf5STo8e2lxMeCRK");
 }
+
+#[test]
+fn a_list_of_conditions_must_all_hold_and_depends_on_gives_the_order() {
+    let program = compile(
+        r#"
+        resources:
+        - {name: a, when: ["{{claim.spec.a}}", "{{claim.spec.b}}"], dependsOn: [b], template: {apiVersion: v1, kind: W}}
+        - {name: b, template: {apiVersion: v1, kind: W}}
+        "#,
+    );
+    for (a, b) in [(true, false), (false, true)] {
+        assert_eq!(Scene::new(json!({"a": a, "b": b})).outcome(&program, "a"), Outcome::LeftOut);
+    }
+    let last = Scene::new(json!({"a": true, "b": true})).render(&program).resources.remove(1);
+    assert!(matches!(last.outcome, Outcome::Rendered(_)));
+    assert_eq!((last.id, last.depends_on), (id("a"), ["b".to_owned()].into()));
+}
