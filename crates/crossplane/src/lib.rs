@@ -25,3 +25,4 @@ pub use claim::shared_status;
 pub use composition::{Child, Composed, Composition};
 pub use definition::{Definition, Scope};
 pub use environment::config_type;
+pub use go::yaml::scalar as yaml_scalar;

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     functions::BuiltIn,
-    step::{Condition, Note, Request, Requirements, Resource, Response, Secrets, State, Withheld},
+    step::{Ambient, Condition, Note, Request, Requirements, Resource, Response, Secrets, State, Withheld},
 };
 
 /// How often one step may be called before its requirements must have settled.
@@ -61,6 +61,8 @@ pub struct Call {
 pub struct Replies {
     /// The functions that have an address, which wins over a built-in. Fill this before the first run.
     pub external: BTreeSet<String>,
+    /// The clock and the chance for templates. Fill this before the first run too.
+    pub ambient: Option<Ambient>,
     /// Answers to [`Need::Objects`].
     pub objects: Answers,
     /// Answers to [`Need::Schema`]; `None` for an unknown kind.
@@ -198,6 +200,7 @@ impl Run<'_> {
             input: step.input.clone(),
             context: so_far.context.clone(),
             credentials: self.credentials(step)?,
+            ambient: self.replies.ambient.as_ref().map(|ambient| ambient.for_step(&step.name)),
             ..Request::default()
         };
         let mut asked = Requirements::default();
@@ -298,7 +301,8 @@ fn tag(function: &str, request: &Request) -> String {
         let resources: Map<_, _> = state.resources.iter().map(|(name, one)| (name.clone(), resource(one))).collect();
         json!([resource(&state.composite), resources])
     };
-    let Request { observed, desired, input, context, required_resources, required_schemas, credentials } = request;
+    let Request { observed, desired, input, context, required_resources, required_schemas, credentials, ambient: _ } =
+        request;
     let credentials: BTreeMap<_, _> = credentials.iter().map(|(name, secrets)| (name, &secrets.0)).collect();
     let parts = json!([state(observed), state(desired), input, context, required_resources, required_schemas]);
     corbel_api::naming::digest(&json!([function, parts, credentials]))

@@ -11,3 +11,9 @@ mod wire;
 pub use address::{Addresses, is_function};
 pub use args::FunctionArgs;
 pub use client::Client;
+use corbel_crossplane::step::Ambient;
+
+/// The real time and a fresh secret seed, for one pass over a pipeline in a cluster.
+pub fn live_ambient() -> Ambient {
+    Ambient { now: jiff::Timestamp::now(), seed: rand::random() }
+}

@@ -2,6 +2,7 @@
 
 mod auto_ready;
 pub(crate) mod environment_configs;
+mod go_templating;
 pub(crate) mod patch_and_transform;
 
 use corbel_compose::Diagnostic;
@@ -52,7 +53,7 @@ impl BuiltIn {
             Self::PatchAndTransform => with_input(request, patch_and_transform::read, patch_and_transform::run),
             Self::AutoReady => with_input(request, auto_ready::read, |(), request| Ok(auto_ready::run(request))),
             Self::EnvironmentConfigs => with_input(request, environment_configs::read, environment_configs::run),
-            Self::GoTemplating => Response::fatal(request, "function-go-templating is not built in yet"),
+            Self::GoTemplating => with_input(request, go_templating::read, go_templating::run),
         }
     }
 
@@ -62,7 +63,7 @@ impl BuiltIn {
             Self::PatchAndTransform => reader::read(input, Dialect::Function, patch_and_transform::read).1,
             Self::AutoReady => reader::read(input, Dialect::Function, auto_ready::read).1,
             Self::EnvironmentConfigs => reader::read(input, Dialect::Function, environment_configs::read).1,
-            Self::GoTemplating => Vec::new(),
+            Self::GoTemplating => reader::read(input, Dialect::Function, go_templating::read).1,
         }
     }
 }

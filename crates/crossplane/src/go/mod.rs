@@ -2,33 +2,24 @@
 //!
 //! A JSON number that is held as an integer stands for an `int64`, and one held as a float for a `float64`.
 
+mod json;
 mod number;
 mod printf;
+pub(crate) mod template;
+mod text;
+pub(crate) mod yaml;
 
-pub(crate) use number::{parse_float, parse_quantity};
+pub(crate) use json::{to_json, to_pretty_json, to_raw_json};
+pub(crate) use number::{parse_float, parse_integer, parse_quantity};
 pub(crate) use printf::sprintf;
+use printf::{Operand, Shape, format_operands, format_operands_within};
 use serde_json::Value;
+use text::quote_bytes;
+pub(crate) use text::{decode_base64, lower, upper};
 
 /// A value as `%v` prints it.
 pub(crate) fn to_text(value: &Value) -> String {
     value.as_str().map_or_else(|| sprintf("%v", std::slice::from_ref(value)), str::to_owned)
-}
-
-/// A value as `encoding/json` writes it: with sorted keys, and safe to embed in HTML.
-pub(crate) fn to_json(value: &Value) -> String {
-    match value {
-        Value::Number(number) if number.is_f64() => number::json_float(number.as_f64().unwrap_or_default()),
-        Value::String(_) => ['<', '>', '&', '\u{2028}', '\u{2029}']
-            .iter()
-            .fold(value.to_string(), |text, sign| text.replace(*sign, &format!("\\u{:04x}", u32::from(*sign)))),
-        Value::Array(items) => format!("[{}]", items.iter().map(to_json).collect::<Vec<_>>().join(",")),
-        Value::Object(map) => {
-            let entry =
-                |(key, value): (&String, &Value)| format!("{}:{}", to_json(&key.as_str().into()), to_json(value));
-            format!("{{{}}}", map.iter().map(entry).collect::<Vec<_>>().join(","))
-        }
-        _ => value.to_string(),
-    }
 }
 
 /// The value with every number a `float64`, as after gRPC or `encoding/json`.

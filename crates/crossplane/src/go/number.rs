@@ -30,6 +30,23 @@ pub(super) fn json_float(float: f64) -> String {
     format!("{digits}e{power:+}")
 }
 
+/// An integer as Go's source writes one: in base 2, 8, 10 or 16, maybe with underscores between its digits.
+pub(crate) fn parse_integer(text: &str) -> Option<i64> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let (radix, digits) = match unsigned.as_bytes() {
+        [b'0', b'x' | b'X', ..] => (16, &unsigned[2..]),
+        [b'0', b'o' | b'O', ..] => (8, &unsigned[2..]),
+        [b'0', b'b' | b'B', ..] => (2, &unsigned[2..]),
+        [b'0', ..] => (8, unsigned),
+        _ => (10, unsigned),
+    };
+    if digits.starts_with(['+', '-']) || unsigned.split('_').any(str::is_empty) {
+        return None;
+    }
+    let magnitude = i128::from_str_radix(&digits.replace('_', ""), radix).ok()?;
+    (if text.starts_with('-') { -magnitude } else { magnitude }).try_into().ok()
+}
+
 /// A finite decimal number. JSON has no others.
 pub(crate) fn parse_float(text: &str) -> Option<f64> {
     text.parse().ok().filter(|float: &f64| float.is_finite())

@@ -1,11 +1,44 @@
-//! `fmt.Sprintf` over JSON values. Like Go's, it never fails: a mistake shows in the text as `%!…`.
+//! `fmt.Sprintf`. Like Go's, it never fails: a mistake shows in the text as `%!…`.
 
 use serde_json::Value;
 
-use super::{number, type_name};
+use super::{number, text::quote, type_name};
 
 /// Wider fields are refused, so that a short format cannot ask for much memory.
 const WIDTH_LIMIT: usize = 10_000;
+
+/// A value as the formatter sees it.
+pub(super) struct Operand {
+    pub(super) type_name: &'static str,
+    pub(super) shape: Shape,
+}
+
+pub(super) enum Shape {
+    Nil,
+    Bool(bool),
+    Integer(i64),
+    Float(f64),
+    Text(String),
+    Bytes(Vec<u8>),
+    List(Vec<Operand>),
+    Map(Vec<(String, Operand)>),
+}
+
+impl From<&Value> for Operand {
+    fn from(value: &Value) -> Self {
+        let shape = match value {
+            Value::Null => Shape::Nil,
+            Value::Bool(flag) => Shape::Bool(*flag),
+            Value::Number(number) => {
+                number.as_i64().map_or_else(|| Shape::Float(number.as_f64().unwrap_or_default()), Shape::Integer)
+            }
+            Value::String(text) => Shape::Text(text.clone()),
+            Value::Array(items) => Shape::List(items.iter().map(Self::from).collect()),
+            Value::Object(map) => Shape::Map(map.iter().map(|(key, item)| (key.clone(), item.into())).collect()),
+        };
+        Self { type_name: type_name(value), shape }
+    }
+}
 
 /// One `%…` of a format.
 #[derive(Clone, Copy, Default)]
@@ -18,13 +51,24 @@ struct Directive {
     width: usize,
     precision: Option<usize>,
     verb: char,
+    /// The length of text after which the rest of a list or map is skipped.
+    limit: usize,
 }
 
 /// Formats `arguments` as Go does.
 pub(crate) fn sprintf(format: &str, arguments: &[Value]) -> String {
+    format_operands(format, &arguments.iter().map(Operand::from).collect::<Vec<_>>())
+}
+
+pub(super) fn format_operands(format: &str, arguments: &[Operand]) -> String {
+    format_operands_within(format, arguments, usize::MAX)
+}
+
+/// Gives up soon after the text is longer than `limit`.
+pub(super) fn format_operands_within(format: &str, arguments: &[Operand], limit: usize) -> String {
     let mut scanner = Scanner { rest: format, count: arguments.len(), next: 0, reordered: false, bad_index: false };
     let mut out = String::new();
-    while let Some((text, rest)) = scanner.rest.split_once('%') {
+    while let Some((text, rest)) = scanner.rest.split_once('%').filter(|_| out.len() <= limit) {
         out.push_str(text);
         scanner.rest = rest;
         match scanner.directive() {
@@ -35,15 +79,17 @@ pub(crate) fn sprintf(format: &str, arguments: &[Value]) -> String {
                 out.push_str(&format!("%!{verb}(MISSING)"));
             }
             Some(directive) => {
-                out.push_str(&directive.argument(&arguments[scanner.next]));
+                out.push_str(&Directive { limit, ..directive }.argument(&arguments[scanner.next]));
                 scanner.next += 1;
             }
         }
     }
     out.push_str(scanner.rest);
     if !scanner.reordered && scanner.next < arguments.len() {
-        let extra: Vec<String> =
-            arguments[scanner.next..].iter().map(|value| Directive::default().typed(value)).collect();
+        let extra: Vec<String> = arguments[scanner.next..]
+            .iter()
+            .map(|value| Directive { limit, ..Directive::default() }.typed(value))
+            .collect();
         out.push_str(&format!("%!(EXTRA {})", extra.join(", ")));
     }
     out
@@ -85,6 +131,7 @@ impl Scanner<'_> {
             width: width.unwrap_or(0),
             precision,
             verb,
+            limit: 0,
         })
     }
 
@@ -109,39 +156,64 @@ impl Scanner<'_> {
 }
 
 impl Directive {
-    fn argument(self, value: &Value) -> String {
-        match (self.verb, value) {
-            ('T', _) | ('v', Value::Null) => self.pad(type_name(value)),
-            (verb, Value::Null) => format!("%!{verb}(<nil>)"),
+    fn argument(self, value: &Operand) -> String {
+        match (self.verb, &value.shape) {
+            ('T', _) => Self { verb: 's', ..self }.string(value.type_name).unwrap_or_default(),
+            ('v', Shape::Nil) => self.pad(value.type_name),
+            (verb, Shape::Nil) => format!("%!{verb}(<nil>)"),
             _ => self.value(value),
         }
     }
 
     /// A list or map applies the verb to each of its parts.
-    fn value(self, value: &Value) -> String {
-        let text = match value {
-            Value::Null => Some("<nil>".to_owned()),
-            Value::Bool(flag) => matches!(self.verb, 'v' | 't').then(|| self.pad(&flag.to_string())),
-            Value::Number(number) => match number.as_i64() {
-                Some(integer) => self.integer(integer),
-                None => self.float(number.as_f64().unwrap_or_default()),
-            },
-            Value::String(text) => self.string(text),
-            Value::Array(items) => {
-                Some(format!("[{}]", items.iter().map(|item| self.value(item)).collect::<Vec<_>>().join(" ")))
+    fn value(self, value: &Operand) -> String {
+        let text = match &value.shape {
+            Shape::Nil => Some(if self.is_go_syntax() { "interface {}(nil)" } else { "<nil>" }.to_owned()),
+            Shape::Bool(flag) => matches!(self.verb, 'v' | 't').then(|| self.pad(&flag.to_string())),
+            Shape::Integer(integer) => self.integer(*integer),
+            Shape::Float(float) => self.float(*float),
+            Shape::Text(text) => self.string(text),
+            Shape::Bytes(bytes) if "vd".contains(self.verb) => {
+                Some(self.enclose(value, "", bytes.iter().filter_map(|byte| self.integer((*byte).into()))))
             }
-            Value::Object(map) => {
-                let entry =
-                    |(key, item): (&String, _)| format!("{}:{}", self.value(&key.as_str().into()), self.value(item));
-                Some(format!("map[{}]", map.iter().map(entry).collect::<Vec<_>>().join(" ")))
+            Shape::Bytes(bytes) if self.verb == 'x' => Some(self.pad(&hex::encode(bytes))),
+            Shape::Bytes(bytes) => self.string(&String::from_utf8_lossy(bytes)),
+            Shape::List(items) => Some(self.enclose(value, "", items.iter().map(|item| self.value(item)))),
+            Shape::Map(entries) => {
+                let key = |key: &str| self.value(&Operand { type_name: "string", shape: Shape::Text(key.to_owned()) });
+                let entries = entries.iter().map(|(name, item)| format!("{}:{}", key(name), self.value(item)));
+                Some(self.enclose(value, "map", entries))
             }
         };
         text.unwrap_or_else(|| format!("%!{}({})", self.verb, self.typed(value)))
     }
 
-    fn typed(self, value: &Value) -> String {
+    fn enclose(self, whole: &Operand, prefix: &str, parts: impl Iterator<Item = String>) -> String {
+        let mut length = 0;
+        let parts: Vec<String> = parts
+            .take_while(|part| {
+                let had_room = length <= self.limit;
+                length += part.len();
+                had_room
+            })
+            .collect();
+        if self.is_go_syntax() {
+            format!("{}{{{}}}", whole.type_name, parts.join(", "))
+        } else {
+            format!("{prefix}[{}]", parts.join(" "))
+        }
+    }
+
+    fn is_go_syntax(self) -> bool {
+        self.verb == 'v' && self.alternate
+    }
+
+    fn typed(self, value: &Operand) -> String {
         let plain = Self { verb: 'v', alternate: false, ..self };
-        if value.is_null() { "<nil>".to_owned() } else { format!("{}={}", type_name(value), plain.value(value)) }
+        match value.shape {
+            Shape::Nil => "<nil>".to_owned(),
+            _ => format!("{}={}", value.type_name, plain.value(value)),
+        }
     }
 
     fn string(self, text: &str) -> Option<String> {
@@ -181,6 +253,7 @@ impl Directive {
     fn float(self, float: f64) -> Option<String> {
         let (magnitude, decimals) = (float.abs(), self.precision.unwrap_or(6));
         let digits = match self.verb {
+            _ if !float.is_finite() => return Some(self.pad(&format!("{float:+}").replace('i', "I"))),
             'f' | 'F' => format!("{magnitude:.decimals$}"),
             'e' | 'E' => number::exponential(magnitude, Some(decimals)),
             'v' | 'g' | 'G' => number::general(magnitude, self.precision),
@@ -209,18 +282,6 @@ impl Directive {
             _ => format!("{text:>width$}"),
         }
     }
-}
-
-fn quote(text: &str, mark: char, ascii_only: bool) -> String {
-    let escape = |c: char| match (c, "\x07\x08\t\n\x0b\x0c\r".find(c)) {
-        (_, Some(at)) => format!("\\{}", &"abtnvfr"[at..=at]),
-        _ if c == mark || c == '\\' => format!("\\{c}"),
-        _ if c.is_ascii_control() => format!("\\x{:02x}", u32::from(c)),
-        _ if c.is_ascii() || !(ascii_only || c.is_control() || c.is_whitespace()) => c.to_string(),
-        ('\0'..='\u{ffff}', _) => format!("\\u{:04x}", u32::from(c)),
-        _ => format!("\\U{:08x}", u32::from(c)),
-    };
-    format!("{mark}{}{mark}", text.chars().map(escape).collect::<String>())
 }
 
 #[cfg(test)]

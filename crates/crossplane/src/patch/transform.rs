@@ -1,17 +1,11 @@
 //! Transforms, which change a patch's value on its way.
 
-use base64::{
-    Engine, alphabet,
-    engine::{GeneralPurpose, general_purpose::PAD},
-};
+use base64::{Engine, prelude::BASE64_STANDARD};
 use regex::Regex;
 use serde_json::{Map, Value};
 use sha2::Digest;
 
 use crate::{go, reader::Dialect};
-
-/// Go's decoder does not mind what the spare bits of the last character are.
-const BASE64: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
 
 #[derive(Clone, Debug)]
 pub(crate) enum Transform {
@@ -117,12 +111,11 @@ impl Conversion {
         let text = go::to_text(input);
         let hashed = || input.as_str().map_or_else(|| go::to_json(input), str::to_owned);
         Ok(match self {
-            // Go maps one character to one, so `ß` stays.
-            Self::Upper => text.chars().map(|c| only(c.to_uppercase()).unwrap_or(c)).collect(),
-            Self::Lower => text.chars().map(|c| c.to_lowercase().next().unwrap_or(c)).collect(),
-            Self::ToBase64 => BASE64.encode(text),
+            Self::Upper => text.chars().map(go::upper).collect(),
+            Self::Lower => text.chars().map(go::lower).collect(),
+            Self::ToBase64 => BASE64_STANDARD.encode(text),
             Self::FromBase64 => {
-                let bytes = BASE64.decode(text.replace(['\r', '\n'], "")).or(Err("the value is not base64"))?;
+                let bytes = go::decode_base64(text.as_bytes()).or(Err("the value is not base64"))?;
                 let chunks = bytes.utf8_chunks();
                 chunks.map(|chunk| chunk.valid().to_owned() + &"\u{fffd}".repeat(chunk.invalid().len())).collect()
             }
@@ -133,10 +126,6 @@ impl Conversion {
             Self::Adler32 => adler2::adler32_slice(hashed().as_bytes()).to_string(),
         })
     }
-}
-
-fn only(mut characters: impl ExactSizeIterator<Item = char>) -> Option<char> {
-    if characters.len() == 1 { characters.next() } else { None }
 }
 
 /// The function leaves all but the last byte of a separator at the end. Resources that it made depend on that.

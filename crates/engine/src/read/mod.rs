@@ -1,12 +1,12 @@
 //! Reads YAML and JSON files to the values that kubectl would send.
 
 mod files;
-pub(crate) mod scalar;
 mod syntax;
 #[cfg(test)]
 mod tests;
 mod tree;
 
+pub(crate) use corbel_crossplane::yaml_scalar as scalar;
 use std::{ops::Range, sync::Arc};
 
 use corbel_api::Object;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// The value of an unquoted scalar, or `None` for infinities and NaN, which JSON cannot hold.
-pub(crate) fn resolve(text: &str) -> Option<Value> {
+pub fn resolve(text: &str) -> Option<Value> {
     Some(match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => true.into(),
@@ -15,7 +15,7 @@ pub(crate) fn resolve(text: &str) -> Option<Value> {
 }
 
 /// Whether someone who wrote `text` may not have meant `value`.
-pub(crate) fn is_surprising(text: &str, value: &Value) -> bool {
+pub fn is_surprising(text: &str, value: &Value) -> bool {
     match value {
         Value::Bool(_) => !text.eq_ignore_ascii_case("true") && !text.eq_ignore_ascii_case("false"),
         Value::Number(number) => {
