@@ -1,0 +1,12 @@
+{{- /* Helm never upgrades what is in a chart's crds/ folder, so these are templates. */}}
+{{- $files := .Files.Glob "files/crds/*.corbel.dev.yaml" }}
+{{- if not $files }}
+{{- fail "files/crds is empty: this copy of the chart has lost its link to crds/; use the packaged chart" }}
+{{- end }}
+{{- range $path, $_ := $files }}
+{{- $crd := $.Files.Get $path | fromYaml }}
+{{- $kept := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" }}
+{{- $_ := set $crd.metadata "annotations" (merge $kept ($crd.metadata.annotations | default dict)) }}
+---
+{{ toYaml $crd }}
+{{- end }}

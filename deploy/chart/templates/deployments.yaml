@@ -1,0 +1,144 @@
+{{- range $component := include "corbel.components" . | splitList " " }}
+{{- $values := get $.Values $component }}
+{{- range $shard := prepend ($values.shards | default list) "" }}
+{{- $name := list "corbel" $component $shard | compact | join "-" }}
+{{- $servesWebhook := eq $name "corbel-core" }}
+{{- $selector := dict "app.kubernetes.io/name" "corbel" "app.kubernetes.io/component" $component "corbel.dev/deployment" $name }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  namespace: {{ $.Release.Namespace }}
+  labels: {{- toYaml $selector | nindent 4 }}
+spec:
+  replicas: {{ $values.replicas }}
+  selector:
+    matchLabels: {{- toYaml $selector | nindent 6 }}
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  template:
+    metadata:
+      labels: {{- merge (dict) $selector ($values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with $values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: corbel-{{ $component }}
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 15
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels: {corbel.dev/deployment: {{ $name }}}
+      {{- with pick $values "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
+      {{- with $.Values.image.pullSecrets }}
+      imagePullSecrets:
+      {{- range . }}
+      - name: {{ quote . }}
+      {{- end }}
+      {{- end }}
+      containers:
+      - name: corbel
+        image: {{ include "corbel.image" $ | quote }}
+        imagePullPolicy: {{ $.Values.image.pullPolicy }}
+        args:
+        - run
+        - --controllers={{ $component }}
+        - --leader-elect
+        - --metrics-address=0.0.0.0:8080
+        - --log-format={{ $.Values.log.format }}
+        {{- with $.Values.otlpEndpoint }}
+        - {{ print "--otlp-endpoint=" . | quote }}
+        {{- end }}
+        {{- with $shard }}
+        - --shard={{ . }}
+        {{- end }}
+        {{- if $servesWebhook }}
+        - --webhook-address=0.0.0.0:9443
+        - --webhook-service=corbel-webhook
+        {{- if $.Values.legacy.enabled }}
+        - --crossplane
+        {{- end }}
+        {{- end }}
+        {{- with $values.impersonate }}
+        - --impersonate={{ . }}
+        {{- end }}
+        {{- range $function, $address := $values.functions }}
+        - {{ printf "--function=%s=%s" $function $address | quote }}
+        {{- end }}
+        {{- if $values.functionTlsSecret }}
+        - --function-tls-dir=/etc/corbel/function-tls
+        {{- end }}
+        {{- with $values.pollInterval }}
+        - --poll-interval={{ . }}
+        {{- end }}
+        {{- if and $.Values.takeOver (ne $component "core") }}
+        - --take-over
+        {{- end }}
+        {{- range $values.extraArgs }}
+        - {{ quote . }}
+        {{- end }}
+        env:
+        - name: CORBEL_INSTALLATION_ID
+          valueFrom:
+            configMapKeyRef: {name: corbel-installation, key: id}
+        - name: CORBEL_NAMESPACE
+          valueFrom:
+            fieldRef: {fieldPath: metadata.namespace}
+        - name: CORBEL_LOG
+          value: {{ quote $.Values.log.level }}
+        {{- with $values.extraEnv }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+        ports:
+        - {name: metrics, containerPort: 8080}
+        {{- if $servesWebhook }}
+        - {name: webhook, containerPort: 9443}
+        {{- end }}
+        livenessProbe:
+          httpGet: {path: /healthz, port: metrics}
+          timeoutSeconds: 5
+          failureThreshold: 6
+        readinessProbe:
+          httpGet: {path: /readyz, port: metrics}
+          periodSeconds: 5
+          timeoutSeconds: 5
+        resources: {{- toYaml $values.resources | nindent 10 }}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+        {{- $mounts := $values.extraVolumeMounts | default list }}
+        {{- $volumes := $values.extraVolumes | default list }}
+        {{- with $values.functionTlsSecret }}
+        {{- $mounts = append $mounts (dict "name" "function-tls" "mountPath" "/etc/corbel/function-tls" "readOnly" true) }}
+        {{- $volumes = append $volumes (dict "name" "function-tls" "secret" (dict "secretName" .)) }}
+        {{- end }}
+        {{- with $mounts }}
+        volumeMounts: {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- with $volumes }}
+      volumes: {{- toYaml . | nindent 6 }}
+      {{- end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ $name }}
+  namespace: {{ $.Release.Namespace }}
+  labels: {{- include "corbel.labels" $ | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {corbel.dev/deployment: {{ $name }}}
+{{- end }}
+{{- end }}

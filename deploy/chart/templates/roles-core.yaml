@@ -1,0 +1,69 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: corbel-core
+  labels: {{- include "corbel.labels" . | nindent 4 }}
+rules:
+- apiGroups: [corbel.dev]
+  resources: [claimdefinitions]
+  verbs: [get, list, watch, patch]
+- apiGroups: [corbel.dev]
+  resources: [compositions, environmentconfigs]
+  verbs: [get, list, watch]
+- apiGroups: [corbel.dev]
+  resources: [claimdefinitions/status, compositions/status]
+  verbs: [update]
+- apiGroups: [corbel.dev]
+  resources: [compositionrevisions]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions/status]
+  verbs: [update]
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create]
+- apiGroups: [pkg.crossplane.io]
+  resources: [functions, functionrevisions]
+  verbs: [get, list, watch]
+{{- range $provider := include "corbel.components" . | splitList " " | rest }}
+- apiGroups: [{{ $provider }}.corbel.dev]
+  resources: {{ append (include "corbel.managedResources" (list $ $provider "") | fromJsonArray) "providerconfigs" | toJson }}
+  verbs: [get, list, watch, create, patch, delete]
+{{- end }}
+{{- with .Values.core.impersonate }}
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  resourceNames: [{{ quote . }}]
+  verbs: [impersonate]
+{{- end }}
+---
+# The rights on claims and on composed kinds, which `corbel export rbac` prints.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: corbel-composed
+  labels: {{- include "corbel.labels" . | nindent 4 }}
+aggregationRule:
+  clusterRoleSelectors:
+  - matchLabels: {corbel.dev/aggregate-to-core: "true"}
+  {{- if .Values.legacy.enabled }}
+  - matchLabels: {rbac.crossplane.io/aggregate-to-crossplane: "true"}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: corbel-composed
+  labels: {{- include "corbel.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: corbel-composed}
+subjects:
+- {kind: ServiceAccount, name: corbel-core, namespace: {{ .Release.Namespace }}}

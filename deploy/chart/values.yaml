@@ -1,0 +1,87 @@
+# Required. Names this installation in derived names and cloud tags. It cannot be changed, and a rebuilt cluster needs
+# the same one to find its databases again.
+installationId: ""
+
+image:
+  repository: corbel
+  # The chart's appVersion, if empty.
+  tag: ""
+  # Wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+log:
+  format: json
+  level: warn,corbel=info
+
+# An OTLP/HTTP collector for traces. Add its port to each component's egressPorts.
+otlpEndpoint: ""
+
+# Manage this installation's cloud resources even where another cluster holds them. For recovery only.
+takeOver: false
+
+# Serve Crossplane's own definitions, compositions and claims as well.
+legacy:
+  enabled: false
+
+# Refuse to delete any object that has the label corbel.dev/protected=true.
+protection:
+  enabled: true
+
+networkPolicy:
+  enabled: true
+  # Who may read metrics: a NetworkPolicy's `from`.
+  metricsFrom:
+  - namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: monitoring}
+
+# Needs the Prometheus operator's CRDs.
+podMonitor:
+  enabled: false
+  labels: {}
+
+core:
+  # Each name gets a Deployment of its own, which serves the claims labelled corbel.dev/shard=NAME.
+  shards: []
+  # Write children as the ServiceAccount of this name in each claim's namespace.
+  impersonate: ""
+  # Composition functions behind gRPC, as NAME: ADDRESS.
+  functions: {}
+  # A Secret with ca.crt, tls.crt and tls.key, for mutual TLS with functions.
+  functionTlsSecret: ""
+  # The API server, Prometheus for a rollout's analysis, and functions.
+  egressPorts: [443, 6443, 9090, 9443]
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 1Gi}
+
+aws:
+  enabled: true
+  pollInterval: 1m
+  # The API server and AWS.
+  egressPorts: [443, 6443]
+  # The agent of EKS Pod Identity.
+  extraEgress:
+  - to: [{ipBlock: {cidr: 169.254.170.23/32}}]
+    ports: [{port: 80, protocol: TCP}]
+  # For IRSA: {eks.amazonaws.com/role-arn: ROLE}
+  serviceAccountAnnotations: {}
+  replicas: 2
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 512Mi}
+
+postgres:
+  enabled: true
+  pollInterval: 1m
+  # The API server and the database servers.
+  egressPorts: [443, 5432, 6443]
+  replicas: 2
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 512Mi}
+
+# core, aws and postgres also take: extraArgs, extraEnv, extraEgress, extraVolumes, extraVolumeMounts, podLabels,
+# podAnnotations, serviceAccountAnnotations, priorityClassName, nodeSelector, tolerations and affinity.

@@ -1,0 +1,5 @@
+# What an uninstall removes.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- corbel.yaml

@@ -1,0 +1,9 @@
+# What must survive an uninstall: deleting a CRD deletes its objects, and the namespace holds credentials.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+commonAnnotations:
+  kustomize.toolkit.fluxcd.io/prune: disabled
+  argocd.argoproj.io/sync-options: Prune=false,Delete=false
+resources:
+- namespace.yaml
+- ../../../crds
