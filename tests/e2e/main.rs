@@ -1,7 +1,9 @@
 //! The real binary against a real control plane, PostgreSQL and an emulated AWS.
 
 mod check_agrees;
+mod claims;
 mod postgres;
+mod postgresql_instance;
 mod rds;
 mod sandbox;
 mod strict_aws;

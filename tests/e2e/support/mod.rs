@@ -8,6 +8,7 @@ mod managed;
 mod objects;
 pub(crate) mod postgres;
 mod requests;
+mod things;
 mod waiting;
 
 use std::path::{Path, PathBuf};
@@ -23,6 +24,7 @@ pub(crate) use corbel_sandbox::aws::{Aws, Call, Fault, Scope};
 pub(crate) use corbel_sandbox::{Options, is_ready};
 pub(crate) use kube::api::PropagationPolicy;
 pub(crate) use requests::Requests;
+pub(crate) use things::{PART, THING, inventory_entry, uid_of};
 pub(crate) use waiting::{condition, poll};
 
 /// The binary under test.
