@@ -136,6 +136,28 @@ spec:
                         - type
                         type: object
                       type: array
+                    conversion:
+                      description: How a claim gets here from the version listed before this one. It is needed where their schemas differ.
+                      nullable: true
+                      properties:
+                        moves:
+                          default: []
+                          description: The fields that have another place in this version.
+                          items:
+                            description: A field's place in two versions.
+                            properties:
+                              from:
+                                description: Its path in the earlier version, such as `spec.size`.
+                                type: string
+                              to:
+                                description: Its path in this one, such as `spec.compute.size`.
+                                type: string
+                            required:
+                            - from
+                            - to
+                            type: object
+                          type: array
+                      type: object
                     deprecated:
                       description: Whether clients are warned when they use it.
                       type: boolean

@@ -23,6 +23,9 @@ spec:
     - name: Revision
       jsonPath: ".status.revision"
       type: string
+    - name: Rollout
+      jsonPath: ".status.rollout.phase"
+      type: string
     - name: Age
       jsonPath: ".metadata.creationTimestamp"
       type: date
@@ -188,6 +191,128 @@ spec:
                   - template
                   type: object
                 type: array
+              revisionHistoryLimit:
+                description: How many revisions that nothing uses are kept; 10, if omitted.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
+              rollout:
+                description: How a new revision reaches the claims; all at once, if omitted.
+                nullable: true
+                properties:
+                  analysis:
+                    description: A query that must hold through each soak.
+                    nullable: true
+                    properties:
+                      max:
+                        description: The highest good value.
+                        format: double
+                        nullable: true
+                        type: number
+                      min:
+                        description: The lowest good value.
+                        format: double
+                        nullable: true
+                        type: number
+                      query:
+                        description: An instant query.
+                        type: string
+                      url:
+                        description: The server, such as `http://prometheus.monitoring:9090`.
+                        pattern: "^https?://[^\\s?#@]+$"
+                        type: string
+                    required:
+                    - query
+                    - url
+                    type: object
+                  deadline:
+                    description: How long a claim may take to turn Ready, and the analysis to give an answer; 1h, if omitted.
+                    minLength: 2
+                    nullable: true
+                    pattern: "^([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,5}s)?$"
+                    type: string
+                  failureBudget:
+                    description: How many claims may fail before the rollout does; none, if omitted.
+                    format: uint32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  maxInFlight:
+                    description: How many claims may be on their way to Ready at once; 50, if omitted.
+                    format: uint32
+                    maximum: 1000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  onFailure:
+                    description: What a failed rollout does.
+                    enum:
+                    - Halt
+                    - RollBack
+                    nullable: true
+                    type: string
+                  waves:
+                    description: The waves, in order. The claims that none of them takes form a last one, named `rest`.
+                    items:
+                      description: Some of the claims that no earlier wave has taken.
+                      properties:
+                        name:
+                          description: Names the wave in the status; its number, if omitted.
+                          maxLength: 63
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        claimSelector:
+                          description: Takes only claims with these labels.
+                          nullable: true
+                          properties:
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels and the values that they must have.
+                              type: object
+                          required:
+                          - matchLabels
+                          type: object
+                        count:
+                          description: Takes at most this many.
+                          format: uint32
+                          minimum: 1.0
+                          nullable: true
+                          type: integer
+                        manualGate:
+                          description: Whether the next wave also waits for `corbel rollout promote`.
+                          type: boolean
+                        namespaceSelector:
+                          description: Takes only claims in namespaces with these labels.
+                          nullable: true
+                          properties:
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels and the values that they must have.
+                              type: object
+                          required:
+                          - matchLabels
+                          type: object
+                        percent:
+                          description: Takes at most this share of all claims that match the selectors, rounded up.
+                          format: uint32
+                          maximum: 100.0
+                          minimum: 1.0
+                          nullable: true
+                          type: integer
+                        soak:
+                          description: How long the claims must stay Ready before the wave passes.
+                          minLength: 2
+                          nullable: true
+                          pattern: "^([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,5}s)?$"
+                          type: string
+                      type: object
+                    maxItems: 50
+                    type: array
+                type: object
               status:
                 description: A template for the claim's own status fields.
                 type: object
@@ -241,9 +366,101 @@ spec:
                 format: int64
                 type: integer
               revision:
-                description: The CompositionRevision of the last valid spec, which claims follow.
+                description: The CompositionRevision of the last valid spec.
                 nullable: true
                 type: string
+              rollout:
+                description: The latest move from one revision to another.
+                nullable: true
+                properties:
+                  excused:
+                    description: "Claims that do not count as failed: they broke before their turn, or a person accepted their failure."
+                    items:
+                      type: string
+                    type: array
+                  failed:
+                    default: 0
+                    description: How many of those have failed.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  from:
+                    description: The last revision that reached all claims. New claims get it until the rollout is complete.
+                    type: string
+                  inFlight:
+                    description: The claims that may move, and have neither turned Ready nor failed yet.
+                    items:
+                      description: A claim's leave to move to the new revision.
+                      properties:
+                        at:
+                          description: When it was given.
+                          type: string
+                        claim:
+                          description: "`NAMESPACE/NAME`, or the name of a cluster-scoped claim."
+                          type: string
+                      required:
+                      - at
+                      - claim
+                      type: object
+                    type: array
+                  inconclusiveSince:
+                    description: Since when the analysis has given no answer.
+                    nullable: true
+                    type: string
+                  message:
+                    description: What it waits for, or why it failed.
+                    type: string
+                  paused:
+                    description: Whether a person has paused it.
+                    type: boolean
+                  phase:
+                    description: Where the rollout stands.
+                    enum:
+                    - Progressing
+                    - Soaking
+                    - AwaitingPromotion
+                    - Halted
+                    - RollingBack
+                    - RolledBack
+                    - Complete
+                    type: string
+                  soakingSince:
+                    description: Since when the wave has been Ready, and the analysis good.
+                    nullable: true
+                    type: string
+                  startedAt:
+                    description: When claims began to leave `from`.
+                    type: string
+                  superseded:
+                    description: Revisions since `from` whose rollouts did not complete.
+                    items:
+                      type: string
+                    type: array
+                  to:
+                    description: The revision that is being rolled out.
+                    type: string
+                  total:
+                    default: 0
+                    description: How many claims follow the composition.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  updated:
+                    default: 0
+                    description: How many of them are on the new revision.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  wave:
+                    description: The name of the current wave; absent before the first.
+                    nullable: true
+                    type: string
+                required:
+                - from
+                - phase
+                - startedAt
+                - to
+                type: object
               warnings:
                 description: What the check of the current spec found doubtful.
                 items:

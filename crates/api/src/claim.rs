@@ -50,6 +50,12 @@ impl ClaimSpec {
     pub fn of(claim: &Object) -> Result<Self, serde_json::Error> {
         Option::deserialize(&claim["spec"]).map(Option::unwrap_or_default)
     }
+
+    /// Whether the claim stays on its revision when its composition changes.
+    pub fn is_pinned(&self) -> bool {
+        let names_revision = self.composition_revision_ref.is_some();
+        self.composition_update_policy.map_or(names_revision, |policy| policy == UpdatePolicy::Manual)
+    }
 }
 
 /// Which of a composition's resources a child is.

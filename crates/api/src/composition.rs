@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    CommonStatus, LabelSelector, NameRef, TypeRef,
+    CommonStatus, LabelSelector, NameRef, RolloutSpec, RolloutStatus, TypeRef,
     schema::{any_object, any_value},
 };
 
@@ -24,6 +24,7 @@ use crate::{
     printcolumn = r#"{"name":"Kind","type":"string","jsonPath":".spec.compositeTypeRef.kind"}"#,
     printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type=='Ready')].status"}"#,
     printcolumn = r#"{"name":"Revision","type":"string","jsonPath":".status.revision"}"#,
+    printcolumn = r#"{"name":"Rollout","type":"string","jsonPath":".status.rollout.phase"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
 #[serde(rename_all = "camelCase")]
@@ -61,6 +62,20 @@ pub struct CompositionSpec {
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     #[schemars(schema_with = "any_object")]
     pub status: Map<String, Value>,
+    /// How a new revision reaches the claims; all at once, if omitted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<RolloutSpec>,
+    /// How many revisions that nothing uses are kept; 10, if omitted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision_history_limit: Option<u32>,
+}
+
+impl CompositionSpec {
+    /// What a revision holds: all that bears on a claim's resources.
+    #[must_use]
+    pub fn content(&self) -> Self {
+        Self { rollout: None, revision_history_limit: None, ..self.clone() }
+    }
 }
 
 /// Finds one object by name, or a list of them by labels.
@@ -164,9 +179,12 @@ pub struct CompositionStatus {
     /// The generation and conditions.
     #[serde(flatten)]
     pub common: CommonStatus,
-    /// The CompositionRevision of the last valid spec, which claims follow.
+    /// The CompositionRevision of the last valid spec.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
+    /// The latest move from one revision to another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<RolloutStatus>,
     /// What the check of the current spec found doubtful.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,

@@ -1,14 +1,19 @@
 //! `ClaimDefinition`, and the CRD that it yields.
 
+use std::sync::LazyLock;
+
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    ClaimSpec, ClaimStatus, CommonStatus, DeletionPolicy, GroupKind, NameRef, TypeRef, keys, naming,
+    ClaimSpec, ClaimStatus, CommonStatus, DeletionPolicy, GroupKind, NameRef, Object, TypeRef, keys, naming,
     schema::{self, any_object},
 };
+
+static OWN_SCHEMAS: LazyLock<[Value; 2]> =
+    LazyLock::new(|| [schema::structural::<ClaimSpec>(), schema::structural::<ClaimStatus>()]);
 
 /// Defines a kind of claim.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -100,6 +105,9 @@ pub struct DefinitionVersion {
     pub deprecation_warning: Option<String>,
     /// The claim's own fields.
     pub schema: VersionSchema,
+    /// How a claim gets here from the version listed before this one. It is needed where their schemas differ.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conversion: Option<Conversion>,
     /// Columns for kubectl, as in a CRD.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub additional_printer_columns: Vec<PrinterColumn>,
@@ -115,6 +123,23 @@ pub struct VersionSchema {
     #[serde(rename = "openAPIV3Schema")]
     #[schemars(schema_with = "any_object")]
     pub open_api_v3_schema: Map<String, Value>,
+}
+
+/// How a claim gets from one version to the next, and back. A field that only one of them has is kept in an annotation.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Conversion {
+    /// The fields that have another place in this version.
+    #[serde(default)]
+    pub moves: Vec<FieldMove>,
+}
+
+/// A field's place in two versions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FieldMove {
+    /// Its path in the earlier version, such as `spec.size`.
+    pub from: String,
+    /// Its path in this one, such as `spec.compute.size`.
+    pub to: String,
 }
 
 /// A column that kubectl shows.
@@ -188,7 +213,7 @@ impl ClaimDefinitionSpec {
             names.categories.push("claim".to_owned());
         }
         let name = self.crd_name();
-        json!({
+        let mut crd = json!({
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",
             "metadata": {"name": name, "labels": {keys::DEFINITION: naming::label_value(&name)}},
@@ -198,17 +223,41 @@ impl ClaimDefinitionSpec {
                 "scope": self.scope,
                 "versions": self.versions.iter().map(DefinitionVersion::crd_version).collect::<Vec<_>>(),
             },
-        })
+        });
+        let conversions: Map<String, Value> = (self.versions.iter().skip(1))
+            .filter_map(|version| Some((version.name.clone(), json!(version.conversion.as_ref()?))))
+            .collect();
+        if !conversions.is_empty() {
+            crd["metadata"]["annotations"] = json!({keys::CONVERSIONS: Value::from(conversions).to_string()});
+        }
+        crd
     }
 }
 
 impl DefinitionVersion {
+    /// The versions that a definition's CRD serves, with their schemas and conversions. They differ from the
+    /// definition's while an edit of it is refused.
+    pub fn all_of(crd: &Object) -> Vec<Self> {
+        let conversions: Value =
+            crd.annotation(keys::CONVERSIONS).and_then(|json| json.parse().ok()).unwrap_or_default();
+        let read = |version: &Value| {
+            serde_json::from_value(json!({
+                "name": version["name"],
+                "served": version["served"],
+                "referenceable": version["storage"],
+                "schema": version["schema"],
+                "conversion": conversions[version["name"].as_str()?],
+            }))
+            .ok()
+        };
+        crd["spec"]["versions"].as_array().into_iter().flatten().filter_map(read).collect()
+    }
+
     /// The whole schema of a claim: the author's, with Corbel's fields added.
     pub fn claim_schema(&self) -> Value {
         let mut root = Value::Object(self.schema.open_api_v3_schema.clone());
         let properties = properties_of(&mut root);
-        let mut spec = schema::structural::<ClaimSpec>();
-        let mut status = schema::structural::<ClaimStatus>();
+        let [mut spec, mut status] = OWN_SCHEMAS.clone();
         for (field, ours) in [("spec", &mut spec), ("status", &mut status)] {
             properties_of(properties.entry(field).or_insert(Value::Null)).append(properties_of(ours));
         }

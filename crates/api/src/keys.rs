@@ -35,6 +35,12 @@ pub const BINDING: &str = "corbel.dev/binding";
 pub const DEPTH: &str = "corbel.dev/depth";
 /// Annotation on a claim: the UIDs, separated by commas, of held resources that may be deleted.
 pub const APPROVE_DELETION: &str = "corbel.dev/approve-deletion";
+/// Annotation on a claim: the fields of its other API versions for which this one has no place.
+pub const OTHER_VERSIONS: &str = "corbel.dev/other-versions";
+/// Annotation on a generated CRD: the conversions between its versions.
+pub const CONVERSIONS: &str = "corbel.dev/conversions";
+/// Annotation on a definition: the digest of an edit that may break or prune stored claims.
+pub const ALLOW_BREAKING: &str = "corbel.dev/allow-breaking-change";
 /// Annotation that stops all writes for an object while it is `"true"`.
 pub const PAUSED: &str = "crossplane.io/paused";
 /// Annotation on a managed resource: the name of what it stands for.

@@ -7,6 +7,7 @@ pub mod keys;
 pub mod naming;
 mod object;
 mod query;
+mod rollout;
 pub mod schema;
 mod status;
 
@@ -15,9 +16,12 @@ pub use composition::{
     Composition, CompositionRevision, CompositionRevisionSpec, CompositionSpec, CompositionStatus, EnvironmentConfig,
     LookupSpec, PipelineStep, ResourceSpec,
 };
-pub use definition::{ClaimDefinition, ClaimDefinitionSpec, DefinitionVersion, ScaleSubresource, Scope};
+pub use definition::{
+    ClaimDefinition, ClaimDefinitionSpec, Conversion, DefinitionVersion, FieldMove, ScaleSubresource, Scope,
+};
 pub use object::{GroupKind, NameRef, Object, ObjectKey, TypeRef};
 pub use query::{LabelSelector, Query, Selection};
+pub use rollout::{Admission, Analysis, OnFailure, Period, Phase, RolloutSpec, RolloutStatus, Wave};
 pub use status::{CommonStatus, Condition, ConditionStatus, Health, PendingChange};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;

@@ -74,10 +74,7 @@ impl ClaimRef {
     pub fn parse(text: &str) -> Option<Self> {
         let (kind, key) = text.split_once('/')?;
         let (kind, group) = kind.split_once('.')?;
-        let key = match key.split_once('/') {
-            Some((namespace, name)) => ObjectKey::new(Some(namespace), name),
-            None => ObjectKey::new(None, key),
-        };
+        let key = ObjectKey::parse(key);
         Some(Self { kind: GroupKind { group: group.to_owned(), kind: kind.to_owned() }, key })
     }
 
@@ -101,5 +98,29 @@ impl ClaimRef {
 impl fmt::Display for ClaimRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.kind, self.key)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exactly_once_names_are_those_that_the_manual_publishes() {
+        let rows = include_str!("../../../docs/claims.md").lines().filter(|line| line.starts_with("| `prod"));
+        let rows: Vec<Vec<&str>> =
+            rows.map(|row| row.split('|').map(|cell| cell.trim_matches([' ', '`'])).collect()).collect();
+        assert_eq!(rows.len(), 4);
+        for row in rows {
+            let resource =
+                ResourceId { name: row[3].to_owned(), key: Some(row[4].to_owned()).filter(|key| !key.is_empty()) };
+            assert_eq!(ClaimRef::parse(row[2]).unwrap().child_name(row[1], &resource), row[5]);
+        }
+    }
+
+    #[test]
+    fn exactly_once_tuples_that_join_to_the_same_text_differ() {
+        assert_ne!(id(&["a", "bc"]), id(&["ab", "c"]));
+        assert_ne!(id(&["1:a", ""]), id(&["", "1:a"]));
     }
 }

@@ -89,6 +89,11 @@ impl ObjectKey {
     pub fn new(namespace: Option<&str>, name: &str) -> Self {
         Self { namespace: namespace.map(str::to_owned), name: name.to_owned() }
     }
+
+    /// Reads what [`fmt::Display`] writes.
+    pub fn parse(text: &str) -> Self {
+        text.split_once('/').map_or_else(|| Self::new(None, text), |(namespace, name)| Self::new(Some(namespace), name))
+    }
 }
 
 impl fmt::Display for ObjectKey {

@@ -4,6 +4,7 @@
 //! offline and in a cluster.
 
 mod check;
+mod conversion;
 mod diagnostic;
 mod eval;
 mod functions;
@@ -12,10 +13,12 @@ mod limits;
 mod plan;
 mod program;
 mod rendering;
+pub mod rollout;
 pub mod schema;
 mod syntax;
 
 pub use check::check;
+pub use conversion::{Converter, SchemaEdit};
 pub use diagnostic::{Diagnostic, FieldPath, Segment, Severity, did_you_mean};
 pub use plan::{
     Action, Address, Binding, CONNECTION_SECRET, Candidate, Facts, KindFacts, Manner, Need, Pass, Plan, SEED_SECRET,

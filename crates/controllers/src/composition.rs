@@ -1,4 +1,4 @@
-//! The composition controller: checks each version, and stores the valid ones as revisions.
+//! The composition controller: checks each version, stores the valid ones as revisions, and rolls them out.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Platform, crd_key, crd_type, status};
+use crate::{Platform, crd_key, crd_type, rollout, status};
 
 const CONCURRENCY: usize = 4;
 /// No watch announces a kind that does not exist yet.
@@ -22,7 +22,11 @@ pub(crate) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
     let queue = Queue::default();
     let _own = platform.compositions.subscribe({
         let queue = queue.clone();
-        move |change| queue.add(change.key.clone())
+        move |change| {
+            if !change.is_echo {
+                queue.add(change.key.clone());
+            }
+        }
     });
     // A composition is checked against definitions, and its revision must exist. Both change rarely.
     let _inputs = [&platform.definitions, &platform.revisions.cache].map(|cache| {
@@ -84,10 +88,13 @@ async fn admit(
     stored.warnings = status::lines(&diagnostics, Severity::Warning);
     let errors = status::lines(&diagnostics, Severity::Error);
     if !errors.is_empty() {
+        // Nothing watches a rollout meanwhile, so this time is no soak.
+        stored.rollout.iter_mut().for_each(|rollout| rollout.soaking_since = None);
         return Ok((Health::stalled("Invalid", errors.join("\n")), next));
     }
-    stored.revision = Some(platform.revisions.store(object.name(), &spec).await?);
-    Ok((Health::Ready, next))
+    let revision = platform.revisions.store(object.name(), &spec.content()).await?;
+    let (health, wait) = rollout::drive(platform, object.name(), &spec, definition, revision, stored).await?;
+    Ok((health, wait.map_or(next, Next::After)))
 }
 
 fn kinds_used(spec: &CompositionSpec) -> Vec<TypeRef> {

@@ -2,16 +2,17 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use corbel_api::{ClaimDefinition, ClaimDefinitionSpec, Health, Object, ObjectKey, keys};
+use corbel_api::{ClaimDefinition, ClaimDefinitionSpec, DefinitionVersion, Health, Object, ObjectKey, keys};
 use corbel_compose::{Severity, schema::check_definition};
 use corbel_runtime::{Error, Next, Queue};
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Platform, claim,
+    Platform, Webhook, claim,
     crds::{self, is_established, stored_type},
+    edits::{self, Review},
     status,
 };
 
@@ -20,18 +21,19 @@ const RECOUNT_CLAIMS: Duration = Duration::from_secs(1);
 
 struct Controller {
     platform: Arc<Platform>,
+    webhook: Webhook,
     /// By the definition's name.
     running: Mutex<HashMap<String, claim::Running>>,
 }
 
-pub(crate) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
+pub(crate) async fn run(platform: Arc<Platform>, webhook: Webhook, stop: &CancellationToken) {
     let queue = Queue::default();
     // A definition and its CRD have the same name.
     let _subscriptions = [&platform.definitions, &platform.crds].map(|cache| {
         let queue = queue.clone();
         cache.subscribe(move |change| queue.add(change.key.clone()))
     });
-    let controller = Arc::new(Controller { platform, running: Mutex::default() });
+    let controller = Arc::new(Controller { platform, webhook, running: Mutex::default() });
     let pass = |key: ObjectKey| {
         let controller = controller.clone();
         async move { controller.reconcile(&key).await.unwrap_or_else(|error| status::retry(&key, &error)) }
@@ -51,14 +53,21 @@ impl Controller {
         if !object.is_deleting() {
             object = definitions.set_finalizer(&object, keys::DEFINITION_FINALIZER, true).await?;
         }
-        let verdict =
-            if object.is_deleting() { self.uninstall(&object).await } else { self.install(&object).await.map(Some) };
+        let verdict = match self.repoint(key).await {
+            Ok(()) if object.is_deleting() => self.uninstall(&object).await,
+            Ok(()) => self.install(&object).await.map(Some),
+            Err(error) => Err(error),
+        };
+        let is_converted = self.platform.crds.get(key).is_some_and(|crd| needs_webhook(&crd));
         let (health, next) = match verdict {
             Ok(None) => {
                 return definitions.set_finalizer(&object, keys::DEFINITION_FINALIZER, false).await.map(|_| Next::Idle);
             }
             Ok(Some(health)) if object.is_deleting() => (health, Next::After(RECOUNT_CLAIMS)),
-            Ok(Some(health)) if health.cause().0 == "Conflict" => (health, Next::Backoff),
+            Ok(Some(health)) if matches!(health.cause().0, "Conflict" | edits::REFUSED | edits::UNDER_WAY) => {
+                (health, Next::Backoff)
+            }
+            Ok(Some(health)) if is_converted => (health, Next::After(self.webhook.renewal_interval())),
             Ok(Some(health)) => (health, Next::Idle),
             Err(error @ (Error::Conflict(_) | Error::Unavailable(_))) => return Err(error),
             // Discovery learns of a new CRD a moment after it is established.
@@ -78,7 +87,7 @@ impl Controller {
         };
         let errors = status::lines(&check_definition(object), Severity::Error);
         let verdict = if errors.is_empty() {
-            self.apply_crd(&object.key(), &spec).await
+            self.apply_crd(object, &spec).await
         } else {
             Ok(Health::stalled("Invalid", errors.join("\n")))
         };
@@ -94,13 +103,46 @@ impl Controller {
         served.and(verdict)
     }
 
-    async fn apply_crd(&self, key: &ObjectKey, spec: &ClaimDefinitionSpec) -> Result<Health, Error> {
-        let crds = &self.platform.crds;
-        let current = match crds.get(key) {
+    async fn apply_crd(&self, definition: &Object, spec: &ClaimDefinitionSpec) -> Result<Health, Error> {
+        let (crds, key) = (&self.platform.crds, definition.key());
+        let is_ours = |crd: &Object| crd.label(keys::DEFINITION).is_some();
+        let mut current = match crds.get(&key) {
             Some(crd) => Some(crd),
-            None => crds.refresh(key).await?,
+            None => crds.refresh(&key).await?,
         };
-        crds::ensure(crds, current, spec.crd(), |crd| crd.label(keys::DEFINITION).is_some()).await
+        let (mut body, mut unfinished) = (spec.crd(), None);
+        if let Some(crd) = current.as_ref().filter(|crd| is_ours(crd) && is_established(crd) && !crd.is_deleting()) {
+            match edits::review(&self.platform, definition, spec, crd).await? {
+                Review::Accepted => {}
+                Review::Refused(health) => return Ok(health),
+                Review::ByWayOf(version, health) => {
+                    body["spec"]["versions"].as_array_mut().into_iter().for_each(|all| all.push(version.clone()));
+                    unfinished = Some(health);
+                }
+            }
+            current = crds.get(&key);
+        }
+        if needs_webhook(&body) {
+            body["spec"]["conversion"] = self.webhook.conversion(&key.name).await?;
+        }
+        let health = crds::ensure(crds, current, body, is_ours).await?;
+        Ok(unfinished.unwrap_or(health))
+    }
+
+    /// Keeps a CRD's webhook reachable and trusted, whatever becomes of its definition: nothing can be listed without it.
+    async fn repoint(&self, key: &ObjectKey) -> Result<(), Error> {
+        let Some(crd) = self.platform.crds.get(key).filter(|crd| needs_webhook(crd)) else { return Ok(()) };
+        let conversion = self.webhook.conversion(&key.name).await?;
+        if crd["spec"]["conversion"] != conversion {
+            let annotations = [keys::APPLIED, keys::CONVERSIONS].map(|key| (key, crd.annotation(key)));
+            let labels = json!({keys::DEFINITION: crd.label(keys::DEFINITION)});
+            let metadata = json!({"name": crd.name(), "labels": labels, "annotations": Value::from_iter(annotations)});
+            let mut body =
+                json!({"apiVersion": crd["apiVersion"], "kind": crd.kind(), "metadata": metadata, "spec": crd["spec"]});
+            body["spec"]["conversion"] = conversion;
+            self.platform.crds.apply(&crd, body).await?;
+        }
+        Ok(())
     }
 
     /// Returns nothing once the definition may go.
@@ -124,7 +166,8 @@ impl Controller {
 
     /// Makes sure that a controller for this very CRD and spec runs, and that its watch works.
     async fn serve(&self, crd: &Object, spec: ClaimDefinitionSpec) -> Result<(), Error> {
-        let served = claim::Served { kind: stored_type(crd), crd_uid: crd.uid().to_owned(), definition: spec };
+        let definition = ClaimDefinitionSpec { versions: DefinitionVersion::all_of(crd), ..spec };
+        let served = claim::Served { kind: stored_type(crd), crd_uid: crd.uid().to_owned(), definition };
         let current =
             self.running.lock().get(crd.name()).filter(|running| running.serves(&served)).map(claim::Running::claims);
         let claims = match current {
@@ -146,4 +189,8 @@ impl Controller {
             running.stop().await;
         }
     }
+}
+
+fn needs_webhook(crd: &Value) -> bool {
+    crd["metadata"]["annotations"][keys::CONVERSIONS].is_string()
 }

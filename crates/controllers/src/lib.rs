@@ -4,10 +4,13 @@ mod claim;
 mod composition;
 mod crds;
 mod definition;
+mod edits;
 pub mod legacy;
 mod reconciler;
 mod revisions;
+mod rollout;
 mod status;
+mod webhook;
 
 use std::{sync::Arc, time::Duration};
 
@@ -16,12 +19,13 @@ use corbel_runtime::{Api, Cache, Error, Runtime};
 use tokio_util::sync::CancellationToken;
 
 use revisions::Revisions;
+pub use webhook::{Webhook, WebhookOptions};
 
 /// Runs the controllers until `stop`. It fails at once if Corbel's CRDs are missing or may not be read.
-pub async fn run(runtime: Runtime, stop: CancellationToken) -> Result<(), Error> {
+pub async fn run(runtime: Runtime, webhook: Webhook, stop: CancellationToken) -> Result<(), Error> {
     let Some(platform) = stop.run_until_cancelled(Platform::connect(runtime)).await else { return Ok(()) };
     let platform = Arc::new(platform?);
-    tokio::join!(definition::run(platform.clone(), &stop), composition::run(platform, &stop));
+    tokio::join!(definition::run(platform.clone(), webhook, &stop), composition::run(platform, &stop));
     Ok(())
 }
 
@@ -34,6 +38,7 @@ struct Platform {
     /// The CRDs that definitions have yielded.
     crds: Cache,
     namespaces: Cache,
+    started: jiff::Timestamp,
 }
 
 impl Platform {
@@ -44,6 +49,7 @@ impl Platform {
             revisions: Revisions::new(synced_cache(&runtime, TypeRef::of::<CompositionRevision>(), None).await?),
             crds: synced_cache(&runtime, crd_type(), Some(keys::DEFINITION)).await?,
             namespaces: synced_cache(&runtime, TypeRef::new("v1", "Namespace"), None).await?,
+            started: jiff::Timestamp::now(),
             runtime,
         })
     }

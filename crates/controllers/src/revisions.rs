@@ -1,9 +1,12 @@
-//! CompositionRevisions: storing them, and compiling each once.
+//! CompositionRevisions: storing them, compiling each once, and pruning.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
-use corbel_api::{API_VERSION, CompositionRevision, CompositionSpec, Health, ObjectKey, keys, naming};
-use corbel_compose::Program;
+use corbel_api::{API_VERSION, CompositionRevision, CompositionSpec, Health, Object, ObjectKey, keys, naming};
+use corbel_compose::{Binding, Program};
 use corbel_runtime::{Cache, Error, Subscription};
 use parking_lot::Mutex;
 use serde_json::json;
@@ -26,6 +29,10 @@ fn name_of(composition: &str, spec: &CompositionSpec) -> String {
     naming::derive(composition, &[composition, &naming::digest(&json!(spec))], 63)
 }
 
+fn number_of(revision: &Object) -> i64 {
+    revision["spec"]["revision"].as_i64().unwrap_or_default()
+}
+
 impl Revisions {
     pub(crate) fn new(cache: Cache) -> Self {
         let compiled = Arc::new(Mutex::new(Compiled::new()));
@@ -42,9 +49,7 @@ impl Revisions {
         if self.cache.get(&ObjectKey::new(None, &name)).is_some() {
             return Ok(name);
         }
-        let earlier =
-            self.cache.list().into_iter().filter(|revision| revision["spec"]["compositionName"] == composition);
-        let number = earlier.filter_map(|revision| revision["spec"]["revision"].as_i64()).max().unwrap_or_default() + 1;
+        let number = self.of(composition).first().map_or(0, number_of) + 1;
         // No owner reference: claims may be pinned to it while its composition is deleted and created again.
         let revision = json!({
             "apiVersion": API_VERSION,
@@ -53,6 +58,28 @@ impl Revisions {
             "spec": {"compositionName": composition, "revision": number, "composition": spec},
         });
         self.cache.create(revision).await.map(|_| name)
+    }
+
+    /// A composition's revisions, newest first.
+    pub(crate) fn of(&self, composition: &str) -> Vec<Object> {
+        let mut revisions = self.cache.list();
+        revisions.retain(|revision| revision["spec"]["compositionName"] == composition);
+        revisions.sort_by_key(|revision| std::cmp::Reverse(number_of(revision)));
+        revisions
+    }
+
+    /// Deletes those of `candidates` that no claim uses, except for the first `limit`. Says whether any is in use.
+    pub(crate) async fn prune(&self, candidates: &[Object], limit: usize, claims: &[Object]) -> Result<bool, Error> {
+        let named = claims
+            .iter()
+            .filter_map(|claim| Some(claim["spec"]["compositionRevisionRef"]["name"].as_str()?.to_owned()));
+        let used: HashSet<String> =
+            claims.iter().filter_map(|claim| Binding::of(claim)?.revision).chain(named).collect();
+        let unused: Vec<&Object> = candidates.iter().filter(|revision| !used.contains(revision.name())).collect();
+        for revision in unused.iter().skip(limit) {
+            self.cache.delete(revision).await?;
+        }
+        Ok(unused.len() < candidates.len())
     }
 
     /// The compiled revision, or nothing if there is none of this name.

@@ -9,7 +9,10 @@ use std::{borrow::Cow, fmt};
 
 use serde_json::Value;
 
-pub(crate) use self::{encoding::generate_secret, numbers::equal};
+pub(crate) use self::{
+    encoding::generate_secret,
+    numbers::{equal, ratio},
+};
 use crate::kinds::Kinds;
 
 const ANY: Kinds = Kinds::ANY;

@@ -97,6 +97,7 @@ fn annotate(
         (keys::RELEASED, None),
         (keys::BINDING, None),
         (keys::CHILD_KINDS, None),
+        (keys::OTHER_VERSIONS, None),
     ];
     for (key, value) in ours {
         match value {

@@ -30,6 +30,15 @@ pub(super) fn is_outdated(body: &Value, current: &Object) -> bool {
     let mut secret_data = body["data"].as_object().filter(|_| is_secret(body)).into_iter().flatten();
     body["metadata"]["annotations"][keys::APPLIED].as_str() != current.annotation(keys::APPLIED)
         || secret_data.any(|(key, value)| current["data"][key] != *value)
+        || names_owner_at_another_version(body, current)
+}
+
+/// The garbage collector cannot follow a reference to a version that is no longer served.
+fn names_owner_at_another_version(body: &Value, current: &Object) -> bool {
+    body["metadata"]["ownerReferences"].as_array().into_iter().flatten().any(|wanted| {
+        let mut owners = current.owner_references().iter();
+        owners.any(|owner| owner["uid"] == wanted["uid"] && owner["apiVersion"] != wanted["apiVersion"])
+    })
 }
 
 pub(super) fn has_drifted(body: &Value, current: &Object) -> bool {

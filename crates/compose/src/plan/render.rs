@@ -11,6 +11,7 @@ use super::{
     children::{Child, Children, present_name},
     facts::is_same_kind,
     steps,
+    view::View,
 };
 use crate::{Inputs, Outcome, Program, Resource};
 
@@ -40,8 +41,9 @@ pub(super) fn desired_state<'a>(
     let observed = placer.observed();
     let stored_seed = children.of_resource(&ResourceId::single(SEED_SECRET), &TypeRef::secret()).next();
     let seed = stored_seed.and_then(|child| child.object.secret_data().remove("seed"));
+    let view = View::of(claim, program)?;
     let inputs = Inputs {
-        claim: claim.pass.claim,
+        claim: &view.claim,
         observed: &observed,
         connections: &connections(claim, program, &observed)?,
         seed: seed.as_deref(),
@@ -58,7 +60,7 @@ pub(super) fn desired_state<'a>(
         let observed = placer.observed_by_steps();
         let draft = Draft {
             steps: program.spec().pipeline.clone(),
-            claim: claim.pass.claim.clone(),
+            claim: view.claim.clone(),
             resources: std::mem::take(&mut rendering.resources),
             status: std::mem::take(&mut rendering.status),
             connections: connections(claim, program, &observed)?,
@@ -79,7 +81,7 @@ pub(super) fn desired_state<'a>(
         .map(|resource| placer.place(resource))
         .collect();
     object_to_duplicates(&mut resources);
-    Ok(DesiredState { resources, status: rendering.status, unready })
+    Ok(DesiredState { resources, status: view.status(rendering.status), unready })
 }
 
 fn connections(

@@ -90,6 +90,17 @@ fn run(rule: &Value, schema: &Value, value: &Value, path: &FieldPath) -> Option<
     Some(mistake.with_help(format!("the rule is `{}`", error.rule.trim())))
 }
 
+/// The message of a rule on `oldSelf` that an update breaks.
+pub(super) fn broken_transition(rule: &Value, schema: &Value, old: &Value, new: &Value) -> Option<String> {
+    if is_beyond_parser(rule) || !rule["rule"].as_str()?.contains("oldSelf") {
+        return None;
+    }
+    let mut alone = without_rules(schema);
+    alone[RULES] = json!([rule]);
+    let error = on_large_stack(|| VALIDATOR.validate(&alone, new, Some(old)).err()?.into_iter().next())??;
+    matches!(error.kind, ErrorKind::ValidationFailure).then_some(error.message)
+}
+
 fn unchecked(rule: &Value, path: &FieldPath) -> Diagnostic {
     let message = format!("the rule {} on {} cannot be run offline", rule["rule"], subject(path));
     Diagnostic::warning(path.clone(), message).at_key().with_help("only the API server will enforce it")

@@ -7,7 +7,7 @@ use kube::CustomResourceExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{admit, formats, keywords, properties, structural};
+use super::{admit, formats, keywords, moves, properties, structural};
 use crate::{Diagnostic, FieldPath, diagnostic::choose_from};
 
 static SCHEMA: LazyLock<Value> =
@@ -85,8 +85,7 @@ impl Check {
 
     fn versions(&mut self, versions: &[DefinitionVersion]) {
         let path = spec_path().key("versions");
-        let stored = versions.iter().find(|version| version.referenceable);
-        if stored.is_none() {
+        if !versions.iter().any(|version| version.referenceable) {
             let help = "set `referenceable: true` on the version that compositions are written for";
             self.found.push(Diagnostic::error(path.clone(), "no version is referenceable").at_key().with_help(help));
         }
@@ -110,10 +109,8 @@ impl Check {
                 let message = "only a deprecated version can have a warning".into();
                 self.fail(path.key("deprecationWarning"), message, "add `deprecated: true`");
             }
-            if let Some(stored) = stored.filter(|stored| version.served && meaning(stored) != meaning(version)) {
-                let message = format!("the schema of `{}` differs from that of `{}`", version.name, stored.name);
-                let help = "nothing converts between versions, so fields would be lost; give both the same schema";
-                self.found.push(Diagnostic::error(path.key("schema"), message).at_key().with_help(help));
+            if let Some(previous) = earlier.last() {
+                self.found.extend(moves::check(previous, version, &path));
             }
             self.schema(version, &path.key("schema").key("openAPIV3Schema"));
             self.views(version, &path);
@@ -186,17 +183,4 @@ impl Check {
     fn fail(&mut self, path: FieldPath, message: String, help: impl Into<String>) {
         self.found.push(Diagnostic::error(path, message).with_help(help));
     }
-}
-
-/// A version's schema without its descriptions.
-fn meaning(version: &DefinitionVersion) -> Value {
-    fn strip(value: &mut Value) {
-        if let Some(keywords) = value.as_object_mut() {
-            keywords.retain(|keyword, value| !(keyword == "description" && value.is_string()));
-            keywords.iter_mut().filter(|(keyword, _)| *keyword != "default").for_each(|(_, value)| strip(value));
-        }
-    }
-    let mut schema = version.claim_schema();
-    strip(&mut schema);
-    schema
 }

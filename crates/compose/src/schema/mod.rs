@@ -7,11 +7,13 @@ mod definition;
 mod formats;
 mod keywords;
 mod metadata;
+mod moves;
 mod pattern;
 mod prune;
 mod structural;
 #[cfg(test)]
 mod tests;
+mod transition;
 mod validate;
 
 use serde_json::Value;
@@ -21,6 +23,7 @@ pub use self::{
     defaults::apply_defaults,
     definition::check_definition,
     pattern::compile as compile_pattern,
+    transition::refused_transitions,
 };
 pub(crate) use self::{keywords::JUNCTORS, prune::unknown_field_help};
 use crate::{Diagnostic, FieldPath};

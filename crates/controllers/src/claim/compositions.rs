@@ -5,8 +5,15 @@ use std::{
     sync::Arc,
 };
 
-use corbel_api::{ClaimDefinitionSpec, ClaimSpec, Health, Object, ResourceSpec, TypeRef, UpdatePolicy};
-use corbel_compose::{Binding, Candidate, readiness, select};
+use corbel_api::{
+    ClaimDefinitionSpec, ClaimSpec, Health, Object, ObjectKey, PendingChange, Phase, ResourceSpec, RolloutStatus,
+    TypeRef,
+};
+use corbel_compose::{
+    Binding, Candidate, Plan, readiness,
+    rollout::{self, Route},
+    select,
+};
 use corbel_runtime::{Cache, Queue, Subscription};
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -18,12 +25,26 @@ pub(super) struct Compositions {
     _subscription: Subscription,
 }
 
-/// All that claims read of a composition. They get a pass only when this changes.
-#[derive(Clone, PartialEq)]
+/// All that claims read of a composition.
+#[derive(Clone)]
 struct Summary {
     candidate: Candidate,
     /// Its last valid revision, or why it has none.
     revision: Result<String, Health>,
+    /// Its rollout, unless that is complete.
+    rollout: Option<Arc<RolloutStatus>>,
+}
+
+impl Summary {
+    /// The part whose change concerns every claim.
+    fn for_all(&self) -> impl PartialEq {
+        let is_going_back = |rollout: &RolloutStatus| matches!(rollout.phase, Phase::RollingBack | Phase::RolledBack);
+        (&self.candidate, &self.revision, self.rollout.as_deref().map(is_going_back))
+    }
+
+    fn admitted(&self) -> BTreeSet<&str> {
+        self.rollout.iter().flat_map(|rollout| &rollout.in_flight).map(|admission| &*admission.claim).collect()
+    }
 }
 
 /// A claim's composition, and the revision in force.
@@ -31,6 +52,23 @@ pub(super) struct Resolved {
     pub(super) binding: Binding,
     pub(super) is_pinned: bool,
     pub(super) revision: Arc<Revision>,
+    /// Whether a rollout is under way, which must learn of the claim's move before any child changes.
+    pub(super) is_staged: bool,
+    /// In a rollback, the revision that the claim is on, and stays on if going back is not safe.
+    fallback: Option<(String, Arc<Revision>)>,
+    /// Why it has stayed.
+    pub(super) objection: Option<PendingChange>,
+}
+
+impl Resolved {
+    /// Gives up a rollback whose `plan` would do harm, and says whether it did.
+    pub(super) fn stay_if_unsafe(&mut self, claim: &Object, plan: &Plan) -> bool {
+        let Some((name, revision)) = self.fallback.take() else { return false };
+        let Some(danger) = rollout::danger_of_going_back(claim, plan) else { return false };
+        let earlier = self.binding.revision.replace(name).unwrap_or_default();
+        (self.revision, self.objection) = (revision, Some(rollout::stays_behind(&earlier, &danger)));
+        true
+    }
 }
 
 impl Compositions {
@@ -48,8 +86,10 @@ impl Compositions {
                 Some(summary) => summaries.insert(change.key.name.clone(), summary.clone()),
                 None => summaries.remove(&change.key.name),
             };
-            if before != summary {
+            if before.as_ref().map(Summary::for_all) != summary.as_ref().map(Summary::for_all) {
                 claims.keys().into_iter().for_each(|key| queue.add(key));
+            } else if let Some((before, summary)) = before.zip(summary) {
+                summary.admitted().difference(&before.admitted()).for_each(|claim| queue.add(ObjectKey::parse(claim)));
             }
         });
         Self { summaries, _subscription: subscription }
@@ -61,20 +101,29 @@ impl Compositions {
         claim: &Object,
         definition: &ClaimDefinitionSpec,
     ) -> Result<Resolved, Health> {
-        let (mut binding, latest) = {
+        let (mut binding, Summary { revision: latest, rollout, .. }) = {
             let summaries = self.summaries.lock();
             let candidates: Vec<Candidate> = summaries.values().map(|summary| summary.candidate.clone()).collect();
             let binding = select(claim, Some(definition), &candidates)?;
-            let latest = summaries[&binding.composition].revision.clone();
-            (binding, latest)
+            let summary = summaries[&binding.composition].clone();
+            (binding, summary)
         };
         let spec = ClaimSpec::of(claim).unwrap_or_default();
+        let is_pinned = spec.is_pinned();
         let named = spec.composition_revision_ref.map(|reference| reference.name);
-        let is_pinned = spec.composition_update_policy.map_or(named.is_some(), |policy| policy == UpdatePolicy::Manual);
         let in_force = binding.revision.take();
-        let name = match named.or(in_force.clone()).filter(|_| is_pinned) {
-            Some(pinned) => pinned,
-            None => latest.or_else(|why_none| in_force.ok_or(why_none))?,
+        let mut fallback = None;
+        let name = match (named.or(in_force.clone()).filter(|_| is_pinned), &rollout) {
+            (Some(pinned), _) => pinned,
+            (None, None) => latest.or_else(|why_none| in_force.ok_or(why_none))?,
+            (None, Some(rollout)) => match rollout::route(rollout, &claim.key().to_string(), in_force.as_deref()) {
+                Route::To(name) => name.to_owned(),
+                Route::BackTo(name) => {
+                    fallback =
+                        in_force.clone().and_then(|own| Some((own.clone(), platform.revisions.load(&own).ok()??)));
+                    name.to_owned()
+                }
+            },
         };
         let revision = platform.revisions.load(&name)?.filter(|revision| revision.composition == binding.composition);
         let Some(revision) = revision else {
@@ -83,7 +132,7 @@ impl Compositions {
             return Err(verdict("RevisionNotFound", message));
         };
         binding.revision = Some(name);
-        Ok(Resolved { binding, is_pinned, revision })
+        Ok(Resolved { binding, is_pinned, revision, is_staged: rollout.is_some(), fallback, objection: None })
     }
 
     /// The kinds that the compositions' latest revisions compose.
@@ -105,5 +154,7 @@ fn summarize(composition: &Object) -> Summary {
             _ => Health::progressing("Waiting", format!("waiting for Composition {name} to be checked")),
         }
     });
-    Summary { candidate: Candidate::of(composition), revision }
+    let rollout = RolloutStatus::deserialize(&composition["status"]["rollout"]).ok();
+    let rollout = rollout.filter(|rollout| rollout.phase != Phase::Complete).map(Arc::new);
+    Summary { candidate: Candidate::of(composition), revision, rollout }
 }

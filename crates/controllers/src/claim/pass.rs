@@ -67,7 +67,9 @@ impl Mode for Pass<'_> {
     type Plan = Plan;
 
     async fn plan(&mut self) -> Result<Plan, Error> {
-        self.gather_and_plan().await
+        let plan = self.gather_and_plan().await?;
+        let stays = self.composition.as_mut().is_ok_and(|resolved| resolved.stay_if_unsafe(&self.claim, &plan));
+        if stays { self.gather_and_plan().await } else { Ok(plan) }
     }
 
     fn actions(plan: &mut Plan) -> Vec<Action> {

@@ -18,10 +18,17 @@ impl Pass<'_> {
         if let Some(patch) = self.metadata_patch(plan) {
             self.claim = self.controller.claims.patch(&self.claim, patch).await?;
         }
-        if self.creates_unrecorded_child(plan) {
+        if self.creates_unrecorded_child(plan) || self.joins_rollout(plan) {
             self.record_status(plan).await?;
         }
         Ok(())
+    }
+
+    fn joins_rollout(&self, plan: &Plan) -> bool {
+        let stored = self.claim["status"]["revision"].as_str();
+        let moves =
+            self.composition.as_ref().is_ok_and(|new| new.is_staged && new.binding.revision.as_deref() != stored);
+        moves && !plan.actions.is_empty()
     }
 
     fn creates_unrecorded_child(&self, plan: &Plan) -> bool {
@@ -75,11 +82,16 @@ impl Pass<'_> {
         own: Option<&Map<String, Value>>,
     ) -> Result<(), Error> {
         let stored = ClaimStatus::of(&self.claim);
-        let (composition, revision) = match self.composition.as_ref().ok().filter(|_| plan.status.is_some()) {
+        let (resources, mut pending) = (plan.inventory.clone(), plan.pending.clone());
+        // A revision that refuses the claim is in force too: a rollout has to see that it failed.
+        let is_active = !self.claim.is_paused() && !self.claim.is_deleting();
+        let resolved = self.composition.as_ref().ok().filter(|_| is_active);
+        pending.retain(|change| change.resource.is_some());
+        pending.extend(resolved.and_then(|resolved| resolved.objection.clone()));
+        let (composition, revision) = match resolved {
             Some(resolved) => (Some(resolved.binding.composition.clone()), resolved.binding.revision.clone()),
             None => (stored.composition, stored.revision),
         };
-        let (resources, pending) = (plan.inventory.clone(), plan.pending.clone());
         let common = status::common(&self.claim, health);
         let mut fields = own.or(self.claim["status"].as_object()).cloned().unwrap_or_default();
         fields.retain(|field, _| !ClaimStatus::FIELDS.contains(&field.as_str()));

@@ -1,9 +1,9 @@
 //! `corbel run`: the controllers.
 
-use std::{io::IsTerminal, process::ExitCode, time::Duration};
+use std::{io::IsTerminal, net::SocketAddr, process::ExitCode, time::Duration};
 
 use anyhow::Context;
-use corbel_controllers::legacy;
+use corbel_controllers::{Webhook, WebhookOptions, legacy};
 use corbel_runtime::Runtime;
 use futures::FutureExt;
 use tokio::{
@@ -35,6 +35,18 @@ pub(crate) struct Args {
     crossplane: bool,
     #[command(flatten)]
     functions: corbel_functions::FunctionArgs,
+    /// The namespace for Corbel's own objects, such as the conversion webhook's certificates
+    #[arg(long, env = "CORBEL_NAMESPACE", default_value = "corbel-system")]
+    namespace: String,
+    /// Where the conversion webhook listens [default: a port on 127.0.0.1]
+    #[arg(long, value_name = "IP:PORT")]
+    webhook_address: Option<SocketAddr>,
+    /// The Service whose port 443 leads to the webhook; without one, the API server is given its address
+    #[arg(long, value_name = "NAME", requires = "webhook_address")]
+    webhook_service: Option<String>,
+    /// How long each of the webhook's certificates is valid
+    #[arg(long, default_value = "2160h", value_parser = parse_lifetime, value_name = "TIME")]
+    webhook_certificate_lifetime: Duration,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -62,7 +74,14 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let stop = CancellationToken::new();
     let mut tasks: JoinSet<anyhow::Result<()>> = JoinSet::new();
     if args.controllers.contains(&Controllers::Core) {
-        let core = corbel_controllers::run(runtime.clone(), stop.clone());
+        let options = WebhookOptions {
+            address: args.webhook_address,
+            service: args.webhook_service.clone(),
+            namespace: args.namespace.clone(),
+            certificate_lifetime: args.webhook_certificate_lifetime,
+        };
+        let webhook = Webhook::start(runtime.clone(), options).await.context("cannot start the conversion webhook")?;
+        let core = corbel_controllers::run(runtime.clone(), webhook, stop.clone());
         tasks.spawn(async { core.await.context("cannot start; `corbel export crd --corbel` prints Corbel's CRDs") });
     }
     if args.crossplane {
@@ -95,4 +114,10 @@ fn parse_interval(text: &str) -> anyhow::Result<Duration> {
     let interval: k8s_openapi::jiff::SignedDuration = text.parse()?;
     anyhow::ensure!(interval.is_positive(), "must be longer than zero");
     Ok(interval.unsigned_abs())
+}
+
+fn parse_lifetime(text: &str) -> anyhow::Result<Duration> {
+    let lifetime = parse_interval(text)?;
+    anyhow::ensure!((8..=87_600 * 3600).contains(&lifetime.as_secs()), "must be between 8s and 87600h");
+    Ok(lifetime)
 }

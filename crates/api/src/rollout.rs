@@ -1,0 +1,183 @@
+//! How a composition's new revision reaches its claims, and how far it has come.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::LabelSelector;
+
+/// Moves claims to a new revision in waves.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RolloutSpec {
+    /// The waves, in order. The claims that none of them takes form a last one, named `rest`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 50))]
+    pub waves: Vec<Wave>,
+    /// How many claims may be on their way to Ready at once; 50, if omitted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 1000))]
+    pub max_in_flight: Option<u32>,
+    /// How long a claim may take to turn Ready, and the analysis to give an answer; 1h, if omitted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Period>,
+    /// How many claims may fail before the rollout does; none, if omitted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure_budget: Option<u32>,
+    /// What a failed rollout does; `Halt`, if omitted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_failure: Option<OnFailure>,
+    /// A query that must hold through each soak.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub analysis: Option<Analysis>,
+}
+
+/// Some of the claims that no earlier wave has taken.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Wave {
+    /// Names the wave in the status; its number, if omitted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 63))]
+    pub name: Option<String>,
+    /// Takes only claims with these labels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claim_selector: Option<LabelSelector>,
+    /// Takes only claims in namespaces with these labels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace_selector: Option<LabelSelector>,
+    /// Takes at most this many.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub count: Option<u32>,
+    /// Takes at most this share of all claims that match the selectors, rounded up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 100))]
+    pub percent: Option<u32>,
+    /// How long the claims must stay Ready before the wave passes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub soak: Option<Period>,
+    /// Whether the next wave also waits for `corbel rollout promote`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub manual_gate: bool,
+}
+
+/// A length of time, such as `90s` or `1h30m`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Period(
+    #[schemars(regex(pattern = r"^([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,5}s)?$"), length(min = 2))] String,
+);
+
+impl Period {
+    /// The time that this stands for. Text that the schema would refuse stands for none.
+    pub fn duration(&self) -> Duration {
+        self.0.parse().map(SignedDuration::unsigned_abs).unwrap_or_default()
+    }
+}
+
+/// What a failed rollout does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OnFailure {
+    /// Leave every claim where it is.
+    #[default]
+    Halt,
+    /// Move claims back to the earlier revision, where that is safe.
+    RollBack,
+}
+
+/// A Prometheus query, each of whose values must stay in a range.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Analysis {
+    /// The server, such as `http://prometheus.monitoring:9090`.
+    #[schemars(regex(pattern = r"^https?://[^\s?#@]+$"))]
+    pub url: String,
+    /// An instant query.
+    pub query: String,
+    /// The lowest good value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min: Option<f64>,
+    /// The highest good value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max: Option<f64>,
+}
+
+/// Where a rollout stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    /// The wave's claims are being moved.
+    Progressing,
+    /// They have moved, and must stay Ready for a while.
+    Soaking,
+    /// The wave has passed, and its gate waits for a person.
+    AwaitingPromotion,
+    /// It has failed, and moves no more claims.
+    Halted,
+    /// Claims are going back to the earlier revision.
+    RollingBack,
+    /// All claims that safely can have gone back.
+    RolledBack,
+    /// Every claim follows the new revision.
+    Complete,
+}
+
+/// The latest move from one revision to another. Everything that a restart needs is here.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RolloutStatus {
+    /// The last revision that reached all claims. New claims get it until the rollout is complete.
+    pub from: String,
+    /// The revision that is being rolled out.
+    pub to: String,
+    /// Revisions since `from` whose rollouts did not complete.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub superseded: Vec<String>,
+    /// Where the rollout stands.
+    pub phase: Phase,
+    /// Whether a person has paused it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paused: bool,
+    /// The name of the current wave; absent before the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wave: Option<String>,
+    /// When claims began to leave `from`.
+    #[schemars(with = "String")]
+    pub started_at: Timestamp,
+    /// Since when the wave has been Ready, and the analysis good.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub soaking_since: Option<Timestamp>,
+    /// Since when the analysis has given no answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub inconclusive_since: Option<Timestamp>,
+    /// The claims that may move, and have neither turned Ready nor failed yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub in_flight: Vec<Admission>,
+    /// Claims that do not count as failed: they broke before their turn, or a person accepted their failure.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excused: Vec<String>,
+    /// How many claims follow the composition.
+    #[serde(default)]
+    pub total: u32,
+    /// How many of them are on the new revision.
+    #[serde(default)]
+    pub updated: u32,
+    /// How many of those have failed.
+    #[serde(default)]
+    pub failed: u32,
+    /// What it waits for, or why it failed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+}
+
+/// A claim's leave to move to the new revision.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Admission {
+    /// `NAMESPACE/NAME`, or the name of a cluster-scoped claim.
+    pub claim: String,
+    /// When it was given.
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+}

@@ -1,0 +1,68 @@
+//! What an edit of a definition's versions would do to stored claims.
+
+use corbel_api::{DefinitionVersion, Object};
+use serde_json::Value;
+
+use super::Converter;
+use crate::{Diagnostic, schema::admit};
+
+/// An edit of a definition's versions.
+pub struct SchemaEdit {
+    old: Converter,
+    new: Converter,
+    /// The referenceable version before the edit and after it.
+    stored: [String; 2],
+}
+
+impl SchemaEdit {
+    /// Nothing, if the edit changes no schema or conversion, nor which version is stored.
+    pub fn new(old: &[DefinitionVersion], new: &[DefinitionVersion]) -> Option<Self> {
+        let stored = [old, new].map(|versions| {
+            versions
+                .iter()
+                .find(|version| version.referenceable)
+                .map(|version| version.name.clone())
+                .unwrap_or_default()
+        });
+        let [mut old, mut new] = [old, new].map(Converter::new);
+        // The first version has none before it, so what it says of moves means nothing.
+        for first in [old.versions.first_mut(), new.versions.first_mut()].into_iter().flatten() {
+            first.moves.clear();
+        }
+        (old.versions != new.versions || stored[0] != stored[1]).then_some(Self { old, new, stored })
+    }
+
+    /// The versions that the edit removes.
+    pub fn dropped(&self) -> Vec<&str> {
+        let names = self.old.versions.iter().map(|version| version.name.as_str());
+        names.filter(|name| self.new.position(name).is_err()).collect()
+    }
+
+    /// Why a stored claim would be invalid after the edit, or lose fields. What is wrong with it already does not count.
+    pub fn misfits(&self, claim: &Object) -> Vec<String> {
+        let [before, after] = &self.stored;
+        if self.new.position(before).is_err() {
+            return vec![format!("it is stored as `{before}`, which must stay until another version is referenceable")];
+        }
+        let mut found = errors(&self.new, claim, before);
+        if found.is_empty() && before != after {
+            found = errors(&self.new, claim, after);
+        }
+        if !found.is_empty() {
+            let known = errors(&self.old, claim, before);
+            found.retain(|error| !known.contains(error));
+        }
+        found
+    }
+}
+
+fn errors(converter: &Converter, claim: &Value, version: &str) -> Vec<String> {
+    let (mut claim, at) = match (converter.convert(claim, version), converter.position(version)) {
+        (Ok(claim), Ok(at)) => (claim, at),
+        (Err(cause), _) | (_, Err(cause)) => return vec![cause],
+    };
+    // The status is written anew on each pass.
+    super::take(&mut claim, "status");
+    let found = admit(&converter.versions[at].schema, &claim).1;
+    found.into_iter().filter(Diagnostic::is_error).map(|error| error.message).collect()
+}

@@ -1,0 +1,34 @@
+//! A claim at the API version that its composition was written for.
+
+use corbel_api::{Health, Object};
+use serde_json::{Map, Value, json};
+
+use super::{Claim, Halt};
+use crate::{Converter, Program};
+
+pub(super) struct View {
+    pub(super) claim: Object,
+    /// The way back, and the claim's own version, if that is another.
+    back: Option<(Converter, String)>,
+}
+
+impl View {
+    pub(super) fn of(claim: &Claim<'_>, program: &Program) -> Result<Self, Halt> {
+        let (object, wanted) = (claim.pass.claim, &program.spec().composite_type_ref);
+        let Some(definition) = claim.pass.definition.filter(|_| object["apiVersion"] != wanted.api_version) else {
+            return Ok(Self { claim: object.clone(), back: None });
+        };
+        let converter = Converter::new(&definition.versions);
+        let converted = converter.view(object, wanted.version()).map_err(|cause| {
+            Halt::Blocked(Health::stalled("VersionNotFound", format!("the composition is for {wanted}, but {cause}")))
+        })?;
+        Ok(Self { claim: converted.into(), back: Some((converter, object.type_ref().version().to_owned())) })
+    }
+
+    /// The status fields that the composition wrote, at the claim's own version.
+    pub(super) fn status(&self, fields: Map<String, Value>) -> Map<String, Value> {
+        let Some((converter, version)) = &self.back else { return fields };
+        let converted = converter.convert(&json!({"apiVersion": self.claim["apiVersion"], "status": fields}), version);
+        converted.ok().and_then(|claim| claim["status"].as_object().cloned()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,71 @@
+//! What a rollout needs to know of a claim.
+
+use corbel_api::{ClaimSpec, Health, Object, PendingChange, RolloutStatus, naming};
+use jiff::Timestamp;
+
+use crate::{Binding, readiness};
+
+const PENDING_FIELD: &str = "revision";
+
+/// A claim that follows a composition.
+pub struct Member {
+    pub(super) claim: Object,
+    pub(super) namespace: Option<Object>,
+    /// `NAMESPACE/NAME`.
+    pub(super) name: String,
+    /// Spreads each wave over namespaces, and is the same in every rollout.
+    pub(super) rank: u128,
+    pub(super) revision: String,
+    pub(super) health: Health,
+    /// When its `Ready` condition last changed.
+    pub(super) since: Timestamp,
+}
+
+impl Member {
+    /// Nothing, if the claim has another composition or none yet, or is pinned, paused or being deleted.
+    pub fn of(claim: Object, composition: &str, namespace: Option<Object>) -> Option<Self> {
+        let revision = Binding::of(&claim).filter(|binding| binding.composition == composition)?.revision?;
+        if claim.is_paused() || claim.is_deleting() || ClaimSpec::of(&claim).ok()?.is_pinned() {
+            return None;
+        }
+        let since = claim.condition("Ready")?["lastTransitionTime"].as_str()?.parse().ok()?;
+        let name = claim.key().to_string();
+        Some(Self {
+            rank: naming::id(&[&name]).as_u128(),
+            health: readiness(&claim),
+            name,
+            revision,
+            since,
+            namespace,
+            claim,
+        })
+    }
+
+    pub(super) fn is_ready(&self) -> bool {
+        self.health == Health::Ready
+    }
+
+    /// Whether it is not Ready, and the rollout is not to blame.
+    pub(super) fn is_excused(&self, rollout: &RolloutStatus) -> bool {
+        let is_long_broken = self.claim.condition("Ready").is_some_and(|ready| ready["status"] != "True")
+            && self.since < rollout.started_at;
+        !self.is_ready() && (is_long_broken || rollout.excused.contains(&self.name))
+    }
+
+    /// Whether it is not Ready, although no unfinished rollout has touched it.
+    pub(super) fn is_broken_untouched(&self, rollout: &RolloutStatus) -> bool {
+        !self.is_ready() && self.revision != rollout.to && !rollout.superseded.contains(&self.revision)
+    }
+
+    /// Why it has not gone back, if it will not.
+    pub(super) fn objection(&self) -> Option<&str> {
+        let mut pending = self.claim["status"]["pending"].as_array()?.iter();
+        pending.find(|change| change["field"] == PENDING_FIELD && change["resource"].is_null())?["until"].as_str()
+    }
+}
+
+/// The entry in `status.pending` of a claim that cannot safely go back to `revision`.
+pub fn stays_behind(revision: &str, danger: &str) -> PendingChange {
+    let until = format!("a person decides, since {danger}");
+    PendingChange { resource: None, field: PENDING_FIELD.to_owned(), value: revision.to_owned(), until }
+}

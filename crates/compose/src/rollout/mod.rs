@@ -1,0 +1,95 @@
+//! Rollouts: which claims may move to a composition's new revision, and when.
+//!
+//! The composition's controller calls [`aim`] and [`advance`], and stores the result in the composition's status. Each
+//! claim's controller reads that through [`route`]. Nothing else connects the two, so either can stop at any moment.
+
+mod commands;
+mod member;
+mod progress;
+mod safety;
+#[cfg(test)]
+mod tests;
+mod waves;
+
+use corbel_api::{Health, Phase, RolloutStatus};
+use jiff::Timestamp;
+
+pub use commands::Command;
+pub use member::{Member, stays_behind};
+pub use progress::{Moment, Reading, advance};
+pub use safety::{danger_of_going_back, is_decrease};
+pub(crate) use waves::check;
+
+/// The rollout after a composition's latest revision has changed from `previous` to `target`.
+pub fn aim(stored: Option<RolloutStatus>, previous: &str, target: &str, now: Timestamp) -> RolloutStatus {
+    let fresh = RolloutStatus {
+        from: previous.to_owned(),
+        to: target.to_owned(),
+        superseded: Vec::new(),
+        phase: Phase::Progressing,
+        paused: false,
+        wave: None,
+        started_at: whole_second(now),
+        soaking_since: None,
+        inconclusive_since: None,
+        in_flight: Vec::new(),
+        excused: Vec::new(),
+        total: 0,
+        updated: 0,
+        failed: 0,
+        message: String::new(),
+    };
+    match stored.filter(|stored| stored.phase != Phase::Complete) {
+        None => fresh,
+        // Most claims never left this revision, and the others should not wait for waves to get back to it.
+        Some(stored) if stored.from == target => {
+            RolloutStatus { phase: Phase::Complete, message: format!("reverted {previous}"), ..fresh }
+        }
+        // What was broken before is judged as of the first attempt, so that a second one has to mend the first's harm.
+        Some(RolloutStatus { from, to, mut superseded, started_at, excused, paused, .. }) => {
+            superseded.push(to);
+            superseded.retain(|revision| revision != target);
+            RolloutStatus { from, superseded, started_at, excused, paused, ..fresh }
+        }
+    }
+}
+
+/// The revision that a claim which follows its composition is to use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route<'a> {
+    /// This one.
+    To(&'a str),
+    /// This earlier one, unless [`danger_of_going_back`] objects.
+    BackTo(&'a str),
+}
+
+/// `claim` is `NAMESPACE/NAME`, and `in_force` the revision that it is on, if any.
+pub fn route<'a>(rollout: &'a RolloutStatus, claim: &str, in_force: Option<&'a str>) -> Route<'a> {
+    match (rollout.phase, in_force) {
+        (Phase::Complete, _) => Route::To(&rollout.to),
+        (Phase::RollingBack | Phase::RolledBack, Some(revision)) if revision != rollout.from => {
+            Route::BackTo(&rollout.from)
+        }
+        _ if rollout.in_flight.iter().any(|admission| admission.claim == claim) => Route::To(&rollout.to),
+        _ => Route::To(in_force.unwrap_or(&rollout.from)),
+    }
+}
+
+/// How a rollout shows on its composition: as progressing or failed, for as long as the spec is not in force.
+pub fn health(rollout: &RolloutStatus) -> Health {
+    let message = &rollout.message;
+    match rollout.phase {
+        Phase::Complete => Health::Ready,
+        Phase::Halted => Health::stalled("RolloutHalted", message),
+        Phase::RollingBack => Health::stalled("RollingBack", message),
+        Phase::RolledBack => Health::stalled("RolledBack", message),
+        _ if rollout.paused => Health::progressing("RolloutPaused", message),
+        Phase::AwaitingPromotion => Health::progressing("AwaitingPromotion", message),
+        Phase::Progressing | Phase::Soaking => Health::progressing("RollingOut", message),
+    }
+}
+
+/// Conditions have their times in whole seconds.
+fn whole_second(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
+}

@@ -1,0 +1,75 @@
+//! Which claims belong to which wave.
+
+use corbel_api::{LabelSelector, Object, RolloutSpec, RolloutStatus, Wave};
+
+use super::Member;
+use crate::{Diagnostic, FieldPath};
+
+pub(super) const LAST_WAVE: &str = "rest";
+
+/// The waves of a spec by name, and then the one that takes the rest.
+pub(super) fn named(spec: &RolloutSpec) -> Vec<(String, Wave)> {
+    let name = |index: usize, wave: &Wave| wave.name.clone().unwrap_or_else(|| (index + 1).to_string());
+    let listed = spec.waves.iter().enumerate().map(|(index, wave)| (name(index, wave), wave.clone()));
+    listed.chain([(LAST_WAVE.to_owned(), Wave::default())]).collect()
+}
+
+/// The position of the current wave. If an edit has removed it, the rollout starts over, so that no gate is skipped.
+pub(super) fn current(waves: &[(String, Wave)], rollout: &RolloutStatus) -> Option<usize> {
+    waves.iter().position(|(name, _)| Some(name) == rollout.wave.as_ref())
+}
+
+/// The claims of `waves`, in the order in which they move.
+pub(super) fn members<'a>(waves: &[(String, Wave)], all: &'a [Member], rollout: &RolloutStatus) -> Vec<&'a Member> {
+    let mut left: Vec<&Member> = all.iter().collect();
+    // Claims that have moved come first, so that a claim created meanwhile does not make their wave grow.
+    left.sort_by_cached_key(|member| (!has_set_out(member, rollout), member.rank));
+    let mut taken = Vec::new();
+    for (_, wave) in waves {
+        let share = wave
+            .percent
+            .map(|percent| (all.iter().filter(|member| fits(wave, member)).count() * percent as usize).div_ceil(100));
+        let mut room =
+            [wave.count.map(|count| count as usize), share].into_iter().flatten().min().unwrap_or(usize::MAX);
+        taken.extend(left.extract_if(.., |member| {
+            let is_taken = room > 0 && fits(wave, member);
+            // A broken claim proves nothing about the revision, so it takes no place from one that does.
+            if is_taken && !member.is_excused(rollout) && !member.is_broken_untouched(rollout) {
+                room -= 1;
+            }
+            is_taken
+        }));
+    }
+    taken
+}
+
+fn has_set_out(member: &Member, rollout: &RolloutStatus) -> bool {
+    member.revision == rollout.to || rollout.in_flight.iter().any(|admission| admission.claim == member.name)
+}
+
+fn fits(wave: &Wave, member: &Member) -> bool {
+    let matches = |selector: &Option<LabelSelector>, object: Option<&Object>| {
+        selector.as_ref().is_none_or(|selector| object.is_some_and(|object| selector.matches(object)))
+    };
+    matches(&wave.claim_selector, Some(&member.claim)) && matches(&wave.namespace_selector, member.namespace.as_ref())
+}
+
+/// The mistakes in a composition's `spec.rollout` that its schema lets through.
+pub(crate) fn check(spec: &RolloutSpec) -> Vec<Diagnostic> {
+    let (path, waves) = (FieldPath::root().key("spec").key("rollout"), named(spec));
+    let mut found = Vec::new();
+    for (index, (name, _)) in waves.iter().enumerate().take(spec.waves.len()) {
+        if name == LAST_WAVE || waves[..index].iter().any(|(earlier, _)| earlier == name) {
+            let taken = Diagnostic::error(
+                path.key("waves").index(index).key("name"),
+                format!("another wave is named `{name}`"),
+            );
+            found.push(taken.with_help(format!("rename this one; `{LAST_WAVE}` is the wave of all remaining claims")));
+        }
+    }
+    if spec.analysis.as_ref().is_some_and(|analysis| analysis.min.is_none() && analysis.max.is_none()) {
+        let unbounded = Diagnostic::error(path.key("analysis"), "the analysis would accept any value");
+        found.push(unbounded.at_key().with_help("give `min`, `max` or both"));
+    }
+    found
+}

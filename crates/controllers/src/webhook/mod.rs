@@ -1,0 +1,124 @@
+//! The conversion webhook. It needs only the CRDs and one Secret, so any replica can serve it.
+
+mod certificates;
+mod review;
+
+use std::{
+    convert::Infallible,
+    io,
+    net::{Ipv4Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use corbel_api::naming;
+use corbel_runtime::{Error, Runtime};
+use hyper::{server::conn::http1, service::service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use serde_json::{Value, json};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
+
+use certificates::Certificates;
+use review::Reviewer;
+
+const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(10);
+
+/// Where the webhook listens, and how the API server gets there.
+#[derive(Clone, Debug)]
+pub struct WebhookOptions {
+    /// Where to listen; a port on loopback, if absent.
+    pub address: Option<SocketAddr>,
+    /// The Service that leads there from its port 443. Without one, the API server is given the address itself.
+    pub service: Option<String>,
+    /// The namespace of that Service, and of the Secret with the certificates.
+    pub namespace: String,
+    /// How long each certificate is valid.
+    pub certificate_lifetime: Duration,
+}
+
+/// A running webhook. It serves for as long as the process lives.
+#[derive(Clone)]
+pub struct Webhook(Arc<Server>);
+
+struct Server {
+    options: WebhookOptions,
+    address: SocketAddr,
+    certificates: Certificates,
+    reviewer: Reviewer,
+}
+
+impl Webhook {
+    /// Starts to listen. Nothing is read or issued until a definition has a conversion.
+    pub async fn start(runtime: Runtime, options: WebhookOptions) -> io::Result<Self> {
+        let listener = match options.address {
+            Some(address) => TcpListener::bind(address).await?,
+            None => listen_on_loopback(runtime.installation_id()).await?,
+        };
+        let address = listener.local_addr()?;
+        let host = match &options.service {
+            Some(service) => format!("{service}.{}.svc", options.namespace),
+            None => address.ip().to_string(),
+        };
+        let certificates = Certificates::new(runtime.clone(), &options.namespace, host, options.certificate_lifetime);
+        let server = Arc::new(Server { options, address, certificates, reviewer: Reviewer::new(runtime) });
+        tokio::spawn(server.clone().accept(listener));
+        Ok(Self(server))
+    }
+
+    /// The `spec.conversion` of a CRD. This renews the certificates when that is due.
+    pub(crate) async fn conversion(&self, crd: &str) -> Result<Value, Error> {
+        let Server { options, address, certificates, .. } = &*self.0;
+        let mut client = match &options.service {
+            Some(name) => {
+                json!({"service": {"namespace": options.namespace, "name": name, "path": format!("/{crd}"), "port": 443}})
+            }
+            None => json!({"url": format!("https://{address}/{crd}")}),
+        };
+        client["caBundle"] = BASE64_STANDARD.encode(certificates.renewed_bundle().await?).into();
+        Ok(json!({"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client}}))
+    }
+
+    /// How often [`Webhook::conversion`] must be called, so that a new certificate is trusted before it is served.
+    pub(crate) fn renewal_interval(&self) -> Duration {
+        (self.0.options.certificate_lifetime / 16).min(Duration::from_secs(3600))
+    }
+}
+
+/// The same port each time, where it is free, so that a restart need not rewrite any CRD.
+async fn listen_on_loopback(installation: &str) -> io::Result<TcpListener> {
+    let port = 10_000 + (naming::id(&[installation]).as_u128() % 10_000) as u16;
+    match TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await {
+        Err(error) if error.kind() == io::ErrorKind::AddrInUse => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await,
+        result => result,
+    }
+}
+
+impl Server {
+    async fn accept(self: Arc<Self>, listener: TcpListener) {
+        loop {
+            match listener.accept().await {
+                Ok((stream, _)) => drop(tokio::spawn(self.clone().serve(stream))),
+                // Most likely there are no file descriptors left.
+                Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+            }
+        }
+    }
+
+    async fn serve(self: Arc<Self>, stream: TcpStream) {
+        let config = match self.certificates.server_config().await {
+            Ok(config) => config,
+            Err(error) => return tracing::warn!(%error, "the conversion webhook has no certificate"),
+        };
+        let _ = stream.set_nodelay(true);
+        let handshake = tokio::time::timeout(HANDSHAKE_DEADLINE, TlsAcceptor::from(config).accept(stream));
+        let Ok(Ok(stream)) = handshake.await else { return };
+        let service = service_fn(|request| async { Ok::<_, Infallible>(self.reviewer.answer(request).await) });
+        if let Err(error) =
+            http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service).await
+        {
+            tracing::debug!(%error, "a webhook connection ended");
+        }
+    }
+}
