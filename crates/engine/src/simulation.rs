@@ -184,7 +184,11 @@ impl<'a> Simulation<'a> {
     }
 
     /// Keeps a child, with whatever the API server and Corbel would have added to it.
-    fn store(&mut self, id: ResourceId, child: Value) {
+    fn store(&mut self, id: ResourceId, mut child: Value) {
+        // A Secret is its own connection Secret.
+        if let Some(values) = self.world.connections.get(&id).filter(|_| child["kind"] == "Secret") {
+            child = merged(child, &json!({"stringData": values}));
+        }
         let namespace = self.claim.namespace().filter(|_| self.is_namespaced(&Object::from(child.clone()).type_ref()));
         let defaults = json!({"metadata": {
             "name": self.owner.child_name(self.installation, &id),

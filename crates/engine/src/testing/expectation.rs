@@ -26,6 +26,8 @@ pub(super) fn actual(rendered: &Rendered) -> Value {
     }
     if !rendered.errors.is_empty() {
         actual["error"] = rendered.errors.iter().map(|error| &*error.message).collect::<Vec<_>>().join("\n").into();
+    } else if let Some(stalled) = rendered.claim.condition("Stalled") {
+        actual["error"] = stalled["message"].clone();
     }
     actual
 }
