@@ -38,7 +38,7 @@ impl ControlPlane {
         let mut process = host.spawn(
             "kube-controller-manager",
             clean_command(&programs.controller_manager).arg("--kubeconfig").arg(host.dir.kubeconfig()).args([
-                "--controllers=garbagecollector,namespace,serviceaccount,clusterrole-aggregation",
+                "--controllers=garbagecollector,namespace,serviceaccount,clusterrole-aggregation,pvc-protection",
                 "--leader-elect=false",
                 "--secure-port=0",
                 "--kube-api-qps=200",

@@ -1,0 +1,76 @@
+name: an image alone gives a private service of one pod
+claim: examples/minimal.yaml
+observed:
+  service: {metadata: {name: hello}}
+expect:
+  resources:
+    deployment:
+      spec:
+        replicas: null
+        template: {spec: {containers: [{image: "hello:1.0", env: [{name: PORT, value: "8080"}]}]}}
+    autoscaler: {spec: {minReplicas: 1, maxReplicas: 1}}
+    ingress: null
+    database: null
+  waiting: null
+  status: {url: "http://hello.payments.svc"}
+---
+name: the class picks the database's composition, and the rest waits for the database
+claim: examples/shop.yaml
+observed:
+  service: {metadata: {name: shop}}
+expect:
+  resources:
+    database:
+      metadata: {name: shop-db}
+      spec: {compositionRef: {name: postgresql-in-cluster}}
+    autoscaler: {spec: {minReplicas: 2, maxReplicas: 10}}
+    ingress: {spec: {rules: [{host: shop.example.com, http: {paths: [{backend: {service: {name: shop}}}]}}]}}
+    deployment: null
+  waiting: {migration: resources.database}
+---
+name: the Deployment waits for a migration that is running
+claim: examples/shop.yaml
+observed:
+  database: {}
+  migration[f7990b23]: {status: {active: 1}}
+expect:
+  resources:
+    migration[f7990b23]: {spec: {template: {spec: {containers: [{image: "shop:1.0", command: [shop, migrate]}]}}}}
+    deployment: null
+  waiting: {deployment: resources.migration}
+---
+name: the Deployment follows a migration that has succeeded
+claim: examples/shop.yaml
+observed:
+  database: {}
+  migration[f7990b23]: {status: {completionTime: "2030-01-01T00:00:00Z", conditions: [{type: Complete, status: "True"}]}}
+expect:
+  resources:
+    deployment:
+      spec:
+        template:
+          spec:
+            containers:
+            - env:
+              - {name: PORT, value: "3000"}
+              - {name: DATABASE_URL, valueFrom: {secretKeyRef: {key: uri}}}
+              - {name: LOG_LEVEL, value: info}
+  waiting: {deployment: null}
+  status: {url: "http://shop.example.com", database: shop-db}
+---
+name: a migration that has failed fails the claim
+claim: examples/shop.yaml
+observed:
+  database: {}
+  migration[f7990b23]: {status: {conditions: [{type: Failed, status: "True", message: too many tries}]}}
+expect:
+  resources: {deployment: null}
+  error: "the Job failed: too many tries"
+---
+name: the bounds must be in order
+claim:
+  apiVersion: platform.example.com/v1
+  kind: App
+  metadata: {name: hello}
+  spec: {image: "hello:1.0", replicas: {min: 3, max: 2}}
+expect: {error: max must not be below min}

@@ -1,0 +1,109 @@
+apiVersion: corbel.dev/v1alpha1
+kind: Composition
+metadata:
+  name: app
+spec:
+  compositeTypeRef: {apiVersion: platform.example.com/v1, kind: App}
+  values:
+    # The autoscaler measures load against the request.
+    resources: {requests: {cpu: 100m, memory: 128Mi}}
+  resources:
+  - name: database
+    when: "{{present claim.spec.database}}"
+    stateful: true
+    template:
+      apiVersion: database.example.org/v1alpha1
+      kind: PostgreSQLInstance
+      metadata:
+        name: "{{optional claim.spec.database.name}}"
+      spec:
+        compositionRef: {name: "postgresql-{{claim.spec.database.class}}"}
+        parameters: {size: "{{claim.spec.database.size}}", region: "{{claim.spec.database.region}}"}
+        writeConnectionSecretToRef: {name: "{{childName 'deployment'}}-database"}
+
+  # A Job cannot be changed, so whatever goes into it goes into its key, and each release gets its own.
+  - name: migration
+    when: "{{present claim.spec.migration}}"
+    forEach:
+    - command: "{{claim.spec.migration.command}}"
+      image: "{{claim.spec.image}}"
+      env: &env
+      - {name: PORT, value: "{{string claim.spec.http.port}}"}
+      - $if: "{{present claim.spec.database}}"
+        name: DATABASE_URL
+        valueFrom: {secretKeyRef: {name: "{{resources.database.spec.writeConnectionSecretToRef.name}}", key: uri}}
+      - $each: "{{optional claim.spec.env}}"
+        name: "{{index}}"
+        value: "{{item}}"
+    key: "{{truncate (sha256 (toJson item)) 8}}"
+    template:
+      apiVersion: batch/v1
+      kind: Job
+      spec:
+        backoffLimit: 2
+        template:
+          spec:
+            restartPolicy: Never
+            containers:
+            - {$merge: "{{item}}", name: migration, resources: "{{values.resources}}"}
+
+  # It states no `replicas`, so that field is the autoscaler's alone.
+  - name: deployment
+    template:
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata:
+        annotations:
+          # Only a Job that has succeeded has this time. Until then the Deployment is neither created nor changed.
+          platform.example.com/migrated-at: "{{optional (first (pluck resources.migration 'status.completionTime'))}}"
+      spec:
+        selector:
+          matchLabels: &pods {app.kubernetes.io/instance: "{{childName 'deployment'}}"}
+        template:
+          metadata: {labels: *pods}
+          spec:
+            containers:
+            - name: app
+              image: "{{claim.spec.image}}"
+              env: *env
+              ports: [{name: http, containerPort: "{{claim.spec.http.port}}"}]
+              readinessProbe: {tcpSocket: {port: http}}
+              resources: "{{values.resources}}"
+
+  - name: service
+    template:
+      apiVersion: v1
+      kind: Service
+      spec:
+        selector: *pods
+        ports: [{name: http, port: 80, targetPort: http}]
+
+  - name: autoscaler
+    template:
+      apiVersion: autoscaling/v2
+      kind: HorizontalPodAutoscaler
+      spec:
+        scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: "{{childName 'deployment'}}"}
+        minReplicas: "{{claim.spec.replicas.min}}"
+        maxReplicas: "{{default claim.spec.replicas.max claim.spec.replicas.min}}"
+        metrics:
+        - {type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 70}}}
+
+  - name: ingress
+    when: "{{present claim.spec.http.publicHost}}"
+    template:
+      apiVersion: networking.k8s.io/v1
+      kind: Ingress
+      spec:
+        rules:
+        - host: "{{claim.spec.http.publicHost}}"
+          http:
+            paths:
+            - path: /
+              pathType: Prefix
+              backend: {service: {name: "{{resources.service.metadata.name}}", port: {name: http}}}
+
+  status:
+    replicas: "{{default (lookup resources.deployment.status 'replicas') 0}}"
+    url: "http://{{default claim.spec.http.publicHost (concat resources.service.metadata.name '.' claim.metadata.namespace '.svc')}}"
+    database: "{{resources.database.metadata.name}}"
