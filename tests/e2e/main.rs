@@ -1,5 +1,6 @@
 //! The real binary against a real control plane, PostgreSQL and an emulated AWS.
 
+mod catalog;
 mod check_agrees;
 mod claims;
 mod postgres;
@@ -8,4 +9,5 @@ mod rds;
 mod sandbox;
 mod strict_aws;
 mod support;
+mod trace;
 mod tutorial;

@@ -1,9 +1,11 @@
 //! The `corbel` command line.
 
 mod catalog;
+mod cluster;
 mod commands;
 mod crds;
 mod offline;
+mod table;
 
 use std::process::ExitCode;
 
@@ -31,6 +33,8 @@ enum Command {
     Check(commands::check::Args),
     /// Run the `*.test.yaml` files beside compositions
     Test(commands::test::Args),
+    /// Print a claim's live resources, and why it is not Ready
+    Trace(commands::trace::Args),
     /// Write a new definition, with a composition, a claim and a test
     Init(commands::init::Args),
     /// Print CRDs, or JSON Schemas for editors
@@ -50,6 +54,7 @@ fn main() -> ExitCode {
         Command::Check(args) => commands::check::run(args),
         Command::Render(args) => commands::render::run(args),
         Command::Test(args) => commands::test::run(args),
+        Command::Trace(args) => block_on(commands::trace::run(args)),
         Command::Init(args) => commands::init::run(args),
         Command::Export(args) => commands::export::run(args),
         Command::Completions(args) => commands::completions::run(args),

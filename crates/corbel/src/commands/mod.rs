@@ -9,3 +9,4 @@ pub(crate) mod init;
 pub(crate) mod render;
 pub(crate) mod run;
 pub(crate) mod test;
+pub(crate) mod trace;

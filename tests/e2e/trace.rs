@@ -1,0 +1,81 @@
+//! `corbel trace`.
+
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader};
+
+use crate::{
+    catalog::{APP, apply_example, end_migration, start_database},
+    support::{CORBEL, POSTGRESQL_INSTANCE, Ran, Sandbox},
+};
+
+async fn trace(sandbox: &Sandbox, args: &[&str]) -> Ran {
+    sandbox.corbel(&[&["trace", "-n", &sandbox.namespace], args].concat()).await
+}
+
+async fn tree(sandbox: &Sandbox, kind: &str, name: &str) -> Value {
+    serde_json::from_str(&trace(sandbox, &[kind, name, "-o", "json"]).await.success()).unwrap()
+}
+
+#[tokio::test]
+async fn the_root_cause_is_found_through_nested_claims() {
+    let sandbox = Sandbox::shared().await;
+    apply_example(&sandbox, "app/examples/shop.yaml").await;
+    sandbox.reports(APP, "shop", "readyReplicas is 0 of 1").await;
+    let cause = tree(&sandbox, "App", "shop").await["rootCause"].take();
+    assert_eq!((&cause["path"], &cause["kind"]), (&json!(["database", "server"]), &json!("StatefulSet")));
+
+    let text = trace(&sandbox, &["apps.platform.example.com/shop"]).await.success();
+    let has_row = |parts: &[&str]| text.lines().any(|line| parts.iter().all(|part| line.contains(part)));
+    assert!(has_row(&["├─ PostgreSQLInstance/shop-db", "database", "Progressing"]), "{text}");
+    assert!(has_row(&["│  ├─ CronJob/", "backup", "Waiting", "waiting for server to be Ready"]), "{text}");
+    assert!(has_row(&["│  ├─ Secret/", "credentials", "Ready"]), "{text}");
+    assert!(has_row(&["Root cause: StatefulSet/shop-db-server-", ": readyReplicas is 0 of 1"]), "{text}");
+
+    start_database(&sandbox).await;
+    end_migration(&sandbox, "shop:1.0", false).await;
+    sandbox.reports(APP, "shop", "the Job failed").await;
+    let chart = trace(&sandbox, &["app", "shop", "-o", "mermaid"]).await.success();
+    assert!(chart.starts_with("flowchart LR\n  n[\"App/shop<br/>Failed\"]:::failed\n"), "{chart}");
+    assert!(chart.contains("Failed: the Job failed#58; it reached"), "{chart}");
+    assert!(chart.contains("n -->|\"database\"| n_0\n") && chart.contains("n_1 -.-> n_0\n"), "{chart}");
+    let database = tree(&sandbox, "pg", "shop-db").await;
+    assert_eq!((&database["state"], &database["rootCause"]), (&json!("Ready"), &Value::Null));
+
+    // A claim that is refused is its own cause, whatever its children say.
+    sandbox.patch(POSTGRESQL_INSTANCE, "shop-db", json!({"spec": {"parameters": {"replicas": 1}}})).await;
+    sandbox.reports(APP, "shop", "remove replicas").await;
+    assert_eq!(tree(&sandbox, "apps", "shop").await["rootCause"]["path"], json!(["database"]));
+
+    for (args, code, said) in [
+        (&["app", "shoe"][..], 1, "there is no App \"shoe\" in the namespace"),
+        (&["tenent", "shop"], 1, "did you mean `Tenant`?"),
+        (&["app"], 2, "KIND NAME"),
+    ] {
+        let ran = trace(&sandbox, args).await;
+        assert!(ran.code == Some(code) && ran.stderr.contains(said), "{ran:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_watch_prints_each_change_and_ends_with_the_claim() {
+    let sandbox = Sandbox::shared().await;
+    apply_example(&sandbox, "app/examples/minimal.yaml").await;
+    let mut command = tokio::process::Command::from(sandbox.command(CORBEL));
+    command.args(["trace", "app/hello", "--watch", "-o", "json", "-n", &sandbox.namespace]);
+    let mut watch = command.stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
+    let mut lines = BufReader::new(watch.stdout.take().unwrap()).lines();
+    let mut next = async || {
+        let line = tokio::time::timeout(std::time::Duration::from_secs(120), lines.next_line()).await;
+        line.expect("the watch is silent").unwrap().map(|line| serde_json::from_str::<Value>(&line).unwrap())
+    };
+    while next().await.unwrap()["rootCause"]["kind"] != "Deployment" {}
+    let pause = |value: Value| json!({"metadata": {"annotations": {"crossplane.io/paused": value}}});
+    sandbox.patch(APP, "hello", pause(json!("true"))).await;
+    while next().await.unwrap()["state"] != "Paused" {}
+    sandbox.patch(APP, "hello", pause(Value::Null)).await;
+    sandbox.delete(APP, "hello").await;
+    while next().await.is_some() {}
+    assert!(watch.wait().await.unwrap().success());
+}
