@@ -35,6 +35,8 @@ enum Command {
     Test(commands::test::Args),
     /// Print a claim's live resources, and why it is not Ready
     Trace(commands::trace::Args),
+    /// Rewrite Crossplane's XRDs and Compositions as Corbel's own, and prove the result
+    Convert(commands::convert::Args),
     /// Write a new definition, with a composition, a claim and a test
     Init(commands::init::Args),
     /// Print CRDs, or JSON Schemas for editors
@@ -55,6 +57,7 @@ fn main() -> ExitCode {
         Command::Render(args) => commands::render::run(args),
         Command::Test(args) => commands::test::run(args),
         Command::Trace(args) => block_on(commands::trace::run(args)),
+        Command::Convert(args) => commands::convert::run(args),
         Command::Init(args) => commands::init::run(args),
         Command::Export(args) => commands::export::run(args),
         Command::Completions(args) => commands::completions::run(args),

@@ -8,6 +8,7 @@ use std::{
 
 use corbel_api::Object;
 use corbel_engine::{Project, Report, read_paths, to_yaml};
+use corbel_functions::{Client, FunctionArgs};
 use serde_json::{Value, json};
 
 /// How objects are printed.
@@ -42,6 +43,11 @@ pub(crate) fn read_project(paths: &[PathBuf], installed: &[Object]) -> (Project,
         reading.reports.extend(paths.iter().map(empty));
     }
     (Project::new(reading.documents, installed), reading.reports)
+}
+
+/// The client that the `--function` flags describe.
+pub(crate) fn functions(args: &FunctionArgs) -> anyhow::Result<Client> {
+    Client::new(args).map_err(anyhow::Error::msg)
 }
 
 /// Writes a result. A reader that has seen enough, such as `head`, is no error.

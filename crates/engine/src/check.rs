@@ -15,12 +15,16 @@ use crate::{
 impl Project {
     /// Checks every document.
     pub fn check(&self) -> Vec<Report> {
-        let mut reports = [Role::Definition, Role::Composition].map(|role| self.conflicts(role)).concat();
+        let roles = [Role::Definition, Role::Composition, Role::Xrd, Role::CrossplaneComposition];
+        let mut reports = roles.map(|role| self.conflicts(role)).concat();
         let mut unchecked = HashSet::new();
         for document in &self.documents {
             let type_ref = document.object.type_ref();
             let found = self.check_document(document);
-            let lacks_schema = self.kinds.schema(&type_ref).is_none() && !found.iter().any(Report::is_error);
+            let is_crossplanes = matches!(Role::of(&document.object), Role::Xrd | Role::CrossplaneComposition)
+                || self.check_crossplane_object(&document.object).is_some();
+            let lacks_schema =
+                !is_crossplanes && self.kinds.schema(&type_ref).is_none() && !found.iter().any(Report::is_error);
             if !lacks_schema || unchecked.insert(type_ref) {
                 reports.extend(found);
             }
@@ -36,7 +40,12 @@ impl Project {
             Role::Crd => Vec::new(),
             Role::Definition => schema::check_definition(object),
             Role::Composition => self.check_composition(object).1,
-            Role::Other => self.admit(object).1,
+            Role::Xrd => self.check_xrd(object),
+            Role::CrossplaneComposition => self.check_crossplane_composition(object),
+            Role::Other => self.check_crossplane_object(object).unwrap_or_else(|| {
+                let ignored = self.xrd_of(object).map(|xrd| self.check_composite(object, &xrd));
+                [self.admit(object).1, ignored.unwrap_or_default()].concat()
+            }),
         };
         document.reports(&found)
     }
@@ -63,6 +72,7 @@ impl Project {
         let schemas = |type_ref: &TypeRef| self.kinds.schema(type_ref);
         found.extend(corbel_compose::check(&spec, self.definition(&spec.composite_type_ref), &schemas));
         self.explain_unknown_kinds(&spec, &mut found);
+        found.extend(self.knowing(|known| corbel_crossplane::check_pipeline(&spec, known)));
         (Some(spec), found)
     }
 

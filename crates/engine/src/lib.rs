@@ -1,6 +1,8 @@
 //! Reads files, and checks, renders and tests what they hold.
 
 mod check;
+mod convert;
+mod crossplane;
 mod document;
 mod json_schema;
 mod kinds;
@@ -10,9 +12,11 @@ mod render;
 mod report;
 mod simulation;
 mod source;
+mod steps;
 mod testing;
 mod yaml;
 
+pub use convert::{Conversion, Proof};
 pub use document::Document;
 pub use json_schema::{combined_json_schema, json_schema};
 pub use kinds::served_schemas;

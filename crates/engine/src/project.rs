@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use corbel_api::{ClaimDefinition, ClaimDefinitionSpec, Composition, GroupKind, Object, TypeRef};
 use corbel_compose::{Diagnostic, FieldPath};
+use corbel_crossplane::Definition;
+use corbel_functions::{Addresses, Client};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -16,6 +18,10 @@ pub struct Project {
     roles: BTreeMap<Role, Vec<usize>>,
     pub(crate) kinds: Kinds,
     definitions: BTreeMap<GroupKind, ClaimDefinitionSpec>,
+    /// Crossplane's definitions. Of two for one kind, the later counts.
+    pub(crate) xrds: Vec<Definition>,
+    pub(crate) functions: Client,
+    pub(crate) addresses: Addresses,
 }
 
 /// What a document is to Corbel.
@@ -24,6 +30,8 @@ pub(crate) enum Role {
     Crd,
     Definition,
     Composition,
+    Xrd,
+    CrossplaneComposition,
     Other,
 }
 
@@ -33,6 +41,11 @@ impl Role {
             kind if kind == TypeRef::of::<ClaimDefinition>() => Self::Definition,
             kind if kind == TypeRef::of::<Composition>() => Self::Composition,
             kind if kind == TypeRef::new("apiextensions.k8s.io/v1", "CustomResourceDefinition") => Self::Crd,
+            kind if kind.group() == corbel_crossplane::keys::GROUP => match kind.kind.as_str() {
+                "CompositeResourceDefinition" => Self::Xrd,
+                "Composition" => Self::CrossplaneComposition,
+                _ => Self::Other,
+            },
             _ => Self::Other,
         }
     }
@@ -46,6 +59,9 @@ impl Project {
         for crd in objects().filter(|object| Role::of(object) == Role::Crd) {
             kinds.add(crd);
         }
+        let xrds = objects().filter(|object| Role::of(object) == Role::Xrd);
+        let xrds: Vec<Definition> = xrds.filter_map(|object| Definition::read(object).0).collect();
+        xrds.iter().flat_map(Definition::crds).for_each(|crd| kinds.add(&crd));
         for spec in objects().filter_map(definition_spec) {
             kinds.add(&spec.crd());
             definitions.insert(spec.group_kind(), spec);
@@ -54,7 +70,15 @@ impl Project {
         for (position, document) in documents.iter().enumerate() {
             roles.entry(Role::of(&document.object)).or_default().push(position);
         }
-        Self { documents, roles, kinds, definitions }
+        let (functions, addresses) = Default::default();
+        Self { documents, roles, kinds, definitions, xrds, functions, addresses }.with_functions(Client::default())
+    }
+
+    /// Calls functions through `client`, at the addresses that its flags and the `Function`s among the files give.
+    #[must_use]
+    pub fn with_functions(self, client: Client) -> Self {
+        let addresses = client.addresses(self.documents.iter().map(|document| &*document.object));
+        Self { functions: client, addresses, ..self }
     }
 
     /// The objects that were read.
@@ -65,9 +89,16 @@ impl Project {
     /// The CRDs that the definitions among the files yield, and what is wrong with those definitions.
     pub fn crds(&self) -> (Vec<Value>, Vec<Report>) {
         let definitions = self.distinct(Role::Definition);
-        let crds = definitions.iter().filter_map(|document| Some(definition_spec(&document.object)?.crd())).collect();
-        let reports = definitions.into_iter().flat_map(|document| self.check_document(document));
-        (crds, reports.chain(self.conflicts(Role::Definition)).collect())
+        let mut crds: Vec<Value> =
+            definitions.iter().filter_map(|document| Some(definition_spec(&document.object)?.crd())).collect();
+        let mut reports: Vec<Report> = definitions.into_iter().flat_map(|it| self.check_document(it)).collect();
+        for document in self.distinct(Role::Xrd) {
+            let (xrd, found) = Definition::read(&document.object);
+            crds.extend(xrd.iter().flat_map(Definition::crds));
+            reports.extend(document.reports(&found));
+        }
+        reports.extend([Role::Definition, Role::Xrd].into_iter().flat_map(|role| self.conflicts(role)));
+        (crds, reports)
     }
 
     pub(crate) fn definition(&self, type_ref: &TypeRef) -> Option<&ClaimDefinitionSpec> {

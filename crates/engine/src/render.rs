@@ -1,13 +1,18 @@
 //! What a claim becomes, worked out by the controller's planner from files.
 
+use std::collections::BTreeMap;
+
 use corbel_api::{
     ClaimStatus, CommonStatus, Health, InventoryEntry, Object, ResourceId, ResourceState, Scope, TypeRef, keys, naming,
 };
-use corbel_compose::{Candidate, Diagnostic, FieldPath, Plan, Program, SEED_SECRET, did_you_mean, schema, select};
-use serde_json::{Value, json};
+use corbel_compose::{
+    CONNECTION_SECRET, Candidate, Diagnostic, FieldPath, Plan, Program, SEED_SECRET, did_you_mean, schema, select,
+};
+use serde_json::{Map, Value, json};
 
 use crate::{
     Document, Project, Report,
+    crossplane::Subject,
     project::Role,
     simulation::{Simulation, World, merged},
 };
@@ -25,6 +30,36 @@ pub struct Rendered {
     pub unsettled: Vec<InventoryEntry>,
     /// Why the claim or one of its resources would be refused.
     pub errors: Vec<Report>,
+    /// What may not be as its author meant.
+    pub warnings: Vec<Report>,
+    /// What the steps of a pipeline had to say.
+    pub notes: Vec<String>,
+    /// The composite of one of Crossplane's claims.
+    pub composite: Option<Object>,
+    /// The connection details of one of Crossplane's composites, whose Secret is not among its resources.
+    pub connection_details: BTreeMap<String, String>,
+    /// The context that Crossplane's pipeline left.
+    pub context: Map<String, Value>,
+    /// Whether the Secrets among the resources may hold values that were generated, or read from other Secrets.
+    pub holds_secrets: bool,
+}
+
+impl Rendered {
+    /// A claim of which nothing has rendered.
+    pub(crate) fn of(claim: &Object) -> Self {
+        Self {
+            claim: claim.clone(),
+            resources: Vec::new(),
+            unsettled: Vec::new(),
+            errors: Vec::new(),
+            warnings: Vec::new(),
+            notes: Vec::new(),
+            composite: None,
+            connection_details: BTreeMap::new(),
+            context: Map::new(),
+            holds_secrets: true,
+        }
+    }
 }
 
 /// A composition that has passed its check.
@@ -35,15 +70,26 @@ pub(crate) struct Compiled<'a> {
 
 impl Project {
     /// Renders every claim among the files. The reports are about what kept a claim from being rendered at all.
-    pub fn render(&self, installation: &str, observed: Vec<Object>) -> (Vec<Rendered>, Vec<Report>) {
-        let world = World { observed, ..self.world() };
+    ///
+    /// Crossplane's compositions make one pass, unless `settles` asks for as many as it takes for nothing to change.
+    pub fn render(&self, installation: &str, observed: Vec<Object>, settles: bool) -> (Vec<Rendered>, Vec<Report>) {
+        let world = World { observed, settles, ..self.world() };
         let (mut rendered, mut reports) = (Vec::new(), self.conflicts(Role::Composition));
+        reports.extend(self.conflicts(Role::CrossplaneComposition));
         reports.extend(self.crds().1.into_iter().filter(Report::is_error));
         if !reports.is_empty() {
             return (rendered, reports);
         }
         let mut compiled = std::collections::HashMap::new();
-        for claim in self.documents.iter().filter(|document| self.is_claim(&document.object.type_ref())) {
+        for claim in self.all(Role::Other) {
+            reports.extend(self.unsupported(&claim.object).map(|warning| claim.report(&warning)));
+            if let Some(xrd) = self.xrd_of(&claim.object) {
+                rendered
+                    .push(self.render_crossplane(Subject { document: claim, xrd: &xrd, composition: None }, &world));
+            }
+            if !self.is_claim(&claim.object.type_ref()) {
+                continue;
+            }
             let Some(chosen) = self.choose(claim, &mut reports) else { continue };
             let composition = compiled
                 .entry(chosen.object.name())
@@ -53,7 +99,7 @@ impl Project {
             }
         }
         // One of these may be the claim, misspelt.
-        if rendered.is_empty() && reports.is_empty() {
+        if rendered.is_empty() && !reports.iter().any(Report::is_error) {
             let is_unknown = |document: &&Document| self.kinds.schema(&document.object.type_ref()).is_none();
             reports.extend(self.all(Role::Other).filter(is_unknown).flat_map(|document| self.check_document(document)));
         }
@@ -117,12 +163,7 @@ impl Project {
         let (admitted, mut mistakes) = self.admit(&claim.object);
         mistakes.retain(Diagnostic::is_error);
         let object = self.with_identity(admitted);
-        let mut rendered = Rendered {
-            claim: object.clone(),
-            resources: Vec::new(),
-            unsettled: Vec::new(),
-            errors: claim.reports(&mistakes),
-        };
+        let mut rendered = Rendered { errors: claim.reports(&mistakes), ..Rendered::of(&object) };
         if !mistakes.is_empty() {
             return rendered;
         }
@@ -134,13 +175,16 @@ impl Project {
         let active = json!({"metadata": {"deletionTimestamp": null, "annotations": {keys::PAUSED: null}}});
         let is_idle = object.is_paused() || object.is_deleting();
         let active = if is_idle { merged(Value::clone(&object), &active).into() } else { object.clone() };
-        let plan = match Simulation::new(self, &composition.program, installation, &active, world).settle() {
-            Ok(plan) => plan,
+        let (plan, warnings) = match Simulation::new(self, &composition.program, installation, &active, world).settle()
+        {
+            Ok(settled) => settled,
             Err(cause) => return Rendered { errors: vec![refused(&cause)], ..rendered },
         };
         if plan.status.is_none() && plan.health != Health::Ready {
             rendered.errors.push(refused(plan.health.cause().1));
         }
+        let doubt = |warning| Diagnostic::warning(FieldPath::root().key("spec").key("pipeline"), warning);
+        rendered.warnings = warnings.into_iter().map(|warning| composition.document.report(&doubt(warning))).collect();
         rendered.errors.extend(self.failures(&object, composition, &plan));
         rendered.claim = with_status(&object, composition.document.object.name(), &plan);
         rendered.resources = plan.desired.into_iter().filter(|(id, _)| id.name != SEED_SECRET).collect();
@@ -151,18 +195,9 @@ impl Project {
         rendered
     }
 
-    /// Adds what kubectl and the API server would: a namespace, a name, a generation, and a UID that is made up.
     fn with_identity(&self, claim: Value) -> Object {
-        let claim = Object::from(claim);
-        let is_namespaced = self.kinds.scope(&claim.type_ref()) != Some(Scope::Cluster);
-        let namespace = is_namespaced.then(|| claim.namespace().unwrap_or("default"));
-        let name = claim["metadata"]["generateName"].as_str().map(|prefix| format!("{prefix}xxxxx"));
-        let uid = naming::id(&[claim.kind(), namespace.unwrap_or_default(), claim.name()]).to_string();
-        let made_up = json!({"generation": 1, "name": name, "uid": uid});
-        let metadata = merged(merged(made_up, &claim["metadata"]), &json!({"namespace": namespace}));
-        let mut claim = claim.into_value();
-        claim["metadata"] = metadata;
-        claim.into()
+        let kind = Object::from(claim.clone()).type_ref();
+        with_identity(claim, self.kinds.scope(&kind) != Some(Scope::Cluster))
     }
 
     /// The resources that did not render, or that the API server would refuse, each blamed on its template.
@@ -174,7 +209,8 @@ impl Project {
             let id = entry.id();
             let place = match templates.iter().position(|template| template.name == id.name) {
                 Some(index) => spec.key("resources").index(index).key("template"),
-                None => spec.key("connectionDetails"),
+                None if id.name == CONNECTION_SECRET => spec.key("connectionDetails"),
+                None => spec.key("pipeline"),
             };
             let mistakes =
                 match (plan.desired.iter().find(|(rendered, _)| *rendered == id), self.kinds.schema(&entry.type_ref)) {
@@ -191,6 +227,20 @@ impl Project {
         }
         composition.document.reports(&failures)
     }
+}
+
+/// Adds what kubectl and the API server would: a namespace, a name, a generation, and a UID that is made up.
+pub(crate) fn with_identity(claim: Value, is_namespaced: bool) -> Object {
+    let claim = Object::from(claim);
+    let namespace = is_namespaced.then(|| claim.namespace().unwrap_or("default"));
+    let name = claim["metadata"]["generateName"].as_str().map(|prefix| format!("{prefix}xxxxx"));
+    let uid = naming::id(&[claim.kind(), namespace.unwrap_or_default(), claim.name()]).to_string();
+    let made_up = json!({"generation": 1, "name": name, "uid": uid});
+    let given = Some(&claim["metadata"]).filter(|metadata| metadata.is_object()).cloned().unwrap_or_else(|| json!({}));
+    let metadata = merged(merged(merged(json!({}), &made_up), &given), &json!({"namespace": namespace}));
+    let mut claim = claim.into_value();
+    claim["metadata"] = metadata;
+    claim.into()
 }
 
 fn with_status(claim: &Object, composition: &str, plan: &Plan) -> Object {

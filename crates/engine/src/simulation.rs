@@ -3,16 +3,19 @@
 use std::collections::BTreeMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use corbel_api::{Object, Query, ResourceId, Scope, TypeRef, keys, naming};
+use corbel_api::{ClaimStatus, Object, Query, ResourceId, ResourceSpec, Scope, TypeRef, keys, naming};
 use corbel_compose::{
     Address, CONNECTION_SECRET, Facts, KindFacts, Need, Pass, Plan, Program, SEED_SECRET, Write, plan, schema,
 };
+use corbel_crossplane::run_pipeline;
 use serde_json::{Value, json};
 
 use crate::Project;
 
 /// Each round lets one more layer of resources exist, and each answer one more layer of lookups be asked.
 const MAX_ROUNDS: usize = 2048;
+/// A function behind gRPC is called in every round.
+const STEP_ROUNDS: usize = 32;
 /// Generated secrets must be the same on every run. They are not those of any cluster.
 const ENTROPY: &str = "offline";
 
@@ -27,13 +30,23 @@ pub(crate) struct World {
     pub patches: BTreeMap<ResourceId, Value>,
     /// The values of children's connection Secrets.
     pub connections: BTreeMap<ResourceId, Value>,
+    /// Whether Crossplane's compositions make passes until nothing changes, as Corbel's always do, rather than one.
+    pub settles: bool,
+    /// Whether Crossplane's nested composites stay unexpanded, as Corbel's nested claims always do.
+    pub is_flat: bool,
+}
+
+impl World {
+    pub(crate) fn all(&self) -> Vec<&Object> {
+        self.objects.iter().chain(&self.observed).collect()
+    }
 }
 
 pub(crate) struct Simulation<'a> {
     project: &'a Project,
     program: &'a Program,
     installation: &'a str,
-    claim: &'a Object,
+    claim: Object,
     world: &'a World,
     owner: naming::ClaimRef,
     children: BTreeMap<ResourceId, Object>,
@@ -48,35 +61,39 @@ impl<'a> Simulation<'a> {
         world: &'a World,
     ) -> Self {
         let owner = naming::ClaimRef::of(claim);
-        Self { project, program, installation, claim, world, owner, children: BTreeMap::new() }
+        Self { project, program, installation, claim: claim.clone(), world, owner, children: BTreeMap::new() }
     }
 
     /// Plans until nothing more follows from the world. Children that exist accept what is applied to them at once;
-    /// no other is created, except for Corbel's own Secrets, which wait on nobody.
-    pub(crate) fn settle(mut self) -> Result<Plan, String> {
+    /// no other is created, except for Corbel's own Secrets, which wait on nobody. The plan comes with the warnings
+    /// of the pipeline's steps.
+    pub(crate) fn settle(mut self) -> Result<(Plan, Vec<String>), String> {
         for object in &self.world.observed {
             if let Some(id) = self.resource_of(object) {
                 self.store(id, Value::clone(object));
             }
         }
-        for _ in 0..MAX_ROUNDS {
-            let plan = self.plan()?;
-            let before = self.children.clone();
+        for round in 0..MAX_ROUNDS {
+            let (plan, warnings) = self.plan()?;
+            let before = (self.children.clone(), self.claim.clone());
             self.carry_out(&plan);
-            if self.children == before && !self.add_unrendered() {
-                return Ok(plan);
+            let is_unchanged = self.children == before.0 && self.claim == before.1;
+            // A step that writes the time or a random value never writes the same twice.
+            let is_enough = round >= STEP_ROUNDS && !self.program.spec().pipeline.is_empty();
+            if (is_unchanged || is_enough) && !self.add_unrendered() {
+                return Ok((plan, warnings));
             }
         }
         Err("the resources keep changing each other, and never settle".to_owned())
     }
 
-    fn plan(&self) -> Result<Plan, String> {
+    fn plan(&self) -> Result<(Plan, Vec<String>), String> {
         let live = self.children.values().map(|child| (Address::of(child), Some(child.clone()))).collect();
         let mut facts = Facts { live, ..Facts::default() };
         for _ in 0..MAX_ROUNDS {
             let pass = Pass {
                 installation: self.installation,
-                claim: self.claim,
+                claim: &self.claim,
                 definition: self.project.definition(&self.claim.type_ref()),
                 program: Ok(self.program),
                 anchor: None,
@@ -84,7 +101,10 @@ impl<'a> Simulation<'a> {
                 facts: &facts,
             };
             match plan(&pass) {
-                Ok(plan) => return Ok(plan),
+                Ok(plan) => {
+                    let revised = facts.steps.and_then(|(_, revised)| revised.ok());
+                    return Ok((plan, revised.map(|revised| revised.warnings).unwrap_or_default()));
+                }
                 Err(needs) => needs.into_iter().for_each(|need| self.answer(need, &mut facts)),
             }
         }
@@ -106,8 +126,9 @@ impl<'a> Simulation<'a> {
                 facts.live.insert(address, None);
             }
             Need::Steps(draft) => {
-                let unsupported = corbel_api::Health::stalled("StepFailed", "pipeline steps are not supported");
-                facts.steps = Some((*draft, Err(unsupported)));
+                let objects: Vec<&Object> = self.world.all().into_iter().chain(self.children.values()).collect();
+                let revised = self.project.run_steps(&objects, |replies| run_pipeline(&draft, replies));
+                facts.steps = Some((*draft, revised.map_err(|failure| failure.health())));
             }
         }
     }
@@ -122,7 +143,7 @@ impl<'a> Simulation<'a> {
         let by_key: BTreeMap<_, _> = of_kind.map(|object| (object.key(), object)).collect();
         let mut found: Vec<&Object> = by_key.into_values().filter(|object| query.matches(object)).collect();
         found.sort_by_key(|object| object.name());
-        found.into_iter().map(|object| self.as_stored(Value::clone(object))).collect()
+        found.into_iter().map(|object| self.project.as_stored(Value::clone(object))).collect()
     }
 
     fn secret_of(&self, id: &ResourceId, values: &Value) -> Option<Object> {
@@ -131,6 +152,14 @@ impl<'a> Simulation<'a> {
     }
 
     fn carry_out(&mut self, plan: &Plan) {
+        if let Some(own) = plan.status.as_ref().filter(|_| self.program.reads_status()) {
+            let mut claim = Value::clone(&self.claim);
+            let mut status = claim["status"].as_object().cloned().unwrap_or_default();
+            status.retain(|field, _| ClaimStatus::FIELDS.contains(&field.as_str()));
+            status.extend(own.clone());
+            claim["status"] = status.into();
+            self.claim = claim.into();
+        }
         for action in &plan.actions {
             let id = &action.resource;
             match &action.write {
@@ -202,10 +231,26 @@ impl<'a> Simulation<'a> {
             // All of it counts as applied by Corbel, so that the planner sees no drift.
             "managedFields": [{"manager": keys::FIELD_MANAGER, "operation": "Apply", "fieldsV1": {}}],
         }});
-        self.children.insert(id, self.as_stored(merged(merged(defaults, &child), &marks)));
+        self.children.insert(id, self.project.as_stored(merged(merged(defaults, &child), &marks)));
     }
 
-    fn as_stored(&self, mut object: Value) -> Object {
+    /// A kind that nothing defines is taken to be namespaced. Where children may be cluster-scoped, it is taken to be
+    /// so unless a template gives it a namespace.
+    fn is_namespaced(&self, kind: &TypeRef) -> bool {
+        let spec = self.program.spec();
+        let is_confined = self.claim.namespace().is_some() && !spec.cluster_wide_children;
+        let is_placed = |resource: &ResourceSpec| {
+            resource.type_ref() == *kind
+                && resource.template.get("metadata").is_some_and(|it| !it["namespace"].is_null())
+        };
+        let guess = || is_confined || spec.resources.iter().any(is_placed);
+        self.project.kinds.scope(kind).map_or_else(guess, |scope| scope != Scope::Cluster)
+    }
+}
+
+impl Project {
+    /// An object as the API server would return it.
+    pub(crate) fn as_stored(&self, mut object: Value) -> Object {
         let type_ref = Object::from(object.clone()).type_ref();
         if type_ref == TypeRef::secret()
             && let Some(Value::Object(values)) = object.as_object_mut().and_then(|secret| secret.remove("stringData"))
@@ -215,15 +260,10 @@ impl<'a> Simulation<'a> {
                 values.into_iter().map(|(key, value)| (key, BASE64_STANDARD.encode(text(value)))).collect();
             object = merged(object, &json!({"data": data}));
         }
-        if let Some(schema) = self.project.kinds.schema(&type_ref) {
+        if let Some(schema) = self.kinds.schema(&type_ref) {
             schema::apply_defaults(&schema, &mut object);
         }
         object.into()
-    }
-
-    /// A kind that nothing defines is taken to be namespaced.
-    fn is_namespaced(&self, kind: &TypeRef) -> bool {
-        self.project.kinds.scope(kind) != Some(Scope::Cluster)
     }
 }
 

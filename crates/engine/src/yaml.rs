@@ -11,26 +11,31 @@ const LONGEST_SIMPLE_KEY: usize = 1000;
 
 /// One YAML document, without `---`.
 pub fn to_yaml(value: &Value) -> String {
+    to_yaml_with(value, &LEADING_KEYS)
+}
+
+/// The same, with other keys that come first.
+pub(crate) fn to_yaml_with(value: &Value, leading: &[&str]) -> String {
     let mut out = String::new();
-    write_node(&mut out, value, 0);
+    write_node(&mut out, value, 0, leading);
     out
 }
 
 /// Writes a value from the present column; its further lines are indented by `indent`.
-fn write_node(out: &mut String, value: &Value, indent: usize) {
+fn write_node(out: &mut String, value: &Value, indent: usize, leading: &[&str]) {
     let margin = " ".repeat(indent);
     match value {
         Value::Object(map) if !map.is_empty() => {
-            for (position, (key, value)) in in_reading_order(map).enumerate() {
+            for (position, (key, value)) in in_reading_order(map, leading).enumerate() {
                 out.push_str(if position > 0 { &margin } else { "" });
-                write_entry(out, key, value, indent);
+                write_entry(out, key, value, indent, leading);
             }
         }
         Value::Array(items) if !items.is_empty() => {
             for (position, item) in items.iter().enumerate() {
                 out.push_str(if position > 0 { &margin } else { "" });
                 out.push_str("- ");
-                write_node(out, item, indent + 2);
+                write_node(out, item, indent + 2, leading);
             }
         }
         Value::String(text) if indent > 0 && fits_a_block(text) => {
@@ -44,7 +49,7 @@ fn write_node(out: &mut String, value: &Value, indent: usize) {
     }
 }
 
-fn write_entry(out: &mut String, key: &str, value: &Value, indent: usize) {
+fn write_entry(out: &mut String, key: &str, value: &Value, indent: usize, leading: &[&str]) {
     let key = inline(key);
     if key.len() > LONGEST_SIMPLE_KEY {
         out.extend(["? ", &key, "\n", &" ".repeat(indent)]);
@@ -57,12 +62,15 @@ fn write_entry(out: &mut String, key: &str, value: &Value, indent: usize) {
         _ => (": ".to_owned(), indent + 2),
     };
     out.push_str(&separator);
-    write_node(out, value, indent);
+    write_node(out, value, indent, leading);
 }
 
-fn in_reading_order(map: &Map<String, Value>) -> impl Iterator<Item = (&String, &Value)> {
-    let leading = LEADING_KEYS.iter().filter_map(|key| map.get_key_value(*key));
-    leading.chain(map.iter().filter(|(key, _)| !LEADING_KEYS.contains(&key.as_str())))
+fn in_reading_order<'a>(
+    map: &'a Map<String, Value>,
+    leading: &[&str],
+) -> impl Iterator<Item = (&'a String, &'a Value)> {
+    let first = leading.iter().filter_map(|key| map.get_key_value(*key));
+    first.chain(map.iter().filter(|(key, _)| !leading.contains(&key.as_str())))
 }
 
 fn inline(text: &str) -> String {
@@ -84,7 +92,7 @@ fn needs_no_quotes(text: &str) -> bool {
     // Other readers take some of what starts with a digit for a date or a number in base 60.
     let is_date_or_time = text.starts_with(|first: char| first.is_ascii_digit())
         && (text.contains(':') || text.as_bytes().get(4) == Some(&b'-'));
-    text.starts_with(|first: char| first.is_alphanumeric() || first == '/')
+    text.starts_with(|first: char| first.is_alphanumeric() || first == '/' || first == '$')
         && text.chars().all(|character| is_printable(character) && !"\u{a0}\u{200b}".contains(character))
         && !text.ends_with([' ', ':'])
         && !text.contains(": ")

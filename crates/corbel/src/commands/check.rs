@@ -5,6 +5,7 @@ use std::{path::PathBuf, process::ExitCode, time::Duration};
 use anyhow::Context;
 use corbel_api::{ClaimDefinition, Object};
 use corbel_engine::Report;
+use corbel_functions::FunctionArgs;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{Api, ApiResource, DynamicObject, ListParams};
 use serde_json::json;
@@ -28,6 +29,8 @@ pub(crate) struct Args {
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
+    #[command(flatten)]
+    functions: FunctionArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -45,6 +48,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         installed.extend(listed.context("cannot read the cluster's CRDs and definitions")?);
     }
     let (project, mut reports) = offline::read_project(&args.paths, &installed);
+    let project = project.with_functions(offline::functions(&args.functions)?);
     reports.extend(project.check());
     Report::sort(&mut reports);
 

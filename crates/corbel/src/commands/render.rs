@@ -5,7 +5,8 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::ensure;
 use corbel_api::{Object, TypeRef};
 use corbel_engine::{OFFLINE_INSTALLATION, Rendered, Report, read_paths};
-use serde_json::Value;
+use corbel_functions::FunctionArgs;
+use serde_json::{Value, json};
 
 use crate::offline::{self, Format};
 
@@ -29,17 +30,27 @@ pub(crate) struct Args {
     /// Print the values of Secrets
     #[arg(long)]
     show_secrets: bool,
+    /// Repeat Crossplane's compositions until the composite stops changing, rather than make one pass
+    #[arg(long)]
+    settle: bool,
+    /// Also print the context that Crossplane's pipelines leave
+    #[arg(long)]
+    include_context: bool,
+    #[command(flatten)]
+    functions: FunctionArgs,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (project, mut reports) = offline::read_project(&args.paths, &offline::own_crds());
+    let project = project.with_functions(offline::functions(&args.functions)?);
     let observed = read_paths(&args.observed);
     reports.extend(observed.reports);
     let mut claims = Vec::new();
     if !reports.iter().any(Report::is_error) {
         let observed = observed.documents.into_iter().map(|document| document.object).collect();
-        let (rendered, found) = project.render(&args.installation_id, observed);
-        reports.extend(found.into_iter().chain(rendered.iter().flat_map(|claim| claim.errors.clone())));
+        let (rendered, found) = project.render(&args.installation_id, observed, args.settle);
+        reports.extend(found);
+        reports.extend(rendered.iter().flat_map(|claim| claim.errors.iter().chain(&claim.warnings)).cloned());
         claims = rendered;
     }
     // Nothing is printed beside an error, since a part of the output could be taken for all of it.
@@ -49,12 +60,18 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     ensure!(!claims.is_empty(), "there is nothing to render: give a claim, and a composition for its kind");
 
     let mut objects = Vec::new();
-    for Rendered { claim, resources, unsettled, .. } in claims {
-        for entry in unsettled {
-            offline::note(&format!("{} {}: {}: {}", claim.kind(), claim.key(), entry.id(), entry.message));
+    for Rendered { claim, composite, resources, unsettled, warnings, notes, context, holds_secrets, .. } in claims {
+        let is_told = |message: &str| warnings.iter().any(|warning| warning.message.ends_with(message));
+        let unsettled = unsettled.iter().filter(|entry| !is_told(&entry.message));
+        for note in unsettled.map(|entry| format!("{}: {}", entry.id(), entry.message)).chain(notes) {
+            offline::note(&format!("{} {}: {note}", claim.kind(), claim.key()));
         }
-        objects.push(claim.into_value());
-        objects.extend(resources.into_iter().map(|(_, body)| if args.show_secrets { body } else { masked(body) }));
+        objects.extend([claim].into_iter().chain(composite).map(Object::into_value));
+        let hides = holds_secrets && !args.show_secrets;
+        objects.extend(resources.into_iter().map(|(_, body)| if hides { masked(body) } else { body }));
+        if args.include_context {
+            objects.push(json!({"apiVersion": "render.crossplane.io/v1beta1", "kind": "Context", "fields": context}));
+        }
     }
     args.output.print(&objects)?;
     Ok(ExitCode::SUCCESS)
@@ -64,8 +81,10 @@ fn masked(body: Value) -> Value {
     let object = Object::from(body);
     let is_secret = object.type_ref() == TypeRef::secret();
     let mut body = object.into_value();
-    if let Some(Value::Object(data)) = body.get_mut("data").filter(|_| is_secret) {
-        data.values_mut().for_each(|value| *value = MASK.into());
+    for field in ["data", "stringData"] {
+        if let Some(Value::Object(data)) = body.get_mut(field).filter(|_| is_secret) {
+            data.values_mut().for_each(|value| *value = MASK.into());
+        }
     }
     body
 }

@@ -4,6 +4,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::ensure;
 use corbel_engine::{TestResult, TestRun, Verdict, run_tests};
+use corbel_functions::FunctionArgs;
 
 use crate::offline;
 
@@ -15,10 +16,13 @@ pub(crate) struct Args {
     /// Rewrite expectations that do not hold, and write those that are missing
     #[arg(long)]
     update: bool,
+    #[command(flatten)]
+    functions: FunctionArgs,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let TestRun { results, reports } = run_tests(&args.paths, &offline::own_crds(), args.update);
+    let functions = offline::functions(&args.functions)?;
+    let TestRun { results, reports } = run_tests(&args.paths, &offline::own_crds(), &functions, args.update);
     ensure!(!results.is_empty() || !reports.is_empty(), "there are no `*.test.yaml` files under these paths");
     let is_fine = offline::show(reports);
     for TestResult { file, name, verdict } in &results {

@@ -9,7 +9,7 @@ use corbel_api::{Object, TypeRef, keys::RESOURCE_NAME};
 use corbel_compose::{Diagnostic, Outcome};
 pub(crate) use resources_mode::{OwnEnvironment, ResourcesMode};
 use serde_json::{Map, Value};
-use steps::read_steps;
+pub(crate) use steps::read_steps;
 
 use crate::{
     child,

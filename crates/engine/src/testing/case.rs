@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 
 use crate::{
     Document, OFFLINE_INSTALLATION, Project, Rendered, Report,
+    crossplane::Subject,
+    project::Role,
     read::{self, identify, load},
-    render::Compiled,
     simulation::{World, merged},
 };
 
@@ -40,13 +41,21 @@ pub(super) fn run(test: &Document, folder: &Path, project: &Project) -> Result<R
     fail_on(test, &schema::conform(&FORMAT, &test.object))?;
     let path = FieldPath::root().key("claim");
     let mut claims = objects(test, &path, folder)?;
-    claims.retain(|claim| project.is_claim(&claim.object.type_ref()));
+    claims.retain(|claim| project.is_claim(&claim.object.type_ref()) || project.xrd_of(&claim.object).is_some());
     let [claim] = &claims[..] else {
         let message = format!("a test needs one claim for a composition in its folder, but this has {}", claims.len());
         return Err(vec![test.report(&Diagnostic::error(path, message))]);
     };
-    let composition = project.compile(composition(test, claim, project)?)?;
-    fail_on(test, &unknown_resources(test, &composition))?;
+    if let Some(xrd) = project.xrd_of(&claim.object) {
+        let composition = named_composition(test, claim, &project.compositions_of(&xrd))?;
+        let world = World { settles: true, ..world(test, folder, project)? };
+        let rendered = project.render_crossplane(Subject { document: claim, xrd: &xrd, composition }, &world);
+        let compositions: Vec<&Document> = project.all(Role::CrossplaneComposition).collect();
+        fail_on(test, &unknown_resources(test, &made(&rendered), &compositions))?;
+        return Ok(rendered);
+    }
+    let document = composition(test, claim, project)?;
+    let composition = project.compile(document)?;
 
     let mut claim = claim.clone();
     let asks_for_secret = !claim.object["spec"]["writeConnectionSecretToRef"].is_null();
@@ -54,7 +63,19 @@ pub(super) fn run(test: &Document, folder: &Path, project: &Project) -> Result<R
         let reference = json!({"spec": {"writeConnectionSecretToRef": {"name": "connection"}}});
         claim.object = merged(Value::clone(&claim.object), &reference).into();
     }
-    Ok(project.render_claim(&claim, &composition, OFFLINE_INSTALLATION, &world(test, folder, project)?))
+    let rendered = project.render_claim(&claim, &composition, OFFLINE_INSTALLATION, &world(test, folder, project)?);
+    let spec = composition.program.spec();
+    let mut names: Vec<&str> = spec.resources.iter().map(|resource| resource.name.as_str()).collect();
+    let with_steps = if spec.pipeline.is_empty() { &[][..] } else { &[document] };
+    names.extend(with_steps.iter().flat_map(|_| made(&rendered)));
+    fail_on(test, &unknown_resources(test, &names, with_steps))?;
+    Ok(rendered)
+}
+
+/// The names of the resources that rendered or wait.
+fn made(rendered: &Rendered) -> Vec<&str> {
+    let waiting = rendered.unsettled.iter().map(|entry| entry.resource.as_str());
+    rendered.resources.iter().map(|(id, _)| id.name.as_str()).chain(waiting).collect()
 }
 
 fn fail_on(test: &Document, mistakes: &[Diagnostic]) -> Result<(), Vec<Report>> {
@@ -62,12 +83,18 @@ fn fail_on(test: &Document, mistakes: &[Diagnostic]) -> Result<(), Vec<Report>> 
 }
 
 fn composition<'a>(test: &Document, claim: &Document, project: &'a Project) -> Result<&'a Document, Vec<Report>> {
-    let Some(name) = test.object["composition"].as_str() else {
-        let mut reports = Vec::new();
-        return project.choose(claim, &mut reports).ok_or(reports);
-    };
-    let compositions = project.compositions_for(&claim.object.type_ref().group_kind());
-    compositions.iter().copied().find(|document| document.object.name() == name).ok_or_else(|| {
+    let named = named_composition(test, claim, &project.compositions_for(&claim.object.type_ref().group_kind()))?;
+    let mut reports = Vec::new();
+    named.or_else(|| project.choose(claim, &mut reports)).ok_or(reports)
+}
+
+fn named_composition<'a>(
+    test: &Document,
+    claim: &Document,
+    compositions: &[&'a Document],
+) -> Result<Option<&'a Document>, Vec<Report>> {
+    let Some(name) = test.object["composition"].as_str() else { return Ok(None) };
+    compositions.iter().copied().find(|document| document.object.name() == name).map(Some).ok_or_else(|| {
         let message = format!("this folder has no composition `{name}` for {}", claim.object.kind());
         let help = did_you_mean(name, compositions.iter().map(|document| document.object.name()));
         vec![test.report(&Diagnostic { help, ..Diagnostic::error(FieldPath::root().key("composition"), message) })]
@@ -108,9 +135,15 @@ fn as_ready(patch: &Value) -> Value {
     if patch.is_null() { ready } else { merged(ready, patch) }
 }
 
-/// A misspelt name would otherwise make `null` pass without testing anything.
-fn unknown_resources(test: &Document, composition: &Compiled) -> Vec<Diagnostic> {
-    let names = || composition.program.spec().resources.iter().map(|resource| resource.name.as_str());
+/// A misspelt name would otherwise make `null` pass without testing anything. Only running a step tells which
+/// resources it makes, so any name will do that is written in one of the compositions `with_steps`.
+fn unknown_resources(test: &Document, names: &[&str], with_steps: &[&Document]) -> Vec<Diagnostic> {
+    let names = || names.iter().copied();
+    let texts: Vec<String> = with_steps.iter().map(|document| document.object["spec"].to_string()).collect();
+    let is_written = |name: &str| {
+        let words = texts.iter().flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c)));
+        words.into_iter().any(|word| Some(word) == name.rsplit('/').next())
+    };
     let (root, expect) = (FieldPath::root(), FieldPath::root().key("expect"));
     let mut mistakes = Vec::new();
     for path in [root.key("observed"), root.key("connections"), expect.key("resources"), expect.key("waiting")] {
@@ -118,7 +151,7 @@ fn unknown_resources(test: &Document, composition: &Compiled) -> Vec<Diagnostic>
             let name = resource_id(key).name;
             // A child that the composition no longer has is written whole.
             let is_leftover = test.object["observed"][key]["kind"].is_string();
-            if !is_leftover && name != CONNECTION_SECRET && !names().any(|known| known == name) {
+            if !is_leftover && name != CONNECTION_SECRET && !names().any(|known| known == name) && !is_written(&name) {
                 let unknown = Diagnostic::error(path.key(key), format!("the composition has no resource `{name}`"));
                 mistakes.push(Diagnostic { help: did_you_mean(&name, names()), ..unknown.at_key() });
             }

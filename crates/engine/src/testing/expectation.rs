@@ -2,6 +2,7 @@
 
 use corbel_api::{ClaimStatus, Object, ResourceState, TypeRef, keys};
 use corbel_compose::{CONNECTION_SECRET, Diagnostic, FieldPath, Segment, did_you_mean};
+use corbel_crossplane::keys as crossplane;
 use serde_json::{Map, Value, json};
 use similar::TextDiff;
 
@@ -11,10 +12,13 @@ use crate::{Rendered, simulation::merged, to_yaml};
 pub(super) fn actual(rendered: &Rendered) -> Value {
     let is_ready = rendered.claim.condition("Ready").is_some_and(|ready| ready["status"] == "True");
     let mut actual = json!({"status": rendered.claim["status"], "ready": is_ready});
+    if !rendered.connection_details.is_empty() {
+        actual["connectionDetails"] = json!(rendered.connection_details);
+    }
     for (id, body) in &rendered.resources {
         let (object, mut body) = (Object::from(body.clone()), body.clone());
         if object.type_ref() == TypeRef::secret() {
-            body["stringData"] = json!(object.secret_data());
+            body["stringData"] = merged(json!(object.secret_data()), object.get("stringData").unwrap_or(&json!({})));
         }
         match id.name.as_str() {
             CONNECTION_SECRET => actual["connectionDetails"] = body["stringData"].take(),
@@ -41,9 +45,10 @@ pub(super) fn first_draft(actual: &Value) -> Value {
     let ours: Value = ClaimStatus::FIELDS.into_iter().map(|field| (field, Value::Null)).collect();
     draft["status"] = merged(draft["status"].take(), &ours);
     for body in draft["resources"].as_object_mut().into_iter().flat_map(Map::values_mut) {
-        let is_ours = |key: &str| key.starts_with("corbel.dev/") || key == keys::RESOURCE_NAME;
+        let added = [keys::RESOURCE_NAME, crossplane::COMPOSITE, crossplane::CLAIM_NAME, crossplane::CLAIM_NAMESPACE];
+        let is_ours = |key: &str| key.starts_with("corbel.dev/") || added.contains(&key);
         if let Some(metadata) = body["metadata"].as_object_mut() {
-            metadata.remove("finalizers");
+            metadata.retain(|field, _| !["finalizers", "generateName", "ownerReferences"].contains(&field.as_str()));
             metadata.values_mut().filter_map(Value::as_object_mut).for_each(|map| map.retain(|key, _| !is_ours(key)));
             metadata.retain(|_, value| *value != json!({}));
         }

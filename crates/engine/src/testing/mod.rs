@@ -11,6 +11,7 @@ use std::{
 
 use corbel_api::Object;
 use corbel_compose::{Diagnostic, FieldPath};
+use corbel_functions::Client;
 
 use crate::{
     Document, Project, Report,
@@ -50,14 +51,15 @@ pub enum Verdict {
 }
 
 /// Runs the tests in files and folders. With `update`, expectations that do not hold are rewritten.
-pub fn run_tests(paths: &[PathBuf], installed: &[Object], update: bool) -> TestRun {
+pub fn run_tests(paths: &[PathBuf], installed: &[Object], functions: &Client, update: bool) -> TestRun {
     let mut run = TestRun::default();
     let mut projects = HashMap::new();
     for file in find(paths, &mut run.reports) {
         if is_test_file(&file.path) {
             let folder = file.path.parent().unwrap_or(Path::new("")).to_owned();
-            let project =
-                projects.entry(folder.clone()).or_insert_with(|| context(&folder, installed, &mut run.reports));
+            let project = projects
+                .entry(folder.clone())
+                .or_insert_with(|| context(&folder, installed, &mut run.reports).with_functions(functions.clone()));
             run.file(&file.path, project, update);
         } else if file.named {
             let report = Report::about_file(file.path.display().to_string(), "this is not a test file");
@@ -72,7 +74,8 @@ fn context(folder: &Path, installed: &[Object], reports: &mut Vec<Report>) -> Pr
     let reading = read_paths(&[Path::new(".").join(folder)]);
     let project = Project::new(reading.documents, installed);
     reports.extend(reading.reports.into_iter().chain(project.crds().1).filter(Report::is_error));
-    reports.extend(project.conflicts(Role::Composition));
+    reports
+        .extend([Role::Composition, Role::CrossplaneComposition].into_iter().flat_map(|role| project.conflicts(role)));
     project
 }
 
