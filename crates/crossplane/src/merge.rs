@@ -19,6 +19,11 @@ pub(crate) fn merge(old: &mut Value, mut new: Value, how: Merge) -> Result<(), S
     }
     if let (true, Value::Array(present), Value::Array(items)) = (how.append, &*old, &mut new) {
         items.retain(|item| !present.contains(item));
+        // Two empty lists join to Go's nil slice, which is written as null.
+        if present.is_empty() && items.is_empty() {
+            *old = Value::Null;
+            return Ok(());
+        }
     }
     merge_nested(old, new, how)
 }

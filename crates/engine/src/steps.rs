@@ -1,7 +1,10 @@
 //! Answers what the steps of a pipeline ask for: objects and schemas from files, and calls of functions over gRPC.
 
 use corbel_api::{Object, Query, Selection};
-use corbel_crossplane::pipeline::{Failure, Need, Replies, Stop};
+use corbel_crossplane::{
+    pipeline::{Failure, Need, Replies, Stop},
+    step::Ambient,
+};
 use serde_json::Value;
 
 use crate::Project;
@@ -14,7 +17,8 @@ impl Project {
         objects: &[&Object],
         mut attempt: impl FnMut(&Replies) -> Result<T, Stop>,
     ) -> Result<T, Failure> {
-        let mut replies = Replies { external: self.addresses.names(), ..Replies::default() };
+        let mut replies =
+            Replies { external: self.addresses.names(), ambient: Some(Ambient::FIXED), ..Replies::default() };
         loop {
             let needs = match attempt(&replies) {
                 Ok(result) => return Ok(result),

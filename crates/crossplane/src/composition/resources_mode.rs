@@ -149,8 +149,11 @@ fn render(
     let mut body = template.base.clone().unwrap_or_default();
     // Only a patch can name a resource: a base's name and namespace count for nothing.
     keep_identity(&mut body, existing.unwrap_or(&Value::Null));
-    if let Some(Value::Object(metadata)) = body.get_mut("metadata") {
-        metadata.remove("generateName");
+    // The API server drops the nulls in a base's metadata when it stores the Composition.
+    match body.get_mut("metadata") {
+        Some(Value::Object(metadata)) => metadata.retain(|field, value| field != "generateName" && !value.is_null()),
+        Some(null @ Value::Null) => *null = json!({}),
+        _ => {}
     }
     for patch in &template.patches {
         match (patch.from, patch.to) {

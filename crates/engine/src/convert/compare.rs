@@ -74,6 +74,8 @@ fn essence(body: Object) -> Value {
 fn differences(before: &Value, after: &Value, path: &FieldPath, hides_values: bool) -> Vec<String> {
     let inner = |segment: Segment| {
         let (path, before, after) = match &segment {
+            // Crossplane writes null for two empty lists that it joins.
+            Segment::Key(key) if before.get(key) == Some(&Value::Null) && after[key] == json!([]) => return Vec::new(),
             Segment::Key(key) => (path.key(key), &before[key], &after[key]),
             Segment::Index(index) => (path.index(*index), &before[index], &after[index]),
         };

@@ -1,14 +1,14 @@
 //! Renders a claim with the original and with the converted composition, before and after its resources exist.
 
 use corbel_api::{Object, ResourceId, naming};
-use corbel_compose::{Diagnostic, FieldPath};
+use corbel_compose::{Diagnostic, FieldPath, schema};
 use corbel_crossplane::{convert::ConvertedComposition, keys};
 use serde_json::{Value, json};
 
 use super::{Api, compare, name_of};
 use crate::{
     Document, OFFLINE_INSTALLATION, Project, Rendered, Report,
-    crossplane::Subject,
+    crossplane::{Subject, is_unknown_field},
     project::Role,
     render::with_identity,
     simulation::{World, merged},
@@ -48,6 +48,11 @@ pub(super) fn prove(original: &Project, native: &Project, api: &Api<'_>, reports
                 continue;
             }
             let mut native_claim = native_claim.clone();
+            let unknown = original.admit(&claim.object).1.into_iter().filter(is_unknown_field);
+            reports.extend(unknown.map(|finding| claim.report(&finding).into_warning()));
+            if let Some(schema) = native.kinds.schema(&claim.object.type_ref()) {
+                schema::drop_unknown_fields(&schema, &mut native_claim);
+            }
             if api.is_claim() || native_claim["metadata"]["namespace"].is_string() {
                 // Asking for the Secret makes its values part of the comparison.
                 let secret = json!({"spec": {"writeConnectionSecretToRef": {"name": "connection"}}});
@@ -122,7 +127,7 @@ impl Trial<'_> {
         world.settles = true;
         let mut resources = first.resources.clone();
         loop {
-            resources.retain(|(id, _)| !world.patches.contains_key(id));
+            resources.retain(|(id, _)| !world.patches.contains_key(id) && !self.is_connection_secret(id));
             for (id, body) in &resources {
                 let stand_in = self.converted.stand_ins.get(&id.name).cloned().unwrap_or_default();
                 let name = body["metadata"]["name"].is_null().then(|| naming::derive(&id.name, &[&id.name], 52));
@@ -147,13 +152,20 @@ impl Trial<'_> {
         World { patches, connections: original.connections.iter().map(renamed).collect(), ..self.native.world() }
     }
 
+    fn is_connection_secret(&self, id: &ResourceId) -> bool {
+        id.name == format!("{}-connection-secret", self.claim.object.name())
+    }
+
     fn new_name<'n>(&'n self, id: &'n ResourceId) -> &'n str {
         self.converted.names.get(&id.name).unwrap_or(&id.name)
     }
 
     /// `is_settled` adds the status and the connection details, which follow from resources that exist.
     fn compare(&self, original: &Rendered, native: Rendered, is_settled: bool) -> Vec<Report> {
-        let resources = original.resources.iter().map(|(id, body)| (self.new_name(id).to_owned(), body));
+        // For a v2 composite the function composes the connection Secret, which is compared by its values.
+        let has_secret = !self.claim.object["spec"]["writeConnectionSecretToRef"].is_null();
+        let resources = original.resources.iter().filter(|(id, _)| !(has_secret && self.is_connection_secret(id)));
+        let resources = resources.map(|(id, body)| (self.new_name(id).to_owned(), body));
         let mut differences = compare::resources(self.native, resources.collect(), &native);
         if is_settled {
             differences.extend(compare::status(original, &native));

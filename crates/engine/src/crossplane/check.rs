@@ -114,6 +114,6 @@ impl Project {
 }
 
 /// Whether a finding is about a field that the API server drops, unless kubectl asks it to be strict.
-pub(super) fn is_unknown_field(finding: &Diagnostic) -> bool {
+pub(crate) fn is_unknown_field(finding: &Diagnostic) -> bool {
     finding.message.starts_with("unknown field")
 }
