@@ -31,7 +31,7 @@ async fn only(sandbox: &Sandbox, kind: Kind<'_>) -> Value {
 pub(crate) async fn start_database(sandbox: &Sandbox) {
     let server = only(sandbox, STATEFUL_SET).await;
     let generation = &server["metadata"]["generation"];
-    let status = json!({"observedGeneration": generation, "replicas": 1, "readyReplicas": 1, "currentReplicas": 1});
+    let status = json!({"observedGeneration": generation, "replicas": 1, "readyReplicas": 1, "updatedReplicas": 1});
     sandbox.patch_status(STATEFUL_SET, name_of(&server), status).await;
 }
 
