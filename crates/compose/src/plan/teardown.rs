@@ -139,15 +139,17 @@ pub(super) fn delete_in_turn(claim: &Claim<'_>, child: &Child, dependents: &Depe
     report.add_child(child, state, health);
 }
 
-/// Lets an edit of a deleted claim reach a child that is stuck, so that deletion protection can still be lifted.
+/// Lets an edit of a deleted claim reach its children while one is stuck, so that deletion protection can still be
+/// lifted. That may be another child's: an Aurora cluster protects its writer.
 fn pass_on_edits(claim: &Claim<'_>, children: &Children, report: &mut Report) -> Result<(), Halt> {
     let facts = claim.pass.facts;
-    let is_stuck = |child: &Child| {
+    let takes_edits = |child: &Child| {
         let kind = &child.address.type_ref;
-        child.is_leaving()
+        (child.is_leaving() || !child.object.is_released())
             && (is_managed_kind(kind) || facts.is_claim(kind))
             && !facts.refused.contains_key(&child.address)
     };
+    let is_stuck = |child: &Child| child.is_leaving() && takes_edits(child);
     let Some(program) = claim.pass.program.ok().filter(|_| children.all.iter().any(is_stuck)) else { return Ok(()) };
     let state = match desired_state(claim, program, children) {
         Ok(state) => state,
@@ -157,7 +159,7 @@ fn pass_on_edits(claim: &Claim<'_>, children: &Children, report: &mut Report) ->
     for desired in state.resources.iter().filter(|desired| desired.objection.is_none()) {
         let (Outcome::Rendered(rendered), Some(child)) = (&desired.resource.outcome, desired.child) else { continue };
         let Ok(mut body) = body::complete(claim, &desired.resource, rendered, &child.address) else { continue };
-        if is_stuck(child) && drift::is_outdated(&body, &child.object) {
+        if takes_edits(child) && drift::is_outdated(&body, &child.object) {
             // An object that is being deleted takes no new finalizer.
             if let Some(finalizers) = body["metadata"]["finalizers"].as_array_mut() {
                 finalizers.retain(|finalizer| finalizer.as_str().is_some_and(|name| child.object.has_finalizer(name)));
