@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::{Value, json};
 
-use crate::support::{Aws, Call, EVENT, Kind, Ran, Sandbox, Scope, condition, is_ready};
+use crate::support::{Aws, Call, EVENT, Kind, Ran, Sandbox, Scope};
 
 const API: &str = "aws.corbel.dev/v1alpha1";
 pub(super) const INSTANCE: Kind = (API, "DBInstance");
@@ -128,19 +128,13 @@ impl Account {
         self.annotate(kind, name, "example.org/look", &COUNT.fetch_add(1, Ordering::Relaxed).to_string()).await
     }
 
-    /// Asks for looks until the object passes `holds`.
+    /// Asks for a look, and waits until the object passes `holds`.
     pub(super) async fn shows(&self, kind: Kind<'_>, name: &str, holds: impl Fn(&Value) -> bool) -> Value {
-        let look = async || {
-            let object = self.get(kind, name).await;
-            if is_ready(&object) && !holds(&object) || !condition(&object, "Stalled").is_null() {
-                self.nudge(kind, name).await;
-            }
-            object
-        };
-        self.eventually(&format!("{name} shows what it should"), look, &holds).await
+        self.nudge(kind, name).await;
+        self.until(kind, name, "shows what it should", holds).await
     }
 
-    /// Returns once `count` passes have read the resource afresh and ended.
+    /// Returns once `count` passes have read the resource afresh and made their calls. Their status may be behind.
     pub(super) async fn passes(&self, kind: Kind<'_>, name: &str, count: usize) -> Value {
         let object = self.get(kind, name).await;
         let scope = Scope::id(text(&object["metadata"]["annotations"]["crossplane.io/external-name"]));

@@ -132,7 +132,7 @@ async fn parameters_are_set_and_reset_and_a_reboot_waits_until_it_is_asked_for()
         ]
     );
 
-    assert_eq!(account.passes(INSTANCE, "db", 1).await["status"]["pending"][0]["until"], "a reboot");
+    account.shows(INSTANCE, "db", |db| db["status"]["pending"][0]["until"] == "a reboot").await;
     assert_eq!(account.actions("db").await, ["CreateDBInstance"]);
     assert!(account.change(INSTANCE, "db", json!({"applyImmediately": true})).await["status"]["pending"].is_null());
     assert_eq!(account.changes("db").await, ["RebootDBInstance"]);
@@ -182,7 +182,19 @@ async fn exactly_once_through_throttling_and_stale_reads() {
 
     // A read that fails says nothing about the database.
     account.aws.inject(account.scope("db"), "Describe*", Fault::Throttle, u32::MAX).await.unwrap();
-    assert!(is_ready(&account.passes(INSTANCE, "db", 1).await));
+    account.nudge(INSTANCE, "db").await;
+    let throttled = async || {
+        account
+            .aws
+            .calls(account.scope("db"))
+            .await
+            .unwrap()
+            .iter()
+            .filter(|c| c.error.as_deref() == Some("Throttling"))
+            .count()
+    };
+    account.eventually("three more reads have failed", throttled, |count| *count >= 5).await;
+    assert!(is_ready(&account.get(INSTANCE, "db").await));
     account.aws.clear_faults(account.scope("db")).await.unwrap();
 }
 

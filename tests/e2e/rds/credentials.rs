@@ -33,7 +33,9 @@ async fn keys_come_from_a_secret_whose_changes_are_picked_up_and_which_outlasts_
     account.eventually("the new key is used", async || last_call(&account).await, |c| c.access_key == "SECOND").await;
 
     account.delete(NAMESPACE, &account.namespace).await;
-    account.gone(NAMESPACE, &account.namespace).await;
+    for (kind, name) in [(PARAMETER_GROUP, "group"), (CONFIG, "own"), (SECRET, "keys")] {
+        account.gone(kind, name).await;
+    }
     assert_eq!(account.called("group", "DeleteDBParameterGroup").await.access_key, "SECOND");
 }
 

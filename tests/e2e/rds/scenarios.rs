@@ -21,6 +21,7 @@ async fn a_pending_class_is_asked_for_once() {
     account.passes(INSTANCE, "db", 2).await;
 
     account.aws.run_maintenance(&account.id("db")).await.unwrap();
+    account.available("db").await;
     let done = account.shows(INSTANCE, "db", |db| at_provider(db)["instanceClass"] == "db.m5.large").await;
     assert_eq!((&done["spec"], &done["status"]["pending"]), (&edited["spec"], &Value::Null));
     assert_eq!(account.changes("db").await, ["ModifyDBInstance ApplyImmediately=false DBInstanceClass=db.m5.large"]);
@@ -32,7 +33,7 @@ async fn autoscaled_storage_is_no_drift() {
     let account = Account::shared().await;
     account.create(INSTANCE, "db", mysql(json!({"allocatedStorage": 20, "maxAllocatedStorage": 100}))).await;
     account.aws.autoscale(&account.id("db"), 50).await.unwrap();
-    assert_eq!(at_provider(&account.passes(INSTANCE, "db", 1).await)["allocatedStorage"], 50);
+    account.shows(INSTANCE, "db", |db| at_provider(db)["allocatedStorage"] == 50).await;
     account.change(INSTANCE, "db", json!({"backupRetentionPeriod": 14})).await;
     assert_eq!(account.changes("db").await, ["ModifyDBInstance ApplyImmediately=false BackupRetentionPeriod=14"]);
     assert_eq!(account.available("db").await["AllocatedStorage"], "50");
@@ -70,9 +71,8 @@ async fn an_automatic_minor_upgrade_causes_no_write() {
 
     account.aws.upgrade_minor(&account.id("member"), "15.14").await.unwrap();
     for (kind, name) in [(CLUSTER, "cluster"), (INSTANCE, "member")] {
-        let object = account.passes(kind, name, 2).await;
-        assert!(is_ready(&object));
-        assert_eq!(at_provider(&object)["engineVersion"], "15.14");
+        assert!(is_ready(&account.shows(kind, name, |object| at_provider(object)["engineVersion"] == "15.14").await));
+        account.passes(kind, name, 2).await;
     }
     assert_eq!(account.actions("cluster").await, ["CreateDBCluster", "CreateDBInstance"]);
     assert_eq!(account.changes("member").await, NONE);

@@ -11,7 +11,7 @@ use crate::{FINALIZER, Result, password::Keyring};
 #[derive(Clone, Default)]
 pub(crate) struct Memory {
     pub(crate) uid: String,
-    /// As the last pass left them.
+    /// As of the last pass that got an answer.
     pub(super) annotations: Value,
     /// When a create was accepted. Reads may not show it yet.
     pub(super) created: Option<Instant>,

@@ -17,7 +17,9 @@ const WAY_OUT: &str = "to give up and leave the resource running, set spec.delet
 
 impl<K: Kind> Pass<'_, K> {
     pub(super) async fn report(mut self, outcome: Result<Outcome>) -> Next {
-        self.memory.annotations = self.object["metadata"]["annotations"].clone();
+        if !matches!(outcome, Ok(Outcome::Unreachable)) {
+            self.memory.annotations = self.object["metadata"]["annotations"].clone();
+        }
         let health = match outcome {
             Ok(Outcome::Report(health)) => health,
             Ok(Outcome::Finished) => return Next::After(Duration::ZERO),

@@ -61,6 +61,11 @@ impl Removal {
     }
 }
 
+/// Ends a [`Step::Prepare`]. The kit would take success for the start of the deletion, and not ask again for a while.
+pub(super) fn prepared(name: &str) -> Result<()> {
+    Err(Error::wait("Deleting", format!("{name} is deleted once that has been prepared")))
+}
+
 /// Says what a person can do about a refusal. The snapshot is never skipped unasked.
 pub(super) fn explain(error: Error, state: &State) -> Error {
     match state {

@@ -62,7 +62,7 @@ pub(super) trait Source: Listed {
 pub(super) async fn permitted<S: Source, K: Kind>(cx: &Context<'_, K>, region: &Region, name: &str) -> Result<Arc<S>> {
     let noun = S::NOUN;
     let source = find::<S>(region, name, Duration::ZERO).await?;
-    let source = source.ok_or_else(|| Error::retry("SourceNotFound", format!("the {noun} {name} does not exist")))?;
+    let source = source.ok_or_else(|| Error::wait("SourceNotFound", format!("the {noun} {name} does not exist")))?;
     let marks = source.marks();
     let forbidden = |why: &str| Err(Error::stop("SourceForbidden", format!("the {noun} {name} {why}")));
     match (&marks.owner, source.state()) {

@@ -151,7 +151,8 @@ impl Kind for DbCluster {
             match spec.step(cx.name, &observed.state, live.deletion_protection == Some(true), unmarked_snapshot)? {
                 Step::Prepare { deletion_protection, copy_tags } => {
                     let request = Request::default().set_deletion_protection(deletion_protection);
-                    modify(cx, region, request.set_copy_tags_to_snapshot(copy_tags)).await
+                    modify(cx, region, request.set_copy_tags_to_snapshot(copy_tags)).await?;
+                    return removal::prepared(cx.name);
                 }
                 // Members are other objects' to delete.
                 Step::Delete if !members.is_empty() => {

@@ -163,7 +163,8 @@ impl Kind for DbInstance {
         let result = match spec.step(cx.name, &observed.state, protected, unmarked_snapshot)? {
             Step::Prepare { deletion_protection, copy_tags } => {
                 let request = Request::default().set_deletion_protection(deletion_protection);
-                modify(cx, region, request.set_copy_tags_to_snapshot(copy_tags)).await
+                modify(cx, region, request.set_copy_tags_to_snapshot(copy_tags)).await?;
+                return removal::prepared(cx.name);
             }
             Step::Delete => {
                 spare_dependents(cx, region, live).await?;
