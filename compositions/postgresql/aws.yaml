@@ -1,3 +1,4 @@
+# An RDS instance of its own, encrypted and private. docs/aws.md says what the EnvironmentConfig must hold.
 apiVersion: corbel.dev/v1alpha1
 kind: Composition
 metadata:
@@ -19,10 +20,12 @@ spec:
           region: "{{claim.spec.parameters.region}}"
           subnetIds: "{{lookups.network.data.subnetIds}}"
 
-  # A group serves one major version, so an upgrade makes a new one.
+  # A group serves one major version. The running version keeps its own until the upgrade is made.
   - name: settings
     when: "{{present claim.spec.parameters.settings}}"
-    forEach: "{{list claim.spec.parameters.version}}"
+    forEach: >-
+      {{unique (list claim.spec.parameters.version
+      (first (split (default claim.status.version claim.spec.parameters.version) '.')))}}
     key: "{{item}}"
     template:
       apiVersion: aws.corbel.dev/v1alpha1
@@ -39,8 +42,11 @@ spec:
       kind: DBInstance
       metadata:
         annotations:
+          # Without a role of its own, the application logs in as the master user.
+          $if: &asMaster "{{eq (lookup lookups.network.data 'applicationRole') false}}"
           corbel.dev/rotate-password: "{{optional claim.spec.parameters.rotation.request}}"
       spec:
+        writeConnectionSecretToRef: {name: "{{childName 'instance'}}-admin"}
         forProvider:
           region: "{{claim.spec.parameters.region}}"
           engine: postgres
@@ -55,10 +61,11 @@ spec:
           publiclyAccessible: false
           dbParameterGroupName:
             $if: "{{present claim.spec.parameters.settings}}"
-            $then: "{{first (pluck (values resources.settings) 'status.atProvider.name')}}"
+            $then: "{{get (lookup resources.settings claim.spec.parameters.version) 'status.atProvider.name'}}"
             $else: "default.postgres{{claim.spec.parameters.version}}"
-          dbName: app
+          dbName: {$if: *asMaster, $then: app}
           password:
+            $if: *asMaster
             rotateEvery: "{{optional claim.spec.parameters.rotation.every}}"
           backupRetentionPeriod: 7
           deletionProtection: "{{claim.spec.parameters.deletionProtection}}"
@@ -86,15 +93,63 @@ spec:
           allocatedStorage: "{{claim.spec.parameters.storageGB}}"
           vpcSecurityGroupIds: *securityGroups
           publiclyAccessible: false
+          # AWS upgrades a replica with its source.
+          dbParameterGroupName:
+            $if: "{{present claim.spec.parameters.settings}}"
+            $then: >-
+              {{get (lookup resources.settings (first (split resources.instance.status.atProvider.engineVersion '.')))
+              'status.atProvider.name'}}
+            $else: "default.postgres{{first (split resources.instance.status.atProvider.engineVersion '.')}}"
           applyImmediately: "{{claim.spec.parameters.applyImmediately}}"
 
+  # The application gets a role of its own. `part-of` leaves it and its data in place for the final snapshot.
+  - name: server
+    when: &ownRole "{{default (lookup lookups.network.data 'applicationRole') true}}"
+    template:
+      apiVersion: postgres.corbel.dev/v1alpha1
+      kind: ProviderConfig
+      spec:
+        connectionSecretRef: {name: "{{resources.instance.spec.writeConnectionSecretToRef.name}}"}
+        caBundle: "{{lookups.network.data.caBundle}}"
+
+  - name: appRole
+    when: *ownRole
+    template:
+      apiVersion: postgres.corbel.dev/v1alpha1
+      kind: Role
+      metadata:
+        annotations:
+          corbel.dev/part-of: "{{resources.instance.status.atProvider.resourceId}}"
+          corbel.dev/rotate-password: "{{optional claim.spec.parameters.rotation.request}}"
+      spec:
+        providerConfigRef: {kind: ProviderConfig, name: "{{resources.server.metadata.name}}"}
+        forProvider:
+          name: app
+          database: app
+          password:
+            rotateEvery: "{{optional claim.spec.parameters.rotation.every}}"
+
+  - name: appDatabase
+    when: *ownRole
+    template:
+      apiVersion: postgres.corbel.dev/v1alpha1
+      kind: Database
+      metadata:
+        annotations:
+          corbel.dev/part-of: "{{resources.instance.status.atProvider.resourceId}}"
+      spec:
+        providerConfigRef: {kind: ProviderConfig, name: "{{resources.server.metadata.name}}"}
+        forProvider:
+          name: app
+          owner: "{{resources.appRole.status.atProvider.name}}"
+
   connectionDetails:
-    host: "{{connections.instance.host}}"
-    port: "{{connections.instance.port}}"
-    username: "{{connections.instance.username}}"
-    password: "{{connections.instance.password}}"
-    database: "{{connections.instance.database}}"
-    uri: "{{connections.instance.uri}}"
+    host: "{{default connections.appRole.host connections.instance.host}}"
+    port: "{{default connections.appRole.port connections.instance.port}}"
+    username: "{{default connections.appRole.username connections.instance.username}}"
+    password: "{{default connections.appRole.password connections.instance.password}}"
+    database: "{{default resources.appDatabase.status.atProvider.name connections.instance.database}}"
+    uri: "{{default connections.appRole.uri connections.instance.uri}}"
   status:
     endpoint: "{{resources.instance.status.atProvider.address}}"
     version: "{{resources.instance.status.atProvider.engineVersion}}"

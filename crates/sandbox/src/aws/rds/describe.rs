@@ -70,9 +70,6 @@ impl Rds {
                 item.set(field, value);
             }
         }
-        if let Some(cluster) = cluster {
-            item.set("EngineVersion", cluster.described.text("EngineVersion"));
-        }
         let status = self.status(key, record);
         match key.0 {
             Instance => correct_instance(&mut item, record, cluster.unwrap_or(record), status),

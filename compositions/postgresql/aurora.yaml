@@ -1,0 +1,154 @@
+# An Aurora cluster of its own. Its storage grows by itself, so storageGB is always met.
+apiVersion: corbel.dev/v1alpha1
+kind: Composition
+metadata:
+  name: postgresql-aurora
+  labels: {provider: aws-aurora}
+spec:
+  compositeTypeRef: {apiVersion: database.example.org/v1alpha1, kind: PostgreSQLInstance}
+  values:
+    classes: {small: db.t4g.medium, medium: db.r7g.large, large: db.r7g.2xlarge}
+  lookups:
+    network: {apiVersion: corbel.dev/v1alpha1, kind: EnvironmentConfig, name: "aws-{{claim.spec.parameters.region}}"}
+  resources:
+  - name: subnets
+    template:
+      apiVersion: aws.corbel.dev/v1alpha1
+      kind: DBSubnetGroup
+      spec:
+        forProvider:
+          region: "{{claim.spec.parameters.region}}"
+          subnetIds: "{{lookups.network.data.subnetIds}}"
+
+  # A group serves one major version. The running version keeps its own until the upgrade is made.
+  - name: settings
+    when: "{{present claim.spec.parameters.settings}}"
+    forEach: >-
+      {{unique (list claim.spec.parameters.version
+      (first (split (default claim.status.version claim.spec.parameters.version) '.')))}}
+    key: "{{item}}"
+    template:
+      apiVersion: aws.corbel.dev/v1alpha1
+      kind: DBClusterParameterGroup
+      spec:
+        forProvider:
+          region: "{{claim.spec.parameters.region}}"
+          family: "aurora-postgresql{{item}}"
+          parameters: "{{claim.spec.parameters.settings}}"
+
+  - name: cluster
+    # It is Incomplete until it has a writer, and the writer waits for it.
+    readyWhen: "{{contains (list 'Available' 'Incomplete') self.status.conditions.[0].reason}}"
+    template:
+      apiVersion: aws.corbel.dev/v1alpha1
+      kind: DBCluster
+      metadata:
+        annotations:
+          # Without a role of its own, the application logs in as the master user.
+          $if: &asMaster "{{eq (lookup lookups.network.data 'applicationRole') false}}"
+          corbel.dev/rotate-password: "{{optional claim.spec.parameters.rotation.request}}"
+      spec:
+        writeConnectionSecretToRef: {name: "{{childName 'cluster'}}-admin"}
+        forProvider:
+          region: "{{claim.spec.parameters.region}}"
+          engine: aurora-postgresql
+          engineVersion: "{{claim.spec.parameters.version}}"
+          allowMajorVersionUpgrade: true
+          storageEncrypted: true
+          dbSubnetGroupName: "{{resources.subnets.status.atProvider.name}}"
+          vpcSecurityGroupIds: "{{optional (lookup lookups.network.data 'securityGroupIds')}}"
+          dbClusterParameterGroupName:
+            $if: "{{present claim.spec.parameters.settings}}"
+            $then: "{{get (lookup resources.settings claim.spec.parameters.version) 'status.atProvider.name'}}"
+            $else: "default.aurora-postgresql{{claim.spec.parameters.version}}"
+          databaseName: {$if: *asMaster, $then: app}
+          password:
+            $if: *asMaster
+            rotateEvery: "{{optional claim.spec.parameters.rotation.every}}"
+          backupRetentionPeriod: 7
+          deletionProtection: "{{claim.spec.parameters.deletionProtection}}"
+          applyImmediately: "{{claim.spec.parameters.applyImmediately}}"
+          restoreFrom:
+            $if: "{{present claim.spec.parameters.restoreFrom}}"
+            snapshotIdentifier: "{{optional claim.spec.parameters.restoreFrom.snapshot}}"
+            pointInTime:
+              $if: "{{present claim.spec.parameters.restoreFrom.database}}"
+              sourceIdentifier: "{{claim.spec.parameters.restoreFrom.database}}"
+              time: "{{optional claim.spec.parameters.restoreFrom.time}}"
+
+  - name: writer
+    template: &member
+      apiVersion: aws.corbel.dev/v1alpha1
+      kind: DBInstance
+      spec:
+        forProvider:
+          region: "{{claim.spec.parameters.region}}"
+          engine: aurora-postgresql
+          dbClusterIdentifier: "{{resources.cluster.status.atProvider.identifier}}"
+          instanceClass: "{{lookup values.classes claim.spec.parameters.size}}"
+          publiclyAccessible: false
+          applyImmediately: "{{claim.spec.parameters.applyImmediately}}"
+
+  # A reader is also the standby.
+  - name: readers
+    forEach: "{{range (max claim.spec.parameters.replicas (if claim.spec.parameters.highAvailability 1 0))}}"
+    key: "{{string item}}"
+    dependsOn: [writer]
+    stateful: false
+    template: *member
+
+  # The application gets a role of its own. `part-of` leaves it and its data in place for the final snapshot.
+  - name: auroraServer
+    when: &ownRole "{{default (lookup lookups.network.data 'applicationRole') true}}"
+    dependsOn: [writer]
+    template:
+      apiVersion: postgres.corbel.dev/v1alpha1
+      kind: ProviderConfig
+      spec:
+        connectionSecretRef: {name: "{{resources.cluster.spec.writeConnectionSecretToRef.name}}"}
+        caBundle: "{{lookups.network.data.caBundle}}"
+
+  - name: auroraRole
+    when: *ownRole
+    template:
+      apiVersion: postgres.corbel.dev/v1alpha1
+      kind: Role
+      metadata:
+        annotations:
+          corbel.dev/part-of: "{{resources.cluster.status.atProvider.resourceId}}"
+          corbel.dev/rotate-password: "{{optional claim.spec.parameters.rotation.request}}"
+      spec:
+        providerConfigRef: {kind: ProviderConfig, name: "{{resources.auroraServer.metadata.name}}"}
+        forProvider:
+          name: app
+          database: app
+          password:
+            rotateEvery: "{{optional claim.spec.parameters.rotation.every}}"
+
+  - name: auroraDatabase
+    when: *ownRole
+    template:
+      apiVersion: postgres.corbel.dev/v1alpha1
+      kind: Database
+      metadata:
+        annotations:
+          corbel.dev/part-of: "{{resources.cluster.status.atProvider.resourceId}}"
+      spec:
+        providerConfigRef: {kind: ProviderConfig, name: "{{resources.auroraServer.metadata.name}}"}
+        forProvider:
+          name: app
+          owner: "{{resources.auroraRole.status.atProvider.name}}"
+
+  connectionDetails:
+    host: "{{default connections.auroraRole.host connections.cluster.host}}"
+    port: "{{default connections.auroraRole.port connections.cluster.port}}"
+    username: "{{default connections.auroraRole.username connections.cluster.username}}"
+    password: "{{default connections.auroraRole.password connections.cluster.password}}"
+    database: "{{default resources.auroraDatabase.status.atProvider.name connections.cluster.database}}"
+    uri: "{{default connections.auroraRole.uri connections.cluster.uri}}"
+  status:
+    endpoint: "{{resources.cluster.status.atProvider.address}}"
+    version: "{{resources.cluster.status.atProvider.engineVersion}}"
+    identifier: "{{resources.cluster.status.atProvider.identifier}}"
+    finalSnapshot: "{{resources.cluster.status.atProvider.finalSnapshotIdentifier}}"
+    readEndpoints: "{{if claim.spec.parameters.replicas (list resources.cluster.status.atProvider.readerAddress) (list)}}"
