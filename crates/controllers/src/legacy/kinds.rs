@@ -17,7 +17,7 @@ const DISCOVERY_ATTEMPTS: usize = 600;
 pub(super) struct Kind {
     group: &'static str,
     kind: &'static str,
-    /// The first is stored, and is the one that the controllers read.
+    /// The first is stored. The controllers read the first that a cluster serves.
     versions: &'static [&'static str],
     short_names: &'static [&'static str],
     is_namespaced: bool,
@@ -66,15 +66,22 @@ pub(super) async fn install(cache: &Cache) -> Result<(), Error> {
 
 impl Kind {
     pub(super) fn type_ref(self) -> TypeRef {
-        TypeRef::new(format!("{}/{}", self.group, self.versions[0]), self.kind)
+        self.at(self.versions[0])
+    }
+
+    fn at(self, version: &str) -> TypeRef {
+        TypeRef::new(format!("{}/{version}", self.group), self.kind)
     }
 
     pub(super) async fn cache(self, runtime: &Runtime) -> Result<Cache, Error> {
         for _ in 0..DISCOVERY_ATTEMPTS {
-            match crate::synced_cache(runtime, self.type_ref(), None).await {
-                Err(Error::NotServed(_)) => tokio::time::sleep(DISCOVERY_PAUSE).await,
-                result => return result,
+            for version in self.versions {
+                match crate::synced_cache(runtime, self.at(version), None).await {
+                    Err(Error::NotServed(_)) => {}
+                    result => return result,
+                }
             }
+            tokio::time::sleep(DISCOVERY_PAUSE).await;
         }
         Err(Error::NotServed(self.type_ref()))
     }

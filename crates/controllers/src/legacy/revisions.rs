@@ -132,9 +132,11 @@ async fn reconcile(platform: &Platform, key: &ObjectKey) -> Result<Next, Error> 
         });
     }
     let number = |revision: &Object| revision["spec"]["revision"].as_i64().unwrap_or_default();
-    let latest = revisions.iter().map(number).max().unwrap_or_default();
-    match revisions.iter().filter(|revision| is_revision_of(revision, &composition)).max_by_key(|one| number(one)) {
-        Some(same) if number(same) == latest => {}
+    let (same, others): (Vec<_>, Vec<_>) = revisions.iter().partition(|one| is_revision_of(one, &composition));
+    // Two edits in quick succession can be given one number, so a tie is not good enough.
+    let latest = others.into_iter().map(number).max().unwrap_or_default();
+    match same.into_iter().max_by_key(|one| number(one)) {
+        Some(same) if number(same) > latest => {}
         Some(earlier) => drop(cache.patch(earlier, json!({"spec": {"revision": latest + 1}})).await?),
         None => create(platform, &composition, latest + 1).await?,
     }

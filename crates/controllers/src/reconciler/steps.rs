@@ -4,8 +4,11 @@ use std::{collections::HashMap, time::Duration};
 
 use corbel_api::{Health, LabelSelector, Object, Query, Selection, TypeRef};
 use corbel_compose::schema::builtin_schema;
-use corbel_crossplane::pipeline::{Need, Replies};
-use corbel_functions::{Addresses, Client};
+use corbel_crossplane::{
+    config_type,
+    pipeline::{Need, Replies},
+};
+use corbel_functions::{Addresses, Client, live_ambient};
 use corbel_runtime::Error;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -56,7 +59,8 @@ impl Work<'_> {
             }
         }
         let addresses = functions.client.addresses(objects.iter().map(|object| &**object));
-        Ok(Steps { replies: Replies { external: addresses.names(), ..Replies::default() }, expiry: None, addresses })
+        let replies = Replies { external: addresses.names(), ambient: Some(live_ambient()), ..Replies::default() };
+        Ok(Steps { replies, expiry: None, addresses })
     }
 
     /// Returns why the pipeline cannot run, if this need is the reason.
@@ -85,7 +89,14 @@ impl Work<'_> {
     }
 
     async fn required_objects(&self, query: &Query, steps: &mut Steps) -> Result<Vec<Object>, Error> {
-        let api = self.runtime.api(&query.type_ref).await?;
+        let api = match self.runtime.api(&query.type_ref).await {
+            // The releases of Crossplane that have `spec.environment` serve no later version.
+            Err(Error::NotServed(kind)) if kind == config_type() => {
+                self.runtime.api(&TypeRef::new(format!("{}/v1alpha1", kind.group()), kind.kind)).await?
+            }
+            api => api?,
+        };
+        let query = &Query { type_ref: api.type_ref().clone(), ..query.clone() };
         match &query.selection {
             Selection::Labels(labels) if api.is_namespaced() && query.namespace.is_none() => {
                 steps.expiry = Some(POLL_INTERVAL);

@@ -4,7 +4,7 @@ use corbel_api::{Health, Object, ObjectKey, ResourceId, naming};
 use corbel_compose::{Action, Address, Manner, Write};
 use corbel_crossplane::{
     shared_status,
-    step::{Condition, Note, Secrets, Severity, Target},
+    step::{Condition, Secrets, Target},
 };
 use serde_json::{Value, json};
 
@@ -103,11 +103,7 @@ fn follow(subject: Subject<'_>, composite: &Object, plan: &mut Plan) -> Result<O
     }
     let types = composite["status"]["claimConditionTypes"].as_array().into_iter().flatten();
     let conditions = types.filter_map(|name| for_claim(composite.condition(name.as_str()?)?)).collect();
-    let mut results = Vec::new();
-    if !subject.object["spec"]["publishConnectionDetailsTo"].is_null() {
-        let note = Note::new(Severity::Warning, "external secret stores are not supported");
-        results.push(("spec.publishConnectionDetailsTo".to_owned(), note));
-    }
+    let results = secret::store_warning(subject.object).into_iter().collect();
     Ok(Some(Verdict { synced, ready, fields: Some(shared_status(composite)), conditions, results }))
 }
 

@@ -1,37 +1,22 @@
-//! The plan for a composite: compose, then create, update, publish and prune.
+//! The plan for a composite: configure it, observe its children, and compose.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
-use corbel_api::{Health, Object, TypeRef, keys as own_keys};
-use corbel_compose::{
-    Address, KindFacts, Manner, Outcome, encode_string_data, owned_fields, readiness, schema::drop_unknown_fields,
-    without_secret_values,
-};
+use corbel_api::{Health, Object, keys as own_keys};
+use corbel_compose::{Outcome, owned_fields, schema::drop_unknown_fields};
 use corbel_crossplane::{
-    Child, Composed, Composition,
+    Composition,
     pipeline::{Failure, Replies, Stop},
-    shared_status,
-    step::{Note, Resource, Severity, State},
+    step::{Resource, State},
 };
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::{
     CLAIM_MANAGER, COMPOSITE_FINALIZER, Halt, Plan, Subject, Verdict,
     children::{self, Referenced},
-    drift::{self, Drift, Wanted},
-    is_controlled_by,
-    prune::{self, Dropped},
-    secret, with_finalizer,
+    converge, drift, is_controlled_by, prune, secret, with_finalizer,
 };
 use crate::legacy::selection::Selected;
-
-/// Stops a composition that composes itself.
-const DEPTH_LIMIT: u32 = 8;
-const UNREADY_NAMED: usize = 3;
 
 pub(in crate::legacy) fn plan(
     subject: Subject<'_>,
@@ -61,9 +46,7 @@ pub(in crate::legacy) fn plan(
     };
     let rendered = composed.resources.iter().filter(|child| matches!(child.outcome, Outcome::Rendered(_)));
     children::require_kinds(subject, rendered.map(|child| &child.type_ref))?;
-    let step =
-        Step { subject, composition, referenced: &referenced, named: &named, plan: Plan::default(), trouble: None };
-    step.converge(composed)
+    converge::plan(subject, composition, &referenced, &named, composed)
 }
 
 /// The composite with all that it gets before it is composed.
@@ -77,7 +60,7 @@ fn configured(subject: Subject<'_>, selected: &Selected) -> Object {
     composite.into()
 }
 
-fn machinery<'a>(subject: Subject<'_>, composite: &'a mut Value) -> &'a mut Value {
+pub(super) fn machinery<'a>(subject: Subject<'_>, composite: &'a mut Value) -> &'a mut Value {
     let is_legacy = subject.definition.scope == corbel_crossplane::Scope::LegacyCluster;
     let path: &[&str] = if is_legacy { &["spec"] } else { &["spec", "crossplane"] };
     path.iter().fold(composite, |parent, field| {
@@ -89,7 +72,7 @@ fn machinery<'a>(subject: Subject<'_>, composite: &'a mut Value) -> &'a mut Valu
 }
 
 /// Where a composition and a claim both set a field, the claim wins; else the two would take turns for ever.
-fn own_patch(subject: Subject<'_>, wanted: &Value) -> Option<Value> {
+pub(super) fn own_patch(subject: Subject<'_>, wanted: &Value) -> Option<Value> {
     let mut own = json!({"metadata": {}, "spec": wanted["spec"]});
     for field in
         ["labels", "annotations", "finalizers"].into_iter().filter(|field| !wanted["metadata"][field].is_null())
@@ -104,7 +87,7 @@ fn own_patch(subject: Subject<'_>, wanted: &Value) -> Option<Value> {
     drift::patch_for(&own, subject.object, &from_claim)
 }
 
-type Named<'a> = BTreeMap<String, &'a Referenced<'a>>;
+pub(super) type Named<'a> = BTreeMap<String, &'a Referenced<'a>>;
 
 fn name_children<'a>(
     subject: Subject<'_>,
@@ -140,217 +123,4 @@ fn failed(Failure { message, transient, conditions }: Failure, replies: &Replies
     let health = if transient { Health::retrying } else { Health::stalled };
     let verdict = Verdict { conditions, ..Verdict::unsynced(health("ComposeResources".to_owned(), message)) };
     Plan { verdict: Some(verdict), needs_retry: transient || !replies.calls.is_empty(), ..Plan::default() }
-}
-
-struct Step<'a> {
-    subject: Subject<'a>,
-    composition: &'a Composition,
-    referenced: &'a [Referenced<'a>],
-    named: &'a Named<'a>,
-    plan: Plan,
-    /// Why the first resource that cannot be written cannot.
-    trouble: Option<Health>,
-}
-
-impl Step<'_> {
-    fn converge(mut self, composed: Composed) -> Result<Plan, Halt> {
-        let (subject, owner) = (self.subject, Object::from(composed.composite.clone()));
-        let placed: Vec<Result<Address, Health>> = composed.resources.iter().map(|child| self.place(child)).collect();
-        let names: BTreeSet<&String> = composed.resources.iter().map(|child| &child.name).collect();
-        let wanted: BTreeSet<&Address> = placed.iter().flatten().collect();
-        let dropped =
-            self.named.iter().filter(|(name, child)| !names.contains(name) && !wanted.contains(&child.address));
-        let dropped = dropped.map(|(name, child)| Dropped { name: name.clone(), child });
-        let dropped: Vec<Dropped<'_>> = dropped.filter(|dropped| dropped.is_ours(subject.object)).collect();
-        let is_holding = dropped.iter().any(|dropped| dropped.is_held(subject.object));
-
-        let (mut references, mut unready, mut taken) = (Vec::new(), Vec::new(), BTreeSet::new());
-        for (child, address) in composed.resources.iter().zip(&placed) {
-            let written = match (address, &child.outcome) {
-                (Ok(address), _) if !taken.insert(address) => {
-                    Err(Health::stalled("Conflict", format!("another resource is {address} too")))
-                }
-                (Ok(address), Outcome::Rendered(body)) => self.write(child, address, body.clone(), is_holding),
-                (address, _) => address.clone().map(drop),
-            };
-            if !child.ready || written.is_err() {
-                unready.push(child);
-            }
-            self.note(&child.name, written.err());
-            let existing = self.named.get(&child.name).map(|existing| &existing.address);
-            match address.as_ref().ok().or(existing) {
-                Some(address) => references.push(children::reference_to(address, subject.object)),
-                // Resources without names are known by their places in the list.
-                None if !self.composition.is_pipeline() => references.push(json!(child.type_ref)),
-                None => {}
-            }
-        }
-
-        // A mistake must not cost a resource, so nothing is deleted until all the rest is written.
-        let may_delete = self.trouble.is_none() && self.plan.actions.is_empty();
-        for dropped in &dropped {
-            references.push(children::reference_to(&dropped.child.address, subject.object));
-            if let Some(obstacle) = dropped.plan(subject, may_delete, &mut self.plan) {
-                self.trouble = Some(obstacle.map_message(|cause| format!("{}: {cause}", dropped.name)));
-            }
-        }
-        // The old data may be what the application should keep using, so its Secret stays while anything is held.
-        if let Some(address) = secret::address_for(&owner).filter(|_| !is_holding) {
-            let (mut details, allowed) =
-                (composed.connection_details.clone(), &subject.definition.connection_secret_keys);
-            details.0.retain(|key, _| allowed.is_empty() || allowed.contains(key));
-            if let Some(obstacle) = secret::publish(subject, &address, &details, &mut self.plan)? {
-                let ready = Some(Health::progressing("Creating", obstacle.cause().1));
-                let plan = self.finish(&composed, references, &unready);
-                return Ok(Plan {
-                    verdict: plan.verdict.map(|rest| Verdict { synced: obstacle, ready, ..rest }),
-                    ..plan
-                });
-            }
-        }
-        Ok(self.finish(&composed, references, &unready))
-    }
-
-    fn note(&mut self, name: &str, obstacle: Option<Health>) {
-        let obstacle = obstacle.map(|health| health.map_message(|cause| format!("{name}: {cause}")));
-        let is_waiting = |health: &Health| matches!(health, Health::Progressing { .. });
-        if self.trouble.is_none() || (self.trouble.as_ref().is_some_and(is_waiting) && !obstacle.iter().all(is_waiting))
-        {
-            self.trouble = obstacle;
-        }
-    }
-
-    /// Where a resource is to be, or why it cannot be written.
-    fn place(&mut self, child: &Child) -> Result<Address, Health> {
-        let body = match &child.outcome {
-            Outcome::Rendered(body) => body,
-            Outcome::Waiting(what) => return Err(Health::progressing("Waiting", format!("waiting for {what}"))),
-            Outcome::Failed(cause) => return Err(Health::stalled("RenderFailed", cause)),
-            Outcome::LeftOut => return Err(Health::progressing("Waiting", "it is left out")),
-        };
-        let is_namespaced =
-            children::is_namespaced(self.subject, &child.type_ref).inspect_err(|_| self.plan.needs_retry = true)?;
-        let key = children::key_of(&body["metadata"], self.subject.object, is_namespaced);
-        Ok(Address {
-            type_ref: child.type_ref.clone(),
-            key: key.map_err(|cause| Health::stalled("RenderFailed", cause))?,
-        })
-    }
-
-    fn write(&mut self, child: &Child, address: &Address, body: Value, is_holding: bool) -> Result<(), Health> {
-        let current = self.referenced.iter().find(|other| other.address == *address);
-        let body = self.complete(body, address, current.map(|current| current.object))?;
-        let obstacle = match (current, self.subject.facts.refused.get(address)) {
-            (_, Some(refusal)) => Some(refusal.clone().map_message(|cause| without_secret_values(cause, &body))),
-            (Some(current), _) if current.is_anothers(self.subject.object) => {
-                Some(Health::stalled("Conflict", format!("{address} exists and is controlled by another object")))
-            }
-            (Some(current), _)
-                if current.object.is_deleting() && !is_controlled_by(current.object, self.subject.object) =>
-            {
-                Some(Health::progressing("Waiting", format!("waiting for {address} to go")))
-            }
-            (None, _) if is_holding && prune::is_stateful(&body.clone().into()) => {
-                return Err(Health::progressing("Waiting", "waiting for a decision on the held resource"));
-            }
-            _ => None,
-        };
-        if let Some(obstacle) = obstacle {
-            self.plan.needs_retry = true;
-            return Err(obstacle);
-        }
-        let wanted = Wanted { resource: &child.name, address, body, manner: self.manner() };
-        match wanted.compare(current.map(|current| current.object), self.subject.sent) {
-            Drift::None => {}
-            Drift::Write(action) => self.plan.actions.push(*action),
-            Drift::Later => self.plan.needs_retry = true,
-        }
-        Ok(())
-    }
-
-    fn complete(&self, mut body: Value, address: &Address, current: Option<&Object>) -> Result<Value, Health> {
-        body["metadata"]["namespace"] = json!(address.key.namespace);
-        if let Some(fields) = body.as_object_mut().filter(|_| address.type_ref == TypeRef::secret()) {
-            encode_string_data(fields).map_err(|cause| Health::stalled("RenderFailed", cause))?;
-        }
-        if matches!(self.subject.facts.kinds.get(&address.type_ref), Some(KindFacts::Served { is_claim: true, .. })) {
-            let depth_of = |object: &Object| object.annotation(own_keys::DEPTH)?.parse::<u32>().ok();
-            let depth = current
-                .map_or_else(|| Some(depth_of(self.subject.object).unwrap_or_default().saturating_add(1)), depth_of);
-            if depth > Some(DEPTH_LIMIT) {
-                let message = format!("composites are nested more than {DEPTH_LIMIT} deep; does one compose itself?");
-                return Err(Health::stalled("NestedTooDeeply", message));
-            }
-            let annotations = &mut body["metadata"]["annotations"];
-            if let Some(depth) = depth.filter(|_| annotations.is_object() || annotations.is_null()) {
-                annotations[own_keys::DEPTH] = depth.to_string().into();
-            }
-        }
-        Ok(body)
-    }
-
-    /// A pipeline's resources are applied under the field manager that Crossplane derives for this composite, so that
-    /// either engine removes the fields that the other has set.
-    fn manner(&self) -> Manner {
-        if !self.composition.is_pipeline() {
-            return Manner { merges: true, ..Manner::default() };
-        }
-        let composite = self.subject.object;
-        let digest = Sha256::digest(format!("{}{}", composite.name(), composite.type_ref().group_kind()));
-        Manner {
-            manager: Some(format!("apiextensions.crossplane.io/composed/{}", hex::encode(digest))),
-            ..Manner::default()
-        }
-    }
-
-    fn finish(self, composed: &Composed, mut references: Vec<Value>, unready: &[&Child]) -> Plan {
-        if self.composition.is_pipeline() {
-            references.sort_by_cached_key(|to| {
-                ["apiVersion", "kind", "name"].map(|field| to[field].as_str().unwrap_or_default()).concat()
-            });
-            references.dedup();
-        }
-        let mut composite = composed.composite.clone();
-        machinery(self.subject, &mut composite)["resourceRefs"] = references.into();
-
-        let mut results = composed.results.clone();
-        if !composite["spec"]["publishConnectionDetailsTo"].is_null() {
-            let note = Note::new(Severity::Warning, "external secret stores are not supported");
-            results.push(("spec.publishConnectionDetailsTo".to_owned(), note));
-        }
-        let is_ready = composed.ready.unwrap_or(unready.is_empty());
-        let ready =
-            Some(if is_ready { Health::Ready } else { Health::progressing("Creating", self.describe(unready)) });
-        // A pipeline that holds a resource back until a field is there is doing as it was told.
-        let is_trouble =
-            |health: &Health| !self.composition.is_pipeline() || !matches!(health, Health::Progressing { .. });
-        let synced = self.trouble.clone().filter(is_trouble).unwrap_or(Health::Ready);
-        let (fields, conditions) = (Some(shared_status(&composite)), composed.conditions.clone());
-        Plan {
-            patch: own_patch(self.subject, &composite),
-            verdict: Some(Verdict { synced, ready, fields, conditions, results }),
-            ttl: composed.ttl,
-            ..self.plan
-        }
-    }
-
-    /// Names the unready resources, and the deepest cause that any of them gives.
-    fn describe(&self, unready: &[&Child]) -> String {
-        if unready.is_empty() {
-            return "a function says that it is not ready".to_owned();
-        }
-        let names: Vec<&str> = unready.iter().take(UNREADY_NAMED).map(|child| child.name.as_str()).collect();
-        let mut message = format!("Unready resources: {}", names.join(", "));
-        if unready.len() > UNREADY_NAMED {
-            message += &format!(", and {} more", unready.len() - UNREADY_NAMED);
-        }
-        let own_trouble = unready.iter().find_map(|child| match readiness(self.named.get(&child.name)?.object) {
-            Health::Retrying { message, .. } | Health::Stalled { message, .. } => {
-                Some(format!("{}: {message}", child.name))
-            }
-            _ => None,
-        });
-        let cause = own_trouble.or_else(|| Some(self.trouble.as_ref()?.cause().1.to_owned()));
-        cause.map_or(message.clone(), |cause| format!("{message} ({cause})"))
-    }
 }

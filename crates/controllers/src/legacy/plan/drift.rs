@@ -2,7 +2,8 @@
 //!
 //! A child that Crossplane made has no digest of its last body, so values are compared. Where the server does not
 //! store what it is sent (it drops an unknown field, or turns `1000m` into `1`), an annotation remembers that these
-//! very differences outlast a write.
+//! very differences outlast a write. Another remembers the lists that were written, because providers add fields to
+//! their items, and values alone cannot tell such a field from one that the composition has dropped.
 
 use std::collections::BTreeMap;
 
@@ -12,6 +13,8 @@ use serde_json::{Map, Value, json};
 
 /// Annotation on a child: a digest of the differences that writing it does not remove.
 const AS_STORED: &str = "corbel.dev/as-stored";
+/// Annotation on a child: a digest of the lists of maps that it was last given.
+const LISTS: &str = "corbel.dev/lists";
 /// A function may give another body each time that it is called.
 const WRITES_A_PASS: usize = 4;
 const METADATA: [&str; 7] =
@@ -58,22 +61,25 @@ impl Wanted<'_> {
     pub(super) fn compare(mut self, current: Option<&Object>, sent: &Sent) -> Drift {
         tidy(&mut self.body);
         let earlier = sent.0.get(self.address);
+        let lists = digest_of_lists(&self.body);
         let write = match current {
-            None => Write::Create(self.body),
+            None => Write::Create(with_lists(self.body, lists.as_deref())),
             Some(current) => {
                 let merged = with_others_entries(self.body.clone(), current);
                 let applier = self.manner.manager.as_deref().filter(|_| !self.manner.merges);
                 let owned = applier.map_or(&Value::Null, |manager| owned_fields(current, manager, "Apply"));
-                let mut found = Vec::new();
-                mismatches(&merged, current, owned, "", &mut found);
-                if found.is_empty() {
+                let written_lists = current.annotation(LISTS);
+                let items_may_grow = lists.is_some() && lists.as_deref() == written_lists;
+                let mut mismatches = Mismatches { items_may_grow, found: Vec::new() };
+                mismatches.collect(&with_lists(merged.clone(), written_lists), current, owned, "");
+                if mismatches.found.is_empty() {
                     return Drift::None;
                 }
-                let digest = naming::digest(&found.into());
+                let digest = naming::digest(&mismatches.found.into());
                 if current.annotation(AS_STORED) == Some(&digest) {
                     return Drift::None;
                 }
-                let body = if self.manner.merges { merged } else { self.body };
+                let body = with_lists(if self.manner.merges { merged } else { self.body }, lists.as_deref());
                 let is_reply =
                     |to: &Written| to.body == body && to.version.as_deref() == Some(current.resource_version());
                 if earlier.is_some_and(is_reply) {
@@ -97,9 +103,9 @@ fn tidy(body: &mut Value) {
     let Some(fields) = body.as_object_mut() else { return };
     fields.remove("status");
     let Some(Value::Object(metadata)) = fields.get_mut("metadata") else { return };
-    // A patch may copy all of a composite's annotations, but this one describes that composite alone.
+    // A patch may copy all of a composite's annotations, but these describe that composite alone.
     if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
-        annotations.remove(AS_STORED);
+        annotations.retain(|key, _| key != AS_STORED && key != LISTS);
     }
     let is_empty = |value: &Value| value.is_null() || *value == json!({}) || *value == json!([]);
     metadata.retain(|field, value| METADATA.contains(&field.as_str()) && !is_empty(value));
@@ -124,44 +130,78 @@ fn with_others_entries(mut body: Value, current: &Object) -> Value {
     body
 }
 
-/// Lists where `actual` differs, and where it has a field that an apply would remove. `owned` is the node of the
-/// applier's field set for this place.
-fn mismatches(wanted: &Value, actual: &Value, owned: &Value, path: &str, found: &mut Vec<Value>) {
-    let (Value::Object(fields), Value::Object(present)) = (wanted, actual) else {
-        found.extend((!is_equal(wanted, actual)).then(|| json!([path, wanted, actual])));
-        return;
-    };
-    for (field, value) in fields {
-        mismatches(value, &actual[field], &owned[format!("f:{field}")], &format!("{path}.{field}"), found);
-    }
-    // An atomic map is owned as a whole.
-    let is_atomic = owned.as_object().is_some_and(Map::is_empty) && !fields.is_empty();
-    for (field, value) in present.iter().filter(|(field, _)| !fields.contains_key(*field)) {
-        match &owned[format!("f:{field}")] {
-            Value::Object(below) if value.is_object() && below.keys().any(|key| key != ".") => {
-                mismatches(&json!({}), value, &owned[format!("f:{field}")], &format!("{path}.{field}"), found);
+fn digest_of_lists(body: &Value) -> Option<String> {
+    fn lists_in(value: &Value) -> Option<Value> {
+        match value {
+            Value::Array(items) => items.iter().any(Value::is_object).then(|| value.clone()),
+            Value::Object(fields) => {
+                let fields = fields.iter().filter_map(|(field, value)| Some((field.clone(), lists_in(value)?)));
+                Some(fields.collect::<Map<_, _>>()).filter(|fields| !fields.is_empty()).map(Value::Object)
             }
-            below if below.is_object() || is_atomic => found.push(json!([path, field])),
-            _ => {}
+            _ => None,
+        }
+    }
+    let content = body.as_object()?.iter().filter(|(field, _)| *field != "metadata");
+    let lists: Vec<Value> = content.filter_map(|(field, value)| Some(json!([field, lists_in(value)?]))).collect();
+    (!lists.is_empty()).then(|| naming::digest(&lists.into()))
+}
+
+fn with_lists(mut body: Value, digest: Option<&str>) -> Value {
+    let annotations = &body["metadata"]["annotations"];
+    if let Some(digest) = digest.filter(|_| annotations.is_object() || annotations.is_null()) {
+        body["metadata"]["annotations"][LISTS] = digest.into();
+    }
+    body
+}
+
+/// The places where an object differs from a body, or has a field that an apply of the body would remove.
+struct Mismatches {
+    items_may_grow: bool,
+    found: Vec<Value>,
+}
+
+impl Mismatches {
+    /// `owned` is the node of the applier's field set for this place.
+    fn collect(&mut self, wanted: &Value, actual: &Value, owned: &Value, path: &str) {
+        let (Value::Object(fields), Value::Object(present)) = (wanted, actual) else {
+            self.found.extend((!agrees(wanted, actual, self.items_may_grow)).then(|| json!([path, wanted, actual])));
+            return;
+        };
+        for (field, value) in fields {
+            self.collect(value, &actual[field], &owned[format!("f:{field}")], &format!("{path}.{field}"));
+        }
+        // An atomic map is owned as a whole.
+        let is_atomic = owned.as_object().is_some_and(Map::is_empty) && !fields.is_empty();
+        for (field, value) in present.iter().filter(|(field, _)| !fields.contains_key(*field)) {
+            let below = &owned[format!("f:{field}")];
+            if value.is_object() && below.as_object().is_some_and(|below| below.keys().any(|key| key != ".")) {
+                self.collect(&json!({}), value, below, &format!("{path}.{field}"));
+            } else if below.is_object() || is_atomic {
+                self.found.push(json!([path, field]));
+            }
         }
     }
 }
 
-fn is_equal(a: &Value, b: &Value) -> bool {
-    match (a, b) {
+/// Equality, but for the spelling of numbers and, if `maps_may_grow`, further fields in `actual`.
+fn agrees(wanted: &Value, actual: &Value, maps_may_grow: bool) -> bool {
+    match (wanted, actual) {
         (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => a.as_f64() == b.as_f64(),
-        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_equal(a, b)),
-        (Value::Object(a), Value::Object(b)) => {
-            a.len() == b.len() && a.iter().all(|(field, a)| b.get(field).is_some_and(|b| is_equal(a, b)))
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| agrees(a, b, maps_may_grow))
         }
-        _ => a == b,
+        (Value::Object(a), Value::Object(b)) => {
+            (maps_may_grow || b.keys().all(|field| a.contains_key(field)))
+                && a.iter().all(|(field, a)| agrees(a, &actual[field], maps_may_grow))
+        }
+        _ => wanted == actual,
     }
 }
 
 /// The merge patch that gives `actual` the fields of `wanted`, but for those in the field set `spared`.
 pub(super) fn patch_for(wanted: &Value, actual: &Value, spared: &Value) -> Option<Value> {
     let (Value::Object(fields), Value::Object(_)) = (wanted, actual) else {
-        return (!is_equal(wanted, actual) && spared.is_null()).then(|| wanted.clone());
+        return (!agrees(wanted, actual, false) && spared.is_null()).then(|| wanted.clone());
     };
     let changed = |(field, value): (&String, &Value)| {
         Some((field.clone(), patch_for(value, &actual[field], &spared[format!("f:{field}")])?))

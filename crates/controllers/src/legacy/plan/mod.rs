@@ -5,6 +5,7 @@
 mod children;
 mod claim;
 mod composite;
+mod converge;
 mod drift;
 mod prune;
 mod secret;

@@ -3,7 +3,11 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use corbel_api::{Health, Object, ObjectKey, Query, TypeRef};
 use corbel_compose::{Address, CONNECTION_SECRET, Manner, Need, without_secret_values};
-use corbel_crossplane::{controller_reference, keys::CONNECTION_SECRET_TYPE, step::Secrets};
+use corbel_crossplane::{
+    controller_reference,
+    keys::CONNECTION_SECRET_TYPE,
+    step::{Note, Secrets, Severity},
+};
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -74,4 +78,10 @@ pub(super) fn publish(
         Drift::Later => plan.needs_retry = true,
     }
     Ok(None)
+}
+
+/// What to tell an object that asks for an external secret store.
+pub(super) fn store_warning(object: &Value) -> Option<(String, Note)> {
+    let note = Note::new(Severity::Warning, "external secret stores are not supported");
+    object["spec"].get("publishConnectionDetailsTo").map(|_| ("spec.publishConnectionDetailsTo".to_owned(), note))
 }

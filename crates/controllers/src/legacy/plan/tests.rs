@@ -106,3 +106,15 @@ fn tenants_stay_in_their_namespace_whatever_a_reference_says() {
     assert_eq!(key_of(&place, &composite, true), Ok(ObjectKey::new(Some("home"), "a")));
     assert!(key_of(&place, &composite, false).is_err());
 }
+
+#[test]
+fn quiet_at_rest_a_provider_may_add_to_an_item_yet_a_field_dropped_from_one_is_noticed() {
+    let body = |item: Value| json!({"spec": {"rules": [item]}});
+    let (wanted, none) = (body(json!({"selector": "a", "port": 1})), Sent::default());
+    let mut stored = patch_of(&next_action(wanted.clone(), json!({}), false, &none).unwrap()).clone();
+    stored["spec"]["rules"][0]["resolvedId"] = "subnet-1".into();
+    assert!(next_action(wanted.clone(), stored.clone(), false, &none).is_none());
+    assert!(next_action(body(json!({"selector": "a"})), stored.clone(), false, &none).is_some());
+    stored["spec"]["rules"][0]["port"] = 2.into();
+    assert!(next_action(wanted, stored, false, &none).is_some());
+}
