@@ -11,12 +11,11 @@ spec:
     sessions: {small: 20, medium: 50, large: 100}
   resources:
   - name: role
-    when: >-
-      {{and
-      (require (not claim.spec.parameters.highAvailability) 'a shared server cannot promise highAvailability')
-      (require (eq claim.spec.parameters.replicas 0) 'a database on a shared server has no replicas of its own')
-      (require (not claim.spec.parameters.settings) 'a shared server takes no settings from a claim')
-      (require (not claim.spec.parameters.restoreFrom) 'a shared server has no backups for restoreFrom')}}
+    when:
+    - "{{require (not claim.spec.parameters.highAvailability) 'a shared server cannot promise highAvailability'}}"
+    - "{{require (eq claim.spec.parameters.replicas 0) 'a database on a shared server has no replicas of its own'}}"
+    - "{{require (not claim.spec.parameters.settings) 'a shared server takes no settings from a claim'}}"
+    - "{{require (not claim.spec.parameters.restoreFrom) 'a shared server has no backups for restoreFrom'}}"
     template:
       apiVersion: postgres.corbel.dev/v1alpha1
       kind: Role

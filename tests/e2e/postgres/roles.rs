@@ -59,6 +59,8 @@ async fn the_previous_login_works_until_the_next_rotation_and_no_statement_has_a
     sandbox.edit_parameters(ROLE, "owner", json!({"login": false})).await;
     sandbox.ready(ROLE, "owner").await;
     assert!(is_locked_out(&mended).await && is_locked_out(&last).await);
+    sandbox.edit_parameters(ROLE, "owner", json!({"login": null})).await;
+    sandbox.reports(ROLE, "owner", "NOLOGIN").await;
 
     assert!(sandbox.statements(&first.username).iter().any(|line| line.contains("PASSWORD 'SCRAM-SHA-256$")));
     for login in [first, second, third, fourth, last] {

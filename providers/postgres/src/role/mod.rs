@@ -63,9 +63,12 @@ impl Kind for Role {
         differences.value("name", spec.name.as_ref().map(Name::as_str), Some(cx.name));
         let memberships = spec.memberships(&logins.role, cx.previous, &mut differences);
         logins.alterations(spec, &mut differences);
+        let marks = logins.marks();
+        let is_locked_out = !logins.role.login && spec.login.is_none() && marks.password_version.is_some();
+        let locked_out = || State::Impaired("NOLOGIN, so its password is of no use; set login".to_owned());
         Ok(Some(Observed {
-            state: State::Available,
-            marks: logins.marks(),
+            state: if is_locked_out { locked_out() } else { State::Available },
+            marks,
             at_provider: Observation {
                 name: cx.name.to_owned(),
                 username: logins.role.login.then(|| logins.in_force().as_str().to_owned()),
