@@ -72,6 +72,25 @@ fn the_checked_in_crds_are_current() {
 }
 
 #[test]
+fn the_checked_in_field_reference_is_current() {
+    let folder = Folder::empty();
+    folder.corbel(&["export", "docs", "--corbel", "--out", "."]).exits(0);
+    let is_current = files(folder.path()) == files(&repository().join("docs/reference"));
+    assert!(is_current, "run `corbel export docs --corbel --out docs/reference`, and remove what it does not write");
+}
+
+#[test]
+fn export_docs_describes_a_definitions_fields() {
+    let folder = Folder::empty();
+    let definition = repository().join("compositions/queue/definition.yaml");
+    folder.write("queue.yaml", fs::read_to_string(definition).unwrap().replace("How often a", "How | often a"));
+    let page = folder.corbel(&["export", "docs", "queue.yaml"]).exits(0).stdout;
+    let row = r"| `spec.parameters.maxAttempts` | integer | How \| often a message is received before it goes to";
+    assert!(page.contains(row) && page.contains("From 1 to 1000. Default: `5`. |"), "{page}");
+    assert!(page.contains("| `spec.parameters.region` | string, required |"), "{page}");
+}
+
+#[test]
 fn completions_know_the_commands_and_flags() {
     for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
         let script = Folder::empty().corbel(&["completions", shell]).exits(0).stdout;

@@ -5,6 +5,7 @@ mod cluster;
 mod commands;
 mod crds;
 mod offline;
+mod reference;
 mod table;
 
 use std::process::ExitCode;

@@ -1,4 +1,4 @@
-//! `corbel export`: CRDs for clusters, and JSON Schemas for editors.
+//! `corbel export`: CRDs for clusters, JSON Schemas for editors, and a field reference for people.
 
 use std::{
     fs,
@@ -11,7 +11,10 @@ use corbel_api::Object;
 use corbel_engine::{combined_json_schema, json_schema, served_schemas, to_yaml};
 use serde_json::Value;
 
-use crate::offline::{self, Format, counted};
+use crate::{
+    offline::{self, Format, counted},
+    reference,
+};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Args {
@@ -25,6 +28,8 @@ pub(crate) enum Args {
     },
     /// Print a JSON Schema of those kinds, for editors
     Schema(Kinds),
+    /// Print a field reference of those kinds, as Markdown
+    Docs(Kinds),
 }
 
 #[derive(clap::Args)]
@@ -35,18 +40,22 @@ pub(crate) struct Kinds {
     /// Include the kinds of Corbel and its providers
     #[arg(long)]
     corbel: bool,
-    /// Write one file for each kind into this folder
+    /// Write one file for each kind, or one page for each group, into this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (Args::Crd { kinds, .. } | Args::Schema(kinds)) = &args;
+    let (Args::Crd { kinds, .. } | Args::Schema(kinds) | Args::Docs(kinds)) = &args;
     let Some(crds) = kinds.crds()? else { return Ok(ExitCode::FAILURE) };
     let schemas: Vec<_> = crds.iter().flat_map(served_schemas).collect();
     match (&args, &kinds.out) {
         (Args::Crd { output, .. }, None) => output.print(&crds)?,
         (Args::Schema(_), None) => offline::print_json(&combined_json_schema(&schemas))?,
+        (Args::Docs(_), None) => {
+            offline::print(&reference::pages(&crds).into_iter().map(|(_, page)| page).collect::<Vec<_>>().join("\n"))?;
+        }
+        (Args::Docs(_), Some(folder)) => write_files(folder, reference::pages(&crds))?,
         (Args::Crd { .. }, Some(folder)) => {
             let name = |crd: &Value| format!("{}.yaml", crd["metadata"]["name"].as_str().unwrap_or_default());
             write_files(folder, crds.iter().map(|crd| (name(crd), to_yaml(crd))).collect())?;
