@@ -3,10 +3,13 @@
 mod catalog;
 mod check_agrees;
 mod claims;
+mod conformance;
+mod example_provider;
 mod postgres;
 mod postgresql_instance;
 mod rds;
 mod sandbox;
+mod storage;
 mod strict_aws;
 mod support;
 mod trace;

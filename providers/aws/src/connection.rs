@@ -124,13 +124,15 @@ impl Connection {
     async fn open(&self, name: &RegionName) -> Result<Region> {
         let sdk = self.sdk_config(name).await;
         let identity = aws_sdk_sts::Client::new(&sdk).get_caller_identity().send().await;
-        let id = identity.map_err(|error| classify(&error))?.account.unwrap_or_default();
+        let identity = identity.map_err(|error| classify(&error))?;
+        let partition = identity.arn().and_then(|arn| arn.split(':').nth(1)).unwrap_or("aws").to_owned();
+        let id = identity.account.unwrap_or_default();
         let mut accounts = self.accounts.lock();
         accounts.retain(|_, account| account.strong_count() > 0);
-        let slot = accounts.entry((self.endpoint.clone(), id, name.clone(), self.rate)).or_default();
+        let slot = accounts.entry((self.endpoint.clone(), id.clone(), name.clone(), self.rate)).or_default();
         let account = slot.upgrade().unwrap_or_else(|| {
             let quota = Quota::per_second(self.rate).allow_burst(self.rate.saturating_mul(BURST_SECONDS));
-            Arc::new(Account { limiter: RateLimiter::direct(quota), shared: ByType::default() })
+            Arc::new(Account { id, partition, limiter: RateLimiter::direct(quota), shared: ByType::default() })
         });
         *slot = Arc::downgrade(&account);
         Ok(Region { sdk: Arc::new(sdk), clients: Arc::default(), account })
@@ -165,6 +167,8 @@ impl Connection {
 
 /// What all configs that lead to one account and region share.
 struct Account {
+    id: String,
+    partition: String,
     limiter: DefaultDirectRateLimiter,
     shared: ByType,
 }
@@ -178,6 +182,15 @@ pub(crate) struct Region {
 }
 
 impl Region {
+    pub(crate) fn account_id(&self) -> &str {
+        &self.account.id
+    }
+
+    /// The second part of the account's ARNs, such as `aws` or `aws-cn`.
+    pub(crate) fn partition(&self) -> &str {
+        &self.account.partition
+    }
+
     /// The client of a service, such as `region.client(aws_sdk_sqs::Client::new)`. It is built once.
     pub(crate) fn client<C: Any + Send + Sync>(&self, build: impl FnOnce(&SdkConfig) -> C) -> Arc<C> {
         self.clients.get_or_insert_with(|| build(&self.sdk))

@@ -2,9 +2,12 @@
 
 mod config;
 mod connection;
+mod ec2;
 mod error;
 mod listing;
 mod rds;
+mod s3;
+mod sqs;
 mod tags;
 
 use corbel_provider::{Controllers, FieldChange, Kind, Options, config_crds, crd};
@@ -40,12 +43,15 @@ macro_rules! kinds {
 }
 
 kinds! {
+    ec2::SecurityGroup,
     rds::DbCluster,
     rds::DbClusterParameterGroup,
     rds::DbInstance,
     rds::DbParameterGroup,
     rds::DbSnapshot,
     rds::DbSubnetGroup,
+    s3::Bucket,
+    sqs::Queue,
 }
 
 #[cfg(test)]

@@ -188,6 +188,16 @@ impl Aws {
         Ok(serde_json::from_slice(&self.0.json("secretsmanager", action, input).await?)?)
     }
 
+    /// An SQS call from the console.
+    pub async fn sqs(&self, action: &str, input: Value) -> Result<Value> {
+        Ok(serde_json::from_slice(&self.0.json("sqs", action, input).await?).unwrap_or_default())
+    }
+
+    /// An S3 call from the console, such as `s3("GET", "BUCKET?versioning", "")`, and the body of its reply.
+    pub async fn s3(&self, method: &str, path: &str, body: &str) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.0.s3(method.parse()?, path, body.to_owned()).await?).into_owned())
+    }
+
     /// The default VPC of this account and region.
     pub async fn network(&self) -> Result<Network> {
         Network::find(&self.0).await

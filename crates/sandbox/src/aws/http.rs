@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
-use http::{HeaderValue, Request, Response, StatusCode};
+use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper_util::rt::TokioIo;
 use xmltree::Element;
@@ -51,10 +51,17 @@ impl Client {
 
     /// A call in the JSON protocol.
     pub(super) async fn json(&self, service: &str, action: &str, input: serde_json::Value) -> Answer<Bytes> {
+        let (version, target) = if service == "sqs" { ("1.0", "AmazonSQS") } else { ("1.1", service) };
         let request = Request::post("/")
-            .header("content-type", "application/x-amz-json-1.1")
-            .header("x-amz-target", format!("{service}.{action}"));
+            .header("content-type", format!("application/x-amz-json-{version}"))
+            .header("x-amz-target", format!("{target}.{action}"));
         self.send(service, action, request, input.to_string()).await
+    }
+
+    /// An S3 call. `path` is `BUCKET`, `BUCKET/KEY` or `BUCKET?SUBRESOURCE`.
+    pub(super) async fn s3(&self, method: Method, path: &str, body: String) -> Answer<Bytes> {
+        let request = Request::builder().method(method).uri(format!("/{path}")).header("content-length", body.len());
+        self.send("s3", path, request, body).await
     }
 
     async fn send(&self, service: &str, action: &str, request: http::request::Builder, body: String) -> Answer<Bytes> {

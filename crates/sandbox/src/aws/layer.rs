@@ -40,6 +40,7 @@ pub(super) struct Layer {
 
 #[derive(Default)]
 struct State {
+    buckets: super::s3::Owners,
     calls: VecDeque<Call>,
     injections: Vec<Injection>,
     /// By role ARN.
@@ -147,6 +148,18 @@ impl Layer {
                 Refusal::new("DependencyViolation", format!("resource {group} has a dependent object"))
                     .when(is_used)?;
                 self.forward(&account, request).await
+            }
+            ("s3", action) => {
+                self.state.lock().buckets.check(call, &request)?;
+                let reply = self.forward(&account, request).await?;
+                if reply.status().is_success() {
+                    self.state.lock().buckets.note(call, &account);
+                }
+                if reply.status().is_success() && action == "CreateBucket" {
+                    let moto = Client { account, region: call.region.clone(), ..self.moto.clone() };
+                    super::s3::tag_new_bucket(&moto, call).await?;
+                }
+                Ok(reply)
             }
             _ => self.forward(&account, request).await,
         }

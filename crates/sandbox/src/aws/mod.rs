@@ -8,6 +8,7 @@ mod params;
 mod policy;
 mod rds;
 mod refusal;
+mod s3;
 mod xml;
 
 use std::path::Path;

@@ -1,0 +1,30 @@
+apiVersion: corbel.dev/v1alpha1
+kind: Composition
+metadata:
+  name: bucket-aws
+  labels: {provider: aws}
+spec:
+  compositeTypeRef: {apiVersion: storage.example.org/v1alpha1, kind: Bucket}
+  resources:
+  - name: bucket
+    template:
+      apiVersion: aws.corbel.dev/v1alpha1
+      kind: Bucket
+      spec:
+        forProvider:
+          region: "{{claim.spec.parameters.region}}"
+          blockPublicAccess: true
+          versioning: "{{claim.spec.parameters.versioning}}"
+          deleteContents: "{{claim.spec.parameters.deleteContents}}"
+          lifecycleRules:
+          - abortUploadsAfterDays: 7
+            expireAfterDays: "{{optional claim.spec.parameters.expireAfterDays}}"
+            expireVersionsAfterDays: "{{optional claim.spec.parameters.keepVersionsDays}}"
+
+  connectionDetails:
+    name: "{{resources.bucket.status.atProvider.name}}"
+    arn: "{{resources.bucket.status.atProvider.arn}}"
+    region: "{{claim.spec.parameters.region}}"
+  status:
+    name: "{{resources.bucket.status.atProvider.name}}"
+    arn: "{{resources.bucket.status.atProvider.arn}}"

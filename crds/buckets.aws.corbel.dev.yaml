@@ -1,0 +1,313 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: buckets.aws.corbel.dev
+  annotations:
+    corbel.dev/change-effects: "{\"blockPublicAccess\":\"InPlace\",\"deleteContents\":\"InPlace\",\"kmsKeyId\":\"InPlace\",\"lifecycleRules\":\"InPlace\",\"name\":\"Refused\",\"region\":\"Refused\",\"tags\":\"InPlace\",\"versioning\":\"InPlace\"}"
+spec:
+  group: aws.corbel.dev
+  names:
+    kind: Bucket
+    categories:
+    - managed
+    - aws
+    plural: buckets
+    singular: bucket
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    additionalPrinterColumns:
+    - name: Ready
+      jsonPath: ".status.conditions[?(@.type=='Ready')].status"
+      type: string
+    - name: Synced
+      jsonPath: ".status.conditions[?(@.type=='Synced')].status"
+      type: string
+    - name: External-Name
+      jsonPath: ".status.externalName"
+      type: string
+    - name: Age
+      jsonPath: ".metadata.creationTimestamp"
+      type: date
+    schema:
+      openAPIV3Schema:
+        description: An S3 bucket, private and encrypted.
+        properties:
+          spec:
+            description: What is asked of the resource.
+            properties:
+              deletionPolicy:
+                default: Delete
+                description: Whether deleting this object deletes the resource or leaves it running.
+                enum:
+                - Delete
+                - Orphan
+                type: string
+              forProvider:
+                description: The resource's settings. One that is left out is not managed after creation.
+                properties:
+                  name:
+                    description: The bucket's name, which no other AWS account may have; derived from the object's, if omitted.
+                    nullable: true
+                    pattern: "^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$"
+                    type: string
+                  blockPublicAccess:
+                    description: Refuses public policies and ACLs. If omitted, that is so for every bucket but an adopted one.
+                    nullable: true
+                    type: boolean
+                  deleteContents:
+                    description: Lets deletion destroy every object and version. Otherwise only an empty bucket is deleted.
+                    nullable: true
+                    type: boolean
+                  kmsKeyId:
+                    description: The ARN of the KMS key for new objects. Without one, S3's own keys encrypt them.
+                    maxLength: 2048
+                    nullable: true
+                    pattern: "^arn:[a-z-]+:kms:.+$"
+                    type: string
+                  lifecycleRules:
+                    description: When objects are deleted. If given, these are all the rules that the bucket has.
+                    items:
+                      properties:
+                        abortUploadsAfterDays:
+                          description: Discards a multipart upload that is unfinished after this many days.
+                          format: int32
+                          minimum: 1.0
+                          nullable: true
+                          type: integer
+                        expireAfterDays:
+                          description: Deletes an object this many days after it was written.
+                          format: int32
+                          minimum: 1.0
+                          nullable: true
+                          type: integer
+                        expireVersionsAfterDays:
+                          description: Deletes a version this many days after it was replaced.
+                          format: int32
+                          minimum: 1.0
+                          nullable: true
+                          type: integer
+                        prefix:
+                          description: The start of the keys that the rule is for; all, if omitted.
+                          maxLength: 1024
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: a rule needs a number of days
+                        rule: has(self.expireAfterDays) || has(self.expireVersionsAfterDays) || has(self.abortUploadsAfterDays)
+                    maxItems: 100
+                    nullable: true
+                    type: array
+                  region:
+                    description: The AWS region.
+                    maxLength: 32
+                    pattern: "^[a-z]+(-[a-z]+)+-[0-9]+$"
+                    type: string
+                    x-kubernetes-validations:
+                    - message: a resource cannot change its region
+                      rule: self == oldSelf
+                  tags:
+                    additionalProperties:
+                      maxLength: 256
+                      pattern: "^[\\p{L}\\p{Z}\\p{N}_.:/=+@-]*$"
+                      type: string
+                    description: Tags. Those that others have added are left alone.
+                    maxProperties: 46
+                    nullable: true
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a key has 1 to 128 characters
+                      rule: self.all(k, k != '' && size(k) <= 128)
+                    - message: keys that start with aws:, rds:, corbel.dev/ are reserved
+                      rule: self.all(k, !k.startsWith('aws:') && !k.startsWith('rds:') && !k.startsWith('corbel.dev/'))
+                  versioning:
+                    description: Keeps earlier versions of objects. Turning it off keeps those that exist.
+                    nullable: true
+                    type: boolean
+                required:
+                - region
+                type: object
+              managementPolicies:
+                description: "What may be done to the resource: everything, if omitted. `[Observe]` only reports, and `[]` pauses."
+                items:
+                  enum:
+                  - "*"
+                  - Observe
+                  - Create
+                  - Update
+                  - Delete
+                  - LateInitialize
+                  type: string
+                maxItems: 6
+                nullable: true
+                type: array
+                x-kubernetes-validations:
+                - message: every other action needs Observe
+                  rule: size(self) == 0 || '*' in self || 'Observe' in self
+              providerConfigRef:
+                description: The provider config to use; the ClusterProviderConfig `default`, if omitted.
+                nullable: true
+                properties:
+                  kind:
+                    default: ClusterProviderConfig
+                    description: "`ProviderConfig`, in the same namespace, or `ClusterProviderConfig`."
+                    enum:
+                    - ProviderConfig
+                    - ClusterProviderConfig
+                    type: string
+                  name:
+                    description: The config's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              writeConnectionSecretToRef:
+                description: The Secret, in the same namespace, that gets the connection details.
+                nullable: true
+                properties:
+                  name:
+                    description: The object's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+            required:
+            - forProvider
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What was found.
+            properties:
+              atProvider:
+                description: The resource, as the external system reports it.
+                nullable: true
+                properties:
+                  name:
+                    description: The bucket's name.
+                    type: string
+                  arn:
+                    description: Its ARN.
+                    type: string
+                  managedTags:
+                    description: The keys of the tags that the spec has set.
+                    items:
+                      type: string
+                    type: array
+                  versioning:
+                    description: Whether it keeps earlier versions of objects.
+                    type: boolean
+                required:
+                - arn
+                - managedTags
+                - name
+                - versioning
+                type: object
+              conditions:
+                description: "`Ready`, `Synced`, and at most one of `Reconciling` and `Stalled`."
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      default: ""
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    reason:
+                      default: ""
+                      description: Why, in one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: "`Ready`, `Synced`, `Reconciling` or `Stalled`."
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+              differences:
+                description: Where the resource differs from the spec.
+                items:
+                  description: A field whose value in the external system is not the one that the spec asks for.
+                  properties:
+                    desired:
+                      description: The value that the spec asks for; empty if it should go.
+                      type: string
+                    field:
+                      description: The field of `forProvider`, followed by `.KEY` for an entry of a map.
+                      type: string
+                    observed:
+                      description: The value in the external system; empty if it has none.
+                      type: string
+                  required:
+                  - desired
+                  - field
+                  - observed
+                  type: object
+                maxItems: 100
+                type: array
+              externalName:
+                description: The name under which the resource was found.
+                nullable: true
+                type: string
+              observedGeneration:
+                default: 0
+                description: The generation that the conditions describe; -1 until a controller has seen the object.
+                format: int64
+                type: integer
+              passwordVersion:
+                description: The version of the password in force.
+                nullable: true
+                type: string
+              pending:
+                description: Changes that are accepted but not in force yet.
+                items:
+                  description: A change that was accepted but is not in force yet.
+                  properties:
+                    field:
+                      description: The field that will change.
+                      type: string
+                    resource:
+                      description: On a claim, the resource that the change is for.
+                      nullable: true
+                      type: string
+                    until:
+                      description: What the change waits for, such as the maintenance window or a reboot.
+                      type: string
+                    value:
+                      description: The value that it will have.
+                      type: string
+                  required:
+                  - field
+                  - until
+                  - value
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: ".spec.forProvider.region"
+          message: cannot be changed once the resource exists
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.externalName) || !has(oldSelf.spec.forProvider.region) || !has(self.spec.forProvider.region) || self.spec.forProvider.region == oldSelf.spec.forProvider.region || has(oldSelf.status.differences) && oldSelf.status.differences.exists(d, d.field == 'region')"
+        - fieldPath: ".spec.forProvider.name"
+          message: cannot be changed once the resource exists
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.externalName) || !has(oldSelf.spec.forProvider.name) || !has(self.spec.forProvider.name) || self.spec.forProvider.name == oldSelf.spec.forProvider.name || has(oldSelf.status.differences) && oldSelf.status.differences.exists(d, d.field == 'name')"
+    served: true
+    storage: true
+    subresources:
+      status: {}

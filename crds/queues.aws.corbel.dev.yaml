@@ -1,0 +1,348 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: queues.aws.corbel.dev
+  annotations:
+    corbel.dev/change-effects: "{\"contentBasedDeduplication\":\"InPlace\",\"deadLetter\":\"InPlace\",\"delaySeconds\":\"InPlace\",\"fifo\":\"Refused\",\"kmsKeyId\":\"InPlace\",\"maximumMessageBytes\":\"InPlace\",\"messageRetentionSeconds\":\"InPlace\",\"name\":\"Refused\",\"receiveWaitSeconds\":\"InPlace\",\"region\":\"Refused\",\"tags\":\"InPlace\",\"visibilityTimeoutSeconds\":\"InPlace\"}"
+spec:
+  group: aws.corbel.dev
+  names:
+    kind: Queue
+    categories:
+    - managed
+    - aws
+    plural: queues
+    singular: queue
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    additionalPrinterColumns:
+    - name: Ready
+      jsonPath: ".status.conditions[?(@.type=='Ready')].status"
+      type: string
+    - name: Synced
+      jsonPath: ".status.conditions[?(@.type=='Synced')].status"
+      type: string
+    - name: External-Name
+      jsonPath: ".status.externalName"
+      type: string
+    - name: Age
+      jsonPath: ".metadata.creationTimestamp"
+      type: date
+    schema:
+      openAPIV3Schema:
+        description: An encrypted SQS queue. Deleting it drops its messages.
+        properties:
+          spec:
+            description: What is asked of the resource.
+            properties:
+              deletionPolicy:
+                default: Delete
+                description: Whether deleting this object deletes the resource or leaves it running.
+                enum:
+                - Delete
+                - Orphan
+                type: string
+              forProvider:
+                description: The resource's settings. One that is left out is not managed after creation.
+                properties:
+                  name:
+                    description: The queue's name; derived from the object's, if omitted.
+                    maxLength: 80
+                    nullable: true
+                    pattern: "^[A-Za-z0-9_-]+(\\.fifo)?$"
+                    type: string
+                  contentBasedDeduplication:
+                    description: Takes messages of a FIFO queue with the same body for duplicates.
+                    nullable: true
+                    type: boolean
+                  deadLetter:
+                    description: Where a message goes that is received too often. Removing this field turns that off.
+                    nullable: true
+                    properties:
+                      maxReceiveCount:
+                        description: How often a message is received before it is moved.
+                        format: int32
+                        maximum: 1000.0
+                        minimum: 1.0
+                        type: integer
+                      queueName:
+                        description: A queue of the same namespace, account and region, such as the `status.atProvider.name` of a Queue.
+                        maxLength: 80
+                        pattern: "^[A-Za-z0-9_-]+(\\.fifo)?$"
+                        type: string
+                    required:
+                    - maxReceiveCount
+                    - queueName
+                    type: object
+                  delaySeconds:
+                    description: How long a new message is hidden.
+                    format: int32
+                    maximum: 900.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  fifo:
+                    default: false
+                    description: Keeps messages in order, and drops duplicates. A derived name gets `.fifo` added.
+                    type: boolean
+                    x-kubernetes-validations:
+                    - message: cannot be changed
+                      rule: self == oldSelf
+                  kmsKeyId:
+                    description: The KMS key for new messages. Without one, SQS's own keys encrypt a new queue's.
+                    maxLength: 2048
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  maximumMessageBytes:
+                    description: The largest message.
+                    format: int32
+                    maximum: 1048576.0
+                    minimum: 1024.0
+                    nullable: true
+                    type: integer
+                  messageRetentionSeconds:
+                    description: How long a message is kept. Lowering it drops older messages.
+                    format: int32
+                    maximum: 1209600.0
+                    minimum: 60.0
+                    nullable: true
+                    type: integer
+                  receiveWaitSeconds:
+                    description: How long a receive waits for a message.
+                    format: int32
+                    maximum: 20.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  region:
+                    description: The AWS region.
+                    maxLength: 32
+                    pattern: "^[a-z]+(-[a-z]+)+-[0-9]+$"
+                    type: string
+                    x-kubernetes-validations:
+                    - message: a resource cannot change its region
+                      rule: self == oldSelf
+                  tags:
+                    additionalProperties:
+                      maxLength: 256
+                      pattern: "^[\\p{L}\\p{Z}\\p{N}_.:/=+@-]*$"
+                      type: string
+                    description: Tags. Those that others have added are left alone.
+                    maxProperties: 46
+                    nullable: true
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a key has 1 to 128 characters
+                      rule: self.all(k, k != '' && size(k) <= 128)
+                    - message: keys that start with aws:, rds:, corbel.dev/ are reserved
+                      rule: self.all(k, !k.startsWith('aws:') && !k.startsWith('rds:') && !k.startsWith('corbel.dev/'))
+                  visibilityTimeoutSeconds:
+                    description: How long a received message is hidden from other receivers.
+                    format: int32
+                    maximum: 43200.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                required:
+                - region
+                type: object
+                x-kubernetes-validations:
+                - message: the name of a FIFO queue, and of no other, ends in .fifo
+                  rule: "!has(self.name) || self.name.endsWith('.fifo') == self.fifo"
+                - message: a queue and its dead-letter queue are both FIFO or both not
+                  rule: "!has(self.deadLetter) || self.deadLetter.queueName.endsWith('.fifo') == self.fifo"
+                - message: contentBasedDeduplication is for FIFO queues
+                  rule: "!has(self.contentBasedDeduplication) || self.fifo"
+              managementPolicies:
+                description: "What may be done to the resource: everything, if omitted. `[Observe]` only reports, and `[]` pauses."
+                items:
+                  enum:
+                  - "*"
+                  - Observe
+                  - Create
+                  - Update
+                  - Delete
+                  - LateInitialize
+                  type: string
+                maxItems: 6
+                nullable: true
+                type: array
+                x-kubernetes-validations:
+                - message: every other action needs Observe
+                  rule: size(self) == 0 || '*' in self || 'Observe' in self
+              providerConfigRef:
+                description: The provider config to use; the ClusterProviderConfig `default`, if omitted.
+                nullable: true
+                properties:
+                  kind:
+                    default: ClusterProviderConfig
+                    description: "`ProviderConfig`, in the same namespace, or `ClusterProviderConfig`."
+                    enum:
+                    - ProviderConfig
+                    - ClusterProviderConfig
+                    type: string
+                  name:
+                    description: The config's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              writeConnectionSecretToRef:
+                description: The Secret, in the same namespace, that gets the connection details.
+                nullable: true
+                properties:
+                  name:
+                    description: The object's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+            required:
+            - forProvider
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What was found.
+            properties:
+              atProvider:
+                description: The resource, as the external system reports it.
+                nullable: true
+                properties:
+                  name:
+                    description: The queue's name.
+                    type: string
+                  arn:
+                    description: Its ARN.
+                    type: string
+                  managedTags:
+                    description: The keys of the tags that the spec has set.
+                    items:
+                      type: string
+                    type: array
+                  managesDeadLetter:
+                    description: Whether the spec has set its dead-letter queue.
+                    type: boolean
+                  url:
+                    description: Its URL.
+                    type: string
+                required:
+                - arn
+                - managedTags
+                - managesDeadLetter
+                - name
+                - url
+                type: object
+              conditions:
+                description: "`Ready`, `Synced`, and at most one of `Reconciling` and `Stalled`."
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      default: ""
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    reason:
+                      default: ""
+                      description: Why, in one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: "`Ready`, `Synced`, `Reconciling` or `Stalled`."
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+              differences:
+                description: Where the resource differs from the spec.
+                items:
+                  description: A field whose value in the external system is not the one that the spec asks for.
+                  properties:
+                    desired:
+                      description: The value that the spec asks for; empty if it should go.
+                      type: string
+                    field:
+                      description: The field of `forProvider`, followed by `.KEY` for an entry of a map.
+                      type: string
+                    observed:
+                      description: The value in the external system; empty if it has none.
+                      type: string
+                  required:
+                  - desired
+                  - field
+                  - observed
+                  type: object
+                maxItems: 100
+                type: array
+              externalName:
+                description: The name under which the resource was found.
+                nullable: true
+                type: string
+              observedGeneration:
+                default: 0
+                description: The generation that the conditions describe; -1 until a controller has seen the object.
+                format: int64
+                type: integer
+              passwordVersion:
+                description: The version of the password in force.
+                nullable: true
+                type: string
+              pending:
+                description: Changes that are accepted but not in force yet.
+                items:
+                  description: A change that was accepted but is not in force yet.
+                  properties:
+                    field:
+                      description: The field that will change.
+                      type: string
+                    resource:
+                      description: On a claim, the resource that the change is for.
+                      nullable: true
+                      type: string
+                    until:
+                      description: What the change waits for, such as the maintenance window or a reboot.
+                      type: string
+                    value:
+                      description: The value that it will have.
+                      type: string
+                  required:
+                  - field
+                  - until
+                  - value
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: ".spec.forProvider.region"
+          message: cannot be changed once the resource exists
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.externalName) || !has(oldSelf.spec.forProvider.region) || !has(self.spec.forProvider.region) || self.spec.forProvider.region == oldSelf.spec.forProvider.region || has(oldSelf.status.differences) && oldSelf.status.differences.exists(d, d.field == 'region')"
+        - fieldPath: ".spec.forProvider.name"
+          message: cannot be changed once the resource exists
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.externalName) || !has(oldSelf.spec.forProvider.name) || !has(self.spec.forProvider.name) || self.spec.forProvider.name == oldSelf.spec.forProvider.name || has(oldSelf.status.differences) && oldSelf.status.differences.exists(d, d.field == 'name')"
+        - fieldPath: ".spec.forProvider.fifo"
+          message: cannot be changed once the resource exists
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.externalName) || !has(oldSelf.spec.forProvider.fifo) || !has(self.spec.forProvider.fifo) || self.spec.forProvider.fifo == oldSelf.spec.forProvider.fifo || has(oldSelf.status.differences) && oldSelf.status.differences.exists(d, d.field == 'fifo')"
+    served: true
+    storage: true
+    subresources:
+      status: {}

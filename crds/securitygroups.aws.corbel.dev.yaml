@@ -1,0 +1,384 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: securitygroups.aws.corbel.dev
+  annotations:
+    corbel.dev/change-effects: "{\"description\":\"Refused\",\"egress\":\"InPlace\",\"ingress\":\"InPlace\",\"region\":\"Refused\",\"tags\":\"InPlace\",\"vpcId\":\"Refused\"}"
+spec:
+  group: aws.corbel.dev
+  names:
+    kind: SecurityGroup
+    categories:
+    - managed
+    - aws
+    plural: securitygroups
+    singular: securitygroup
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    additionalPrinterColumns:
+    - name: Ready
+      jsonPath: ".status.conditions[?(@.type=='Ready')].status"
+      type: string
+    - name: Synced
+      jsonPath: ".status.conditions[?(@.type=='Synced')].status"
+      type: string
+    - name: External-Name
+      jsonPath: ".status.externalName"
+      type: string
+    - name: Id
+      jsonPath: ".status.atProvider.id"
+      type: string
+    - name: Age
+      jsonPath: ".metadata.creationTimestamp"
+      type: date
+    schema:
+      openAPIV3Schema:
+        description: A VPC security group. Only a build with the cargo feature ec2 can manage it.
+        properties:
+          spec:
+            description: What is asked of the resource.
+            properties:
+              deletionPolicy:
+                default: Delete
+                description: Whether deleting this object deletes the resource or leaves it running.
+                enum:
+                - Delete
+                - Orphan
+                type: string
+              forProvider:
+                description: The resource's settings. One that is left out is not managed after creation.
+                properties:
+                  description:
+                    description: What the group is for.
+                    maxLength: 255
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  egress:
+                    description: All that may go out; any other rule is removed. If omitted, the rules stay, and a new group's allow everything.
+                    items:
+                      properties:
+                        cidr:
+                          description: The other side, as IPv4 or IPv6 addresses.
+                          format: cidr
+                          maxLength: 43
+                          nullable: true
+                          type: string
+                        port:
+                          description: The port, or the first of a range.
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 0.0
+                          nullable: true
+                          type: integer
+                        prefixListId:
+                          description: The other side, as a prefix list.
+                          maxLength: 32
+                          nullable: true
+                          pattern: "^pl-[0-9a-f]+$"
+                          type: string
+                        protocol:
+                          description: "`tcp`, `udp`, `icmp` or `all`."
+                          enum:
+                          - tcp
+                          - udp
+                          - icmp
+                          - all
+                          type: string
+                        securityGroupId:
+                          description: The other side, as the members of a group; `self` for this one.
+                          maxLength: 32
+                          nullable: true
+                          pattern: "^(self|sg-[0-9a-f]+)$"
+                          type: string
+                        toPort:
+                          description: The last port of the range.
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 0.0
+                          nullable: true
+                          type: integer
+                      required:
+                      - protocol
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give one of cidr, securityGroupId and prefixListId
+                        rule: "(has(self.cidr) ? 1 : 0) + (has(self.securityGroupId) ? 1 : 0) + (has(self.prefixListId) ? 1 : 0) == 1"
+                      - message: port goes with tcp and udp, and only with those
+                        rule: has(self.port) == (self.protocol in ['tcp', 'udp'])
+                      - message: toPort ends the range that port starts
+                        rule: "!has(self.toPort) || has(self.port) && self.toPort >= self.port"
+                    maxItems: 200
+                    nullable: true
+                    type: array
+                  ingress:
+                    description: All that may come in; any other rule is removed. If omitted, nothing may, but an adopted group keeps its rules.
+                    items:
+                      properties:
+                        cidr:
+                          description: The other side, as IPv4 or IPv6 addresses.
+                          format: cidr
+                          maxLength: 43
+                          nullable: true
+                          type: string
+                        port:
+                          description: The port, or the first of a range.
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 0.0
+                          nullable: true
+                          type: integer
+                        prefixListId:
+                          description: The other side, as a prefix list.
+                          maxLength: 32
+                          nullable: true
+                          pattern: "^pl-[0-9a-f]+$"
+                          type: string
+                        protocol:
+                          description: "`tcp`, `udp`, `icmp` or `all`."
+                          enum:
+                          - tcp
+                          - udp
+                          - icmp
+                          - all
+                          type: string
+                        securityGroupId:
+                          description: The other side, as the members of a group; `self` for this one.
+                          maxLength: 32
+                          nullable: true
+                          pattern: "^(self|sg-[0-9a-f]+)$"
+                          type: string
+                        toPort:
+                          description: The last port of the range.
+                          format: int32
+                          maximum: 65535.0
+                          minimum: 0.0
+                          nullable: true
+                          type: integer
+                      required:
+                      - protocol
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give one of cidr, securityGroupId and prefixListId
+                        rule: "(has(self.cidr) ? 1 : 0) + (has(self.securityGroupId) ? 1 : 0) + (has(self.prefixListId) ? 1 : 0) == 1"
+                      - message: port goes with tcp and udp, and only with those
+                        rule: has(self.port) == (self.protocol in ['tcp', 'udp'])
+                      - message: toPort ends the range that port starts
+                        rule: "!has(self.toPort) || has(self.port) && self.toPort >= self.port"
+                    maxItems: 200
+                    nullable: true
+                    type: array
+                  region:
+                    description: The AWS region.
+                    maxLength: 32
+                    pattern: "^[a-z]+(-[a-z]+)+-[0-9]+$"
+                    type: string
+                    x-kubernetes-validations:
+                    - message: a resource cannot change its region
+                      rule: self == oldSelf
+                  tags:
+                    additionalProperties:
+                      maxLength: 256
+                      pattern: "^[\\p{L}\\p{Z}\\p{N}_.:/=+@-]*$"
+                      type: string
+                    description: Tags. Those that others have added are left alone.
+                    maxProperties: 46
+                    nullable: true
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a key has 1 to 128 characters
+                      rule: self.all(k, k != '' && size(k) <= 128)
+                    - message: keys that start with aws:, rds:, corbel.dev/ are reserved
+                      rule: self.all(k, !k.startsWith('aws:') && !k.startsWith('rds:') && !k.startsWith('corbel.dev/'))
+                  vpcId:
+                    description: The VPC that the group is in.
+                    maxLength: 32
+                    pattern: "^vpc-[0-9a-f]+$"
+                    type: string
+                    x-kubernetes-validations:
+                    - message: cannot be changed
+                      rule: self == oldSelf
+                required:
+                - region
+                - vpcId
+                type: object
+              managementPolicies:
+                description: "What may be done to the resource: everything, if omitted. `[Observe]` only reports, and `[]` pauses."
+                items:
+                  enum:
+                  - "*"
+                  - Observe
+                  - Create
+                  - Update
+                  - Delete
+                  - LateInitialize
+                  type: string
+                maxItems: 6
+                nullable: true
+                type: array
+                x-kubernetes-validations:
+                - message: every other action needs Observe
+                  rule: size(self) == 0 || '*' in self || 'Observe' in self
+              providerConfigRef:
+                description: The provider config to use; the ClusterProviderConfig `default`, if omitted.
+                nullable: true
+                properties:
+                  kind:
+                    default: ClusterProviderConfig
+                    description: "`ProviderConfig`, in the same namespace, or `ClusterProviderConfig`."
+                    enum:
+                    - ProviderConfig
+                    - ClusterProviderConfig
+                    type: string
+                  name:
+                    description: The config's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              writeConnectionSecretToRef:
+                description: The Secret, in the same namespace, that gets the connection details.
+                nullable: true
+                properties:
+                  name:
+                    description: The object's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+            required:
+            - forProvider
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: What was found.
+            properties:
+              atProvider:
+                description: The resource, as the external system reports it.
+                nullable: true
+                properties:
+                  id:
+                    description: The id that databases and other groups refer to.
+                    type: string
+                  managedTags:
+                    description: The keys of the tags that the spec has set.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - id
+                - managedTags
+                type: object
+              conditions:
+                description: "`Ready`, `Synced`, and at most one of `Reconciling` and `Stalled`."
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      default: ""
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    reason:
+                      default: ""
+                      description: Why, in one word for programs.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: "`Ready`, `Synced`, `Reconciling` or `Stalled`."
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+              differences:
+                description: Where the resource differs from the spec.
+                items:
+                  description: A field whose value in the external system is not the one that the spec asks for.
+                  properties:
+                    desired:
+                      description: The value that the spec asks for; empty if it should go.
+                      type: string
+                    field:
+                      description: The field of `forProvider`, followed by `.KEY` for an entry of a map.
+                      type: string
+                    observed:
+                      description: The value in the external system; empty if it has none.
+                      type: string
+                  required:
+                  - desired
+                  - field
+                  - observed
+                  type: object
+                maxItems: 100
+                type: array
+              externalName:
+                description: The name under which the resource was found.
+                nullable: true
+                type: string
+              observedGeneration:
+                default: 0
+                description: The generation that the conditions describe; -1 until a controller has seen the object.
+                format: int64
+                type: integer
+              passwordVersion:
+                description: The version of the password in force.
+                nullable: true
+                type: string
+              pending:
+                description: Changes that are accepted but not in force yet.
+                items:
+                  description: A change that was accepted but is not in force yet.
+                  properties:
+                    field:
+                      description: The field that will change.
+                      type: string
+                    resource:
+                      description: On a claim, the resource that the change is for.
+                      nullable: true
+                      type: string
+                    until:
+                      description: What the change waits for, such as the maintenance window or a reboot.
+                      type: string
+                    value:
+                      description: The value that it will have.
+                      type: string
+                  required:
+                  - field
+                  - until
+                  - value
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: ".spec.forProvider.region"
+          message: cannot be changed once the resource exists
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.externalName) || !has(oldSelf.spec.forProvider.region) || !has(self.spec.forProvider.region) || self.spec.forProvider.region == oldSelf.spec.forProvider.region || has(oldSelf.status.differences) && oldSelf.status.differences.exists(d, d.field == 'region')"
+        - fieldPath: ".spec.forProvider.vpcId"
+          message: cannot be changed once the resource exists
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.externalName) || !has(oldSelf.spec.forProvider.vpcId) || !has(self.spec.forProvider.vpcId) || self.spec.forProvider.vpcId == oldSelf.spec.forProvider.vpcId || has(oldSelf.status.differences) && oldSelf.status.differences.exists(d, d.field == 'vpcId')"
+        - fieldPath: ".spec.forProvider.description"
+          message: cannot be changed once the resource exists
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.externalName) || !has(oldSelf.spec.forProvider.description) || !has(self.spec.forProvider.description) || self.spec.forProvider.description == oldSelf.spec.forProvider.description || has(oldSelf.status.differences) && oldSelf.status.differences.exists(d, d.field == 'description')"
+    served: true
+    storage: true
+    subresources:
+      status: {}
