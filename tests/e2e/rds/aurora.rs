@@ -72,3 +72,23 @@ async fn no_data_lost_a_protected_cluster_keeps_its_writer_and_its_final_snapsho
         assert_eq!(account.sql(name, "SELECT note FROM notes").await.success(), "kept\n");
     }
 }
+
+#[tokio::test]
+async fn a_cluster_changes_its_password_and_its_major_version() {
+    let account = Account::shared().await;
+    let first = json!({"engine": "aurora-postgresql", "engineVersion": "16", "manageMasterUserPassword": true});
+    account.submit(CLUSTER, "cluster", first).await;
+    account.create(INSTANCE, "writer", member(&account, "aurora-postgresql", "cluster")).await;
+    account.ready(CLUSTER, "cluster").await;
+    account.sql("cluster", "SELECT 1").await.success();
+    let managed = account.secret("cluster").await["password"].clone();
+
+    account.submit(CLUSTER_PARAMETER_GROUP, "group", json!({"family": "aurora-postgresql17"})).await;
+    let second = json!({
+        "engineVersion": "17", "allowMajorVersionUpgrade": true, "dbClusterParameterGroupName": account.id("group"),
+        "applyImmediately": true, "manageMasterUserPassword": false,
+    });
+    assert_eq!(at_provider(&account.change(CLUSTER, "cluster", second).await)["engineVersion"], "17.4");
+    assert_ne!(account.secret("cluster").await["password"], managed);
+    account.sql("cluster", "SELECT 1").await.success();
+}

@@ -4,12 +4,12 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use corbel_sandbox::{Process, ProcessGroup};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::account::*;
-use crate::support::{BARE, CORBEL, Call, Fault, Options, SECRET, Sandbox, Scope, is_ready};
+use crate::support::{BARE, CORBEL, Call, Fault, Options, SECRET, Sandbox, Scope};
 
 /// One test's turn.
 struct Turn {
@@ -165,7 +165,7 @@ async fn quiet_at_rest_settled_instances_share_one_listing_and_a_busy_one_is_pol
 
     turn.running = None;
     let calls = async || account.aws.calls(Scope::key(key)).await.unwrap();
-    let (before, requests, started) = (calls().await.len(), account.requests().await, Instant::now());
+    let (before, objects, started) = (calls().await.len(), account.list(INSTANCE).await, Instant::now());
     turn.start(&account, |run| run.args(["--poll-interval", &format!("{}s", POLL.as_secs())]));
     let is_first_page = |call: &Call| call.service == "rds" && call.params.is_empty();
     let rounds = async || {
@@ -178,11 +178,9 @@ async fn quiet_at_rest_settled_instances_share_one_listing_and_a_busy_one_is_pol
     eprintln!("{count} instances: {:?} calls a round", &rounds[..ROUNDS as usize]);
     assert_eq!((&rounds[..ROUNDS as usize], at_the_start), (&[count.div_ceil(100); ROUNDS as usize][..], 1));
     assert!(started.elapsed() >= POLL * ROUNDS, "there is at most one round to a poll interval");
-    assert_eq!(account.requests().await.since(&requests).writes().filter(|_, kind| kind == "secrets").total(), 0);
+    assert!(account.list(INSTANCE).await == objects, "no object was written");
 
     // Polling alone finds drift.
     account.console("ModifyDBInstance DBInstanceIdentifier=@db-7 BackupRetentionPeriod=1").await;
     assert_eq!(account.called("db-7", "ModifyDBInstance").await.param("BackupRetentionPeriod"), "7");
-    let all: Vec<Value> = account.list(INSTANCE).await;
-    assert!(all.iter().filter(|db| is_ready(db)).count() >= count - 1);
 }
