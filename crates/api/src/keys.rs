@@ -11,6 +11,10 @@ pub const CLAIM_NAME: &str = "corbel.dev/claim-name";
 pub const DEFINITION: &str = "corbel.dev/definition";
 /// Label on a revision: its composition's name, shortened to fit a label.
 pub const COMPOSITION: &str = "corbel.dev/composition";
+/// Label on a claim: the shard that is to serve it. Corbel repeats it on the claim's children.
+pub const SHARD: &str = "corbel.dev/shard";
+/// Label on a claim: the shard that serves it now. Only that shard changes it, and the default shard's claims lack it.
+pub const ACTIVE_SHARD: &str = "corbel.dev/active-shard";
 
 /// Annotation on a child: its claim, as `KIND.GROUP/NAMESPACE/NAME`.
 pub const CLAIM: &str = "corbel.dev/claim";

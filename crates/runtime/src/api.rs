@@ -7,8 +7,9 @@ use http::{Method, Request, header};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
+use tracing::{Instrument, field::Empty};
 
-use crate::Error;
+use crate::{Error, SPANS, metrics};
 
 const REQUEST_DEADLINE: Duration = Duration::from_secs(60);
 const PAGE_SIZE: usize = 500;
@@ -70,19 +71,19 @@ impl Api {
     /// The objects as they are now, in one namespace or in all.
     pub async fn list(&self, namespace: Option<&str>, labels: Option<&LabelSelector>) -> Result<Vec<Object>, Error> {
         let mut objects = Vec::new();
-        let selector = labels.map(ToString::to_string);
-        self.pages(namespace, selector.as_deref(), |json| objects.push(self.parse(json.get()))).await?;
+        let selector = selector_parameter(labels.map(ToString::to_string).as_deref());
+        self.pages(namespace, &selector, |json| objects.push(self.parse(json.get()))).await?;
         Ok(objects)
     }
 
-    /// Visits every listed object, and returns the list's resource version.
+    /// Visits every listed object, and returns the list's resource version. `selector` is part of the query.
     pub(crate) async fn pages(
         &self,
         namespace: Option<&str>,
-        selector: Option<&str>,
+        selector: &str,
         mut visit: impl FnMut(Box<RawValue>),
     ) -> Result<String, Error> {
-        let first = format!("{}?limit={PAGE_SIZE}{}", self.collection_path(namespace)?, selector_parameter(selector));
+        let first = format!("{}?limit={PAGE_SIZE}{selector}", self.collection_path(namespace)?);
         let mut path = first.clone();
         loop {
             let page: Page = self.send(Method::GET, &path, None).await.map_err(|error| self.for_collection(error))?;
@@ -142,14 +143,35 @@ pub(crate) async fn send<T: DeserializeOwned>(
     path: &str,
     body: Option<(&str, &Value)>,
 ) -> Result<T, Error> {
-    let request = Request::builder().method(method).uri(path);
+    send_as(client, None, method, path, body).await
+}
+
+/// As [`send`], with the rights of `user` if one is given.
+pub(crate) async fn send_as<T: DeserializeOwned>(
+    client: &kube::Client,
+    user: Option<&str>,
+    method: Method,
+    path: &str,
+    body: Option<(&str, &Value)>,
+) -> Result<T, Error> {
+    let request = Request::builder().method(&method).uri(path);
+    let request = user.into_iter().fold(request, |request, user| request.header("Impersonate-User", user));
     let request = match body {
         Some((content_type, body)) => request.header(header::CONTENT_TYPE, content_type).body(body.to_string().into()),
         None => request.body(Vec::new()),
     };
     let request = request.map_err(|error| Error::Invalid(error.to_string()))?;
-    let reply = tokio::time::timeout(REQUEST_DEADLINE, client.request_text(request)).await;
-    let text = reply.map_err(|_| Error::Unavailable("the request timed out".to_owned()))??;
+    let span = tracing::trace_span!(target: SPANS, "kubernetes", http.request.method = %method, url.path = request.uri().path(), "error.type" = Empty);
+    let reply =
+        match tokio::time::timeout(REQUEST_DEADLINE, client.request_text(request)).instrument(span.clone()).await {
+            Ok(reply) => reply.map_err(Error::from),
+            Err(_) => Err(Error::Unavailable("the request timed out".to_owned())),
+        };
+    metrics::request(&method, reply.as_ref().err().map_or("ok", Error::word));
+    if let Err(error) = &reply {
+        span.record("error.type", error.word());
+    }
+    let text = reply?;
     // kube's own decoding would log the whole body on a mismatch, and the body may be a Secret.
     serde_json::from_str(&text)
         .map_err(|error| Error::Unavailable(format!("unreadable reply ({:?})", error.classify())))

@@ -9,17 +9,15 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
     Api, Error,
+    filter::Filter,
     store::{Entry, Store, version_number},
     watch::{self, Event},
+    writer::Author,
 };
 
 /// A watched copy of one kind, and the way to write it. Reads show this process's writes at once.
 #[derive(Clone)]
-pub struct Cache(
-    pub(crate) Arc<Shared>,
-    /// The field manager, if it is not Corbel's.
-    pub(crate) Option<Arc<str>>,
-);
+pub struct Cache(pub(crate) Arc<Shared>, pub(crate) Author);
 
 pub(crate) struct Shared {
     pub(crate) contents: Arc<Contents>,
@@ -32,7 +30,7 @@ type Listener = dyn Fn(&Change<'_>) + Send + Sync;
 
 pub(crate) struct Contents {
     pub(crate) api: Api,
-    pub(crate) mark: Option<&'static str>,
+    pub(crate) filter: Filter,
     pub(crate) store: Mutex<Store>,
     listeners: Mutex<Vec<Weak<Listener>>>,
 }
@@ -63,13 +61,19 @@ impl Change<'_> {
     }
 }
 
+impl From<Arc<Shared>> for Cache {
+    fn from(shared: Arc<Shared>) -> Self {
+        Self(shared, Author::default())
+    }
+}
+
 impl Cache {
-    pub(crate) fn start(api: Api, mark: Option<&'static str>) -> Self {
-        let contents = Arc::new(Contents { api, mark, store: Mutex::default(), listeners: Mutex::default() });
+    pub(crate) fn start(api: Api, filter: Filter) -> Self {
+        let contents = Arc::new(Contents { api, filter, store: Mutex::default(), listeners: Mutex::default() });
         let (report, state) = tokio::sync::watch::channel(None);
         let stop = CancellationToken::new();
         tokio::spawn(stop.clone().run_until_cancelled_owned(contents.clone().mirror(report)));
-        Self(Arc::new(Shared { contents, state, _stop_watch: stop.drop_guard() }), None)
+        Arc::new(Shared { contents, state, _stop_watch: stop.drop_guard() }).into()
     }
 
     /// Uncached requests for the same kind.
@@ -102,8 +106,11 @@ impl Cache {
 
     /// All objects, in the order of their keys. Each is decoded anew.
     pub fn list(&self) -> Vec<Object> {
-        let texts: Vec<Arc<str>> = self.0.contents.store.lock().all().map(|entry| entry.json.clone()).collect();
-        texts.iter().map(|json| self.api().parse(json)).collect()
+        self.texts().iter().map(|json| self.api().parse(json)).collect()
+    }
+
+    pub(crate) fn texts(&self) -> Vec<Arc<str>> {
+        self.0.contents.store.lock().all().map(|entry| entry.json.clone()).collect()
     }
 
     /// The objects on which the cache's label has this value.
@@ -127,18 +134,19 @@ impl Cache {
 
 impl Contents {
     async fn mirror(self: Arc<Self>, report: Sender<Option<Result<(), Error>>>) {
+        let (mark, selector) = (self.filter.mark, self.filter.parameter());
         let mut failures = 0;
         loop {
             let mut entries = Vec::new();
-            let listed =
-                self.api.pages(None, self.mark, |json| entries.extend(Entry::new(json.get(), self.mark))).await;
+            let listed = self.api.pages(None, &selector, |json| entries.extend(Entry::new(json.get(), mark))).await;
             let error = match listed {
                 Ok(version) => {
                     failures = 0;
                     let changed = self.store.lock().listed(entries, version_number(&version));
                     report.send_replace(Some(Ok(())));
                     changed.iter().for_each(|entry| self.notify(entry, false));
-                    watch::follow(&self.api, self.mark, watch::WHOLE_OBJECTS, version, |event| self.take(event)).await
+                    watch::follow(&self.api, None, &selector, watch::WHOLE_OBJECTS, version, |event| self.take(event))
+                        .await
                 }
                 Err(error) => {
                     failures += 1;
@@ -157,7 +165,7 @@ impl Contents {
 
     fn take(&self, event: Event<'_>) {
         let (Event::Changed(json) | Event::Deleted(json)) = event;
-        let Some(entry) = Entry::new(json, self.mark) else { return };
+        let Some(entry) = Entry::new(json, self.filter.mark) else { return };
         let is_echo = match event {
             Event::Changed(_) => self.store.lock().watched(entry.clone()),
             Event::Deleted(_) => {

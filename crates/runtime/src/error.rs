@@ -26,6 +26,17 @@ pub enum Error {
 }
 
 impl Error {
+    /// What metrics and traces may say of it. Its message could echo a Secret.
+    pub(crate) fn word(&self) -> &'static str {
+        match self {
+            Self::NotFound(_) | Self::NotServed(_) => "not_found",
+            Self::Conflict(_) => "conflict",
+            Self::Forbidden(_) => "forbidden",
+            Self::Invalid(_) => "invalid",
+            Self::Unavailable(_) => "unavailable",
+        }
+    }
+
     /// How this shows in the status of the object whose pass it ended.
     pub fn health(&self) -> Health {
         let message = self.to_string();

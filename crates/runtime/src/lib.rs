@@ -1,4 +1,4 @@
-//! What every Corbel controller shares: caches, a queue, a writer and events.
+//! What every Corbel controller shares: caches, a queue, a writer, events, leases and metrics.
 //!
 //! A controller takes a [`Cache`] for each kind that it owns, turns the cache's changes into keys on a [`Queue`], and
 //! writes through the cache, so that its next pass sees its own writes. Objects that belong to others are read with
@@ -6,11 +6,17 @@
 
 mod api;
 mod cache;
+mod election;
 mod error;
 mod events;
+mod fence;
+mod filter;
 mod kinds;
+mod lease;
+pub mod metrics;
 mod queue;
 mod references;
+mod shard;
 mod store;
 mod watch;
 mod writer;
@@ -18,37 +24,67 @@ mod writer;
 use std::{
     collections::HashMap,
     sync::{Arc, Weak},
+    time::Duration,
 };
 
-use corbel_api::{Object, Query, TypeRef};
+use corbel_api::{GroupKind, Object, Query, TypeRef, keys};
 use parking_lot::Mutex;
 
 pub use api::Api;
 pub use cache::{Cache, Change, Subscription};
+pub use election::Election;
 pub use error::Error;
 pub use events::Severity;
+use filter::Filter;
+pub use lease::Lease;
 pub use queue::{Next, Queue, Waker};
+pub use shard::Shard;
+
+/// The `tracing` target of the spans that make up traces. They cost nothing unless a subscriber asks for it.
+pub const SPANS: &str = "spans";
+
+/// Longer than the pause between two looks of a controller that waits for a kind's claims.
+const SURVEY_LIFETIME: Duration = Duration::from_secs(45);
+
+/// How a process differs from one that does everything, in its own name.
+#[derive(Default)]
+pub struct Options {
+    /// Its share of the claims.
+    pub shard: Option<Shard>,
+    /// The ServiceAccount, in each claim's namespace, as which children are written.
+    pub impersonate: Option<String>,
+}
 
 /// One process's connection to a cluster. Clones share everything.
 #[derive(Clone)]
 pub struct Runtime(Arc<Shared>);
 
-type CacheKey = (TypeRef, Option<&'static str>);
+type CacheKey = (TypeRef, Filter);
 
 struct Shared {
     client: kube::Client,
     installation_id: String,
+    options: Options,
     kinds: kinds::Kinds,
     caches: Mutex<HashMap<CacheKey, Weak<cache::Shared>>>,
     references: references::References,
+    /// The caches whose objects the metrics count by state.
+    counted: Mutex<HashMap<GroupKind, (metrics::Role, Weak<cache::Shared>)>>,
 }
 
 impl Runtime {
     /// Nothing is requested until a kind is first used.
     pub fn new(client: kube::Client, installation_id: impl Into<String>) -> Self {
+        Self::with_options(client, installation_id, Options::default())
+    }
+
+    /// As [`Runtime::new`], for a shard or with impersonation.
+    pub fn with_options(client: kube::Client, installation_id: impl Into<String>, options: Options) -> Self {
         Self(Arc::new(Shared {
             client,
             installation_id: installation_id.into(),
+            options,
+            counted: Mutex::default(),
             kinds: kinds::Kinds::default(),
             caches: Mutex::default(),
             references: references::References::default(),
@@ -58,6 +94,16 @@ impl Runtime {
     /// Names this installation in derived names and cloud tags.
     pub fn installation_id(&self) -> &str {
         &self.0.installation_id
+    }
+
+    /// This process's share of the claims, unless it has them all whatever their labels say.
+    pub fn shard(&self) -> Option<&Shard> {
+        self.0.options.shard.as_ref()
+    }
+
+    /// The user as whom the children of a claim in `namespace` are written, if that is not Corbel.
+    pub fn author_in(&self, namespace: &str) -> Option<String> {
+        self.0.options.impersonate.as_ref().map(|account| format!("system:serviceaccount:{namespace}:{account}"))
     }
 
     /// Uncached requests for one kind.
@@ -73,13 +119,41 @@ impl Runtime {
 
     /// The shared cache of a kind: of all its objects, or of those that have the label `mark`.
     ///
-    /// The watch runs while any clone of the cache lives. Await [`Cache::synced`] before reading.
+    /// The watch runs while any clone of the cache lives. Await [`Cache::synced`] before reading. A shard's cache of
+    /// claims' children has only those of its own claims, and labels the ones that it writes.
     pub async fn cache(&self, type_ref: &TypeRef, mark: Option<&'static str>) -> Result<Cache, Error> {
+        let share = self.share(keys::SHARD).filter(|_| mark == Some(keys::CLAIM_ID));
+        self.filtered(type_ref, Filter { mark, share }).await
+    }
+
+    /// The cache of the claims of a kind that this process serves.
+    pub async fn own_claims(&self, type_ref: &TypeRef) -> Result<Cache, Error> {
+        self.filtered(type_ref, Filter { mark: None, share: self.share(keys::ACTIVE_SHARD) }).await
+    }
+
+    /// The cache of every shard's claims of a kind. A shard keeps it only while it is asked for again and again.
+    pub async fn all_claims(&self, type_ref: &TypeRef) -> Result<Cache, Error> {
+        let cache = self.filtered(type_ref, Filter::default()).await?;
+        if self.shard().is_some() {
+            let kept = cache.clone();
+            tokio::spawn(async move {
+                tokio::time::sleep(SURVEY_LIFETIME).await;
+                drop(kept);
+            });
+        }
+        Ok(cache)
+    }
+
+    fn share(&self, label: &'static str) -> Option<(&'static str, Option<String>)> {
+        self.shard().map(|shard| (label, shard.name().map(str::to_owned)))
+    }
+
+    async fn filtered(&self, type_ref: &TypeRef, filter: Filter) -> Result<Cache, Error> {
         let api = self.api(type_ref).await?;
         let mut caches = self.0.caches.lock();
-        let slot = caches.entry((type_ref.clone(), mark)).or_default();
-        Ok(slot.upgrade().map(|shared| Cache(shared, None)).unwrap_or_else(|| {
-            let cache = Cache::start(api, mark);
+        let slot = caches.entry((type_ref.clone(), filter.clone())).or_default();
+        Ok(slot.upgrade().map(Cache::from).unwrap_or_else(|| {
+            let cache = Cache::start(api, filter);
             *slot = Arc::downgrade(&cache.0);
             cache
         }))
@@ -96,6 +170,28 @@ impl Runtime {
     /// Drops the answers that only `waker` asked for. Call it when its object is gone.
     pub fn forget_reads(&self, waker: &Waker) {
         self.0.references.forget(waker);
+    }
+
+    /// Has the metrics count a cache's objects by state, for as long as the cache lives.
+    pub fn count(&self, role: metrics::Role, cache: &Cache) {
+        let kind = cache.api().type_ref();
+        role.announce(kind);
+        self.0.counted.lock().insert(kind.group_kind(), (role, Arc::downgrade(&cache.0)));
+    }
+
+    /// All metrics, in the OpenMetrics text format. This reads every counted object, so it blocks for a while.
+    pub fn metrics(&self) -> String {
+        let (census, now) = (metrics::Census::new(), jiff::Timestamp::now());
+        let live = |shared: &Weak<cache::Shared>| shared.upgrade().map(Cache::from);
+        let counted: Vec<_> =
+            self.0.counted.lock().values().filter_map(|(role, one)| Some((*role, live(one)?))).collect();
+        for (role, cache) in counted {
+            census.count(role, cache.api().type_ref(), cache.texts().iter().map(AsRef::as_ref), now);
+        }
+        let caches: Vec<Cache> = self.0.caches.lock().values().filter_map(live).collect();
+        let sizes = caches.iter().map(|cache| (cache.api().type_ref().clone(), cache.texts().len()));
+        sizes.chain(self.0.references.sizes()).for_each(|(kind, size)| census.count_cached(&kind, size));
+        metrics::encode(&census.registry)
     }
 
     /// Records an event on `object`. Call it on transitions only; a failure is logged and otherwise ignored.

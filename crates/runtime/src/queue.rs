@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use corbel_api::ObjectKey;
+use corbel_api::{ObjectKey, TypeRef};
 use parking_lot::Mutex;
 use tokio::{
     sync::Notify,
@@ -15,6 +15,9 @@ use tokio::{
     time::{Instant, sleep_until, timeout},
 };
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use crate::{SPANS, fence::FENCE, metrics::QueueMetrics};
 
 const PASS_DEADLINE: Duration = Duration::from_secs(300);
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
@@ -37,6 +40,8 @@ pub struct Queue(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
+    /// What metrics and traces call the controller.
+    name: Option<String>,
     state: Mutex<State>,
     added: Notify,
 }
@@ -46,7 +51,8 @@ struct State {
     /// Namespaces with waiting objects, in the order of their turns.
     turns: VecDeque<Option<String>>,
     lines: HashMap<Option<String>, VecDeque<ObjectKey>>,
-    waiting: HashSet<ObjectKey>,
+    /// With the time since which each has waited.
+    waiting: HashMap<ObjectKey, Instant>,
     running: HashSet<ObjectKey>,
     timers: BTreeSet<(Instant, ObjectKey)>,
     due: HashMap<ObjectKey, Instant>,
@@ -61,6 +67,11 @@ pub struct Waker {
 }
 
 impl Queue {
+    /// A queue whose metrics and traces are named after the kind of its objects.
+    pub fn of(kind: &TypeRef) -> Self {
+        Self(Arc::new(Shared { name: Some(kind.group_kind().to_string()), ..Shared::default() }))
+    }
+
     /// Asks for a pass. If one is running, another follows it.
     pub fn add(&self, key: ObjectKey) {
         self.0.state.lock().add(key);
@@ -73,28 +84,49 @@ impl Queue {
     }
 
     /// Runs passes until `stop`, then lets those under way finish. A pass that panics or hangs affects only itself.
+    ///
+    /// Half as many passes again may run for namespaces that have none, so that one's slow passes hold up no other.
     pub async fn run<F>(&self, concurrency: usize, stop: &CancellationToken, pass: impl Fn(ObjectKey) -> F)
     where
         F: Future<Output = Next> + Send + 'static,
     {
         let mut passes = JoinSet::new();
         let mut keys = HashMap::new();
+        let controller = self.0.name.as_deref().unwrap_or("other");
+        let metrics = QueueMetrics::of(controller);
+        let mut shown = (0, 0);
+        // Queues may share a name, so each adds its own part.
+        let mut show = |depth: usize, running: usize| {
+            let before = std::mem::replace(&mut shown, (depth as i64, running as i64));
+            metrics.depth.inc_by(shown.0 - before.0);
+            metrics.running.inc_by(shown.1 - before.1);
+        };
         while !stop.is_cancelled() {
             let next_timer = self.0.state.lock().fire_timers();
-            while passes.len() < concurrency {
-                let Some(key) = self.0.state.lock().take() else { break };
-                keys.insert(passes.spawn(timeout(PASS_DEADLINE, pass(key.clone()))).id(), key);
+            while passes.len() < concurrency + concurrency / 2 {
+                let Some((key, since)) = self.0.state.lock().take(passes.len() >= concurrency) else { break };
+                metrics.wait.observe(since.elapsed().as_secs_f64());
+                let span = tracing::trace_span!(target: SPANS, parent: None, "pass", controller, object = %key);
+                let pass = timeout(PASS_DEADLINE, FENCE.guard(pass(key.clone()))).instrument(span);
+                keys.insert(passes.spawn(pass).id(), (key, Instant::now()));
             }
+            show(self.0.state.lock().waiting.len(), passes.len());
             tokio::select! {
                 Some(ended) = passes.join_next_with_id() => {
                     let (id, next) = match ended {
                         Ok((id, next)) => (id, next.ok()),
                         Err(panic) => (panic.id(), None),
                     };
-                    let Some(key) = keys.remove(&id) else { continue };
-                    if next.is_none() {
-                        tracing::error!(object = %key, "a pass panicked or ran out of time");
-                    }
+                    let Some((key, started)) = keys.remove(&id) else { continue };
+                    metrics.duration.observe(started.elapsed().as_secs_f64());
+                    match next {
+                        Some(Next::Idle | Next::After(_)) => metrics.done.inc(),
+                        Some(Next::Backoff) => metrics.retried.inc(),
+                        None => {
+                            tracing::error!(controller, object = %key, "a pass panicked or ran out of time");
+                            metrics.aborted.inc()
+                        }
+                    };
                     self.0.state.lock().finish(key, next.unwrap_or(Next::Backoff));
                 }
                 () = self.0.added.notified() => {}
@@ -102,13 +134,18 @@ impl Queue {
                 () = stop.cancelled() => {}
             }
         }
+        show(0, 0);
         while passes.join_next().await.is_some() {}
     }
 }
 
 impl State {
     fn add(&mut self, key: ObjectKey) {
-        if self.waiting.insert(key.clone()) && !self.running.contains(&key) {
+        if self.waiting.contains_key(&key) {
+            return;
+        }
+        self.waiting.insert(key.clone(), Instant::now());
+        if !self.running.contains(&key) {
             self.line_up(key);
         }
     }
@@ -121,8 +158,11 @@ impl State {
         line.push_back(key);
     }
 
-    fn take(&mut self) -> Option<ObjectKey> {
-        let namespace = self.turns.pop_front()?;
+    /// The next object, and since when it has waited.
+    fn take(&mut self, from_idle_namespace: bool) -> Option<(ObjectKey, Instant)> {
+        let is_busy = |namespace: &Option<String>| self.running.iter().any(|key| key.namespace == *namespace);
+        let turn = self.turns.iter().position(|namespace| !from_idle_namespace || !is_busy(namespace))?;
+        let namespace = self.turns.remove(turn)?;
         let line = self.lines.get_mut(&namespace)?;
         let key = line.pop_front()?;
         if line.is_empty() {
@@ -133,9 +173,9 @@ impl State {
         if let Some(due) = self.due.remove(&key) {
             self.timers.remove(&(due, key.clone()));
         }
-        self.waiting.remove(&key);
+        let since = self.waiting.remove(&key)?;
         self.running.insert(key.clone());
-        Some(key)
+        Some((key, since))
     }
 
     fn finish(&mut self, key: ObjectKey, next: Next) {
@@ -149,7 +189,7 @@ impl State {
                 Some(backoff(failures))
             }
         };
-        if self.waiting.contains(&key) {
+        if self.waiting.contains_key(&key) {
             self.line_up(key);
         } else if let Some(due) = delay.and_then(|delay| Instant::now().checked_add(delay)) {
             self.due.insert(key.clone(), due);
@@ -234,6 +274,27 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
+    async fn a_namespace_whose_passes_hang_holds_up_no_other() {
+        let (queue, stop, started) = (Queue::default(), CancellationToken::new(), Mutex::new(Vec::new()));
+        (0..10).for_each(|number| queue.add(key("slow", &number.to_string())));
+        let pass = |key: ObjectKey| {
+            started.lock().push(key.to_string());
+            async {
+                tokio::time::sleep(Duration::from_secs(60)).await;
+                Next::Idle
+            }
+        };
+        let latecomers = async {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            [key("a", "1"), key("a", "2"), key("b", "1"), key("c", "1")].into_iter().for_each(|key| queue.add(key));
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            stop.cancel();
+        };
+        tokio::join!(queue.run(4, &stop, pass), latecomers);
+        assert_eq!(started.into_inner(), ["slow/0", "slow/1", "slow/2", "slow/3", "a/1", "b/1"]);
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn a_panic_backs_off_and_spares_the_others() {
         let queue = Queue::default();
         queue.add(key("a", "poisoned"));
@@ -248,10 +309,10 @@ mod tests {
     fn a_change_during_a_pass_brings_another_after_it() {
         let mut state = State::default();
         state.add(key("a", "1"));
-        let running = state.take().unwrap();
+        let (running, _) = state.take(false).unwrap();
         state.add(running.clone());
-        assert_eq!(state.take(), None);
+        assert_eq!(state.take(false), None);
         state.finish(running.clone(), Next::Idle);
-        assert_eq!(state.take(), Some(running));
+        assert_eq!(state.take(false).unwrap().0, running);
     }
 }

@@ -62,6 +62,13 @@ impl References {
         }
     }
 
+    /// How many objects of each kind are kept.
+    pub(crate) fn sizes(&self) -> Vec<(TypeRef, usize)> {
+        let size =
+            |answers: &Answers| answers.lock().by_query.values().filter_map(|memo| memo.answer.get()).flatten().count();
+        self.kinds.lock().iter().filter_map(|(kind, watched)| Some((kind.clone(), size(watched.get()?)))).collect()
+    }
+
     fn watch_of(&self, type_ref: &TypeRef) -> Arc<OnceCell<Answers>> {
         let mut kinds = self.kinds.lock();
         let watched = kinds.entry(type_ref.clone()).or_default();
@@ -95,7 +102,7 @@ async fn start_watch(api: &Api) -> Result<Answers, Error> {
             let (Event::Changed(json) | Event::Deleted(json)) = event;
             shared.lock().invalidate(api.type_ref(), &api.parse(json));
         };
-        let error = watch::follow(&api, None, watch::METADATA_ONLY, page.metadata.resource_version, deliver).await;
+        let error = watch::follow(&api, None, "", watch::METADATA_ONLY, page.metadata.resource_version, deliver).await;
         tracing::debug!(kind = %api.type_ref(), %error, "reading referenced objects again");
         tokio::time::sleep(watch::relist_delay(1)).await;
         let ended = std::mem::replace(&mut *shared.lock(), Memos { watch_ended: true, ..Memos::default() });

@@ -17,7 +17,7 @@ pub(crate) struct Entry {
     uid: Box<str>,
     version: u64,
     pub(crate) mark: Option<Box<str>>,
-    /// We have deleted it, and the watch has yet to say so.
+    /// We have deleted it or handed it over, and the watch has yet to say so.
     deleted: bool,
 }
 
@@ -136,6 +136,13 @@ impl Store {
         }
     }
 
+    /// Hides an object that left for another shard at `version`, unless it has come back since.
+    pub(crate) fn left(&mut self, key: &ObjectKey, version: u64) {
+        if let Some(stored) = self.entries.get_mut(key).filter(|stored| stored.version < version) {
+            stored.deleted = true;
+        }
+    }
+
     fn insert(&mut self, entry: Entry) {
         self.remove(&entry.key);
         if let Some(mark) = &entry.mark {
@@ -201,6 +208,18 @@ mod tests {
         store.replied(entry("a", "2", 4));
         store.watched_deletion(&entry("a", "1", 3));
         assert_eq!(contents(&store), [("a", 4)]);
+    }
+
+    #[test]
+    fn an_object_that_was_handed_over_is_hidden_until_it_comes_back() {
+        let (mut store, key) = (Store::default(), ObjectKey::new(None, "a"));
+        store.watched(entry("a", "1", 1));
+        store.left(&key, 2);
+        assert_eq!(contents(&store), []);
+        store.watched_deletion(&entry("a", "1", 2));
+        store.watched(entry("a", "1", 3));
+        store.left(&key, 2);
+        assert_eq!(contents(&store), [("a", 3)]);
     }
 
     #[test]

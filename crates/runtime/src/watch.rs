@@ -10,7 +10,7 @@ use http::{Request, header};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::{Api, Error, api::selector_parameter};
+use crate::{Api, Error};
 
 const SERVER_TIMEOUT: Duration = Duration::from_secs(290);
 /// The server sends a bookmark each minute, so a longer silence is a dead connection.
@@ -39,14 +39,15 @@ struct Versioned {
 /// Delivers events after `version` for as long as none is missed. When it returns, the caller must list again.
 pub(crate) async fn follow(
     api: &Api,
-    selector: Option<&str>,
+    namespace: Option<&str>,
+    selector: &str,
     accept: &str,
     mut version: String,
     mut deliver: impl FnMut(Event<'_>),
 ) -> Error {
     loop {
         let started = tokio::time::Instant::now();
-        if let Err(error) = follow_once(api, selector, accept, &mut version, &mut deliver).await {
+        if let Err(error) = follow_once(api, namespace, selector, accept, &mut version, &mut deliver).await {
             return api.for_collection(error);
         }
         // A server that closes each watch at once must not be asked in a tight loop.
@@ -56,16 +57,16 @@ pub(crate) async fn follow(
 
 async fn follow_once(
     api: &Api,
-    selector: Option<&str>,
+    namespace: Option<&str>,
+    selector: &str,
     accept: &str,
     version: &mut String,
     deliver: &mut impl FnMut(Event<'_>),
 ) -> Result<(), Error> {
     let path = format!(
-        "{}?watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={version}{}",
-        api.collection_path(None)?,
+        "{}?watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={version}{selector}",
+        api.collection_path(namespace)?,
         SERVER_TIMEOUT.as_secs(),
-        selector_parameter(selector),
     );
     let request = Request::get(path).header(header::ACCEPT, accept).body(Vec::new()).map_err(unavailable)?;
     let body = tokio::time::timeout(SILENCE_LIMIT, api.client.request_stream(request)).await.map_err(unavailable)??;

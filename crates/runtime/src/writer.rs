@@ -1,20 +1,39 @@
 //! Writes. Each carries a precondition, so that none reaches an object other than the one that was read.
 
+use std::sync::Arc;
+
 use corbel_api::{Object, ObjectKey, keys::FIELD_MANAGER};
 use http::Method;
 use serde_json::{Value, json, value::RawValue};
 
-use crate::{Cache, Error, api::encode, store::Entry};
+use crate::{
+    Cache, Error,
+    api::{encode, send_as},
+    store::{Entry, version_number},
+};
 
 const APPLY: &str = "application/apply-patch+yaml";
 const MERGE: &str = "application/merge-patch+json";
 const JSON: &str = "application/json";
 
+/// In whose name writes are made, where that is not Corbel's.
+#[derive(Clone, Default)]
+pub(crate) struct Author {
+    manager: Option<Arc<str>>,
+    user: Option<Arc<str>>,
+}
+
 impl Cache {
     /// The same cache, whose writes go under another field manager than Corbel's if one is given.
     #[must_use]
     pub fn managed_by(self, manager: Option<&str>) -> Self {
-        Self(self.0, manager.map(Into::into))
+        Self(self.0, Author { manager: manager.map(Into::into), ..self.1 })
+    }
+
+    /// The same cache, whose writes have only the rights of `user` if one is given.
+    #[must_use]
+    pub fn written_as(self, user: Option<&str>) -> Self {
+        Self(self.0, Author { user: user.map(Into::into), ..self.1 })
     }
 
     /// Creates an object that merge patches will maintain, or fails with [`Error::Conflict`] if the name is taken.
@@ -22,7 +41,13 @@ impl Cache {
     /// Unlike an apply, this drops unknown fields instead of refusing them.
     pub async fn post(&self, body: &Value) -> Result<Object, Error> {
         let collection = self.api().collection_path(body["metadata"]["namespace"].as_str())?;
-        self.write(Method::POST, &format!("{collection}?{}", self.manager()), JSON, body).await
+        self.write(
+            Method::POST,
+            &format!("{collection}?{}", self.manager()),
+            JSON,
+            &self.0.contents.filter.stamp(body.clone()),
+        )
+        .await
     }
 
     /// Creates an object, or fails with [`Error::Conflict`] if the name is taken.
@@ -97,7 +122,7 @@ impl Cache {
         let cached = self.get(key);
         let live = self.api().get(key).await?;
         match (&live, cached) {
-            (Some(live), _) => self.remember(&live.to_string()),
+            (Some(live), _) => self.remember(live, &live.to_string()),
             (None, Some(cached)) => self.hide(&cached),
             (None, None) => {}
         }
@@ -105,31 +130,33 @@ impl Cache {
     }
 
     fn manager(&self) -> String {
-        format!("fieldManager={}", encode(self.1.as_deref().unwrap_or(FIELD_MANAGER)))
+        format!("fieldManager={}", encode(self.1.manager.as_deref().unwrap_or(FIELD_MANAGER)))
     }
 
     async fn send_apply(&self, key: &ObjectKey, body: Value) -> Result<Object, Error> {
         let path = format!("{}?{}&force=true", self.api().object_path(key)?, self.manager());
-        self.write(Method::PATCH, &path, APPLY, &body).await
+        self.write(Method::PATCH, &path, APPLY, &self.0.contents.filter.stamp(body)).await
     }
 
     async fn write(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<Object, Error> {
         tracing::debug!(%method, path, "write");
-        let reply: Box<RawValue> = self.api().send(method, path, Some((content_type, body))).await?;
+        let reply: Box<RawValue> =
+            send_as(&self.api().client, self.1.user.as_deref(), method, path, Some((content_type, body))).await?;
         let object = self.api().parse(reply.get());
         if is_finalized(&object) {
             self.hide(&object);
         } else {
-            self.remember(reply.get());
+            self.remember(&object, reply.get());
         }
         Ok(object)
     }
 
-    fn remember(&self, json: &str) {
+    fn remember(&self, object: &Object, json: &str) {
         let contents = &self.0.contents;
-        if let Some(entry) =
-            Entry::new(json, contents.mark).filter(|entry| entry.mark.is_some() || contents.mark.is_none())
-        {
+        let mark = contents.filter.mark;
+        if !contents.filter.is_in_share(object) {
+            contents.store.lock().left(&object.key(), version_number(object.resource_version()));
+        } else if let Some(entry) = Entry::new(json, mark).filter(|entry| entry.mark.is_some() || mark.is_none()) {
             contents.store.lock().replied(entry);
         }
     }

@@ -54,6 +54,8 @@ pub(super) fn complete(
     metadata.insert("name".to_owned(), json!(address.key.name));
     metadata.extend(address.key.namespace.iter().map(|namespace| ("namespace".to_owned(), json!(namespace))));
     let labels = map_at(metadata, "labels").map_err(failed)?;
+    // A template may copy its claim's labels, but a child's shard is for the controller to say.
+    labels.retain(|label, _| label != keys::SHARD && label != keys::ACTIVE_SHARD);
     labels.insert(keys::CLAIM_ID.to_owned(), json!(claim.id));
     labels.insert(keys::CLAIM_NAME.to_owned(), json!(naming::label_value(&claim.owner.key.name)));
     annotate(claim, resource, is_nested, map_at(metadata, "annotations").map_err(failed)?)?;
