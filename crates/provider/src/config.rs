@@ -122,10 +122,26 @@ pub(crate) async fn resolve<P: Provider>(
     let mut secrets = Vec::new();
     for reference in P::secrets(&spec.provider) {
         let key = reference.key(&config)?;
-        let missing = || Error::retry("NoCredentials", format!("Secret {key}, which {config:?} names, does not exist"));
+        let missing = || no_credentials(&key, &config);
         secrets.push((reference.clone(), read(runtime, waker, TypeRef::secret(), &key).await?.ok_or_else(missing)?));
     }
     Ok((spec, Credentials { config, secrets }))
+}
+
+/// Connects through a provider config outside any controller, reading its Secrets once.
+pub async fn connect<P: Provider>(provider: &P, runtime: &Runtime, config: Object) -> Result<P::Connection> {
+    let spec = parse::<P>(&config)?;
+    let mut secrets = Vec::new();
+    for reference in P::secrets(&spec.provider) {
+        let key = reference.key(&config)?;
+        let secret = runtime.api(&TypeRef::secret()).await?.get(&key).await?;
+        secrets.push((reference.clone(), secret.ok_or_else(|| no_credentials(&key, &config))?));
+    }
+    provider.connect(&spec.provider, &Credentials { config, secrets }).await
+}
+
+fn no_credentials(secret: &ObjectKey, config: &Object) -> Error {
+    Error::retry("NoCredentials", format!("Secret {secret}, which {config:?} names, does not exist"))
 }
 
 pub(crate) async fn read(runtime: &Runtime, waker: &Waker, kind: TypeRef, key: &ObjectKey) -> Result<Option<Object>> {

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use corbel_api::{ObjectKey, TypeRef, naming::ClaimRef};
-use corbel_runtime::{Cache, Next, Queue, Runtime};
+use corbel_runtime::{Cache, Next, Queue, Runtime, metrics::Role};
 use futures::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -90,7 +90,8 @@ impl<K: Kind> Controller<K> {
     async fn run(shared: Arc<Shared<K::Provider>>) {
         let (kind, stop) = (type_ref::<K::Provider>(K::KIND), shared.options.stop.clone());
         let Some(objects) = stop.run_until_cancelled(synced_cache(&shared.runtime, &kind, None)).await else { return };
-        let controller = Arc::new(Self { shared, objects, queue: Queue::default(), memories: Mutex::default() });
+        shared.runtime.count(Role::Managed, &objects);
+        let controller = Arc::new(Self { shared, objects, queue: Queue::of(&kind), memories: Mutex::default() });
 
         let (queue, usage_changed) = (controller.queue.clone(), controller.shared.usage.changed.clone());
         let _objects = controller.objects.subscribe(move |change| {

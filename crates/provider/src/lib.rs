@@ -18,7 +18,7 @@ mod secrets;
 mod usage;
 
 pub use change::{Difference, Differences, EFFECTS_ANNOTATION, Effect};
-pub use config::{Credentials, SecretRef};
+pub use config::{Credentials, SecretRef, connect};
 pub use controller::{Controllers, Options};
 pub use crd::{config_crds, crd};
 pub use error::{Error, Result};

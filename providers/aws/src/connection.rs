@@ -1,7 +1,7 @@
 //! From a provider config to clients, with one rate limiter and one set of listings for each account and region.
 
 use std::{
-    any::{Any, TypeId},
+    any::{Any, TypeId, type_name},
     collections::HashMap,
     error::Error as StdError,
     num::NonZeroU32,
@@ -19,13 +19,14 @@ use aws_sdk_rds::{
 };
 use corbel_api::ObjectKey;
 use corbel_provider::{Credentials, Error, Provider, Result, SecretRef};
+use corbel_runtime::metrics::{CallResult, CloudCall};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
 use tokio::{sync::OnceCell, time::Instant};
 
 use crate::{
     config::{Config, RegionName, Role, Source},
-    error::classify,
+    error::{call_result, classify},
 };
 
 const DEFAULT_RATE: NonZeroU32 = NonZeroU32::new(10).unwrap();
@@ -123,8 +124,8 @@ impl Connection {
 
     async fn open(&self, name: &RegionName) -> Result<Region> {
         let sdk = self.sdk_config(name).await;
-        let identity = aws_sdk_sts::Client::new(&sdk).get_caller_identity().send().await;
-        let identity = identity.map_err(|error| classify(&error))?;
+        let identity = aws_sdk_sts::Client::new(&sdk).get_caller_identity().send();
+        let identity = measured(Box::pin(identity)).await?;
         let partition = identity.arn().and_then(|arn| arn.split(':').nth(1)).unwrap_or("aws").to_owned();
         let id = identity.account.unwrap_or_default();
         let mut accounts = self.accounts.lock();
@@ -210,9 +211,20 @@ impl Region {
         let request = Box::pin(request);
         async move {
             self.account.limiter.until_ready().await;
-            request.await.map_err(|error| classify(&error))
+            measured(request).await
         }
     }
+}
+
+async fn measured<T, E: ProvideErrorMetadata + StdError + 'static>(
+    request: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+) -> Result<T> {
+    // The SDK names each operation's error type after the operation.
+    let operation = type_name::<E>().rsplit("::").next().unwrap_or_default().trim_end_matches("Error");
+    let call = CloudCall::start("aws", operation);
+    let reply = request.await;
+    call.finish(reply.as_ref().err().map_or(CallResult::Ok, call_result));
+    reply.map_err(|error| classify(&error))
 }
 
 #[derive(Default)]

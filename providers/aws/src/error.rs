@@ -7,6 +7,7 @@ use aws_sdk_rds::{
     error::{ProvideErrorMetadata, SdkError},
 };
 use corbel_provider::{Error, Result};
+use corbel_runtime::metrics::CallResult;
 
 /// Every service's SDK has this same error type.
 pub(crate) fn classify<E: ProvideErrorMetadata + StdError + 'static>(error: &SdkError<E, HttpResponse>) -> Error {
@@ -17,6 +18,20 @@ pub(crate) fn classify<E: ProvideErrorMetadata + StdError + 'static>(error: &Sdk
         (_, Some(status)) => Error::retry("UnexpectedReply", format!("AWS answered with HTTP status {status}")),
         (_, None) => of_failure(error),
     }
+}
+
+/// How a failed call counts in the metrics.
+pub(crate) fn call_result<E: ProvideErrorMetadata>(error: &SdkError<E, HttpResponse>) -> CallResult {
+    match (error.code(), error.raw_response().map(|response| response.status().as_u16())) {
+        (Some(code), _) if is_throttling(code) => CallResult::Throttled,
+        (_, Some(429)) => CallResult::Throttled,
+        (_, Some(..500)) => CallResult::Refused,
+        _ => CallResult::Failed,
+    }
+}
+
+fn is_throttling(code: &str) -> bool {
+    code.contains("Throttl") || matches!(code, "RequestLimitExceeded" | "SlowDown")
 }
 
 /// A call that got no reply. If getting credentials was refused, that refusal is the cause.
@@ -36,7 +51,7 @@ fn of_code(code: &str, message: &str, status: u16) -> Error {
     let reason: String = code.chars().filter(char::is_ascii_alphanumeric).collect();
     let text = format!("{code}: {message}");
     let bare = reason.trim_end_matches("Fault");
-    let throttled = bare.contains("Throttl") || matches!(bare, "RequestLimitExceeded" | "SlowDown" | "RequestTimeout");
+    let throttled = is_throttling(bare) || bare == "RequestTimeout";
     let busy = bare.starts_with("InvalidDB") && bare.ends_with("State");
     if throttled || status >= 500 || status == 429 || bare.starts_with("Insufficient") {
         Error::retry(reason, text)

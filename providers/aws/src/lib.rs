@@ -16,6 +16,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use serde_json::Value;
 
 use crate::connection::Aws;
+pub use crate::rds::survey::{Database, databases};
 
 /// Lists the kinds once, for their CRDs, previews and controllers.
 macro_rules! kinds {

@@ -26,7 +26,7 @@ impl<K: Kind> Pass<'_, K> {
                 return Err(Error::stop("Vanished", message));
             }
             if self.status.at_provider.take().is_some() {
-                self.event(Severity::Warning, "Drift", &format!("{recorded} is gone, and is created again")).await;
+                self.report_drift(&format!("{recorded} is gone, and is created again")).await;
                 self.memory.last_write = None;
             }
         }
@@ -160,7 +160,7 @@ impl<K: Kind> Pass<'_, K> {
         // A kind may also list a follow-up of its own, such as a reboot.
         let of_the_spec = observed.differences.iter().any(|one| Effect::of(&one.field, K::EFFECTS).is_some());
         if self.memory.in_sync_at.take() == Some(self.object.generation()) && of_the_spec {
-            self.event(Severity::Warning, "Drift", &format!("{} was changed elsewhere: {differences}", cx.name)).await;
+            self.report_drift(&format!("{} was changed elsewhere: {differences}", cx.name)).await;
         }
         if !observed.state.accepts_changes() {
             return Ok(Some(unready(cx.name, &observed.state)));

@@ -224,6 +224,11 @@ impl<K: Kind> Pass<'_, K> {
         result.map(|()| true)
     }
 
+    async fn report_drift(&self, note: &str) {
+        corbel_runtime::metrics::drift(&self.object.type_ref());
+        self.event(Severity::Warning, "Drift", note).await;
+    }
+
     async fn event(&self, severity: Severity, reason: &str, note: &str) {
         self.controller.shared.runtime.event(&self.object, severity, reason, note).await;
     }

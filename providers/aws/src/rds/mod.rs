@@ -12,6 +12,7 @@ mod snapshot;
 mod source;
 mod status;
 mod subnet_group;
+pub(crate) mod survey;
 mod version;
 
 use std::sync::Arc;

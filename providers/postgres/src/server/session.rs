@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use corbel_provider::{Error, Result};
+use corbel_runtime::metrics::{CallResult, CloudCall};
 use serde::de::DeserializeOwned;
 use tokio::{
     sync::SemaphorePermit,
@@ -44,7 +45,7 @@ impl Link {
             link.is_unfinished = false;
             Ok(link)
         };
-        within(CONNECT_DEADLINE, open).await
+        within("Connect", CONNECT_DEADLINE, open).await
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -78,7 +79,7 @@ impl<'a> Session<'a> {
         let query = format!("SELECT to_json(found)::text FROM ({query}) found");
         let typed: Vec<_> = parameters.iter().map(|text| (text as &(dyn ToSql + Sync), Type::TEXT)).collect();
         let link = self.begin();
-        let rows = within(CALL_DEADLINE, link.client.query_typed(&query, &typed)).await?;
+        let rows = within("Query", CALL_DEADLINE, link.client.query_typed(&query, &typed)).await?;
         link.is_unfinished = false;
         let decode = |row: &tokio_postgres::Row| {
             let json = row.try_get(0).map_err(|error| classify(&error))?;
@@ -97,7 +98,7 @@ impl<'a> Session<'a> {
             return Ok(());
         }
         let link = self.begin();
-        within(CALL_DEADLINE, link.client.batch_execute(&statements.join(";\n"))).await?;
+        within("Execute", CALL_DEADLINE, link.client.batch_execute(&statements.join(";\n"))).await?;
         link.is_unfinished = false;
         Ok(())
     }
@@ -117,9 +118,20 @@ impl Drop for Session<'_> {
     }
 }
 
-async fn within<T>(deadline: Duration, call: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
+async fn within<T>(
+    operation: &'static str,
+    deadline: Duration,
+    call: impl Future<Output = Result<T, tokio_postgres::Error>>,
+) -> Result<T> {
     let silent = |_| Error::retry("Unreachable", format!("PostgreSQL did not answer within {deadline:?}"));
-    timeout(deadline, call).await.map_err(silent)?.map_err(|error| classify(&error))
+    let measured = CloudCall::start("postgres", operation);
+    let reply = timeout(deadline, call).await;
+    measured.finish(match &reply {
+        Ok(Ok(_)) => CallResult::Ok,
+        Ok(Err(error)) if error.as_db_error().is_some() => CallResult::Refused,
+        _ => CallResult::Failed,
+    });
+    reply.map_err(silent)?.map_err(|error| classify(&error))
 }
 
 #[cfg(test)]
