@@ -19,7 +19,7 @@ const CONCURRENCY: usize = 4;
 const RECHECK_UNKNOWN_KINDS: Duration = Duration::from_secs(30);
 
 pub(crate) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
-    let queue = Queue::default();
+    let queue = Queue::of(&TypeRef::of::<Composition>());
     let _own = platform.compositions.subscribe({
         let queue = queue.clone();
         move |change| {

@@ -32,7 +32,7 @@ pub(crate) async fn ensure(
 
 /// Why an established CRD may not be deleted yet, if it has objects. `noun` is what the message calls them.
 pub(crate) async fn in_use(runtime: &Runtime, crd: &Object, noun: &str) -> Result<Option<Health>, Error> {
-    let cache = runtime.cache(&stored_type(crd), None).await?;
+    let cache = runtime.all_claims(&stored_type(crd)).await?;
     let mut keys = cache.keys();
     if keys.is_empty() && !crd.is_deleting() {
         keys = cache.api().list(None, None).await?.iter().map(Object::key).collect();

@@ -1,17 +1,17 @@
 //! The definition controller: keeps a CRD and a running claim controller for each ClaimDefinition.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use corbel_api::{ClaimDefinition, ClaimDefinitionSpec, DefinitionVersion, Health, Object, ObjectKey, keys};
+use corbel_api::{ClaimDefinition, ClaimDefinitionSpec, Health, Object, ObjectKey, TypeRef, keys};
 use corbel_compose::{Severity, schema::check_definition};
 use corbel_runtime::{Error, Next, Queue};
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Platform, Webhook, claim,
-    crds::{self, is_established, stored_type},
+    Platform, Webhook,
+    claim::Servers,
+    crds::{self, is_established},
     edits::{self, Review},
     status,
 };
@@ -22,32 +22,30 @@ const RECOUNT_CLAIMS: Duration = Duration::from_secs(1);
 struct Controller {
     platform: Arc<Platform>,
     webhook: Webhook,
-    /// By the definition's name.
-    running: Mutex<HashMap<String, claim::Running>>,
+    servers: Servers,
 }
 
 pub(crate) async fn run(platform: Arc<Platform>, webhook: Webhook, stop: &CancellationToken) {
-    let queue = Queue::default();
+    let queue = Queue::of(&TypeRef::of::<ClaimDefinition>());
     // A definition and its CRD have the same name.
     let _subscriptions = [&platform.definitions, &platform.crds].map(|cache| {
         let queue = queue.clone();
         cache.subscribe(move |change| queue.add(change.key.clone()))
     });
-    let controller = Arc::new(Controller { platform, webhook, running: Mutex::default() });
+    let controller = Arc::new(Controller { servers: Servers::new(platform.clone()), platform, webhook });
     let pass = |key: ObjectKey| {
         let controller = controller.clone();
         async move { controller.reconcile(&key).await.unwrap_or_else(|error| status::retry(&key, &error)) }
     };
     queue.run(CONCURRENCY, stop, pass).await;
-    let running = std::mem::take(&mut *controller.running.lock());
-    futures::future::join_all(running.into_values().map(claim::Running::stop)).await;
+    controller.servers.stop_all().await;
 }
 
 impl Controller {
     async fn reconcile(&self, key: &ObjectKey) -> Result<Next, Error> {
         let Platform { runtime, definitions, .. } = &*self.platform;
         let Some(mut object) = definitions.get(key) else {
-            self.stop_serving(&key.name).await;
+            self.servers.stop(&key.name).await;
             return Ok(Next::Idle);
         };
         if !object.is_deleting() {
@@ -93,10 +91,10 @@ impl Controller {
         };
         // Claims go on being served under the CRD as it is, even while an edit of the definition is refused.
         let served = match self.platform.crds.get(&object.key()) {
-            Some(crd) if is_established(&crd) => self.serve(&crd, spec).await,
+            Some(crd) if is_established(&crd) => self.servers.serve(&crd, spec).await,
             Some(_) => Ok(()),
             None => {
-                self.stop_serving(object.name()).await;
+                self.servers.stop(object.name()).await;
                 Ok(())
             }
         };
@@ -149,11 +147,11 @@ impl Controller {
     async fn uninstall(&self, object: &Object) -> Result<Option<Health>, Error> {
         let crds = &self.platform.crds;
         let Some(crd) = crds.get(&object.key()) else {
-            self.stop_serving(object.name()).await;
+            self.servers.stop(object.name()).await;
             return Ok(None);
         };
         if let Some(definition) = object.parse::<ClaimDefinition>().ok().filter(|_| is_established(&crd)) {
-            self.serve(&crd, definition.spec).await?;
+            self.servers.serve(&crd, definition.spec).await?;
             if let Some(health) = crds::in_use(&self.platform.runtime, &crd, "claims").await? {
                 return Ok(Some(health));
             }
@@ -162,32 +160,6 @@ impl Controller {
             crds.delete(&crd).await?;
         }
         Ok(Some(Health::progressing("Deleting", "waiting for the CRD to go")))
-    }
-
-    /// Makes sure that a controller for this very CRD and spec runs, and that its watch works.
-    async fn serve(&self, crd: &Object, spec: ClaimDefinitionSpec) -> Result<(), Error> {
-        let definition = ClaimDefinitionSpec { versions: DefinitionVersion::all_of(crd), ..spec };
-        let served = claim::Served { kind: stored_type(crd), crd_uid: crd.uid().to_owned(), definition };
-        let current =
-            self.running.lock().get(crd.name()).filter(|running| running.serves(&served)).map(claim::Running::claims);
-        let claims = match current {
-            Some(claims) => claims,
-            None => {
-                self.stop_serving(crd.name()).await;
-                let running = claim::Running::start(self.platform.clone(), served).await?;
-                let claims = running.claims();
-                self.running.lock().insert(crd.name().to_owned(), running);
-                claims
-            }
-        };
-        claims.synced().await
-    }
-
-    async fn stop_serving(&self, name: &str) {
-        let running = self.running.lock().remove(name);
-        if let Some(running) = running {
-            running.stop().await;
-        }
     }
 }
 

@@ -9,13 +9,14 @@ pub mod legacy;
 mod reconciler;
 mod revisions;
 mod rollout;
+mod shard;
 mod status;
 mod webhook;
 
 use std::{sync::Arc, time::Duration};
 
 use corbel_api::{ClaimDefinition, Composition, CompositionRevision, ObjectKey, TypeRef, keys};
-use corbel_runtime::{Api, Cache, Error, Runtime};
+use corbel_runtime::{Api, Cache, Error, Runtime, metrics::Role};
 use tokio_util::sync::CancellationToken;
 
 use revisions::Revisions;
@@ -25,7 +26,17 @@ pub use webhook::{Webhook, WebhookOptions};
 pub async fn run(runtime: Runtime, webhook: Webhook, stop: CancellationToken) -> Result<(), Error> {
     let Some(platform) = stop.run_until_cancelled(Platform::connect(runtime)).await else { return Ok(()) };
     let platform = Arc::new(platform?);
+    for cache in [&platform.definitions, &platform.compositions] {
+        platform.runtime.count(Role::Platform, cache);
+    }
     tokio::join!(definition::run(platform.clone(), webhook, &stop), composition::run(platform, &stop));
+    Ok(())
+}
+
+/// As [`run`], for a named shard: it serves claims and nothing else.
+pub async fn run_shard(runtime: Runtime, stop: CancellationToken) -> Result<(), Error> {
+    let Some(platform) = stop.run_until_cancelled(Platform::connect(runtime)).await else { return Ok(()) };
+    shard::run(Arc::new(platform?), &stop).await;
     Ok(())
 }
 

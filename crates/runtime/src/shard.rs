@@ -1,7 +1,8 @@
 //! One process's share of the claims.
 
-use std::{collections::HashSet, time::Duration};
+use std::{collections::HashMap, time::Duration};
 
+use corbel_api::ObjectKey;
 use jiff::Timestamp;
 use tokio::{sync::Mutex, time::Instant};
 
@@ -14,8 +15,8 @@ const LEADERS_LIFETIME: Duration = Duration::from_secs(1);
 pub struct Shard {
     name: Option<String>,
     namespace: String,
-    /// The Leases that had a leader, and when.
-    led: Mutex<Option<(Instant, HashSet<String>)>>,
+    /// Whether each Lease had a leader, and when it was read.
+    led: Mutex<HashMap<String, (bool, Instant)>>,
 }
 
 impl Shard {
@@ -36,12 +37,14 @@ impl Shard {
 
     /// Whether some process serves the shard called `name`.
     pub async fn is_served(&self, runtime: &Runtime, name: Option<&str>) -> Result<bool, Error> {
-        let mut led = self.led.lock().await;
-        if led.as_ref().is_none_or(|(read, _)| read.elapsed() > LEADERS_LIFETIME) {
-            let mut leases = runtime.api(&Lease::type_ref()).await?.list(Some(&self.namespace), None).await?;
-            leases.retain(|lease| Lease::from(Some(lease.clone())).seems_led(Timestamp::now()));
-            *led = Some((Instant::now(), leases.iter().map(|lease| lease.name().to_owned()).collect()));
+        let (mut led, key) = (self.led.lock().await, ObjectKey::new(Some(&self.namespace), &Self::lease(name)));
+        led.retain(|_, (_, read)| read.elapsed() < LEADERS_LIFETIME);
+        if let Some((is_led, _)) = led.get(&key.name) {
+            return Ok(*is_led);
         }
-        Ok(led.as_ref().is_some_and(|(_, leases)| leases.contains(&Self::lease(name))))
+        let lease = Lease::from(runtime.api(&Lease::type_ref()).await?.get(&key).await?);
+        let is_led = lease.seems_led(Timestamp::now());
+        led.insert(key.name, (is_led, Instant::now()));
+        Ok(is_led)
     }
 }

@@ -2,14 +2,19 @@
 
 mod compositions;
 mod gather;
+mod handover;
 mod pass;
 mod record;
 mod router;
+mod servers;
 
 use std::sync::Arc;
 
 use corbel_api::{ClaimDefinitionSpec, ObjectKey, TypeRef, keys};
-use corbel_runtime::{Cache, Error, Queue};
+use corbel_runtime::{
+    Cache, Error, Queue,
+    metrics::{FirstReady, Role},
+};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -19,7 +24,9 @@ use crate::{
     status,
 };
 use compositions::Compositions;
+use handover::Departures;
 use router::Router;
+pub(crate) use servers::Servers;
 
 /// What a controller was started for. It is replaced when any of this changes.
 #[derive(PartialEq)]
@@ -39,6 +46,8 @@ struct Controller {
     compositions: Compositions,
     router: Arc<Router>,
     children: ChildWatches,
+    departures: Departures,
+    first_ready: FirstReady,
 }
 
 /// A controller at work.
@@ -51,8 +60,9 @@ impl Running {
     pub(crate) async fn start(platform: Arc<Platform>, served: Served) -> Result<Self, Error> {
         // An earlier definition of this kind may have had another scope, and its cache is backing off.
         platform.runtime.forget_kind(&served.kind);
-        let claims = platform.runtime.cache(&served.kind, None).await?;
-        let queue = Queue::default();
+        let claims = platform.runtime.own_claims(&served.kind).await?;
+        platform.runtime.count(Role::Claim, &claims);
+        let queue = Queue::of(&served.kind);
         let schema = served.definition.referenceable().map(|version| version.claim_schema()).unwrap_or_default();
         let router = Arc::new(Router::new(served.kind.group_kind(), queue.clone()));
         let controller = Arc::new(Controller {
@@ -60,6 +70,8 @@ impl Running {
             compositions: Compositions::follow(&platform, &served.kind, &claims, &queue),
             router: router.clone(),
             children: ChildWatches::new(platform.runtime.clone(), keys::CLAIM_ID, move |change| router.route(change)),
+            departures: Departures::default(),
+            first_ready: FirstReady::default(),
             platform,
             served,
             claims,

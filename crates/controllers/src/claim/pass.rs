@@ -22,19 +22,31 @@ impl Controller {
     pub(super) async fn reconcile(&self, key: &ObjectKey) -> Result<Next, Error> {
         self.claims.synced().await?;
         let id = ClaimRef { kind: self.served.kind.group_kind(), key: key.clone() }.id();
-        let waker = self.queue.waker(key);
         let Some(claim) = self.claims.get(key) else {
-            self.platform.runtime.forget_reads(&waker);
+            self.platform.runtime.forget_reads(&self.queue.waker(key));
             self.router.forget(&id);
+            self.departures.forget(key);
+            self.first_ready.forget(key);
             return self.release_strays(key, &id).await.map(|()| Next::Idle);
         };
-        self.router.expect(&id, key);
+        match self.platform.runtime.shard() {
+            Some(shard) => self.reconcile_in(shard, claim, &id).await,
+            None => self.pass(claim, &id).await,
+        }
+    }
+
+    pub(super) async fn pass(&self, claim: Object, id: &str) -> Result<Next, Error> {
+        let key = claim.key();
+        self.router.expect(id, &key);
         let anchor_key = ObjectKey::new(None, claim.namespace().unwrap_or("kube-system"));
         // The claim's namespace exists, so its cache is only a moment behind.
         let Some(anchor) = self.platform.namespaces.get(&anchor_key) else { return Ok(Next::Backoff) };
         let composition = self.compositions.resolve(&self.platform, &claim, &self.served.definition);
-        let work = Work::new(&self.platform.runtime, &self.children, waker);
-        Pass { controller: self, claim, id, composition, anchor, work }.run().await
+        let mut work = Work::new(&self.platform.runtime, &self.children, self.queue.waker(&key));
+        // A namespace that is being deleted loses its RoleBindings first, and its deletion must finish all the same.
+        let tenant = claim.namespace().filter(|_| !anchor.is_deleting());
+        work.author = tenant.and_then(|namespace| self.platform.runtime.author_in(namespace));
+        Pass { controller: self, claim, id: id.to_owned(), composition, anchor, work }.run().await
     }
 
     /// A claim whose finalizer was removed by force leaves children that would wait for its word for ever.

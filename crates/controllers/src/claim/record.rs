@@ -102,8 +102,10 @@ impl Pass<'_> {
         let mut status = Value::Object(fields);
         apply_defaults(&self.controller.status_schema, &mut status);
         let controller = self.controller;
-        self.claim =
+        let written =
             status::write(&controller.platform.runtime, &controller.claims, &self.claim, health, status).await?;
+        controller.first_ready.note(&self.claim, &written);
+        self.claim = written;
         Ok(())
     }
 }

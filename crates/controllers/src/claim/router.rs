@@ -22,6 +22,11 @@ impl Router {
         self.claims.lock().insert(id.to_owned(), claim.clone());
     }
 
+    /// Whether the claim has had a pass since it came to this process.
+    pub(super) fn knows(&self, id: &str) -> bool {
+        self.claims.lock().contains_key(id)
+    }
+
     pub(super) fn forget(&self, id: &str) {
         self.claims.lock().remove(id);
     }

@@ -33,7 +33,7 @@ struct Controller {
 }
 
 pub(super) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
-    let queue = Queue::default();
+    let queue = Queue::of(platform.definitions.api().type_ref());
     let _subscription = platform.definitions.subscribe({
         let queue = queue.clone();
         move |change| queue.add(change.key.clone())

@@ -96,7 +96,7 @@ impl Revisions {
 }
 
 pub(super) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
-    let queue = Queue::default();
+    let queue = Queue::of(platform.compositions.api().type_ref());
     let _compositions = platform.compositions.subscribe({
         let queue = queue.clone();
         move |change| queue.add(change.key.clone())

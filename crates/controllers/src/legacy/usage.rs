@@ -38,7 +38,7 @@ pub(super) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
         tracing::warn!(%error, "Usages cannot be enforced");
     }
     let serve = async |cache: &Cache| {
-        let queue = Queue::default();
+        let queue = Queue::of(cache.api().type_ref());
         let _subscription = cache.subscribe({
             let queue = queue.clone();
             move |change| queue.add(change.key.clone())

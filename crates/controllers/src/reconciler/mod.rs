@@ -73,6 +73,8 @@ pub(crate) struct Work<'a> {
     children: &'a ChildWatches,
     waker: Waker,
     pub(crate) facts: Facts,
+    /// The user as whom children are created and changed, if that is not Corbel.
+    pub(crate) author: Option<String>,
     /// The writes of the previous round.
     written: Vec<Action>,
     /// The resource version that the latest write to each child returned.
@@ -81,7 +83,15 @@ pub(crate) struct Work<'a> {
 
 impl<'a> Work<'a> {
     pub(crate) fn new(runtime: &'a Runtime, children: &'a ChildWatches, waker: Waker) -> Self {
-        Self { runtime, children, waker, facts: Facts::default(), written: Vec::new(), versions: BTreeMap::new() }
+        Self {
+            runtime,
+            children,
+            waker,
+            facts: Facts::default(),
+            author: None,
+            written: Vec::new(),
+            versions: BTreeMap::new(),
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use corbel_api::{Health, Object, keys};
 use corbel_compose::{Action, Write};
-use corbel_runtime::{Error, Severity};
+use corbel_runtime::{Error, Severity, metrics};
 use futures::{StreamExt, stream};
 
 use super::Work;
@@ -41,6 +41,9 @@ impl Work<'_> {
     /// Returns the child as written, unless it was deleted.
     async fn send(&self, Action { address, write, manner, .. }: &Action) -> Result<Option<Object>, Error> {
         let cache = self.children.cache(&address.type_ref).await?.managed_by(manner.manager.as_deref());
+        // Letting go reaches only what is the owner's already, and must not depend on rights that may be gone.
+        let lets_go = matches!(write, Write::Release(..) | Write::Delete(..));
+        let cache = cache.written_as(self.author.as_deref().filter(|_| !lets_go));
         match write {
             Write::Create(body) if manner.merges => cache.post(body).await.map(Some),
             Write::Create(body) => cache.create(body.clone()).await.map(Some),
@@ -91,6 +94,9 @@ impl Work<'_> {
 
     /// Routine writes get no event: each would cost as much as the write itself.
     async fn announce(&self, owner: &Object, Action { address, write, resource, .. }: &Action) {
+        if matches!(write, Write::Repair(..)) {
+            metrics::drift(&owner.type_ref());
+        }
         let (reason, what) = match write {
             Write::Repair(..) => ("Repaired", "was edited by someone else, and is repaired"),
             Write::Release(child, _) if child.is_deleting() => ("Released", "was deleted; what it stands for is kept"),

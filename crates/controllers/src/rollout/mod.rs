@@ -74,6 +74,6 @@ fn pause_after(rollout: &RolloutStatus) -> Option<Duration> {
 
 async fn claims(platform: &Platform, definition: &ClaimDefinitionSpec) -> Result<Vec<Object>, Error> {
     let Some(crd) = platform.crds.get(&ObjectKey::new(None, &definition.crd_name())) else { return Ok(Vec::new()) };
-    let cache = platform.runtime.cache(&stored_type(&crd), None).await?;
+    let cache = platform.runtime.all_claims(&stored_type(&crd)).await?;
     cache.synced().await.map(|()| cache.list())
 }

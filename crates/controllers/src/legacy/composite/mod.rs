@@ -93,11 +93,12 @@ impl Running {
 
 impl Side {
     async fn open(platform: &Platform, role: Role, kind: &TypeRef, crd: &Object) -> Result<Arc<Self>, Error> {
-        let (runtime, queue) = (&platform.runtime, Queue::default());
+        let (runtime, queue) = (&platform.runtime, Queue::of(kind));
         // An earlier XRD of this kind may have had another scope, and its cache is backing off.
         runtime.forget_kind(kind);
         let cache = runtime.cache(kind, None).await?;
         cache.synced().await?;
+        runtime.count(corbel_runtime::metrics::Role::Claim, &cache);
         let children = match role {
             Role::Composite => {
                 ChildWatches::new(runtime.clone(), keys::COMPOSITE, routes::to_composite(&cache, &queue))
