@@ -5,6 +5,7 @@ mod cluster;
 mod commands;
 mod crds;
 mod offline;
+mod operations;
 mod reference;
 mod table;
 
@@ -23,7 +24,9 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the controllers against the current kubeconfig, or in a pod
-    Run(commands::run::Args),
+    Run(Box<commands::run::Args>),
+    /// List what needs a person: stalled, held, pending, stuck, released or leaked
+    Status(commands::status::Args),
     /// Start the sandbox and turn two claims into databases
     Demo(commands::demo::Args),
     /// Run a local sandbox: Kubernetes, PostgreSQL and an emulated AWS
@@ -51,7 +54,8 @@ fn main() -> ExitCode {
     // An error means that a provider is installed already, which is all that is wanted.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let result = match Cli::parse().command {
-        Command::Run(args) => block_on(commands::run::run(args)),
+        Command::Run(args) => block_on(commands::run::run(*args)),
+        Command::Status(args) => block_on(commands::status::run(args)),
         Command::Demo(args) => block_on(commands::demo::run(args)),
         Command::Dev(args) => block_on(commands::dev::run(args)),
         Command::Check(args) => commands::check::run(args),

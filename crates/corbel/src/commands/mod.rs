@@ -9,5 +9,6 @@ pub(crate) mod export;
 pub(crate) mod init;
 pub(crate) mod render;
 pub(crate) mod run;
+pub(crate) mod status;
 pub(crate) mod test;
 pub(crate) mod trace;

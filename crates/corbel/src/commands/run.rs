@@ -1,28 +1,35 @@
 //! `corbel run`: the controllers.
 
-use std::{io::IsTerminal, net::SocketAddr, process::ExitCode, time::Duration};
+use std::{net::SocketAddr, process::ExitCode, time::Duration};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use corbel_controllers::{Webhook, WebhookOptions, legacy};
-use corbel_runtime::Runtime;
-use futures::FutureExt;
+use corbel_runtime::{Election, Lease, Runtime, Shard};
+use futures::{
+    FutureExt, TryFutureExt,
+    future::{BoxFuture, OptionFuture, try_join_all},
+};
 use tokio::{
     signal::unix::{SignalKind, signal},
     task::JoinSet,
+    time::timeout,
 };
 use tokio_util::sync::CancellationToken;
-use tracing_subscriber::EnvFilter;
+
+use crate::operations::{endpoints::Endpoints, logs, traces};
 
 /// Passes that are under way get this long to finish. Any of them may be cut short without harm.
 const GRACE_PERIOD: Duration = Duration::from_secs(5);
+/// The same where a standby is waiting.
+const FAREWELL: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Names this installation in derived names and cloud tags; keep it when a cluster is rebuilt
     #[arg(long, env = "CORBEL_INSTALLATION_ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     installation_id: String,
-    /// Which controllers to run
-    #[arg(long, value_delimiter = ',', default_value = "core,aws,postgres")]
+    /// Which controllers to run [default: all, or core for a shard]
+    #[arg(long, value_delimiter = ',')]
     controllers: Vec<Controllers>,
     /// Manage this installation's cloud resources even where another cluster holds them
     #[arg(long)]
@@ -35,7 +42,7 @@ pub(crate) struct Args {
     crossplane: bool,
     #[command(flatten)]
     functions: corbel_functions::FunctionArgs,
-    /// The namespace for Corbel's own objects, such as the conversion webhook's certificates
+    /// The namespace for Corbel's own objects, such as Leases and the conversion webhook's certificates
     #[arg(long, env = "CORBEL_NAMESPACE", default_value = "corbel-system")]
     namespace: String,
     /// Where the conversion webhook listens [default: a port on 127.0.0.1]
@@ -47,6 +54,27 @@ pub(crate) struct Args {
     /// How long each of the webhook's certificates is valid
     #[arg(long, default_value = "2160h", value_parser = parse_lifetime, value_name = "TIME")]
     webhook_certificate_lifetime: Duration,
+    /// Work only while holding a Lease, so that further replicas can stand by
+    #[arg(long)]
+    leader_elect: bool,
+    /// How long a standby waits for a leader that has stopped renewing
+    #[arg(long, default_value = "15s", value_parser = parse_term, value_name = "TIME", requires = "leader_elect")]
+    lease_duration: Duration,
+    /// Serve only the claims that are labelled corbel.dev/shard=NAME
+    #[arg(long, value_name = "NAME", value_parser = parse_name, requires = "leader_elect", conflicts_with = "crossplane")]
+    shard: Option<String>,
+    /// Create and update children as the ServiceAccount of this name in their claim's namespace
+    #[arg(long, value_name = "NAME", value_parser = parse_name)]
+    impersonate: Option<String>,
+    /// Where to serve /metrics, /healthz and /readyz [default: nowhere]
+    #[arg(long, value_name = "IP:PORT")]
+    metrics_address: Option<SocketAddr>,
+    /// How to write the log; CORBEL_LOG sets its levels
+    #[arg(long, env = "CORBEL_LOG_FORMAT", default_value = "text")]
+    log_format: logs::Format,
+    /// An OTLP/HTTP collector to send traces to, such as http://collector:4318
+    #[arg(long, env = "OTEL_EXPORTER_OTLP_ENDPOINT", value_name = "URL", value_parser = traces::parse_endpoint)]
+    otlp_endpoint: Option<hyper::Uri>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -59,58 +87,148 @@ enum Controllers {
     Postgres,
 }
 
-pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let filter = EnvFilter::try_from_env("CORBEL_LOG").unwrap_or_else(|_| EnvFilter::new("warn,corbel=info"));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
-    log.with_ansi(std::io::stderr().is_terminal()).init();
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-
-    let client = kube::Client::try_default().await.context("found no cluster: set KUBECONFIG, or run in a pod")?;
-    let functions = corbel_functions::Client::new(&args.functions).map_err(anyhow::Error::msg)?;
-    if args.crossplane {
-        legacy::ensure_crossplane_is_stopped(&client).await?;
+pub(crate) async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
+    if args.controllers.is_empty() {
+        let providers = [Controllers::Aws, Controllers::Postgres].into_iter().filter(|_| args.shard.is_none());
+        args.controllers = [Controllers::Core].into_iter().chain(providers).collect();
+    } else if args.shard.is_some() && args.controllers != [Controllers::Core] {
+        let message = "--shard runs only core, because providers are not sharded\n";
+        clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, message).exit();
     }
-    let runtime = Runtime::new(client.clone(), &args.installation_id);
+    let (recorder, exporter) = args.otlp_endpoint.clone().map(traces::start).transpose()?.unzip();
+    logs::init(args.log_format, recorder)?;
+    let result = serve(&args).await;
+    if let Some(exporter) = exporter {
+        // Spans are not worth a failure, nor much waiting.
+        let _ = timeout(FAREWELL, exporter.flush()).await;
+    }
+    match (result, args.log_format) {
+        (Ok(()), _) => Ok(ExitCode::SUCCESS),
+        (Err(error), logs::Format::Text) => Err(error),
+        (Err(error), logs::Format::Json) => {
+            tracing::error!("{error:#}");
+            Ok(ExitCode::FAILURE)
+        }
+    }
+}
+
+async fn serve(args: &Args) -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let client = kube::Client::try_default().await.context("found no cluster: set KUBECONFIG, or run in a pod")?;
+    let options = corbel_runtime::Options {
+        shard: args.leader_elect.then(|| Shard::new(args.shard.as_deref(), &args.namespace)),
+        impersonate: args.impersonate.clone(),
+    };
+    let runtime = Runtime::with_options(client.clone(), &args.installation_id, options);
+    let endpoints = Endpoints::start(runtime.clone(), args.metrics_address).await?;
+    let election = args.leader_elect.then(|| Election::new(runtime.clone(), &args.namespace, args.lease_duration));
     let stop = CancellationToken::new();
-    let mut tasks: JoinSet<anyhow::Result<()>> = JoinSet::new();
-    if args.controllers.contains(&Controllers::Core) {
+
+    let mut tasks = JoinSet::new();
+    for (lease, work) in controllers(args, &runtime, &client, &stop).await? {
+        tasks.spawn(lead(election.clone(), lease, stop.clone(), work));
+    }
+    let identity = election.as_ref().map(Election::identity);
+    tracing::info!(installation = args.installation_id, identity, args.shard, args.take_over, ?args.poll_interval, "started");
+
+    let result = tokio::select! {
+        Some(ended) = tasks.join_next() => ended?,
+        Some(how) = OptionFuture::from(election.as_ref().map(Election::lost)) => {
+            Err(anyhow!("{how}, so this process has stopped writing"))
+        }
+        never = endpoints.report_ready(&client) => match never {},
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+    };
+    endpoints.report_stopping();
+    stop.cancel();
+    let grace = if election.is_some() { FAREWELL } else { GRACE_PERIOD };
+    if result.is_ok() && timeout(grace, tasks.join_all()).await.is_err() {
+        tracing::warn!("stopped with passes under way");
+    }
+    if let Some(election) = election
+        && timeout(GRACE_PERIOD, election.resign()).await.is_err()
+    {
+        tracing::warn!("the API server did not answer, so the Leases are left to lapse");
+    }
+    result
+}
+
+type Work = BoxFuture<'static, anyhow::Result<()>>;
+
+/// Each group of controllers, not yet running, under the name of its Lease.
+async fn controllers(
+    args: &Args,
+    runtime: &Runtime,
+    client: &kube::Client,
+    stop: &CancellationToken,
+) -> anyhow::Result<Vec<(String, Work)>> {
+    let functions = corbel_functions::Client::new(&args.functions).map_err(anyhow::Error::msg)?;
+    let lacks_crds = |error: corbel_runtime::Error| {
+        anyhow!(error).context("cannot start; `corbel export crd --corbel` prints Corbel's CRDs")
+    };
+    let mut core: Vec<Work> = Vec::new();
+    if args.crossplane {
+        legacy::ensure_crossplane_is_stopped(client).await?;
+        core.push(legacy::run(runtime.clone(), client.clone(), functions.clone(), stop.clone()).err_into().boxed());
+    }
+    if args.shard.is_some() {
+        core.push(corbel_controllers::run_shard(runtime.clone(), stop.clone()).map_err(lacks_crds).boxed());
+    } else if args.controllers.contains(&Controllers::Core) {
         let options = WebhookOptions {
             address: args.webhook_address,
             service: args.webhook_service.clone(),
             namespace: args.namespace.clone(),
             certificate_lifetime: args.webhook_certificate_lifetime,
         };
+        // A standby serves it too.
         let webhook = Webhook::start(runtime.clone(), options).await.context("cannot start the conversion webhook")?;
-        let core = corbel_controllers::run(runtime.clone(), webhook, stop.clone());
-        tasks.spawn(async { core.await.context("cannot start; `corbel export crd --corbel` prints Corbel's CRDs") });
+        core.push(corbel_controllers::run(runtime.clone(), webhook, stop.clone()).map_err(lacks_crds).boxed());
     }
-    if args.crossplane {
-        let legacy = legacy::run(runtime.clone(), client.clone(), functions.clone(), stop.clone());
-        tasks.spawn(async { Ok(legacy.await?) });
+
+    let mut groups = Vec::new();
+    if !core.is_empty() {
+        groups.push((Shard::lease(args.shard.as_deref()), try_join_all(core).map_ok(drop).boxed()));
     }
     let options =
         corbel_provider::Options { take_over: args.take_over, poll_interval: args.poll_interval, stop: stop.clone() };
     if args.controllers.contains(&Controllers::Aws) {
-        tasks.spawn(corbel_provider_aws::run(runtime.clone(), options.clone()).map(Ok));
+        let work = corbel_provider_aws::run(runtime.clone(), options.clone());
+        groups.push((Lease::name_of("aws", None), work.map(Ok).boxed()));
     }
     if args.controllers.contains(&Controllers::Postgres) {
-        tasks.spawn(corbel_provider_postgres::run(runtime.clone(), options.clone()).map(Ok));
+        let work = corbel_provider_postgres::run(runtime.clone(), options);
+        groups.push((Lease::name_of("postgres", None), work.map(Ok).boxed()));
     }
-    tracing::info!(installation = args.installation_id, args.take_over, ?args.poll_interval, "started");
-
-    tokio::select! {
-        Some(ended) = tasks.join_next() => ended??,
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
-    }
-    stop.cancel();
-    if tokio::time::timeout(GRACE_PERIOD, tasks.join_all()).await.is_err() {
-        tracing::warn!("stopped with passes under way");
-    }
-    Ok(ExitCode::SUCCESS)
+    Ok(groups)
 }
 
-fn parse_interval(text: &str) -> anyhow::Result<Duration> {
+/// Does `work` once this process holds the Lease, or at once if there is no election.
+async fn lead(election: Option<Election>, lease: String, stop: CancellationToken, work: Work) -> anyhow::Result<()> {
+    if let Some(election) = election {
+        let Some(won) = stop.run_until_cancelled(election.win(&lease)).await else { return Ok(()) };
+        won.with_context(|| format!("cannot take the Lease {lease}"))?;
+    }
+    Election::fenced(work).await
+}
+
+fn parse_name(text: &str) -> anyhow::Result<String> {
+    let is_plain = text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-');
+    let fits = (1..=63).contains(&text.len()) && text.trim_matches('-') == text;
+    anyhow::ensure!(is_plain && fits, "must be up to 63 lower-case letters, digits and inner hyphens");
+    Ok(text.to_owned())
+}
+
+fn parse_term(text: &str) -> anyhow::Result<Duration> {
+    let term = parse_interval(text)?;
+    anyhow::ensure!(
+        term.subsec_nanos() == 0 && (3..=3600).contains(&term.as_secs()),
+        "must be whole seconds, from 3s to 1h"
+    );
+    Ok(term)
+}
+
+pub(super) fn parse_interval(text: &str) -> anyhow::Result<Duration> {
     let interval: k8s_openapi::jiff::SignedDuration = text.parse()?;
     anyhow::ensure!(interval.is_positive(), "must be longer than zero");
     Ok(interval.unsigned_abs())

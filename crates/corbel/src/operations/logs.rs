@@ -1,0 +1,34 @@
+//! The log, on standard error.
+
+use std::io::{IsTerminal, stderr};
+
+use anyhow::Context;
+use corbel_runtime::SPANS;
+use tracing::Level;
+use tracing_subscriber::{EnvFilter, Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt};
+
+use super::traces::Recorder;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Format {
+    /// For people
+    Text,
+    /// One object a line
+    Json,
+}
+
+pub(crate) fn init(format: Format, traces: Option<Recorder>) -> anyhow::Result<()> {
+    let levels = std::env::var("CORBEL_LOG").ok().filter(|levels| !levels.is_empty());
+    let levels = levels.as_deref().unwrap_or("warn,corbel=info");
+    let filter = EnvFilter::try_new(levels).with_context(|| format!("CORBEL_LOG={levels}"))?;
+    let log = match format {
+        Format::Text => fmt::layer().with_writer(stderr).with_ansi(stderr().is_terminal()).boxed(),
+        Format::Json => fmt::layer().with_writer(stderr).json().flatten_event(true).with_span_list(false).boxed(),
+    };
+    let mut layers = vec![log.with_filter(filter).boxed()];
+    layers.extend(traces.map(|recorder| recorder.with_filter(Targets::new().with_target(SPANS, Level::TRACE)).boxed()));
+    tracing_subscriber::registry().with(layers).init();
+    // A pass may panic without ending the process, and a reader of JSON must get that as JSON too.
+    std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+    Ok(())
+}
