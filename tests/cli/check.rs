@@ -25,6 +25,8 @@ fn a_mistake_is_reported_at_its_line_and_column_with_its_fix() {
         ("claim.yaml", "org/v1", "org/v2", "example.org", "use `example.org/v1`"),
         ("claim.yaml", "kind: Store", "kind: store", "store", "did you mean `Store`?"),
         ("claim.yaml", "  users", "\tusers", "\tusers", "not tabs"),
+        ("claim.yaml", "apiVersion: ", "apiVersion:\u{a0}", ": Store", "no-break spaces"),
+        ("composition.yaml", "kind: Composition", "kind: Compositon", "Compositon", "did you mean `Composition`?"),
         ("definition.yaml", "name: stores.", "name: store.", "store.", "name it `stores.example.org`"),
         ("definition.yaml", "default: small", "default: tiny", "tiny", "cannot be \"tiny\""),
         ("definition.yaml", "maximum", "maximun", "maximun", "did you mean `maximum`?"),
@@ -74,6 +76,15 @@ fn a_kind_without_a_schema_is_a_warning_until_its_crd_is_given() {
 }
 
 #[test]
+fn a_misspelt_definition_is_not_passed_over() {
+    let folder = Folder::store();
+    folder.edit("definition.yaml", "ClaimDefinition", "ClaimDefinitoin");
+    for args in [&["check", "."][..], &["render", "."], &["export", "crd", "."]] {
+        folder.corbel(args).exits(1).says("did you mean `ClaimDefinition`?");
+    }
+}
+
+#[test]
 fn two_different_compositions_cannot_share_a_name() {
     let folder = Folder::store();
     folder.write("copy.yaml", folder.read("composition.yaml"));
@@ -91,6 +102,8 @@ fn checking_nothing_is_not_a_success() {
     folder.corbel(&["check", "."]).exits(1).says("no Kubernetes objects");
     folder.corbel(&["check", "missing.yaml"]).exits(1).says("cannot read missing.yaml");
     folder.corbel(&["check", "--cluster", "."]).exits(1).says("cannot read the cluster's CRDs");
+    folder.write("empty.yaml", "\n");
+    folder.corbel(&["check", "empty.yaml"]).exits(1).says("this file is empty");
     folder.write("large.yaml", vec![b'#'; (32 << 20) + 1]);
     folder.corbel(&["check", "large.yaml"]).exits(1).says("limit of 32 MiB");
 }

@@ -63,6 +63,7 @@ fn every_kind_of_expectation_can_fail_at_its_own_place() {
         ("for SSH", "for FTP", "for FTP", "that is for SSH"),
         ("{error: for SSH}", "{ready: false}", "22", "that is for SSH"),
         ("expect: {error: for SSH}", "expect: {}", "expect: {}", "expects nothing"),
+        ("kind: Store,", "kind: Stroe,", "Stroe", "did you mean `Store`?"),
         ("claim: claim.yaml", "claim: clam.yaml", "clam.yaml", "cannot read clam.yaml"),
     ];
     for (old, new, marked, said) in cases {
@@ -83,6 +84,29 @@ fn connections_reach_the_claims_secret() {
     folder
         .write(FILE, "claim: claim.yaml\nconnections: {db: {password: p}}\nexpect: {connectionDetails: {password: p}}");
     folder.corbel(&["test", "."]).exits(0);
+}
+
+#[test]
+fn connections_fill_in_a_secret_child_but_do_not_overrule_its_template() {
+    let folder = folder();
+    folder.edit("composition.yaml", "'{{generateSecret \"password\" 24}}'", "\"{{connections.token.value}}\"");
+    let token = "  resources:\n  - {name: token, template: {apiVersion: v1, kind: Secret, stringData: {own: a}}}";
+    folder.edit("composition.yaml", "  resources:", token);
+    folder
+        .write(FILE, "claim: claim.yaml\nconnections: {token: {value: p}}\nexpect: {connectionDetails: {password: p}}");
+    folder.corbel(&["test", "."]).exits(0);
+    folder.edit(FILE, "value: p", "value: p, own: b");
+    folder.corbel(&["test", "."]).exits(1).says("writes `own` itself");
+}
+
+#[test]
+fn a_child_that_has_stalled_is_an_error_that_can_be_expected() {
+    let folder = folder();
+    let observed = "observed: {service: {status: {conditions: [{type: Stalled, status: 'True', message: no room}]}}}";
+    folder.write(FILE, format!("claim: claim.yaml\n{observed}\nexpect: {{error: 'service: no room'}}"));
+    folder.corbel(&["test", "."]).exits(0);
+    folder.edit(FILE, "service: no room", "no time");
+    folder.corbel(&["test", "."]).exits(1).says("no room");
 }
 
 #[test]

@@ -39,9 +39,11 @@ impl Kinds {
                 .with_help(format!("use `{}`", served.api_version));
         }
         let siblings = || known().filter(|known| known.api_version == type_ref.api_version).map(|known| &*known.kind);
-        if let Some(meant) = siblings().find(|known| known.eq_ignore_ascii_case(&type_ref.kind)) {
-            return Diagnostic::error(kind, format!("there is no kind {type_ref}"))
-                .with_help(format!("did you mean `{meant}`?"));
+        let differs_in_case = siblings().any(|known| known.eq_ignore_ascii_case(&type_ref.kind));
+        if differs_in_case || type_ref.api_version == corbel_api::API_VERSION {
+            let help = did_you_mean(&type_ref.kind, siblings());
+            let help = help.unwrap_or_else(|| format!("use one of: {}", siblings().collect::<Vec<_>>().join(", ")));
+            return Diagnostic::error(kind, format!("there is no kind {type_ref}")).with_help(help);
         }
         let elsewhere = known().find(|known| known.kind == type_ref.kind);
         let help = did_you_mean(&type_ref.kind, siblings())

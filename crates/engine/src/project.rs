@@ -92,6 +92,13 @@ impl Project {
         let mut crds: Vec<Value> =
             definitions.iter().filter_map(|document| Some(definition_spec(&document.object)?.crd())).collect();
         let mut reports: Vec<Report> = definitions.into_iter().flat_map(|it| self.check_document(it)).collect();
+        // One of these may be a definition, misspelt.
+        for document in self.all(Role::Other) {
+            let kind = document.object.type_ref();
+            if kind.group() == TypeRef::of::<ClaimDefinition>().group() && self.kinds.schema(&kind).is_none() {
+                reports.push(document.report(&self.kinds.unknown(&kind)));
+            }
+        }
         for document in self.distinct(Role::Xrd) {
             let (xrd, found) = Definition::read(&document.object);
             crds.extend(xrd.iter().flat_map(Definition::crds));

@@ -75,7 +75,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
 impl Kinds {
     /// The CRDs that were asked for, or `None` once the files' errors are shown.
     fn crds(&self) -> anyhow::Result<Option<Vec<Value>>> {
-        let (project, reports) = offline::read_project(&self.paths, &[]);
+        let (project, reports) = offline::read_project(&self.paths, &offline::own_crds());
         let (mut crds, mistakes) = project.crds();
         if !offline::show([reports, mistakes].concat()) {
             return Ok(None);

@@ -30,6 +30,10 @@ pub fn read_paths(paths: &[PathBuf]) -> Reading {
             continue;
         }
         match load(&path) {
+            // This is what a failed export leaves behind.
+            Ok(source) if named && source.text().trim().is_empty() => {
+                reading.reports.push(Report::about_file(source.name(), "this file is empty").into_warning());
+            }
             Ok(source) if named || may_hold_objects(source.text()) => reading.extend(objects(&source, !named)),
             Ok(_) => {}
             Err(error) => reading.reports.push(error),

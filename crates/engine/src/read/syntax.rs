@@ -25,12 +25,15 @@ pub(super) fn explain(source: &Source, error: &ScanError, read_up_to: usize, at:
         return unquoted_expression(source, start + braces);
     }
     let a_line_starts = |prefix| unread.lines().any(|line| line.trim_start_matches(' ').starts_with(prefix));
+    // After a no-break space the parser takes the whole line for a value, and stumbles only on the next.
+    let with_line_above =
+        &text[source.line_start(text.floor_char_boundary(start.saturating_sub(1)))..source.line_end(at)];
     let help = match error.kind() {
         _ if a_line_starts("\t") => "indent with spaces, not tabs",
         _ if a_line_starts("```") => "remove the Markdown fences around the YAML",
         _ if a_line_starts("<<<<<<<") || a_line_starts("=======") => "resolve the merge conflict",
-        _ if unread.contains('\u{a0}') => "replace the no-break spaces here or just above with plain ones",
-        _ if unread.contains('\u{ff1a}') => "replace the full-width colon here or just above with `: `",
+        _ if with_line_above.contains('\u{a0}') => "replace the no-break spaces here or just above with plain ones",
+        _ if with_line_above.contains('\u{ff1a}') => "replace the full-width colon here or just above with `: `",
         ErrorKind::UnknownAnchor => "define the anchor earlier in this document, or quote the value",
         ErrorKind::MappingValueNotAllowed => "check the indentation, and quote a value that contains `: `",
         _ => "check the indentation, quotes and brackets on this line and the one before it",

@@ -40,11 +40,13 @@ static FORMAT: LazyLock<Value> = LazyLock::new(|| {
 pub(super) fn run(test: &Document, folder: &Path, project: &Project) -> Result<Rendered, Vec<Report>> {
     fail_on(test, &schema::conform(&FORMAT, &test.object))?;
     let path = FieldPath::root().key("claim");
-    let mut claims = objects(test, &path, folder)?;
-    claims.retain(|claim| project.is_claim(&claim.object.type_ref()) || project.xrd_of(&claim.object).is_some());
+    let is_claim = |it: &Document| project.is_claim(&it.object.type_ref()) || project.xrd_of(&it.object).is_some();
+    let (claims, others): (Vec<_>, Vec<_>) = objects(test, &path, folder)?.into_iter().partition(is_claim);
     let [claim] = &claims[..] else {
         let message = format!("a test needs one claim for a composition in its folder, but this has {}", claims.len());
-        return Err(vec![test.report(&Diagnostic::error(path, message))]);
+        // One of the others may be the claim, misspelt.
+        let doubts = others.iter().flat_map(|other| project.check_document(other));
+        return Err(doubts.chain([test.report(&Diagnostic::error(path, message))]).collect());
     };
     if let Some(xrd) = project.xrd_of(&claim.object) {
         let composition = named_composition(test, claim, &project.compositions_of(&xrd))?;
@@ -69,7 +71,23 @@ pub(super) fn run(test: &Document, folder: &Path, project: &Project) -> Result<R
     let with_steps = if spec.pipeline.is_empty() { &[][..] } else { &[document] };
     names.extend(with_steps.iter().flat_map(|_| made(&rendered)));
     fail_on(test, &unknown_resources(test, &names, with_steps))?;
+    fail_on(test, &overwritten_connections(test, &rendered))?;
     Ok(rendered)
+}
+
+/// A test can supply the values that others add to a Secret child, but Corbel would put back those of its template.
+fn overwritten_connections(test: &Document, rendered: &Rendered) -> Vec<Diagnostic> {
+    let mut mistakes = Vec::new();
+    for (id, secret) in rendered.resources.iter().filter(|(_, body)| body["kind"] == "Secret") {
+        let name = id.to_string();
+        for (key, _) in entries(&test.object["connections"][&name]).filter(|(key, _)| secret["data"].get(key).is_some())
+        {
+            let path = FieldPath::root().key("connections").key(&name).key(key);
+            let mistake = Diagnostic::error(path, format!("the template of the Secret `{name}` writes `{key}` itself"));
+            mistakes.push(mistake.at_key().with_help("remove it, and expect the value that is rendered"));
+        }
+    }
+    mistakes
 }
 
 /// The names of the resources that rendered or wait.
