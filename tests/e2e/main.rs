@@ -5,6 +5,7 @@ mod check_agrees;
 mod claims;
 mod conformance;
 mod example_provider;
+mod pipeline;
 mod postgres;
 mod postgresql_instance;
 mod rds;

@@ -6,7 +6,8 @@ use corbel_api::{
     ClaimDefinition, ClaimDefinitionSpec, Composition, CompositionSpec, CompositionStatus, Health, Object, ObjectKey,
     Query, ResourceSpec, TypeRef,
 };
-use corbel_compose::{Severity, schema::builtin_schema};
+use corbel_compose::{Diagnostic, Severity, schema::builtin_schema};
+use corbel_crossplane::{Known, check_pipeline, functions::BuiltIn};
 use corbel_runtime::{Error, Next, Queue, Waker};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -84,7 +85,8 @@ async fn admit(
         schemas.insert(kind, schema);
     }
     let next = if schemas.values().any(Option::is_none) { Next::After(RECHECK_UNKNOWN_KINDS) } else { Next::Idle };
-    let diagnostics = corbel_compose::check(&spec, Some(definition), &|kind| schemas.get(kind)?.clone());
+    let mut diagnostics = corbel_compose::check(&spec, Some(definition), &|kind| schemas.get(kind)?.clone());
+    diagnostics.extend(check_steps(&spec, definition));
     stored.warnings = status::lines(&diagnostics, Severity::Warning);
     let errors = status::lines(&diagnostics, Severity::Error);
     if !errors.is_empty() {
@@ -95,6 +97,19 @@ async fn admit(
     let revision = platform.revisions.store(object.name(), &spec.content()).await?;
     let (health, wait) = rollout::drive(platform, object.name(), &spec, definition, revision, stored).await?;
     Ok((health, wait.map_or(next, Next::After)))
+}
+
+/// Which functions have an address may change at any time, so claims report a missing one.
+fn check_steps(spec: &CompositionSpec, definition: &ClaimDefinitionSpec) -> Vec<Diagnostic> {
+    let version = definition.versions.iter().find(|version| version.name == spec.composite_type_ref.version());
+    let schema = |kind: &TypeRef| match version.filter(|_| *kind == spec.composite_type_ref) {
+        Some(version) => Some(Arc::new(version.claim_schema())),
+        None => builtin_schema(kind),
+    };
+    let steps = spec.pipeline.iter().map(|step| (&step.function_ref.name, Value::from(step.input.clone())));
+    let external =
+        steps.filter(|(name, input)| BuiltIn::recognise(name, input).is_none()).map(|(name, _)| name.clone());
+    check_pipeline(spec, Known { schema: &schema, external: &external.collect() })
 }
 
 fn kinds_used(spec: &CompositionSpec) -> Vec<TypeRef> {

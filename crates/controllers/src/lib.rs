@@ -16,15 +16,17 @@ mod webhook;
 use std::{sync::Arc, time::Duration};
 
 use corbel_api::{ClaimDefinition, Composition, CompositionRevision, ObjectKey, TypeRef, keys};
+use corbel_functions::Client;
 use corbel_runtime::{Api, Cache, Error, Runtime, metrics::Role};
 use tokio_util::sync::CancellationToken;
 
+use reconciler::Functions;
 use revisions::Revisions;
 pub use webhook::{Webhook, WebhookOptions};
 
 /// Runs the controllers until `stop`. It fails at once if Corbel's CRDs are missing or may not be read.
-pub async fn run(runtime: Runtime, webhook: Webhook, stop: CancellationToken) -> Result<(), Error> {
-    let Some(platform) = stop.run_until_cancelled(Platform::connect(runtime)).await else { return Ok(()) };
+pub async fn run(runtime: Runtime, webhook: Webhook, functions: Client, stop: CancellationToken) -> Result<(), Error> {
+    let Some(platform) = stop.run_until_cancelled(Platform::connect(runtime, functions)).await else { return Ok(()) };
     let platform = Arc::new(platform?);
     for cache in [&platform.definitions, &platform.compositions] {
         platform.runtime.count(Role::Platform, cache);
@@ -50,10 +52,11 @@ struct Platform {
     crds: Cache,
     namespaces: Cache,
     started: jiff::Timestamp,
+    functions: Functions,
 }
 
 impl Platform {
-    async fn connect(runtime: Runtime) -> Result<Self, Error> {
+    async fn connect(runtime: Runtime, functions: Client) -> Result<Self, Error> {
         Ok(Self {
             definitions: synced_cache(&runtime, TypeRef::of::<ClaimDefinition>(), None).await?,
             compositions: synced_cache(&runtime, TypeRef::of::<Composition>(), None).await?,
@@ -61,6 +64,7 @@ impl Platform {
             crds: synced_cache(&runtime, crd_type(), Some(keys::DEFINITION)).await?,
             namespaces: synced_cache(&runtime, TypeRef::new("v1", "Namespace"), None).await?,
             started: jiff::Timestamp::now(),
+            functions: Functions::new(functions),
             runtime,
         })
     }

@@ -1,7 +1,7 @@
 //! Calls the planner until its needs are answered.
 
 use corbel_api::{ClaimStatus, Health, Object};
-use corbel_compose::Plan;
+use corbel_compose::{Need, Plan};
 use corbel_runtime::{Api, Cache, Error};
 use rand::distr::{Alphanumeric, SampleString};
 
@@ -34,8 +34,12 @@ impl Pass<'_> {
                 Ok(plan) => return Ok(Plan { needs_retry: plan.needs_retry || unreadable.is_some(), ..plan }),
                 Err(needs) => needs,
             };
-            let family = Marked { platform: &self.controller.platform, id: &self.id };
             for need in needs {
+                if let Need::Steps(draft) = need {
+                    self.run_steps(*draft).await?;
+                    continue;
+                }
+                let family = Marked { platform: &self.controller.platform, id: &self.id };
                 // Without its inputs nothing renders, but a deleted claim can still be torn down.
                 unreadable = self.work.answer(need, &family).await?.or(unreadable);
             }

@@ -7,6 +7,7 @@ mod pass;
 mod record;
 mod router;
 mod servers;
+mod steps;
 
 use std::sync::Arc;
 

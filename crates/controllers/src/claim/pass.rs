@@ -1,11 +1,11 @@
 //! One pass over one claim.
 
-use corbel_api::{Health, Object, ObjectKey, keys, naming::ClaimRef};
+use corbel_api::{ClaimStatus, Health, Object, ObjectKey, keys, naming::ClaimRef};
 use corbel_compose::{Action, Plan, release_patch};
 use corbel_runtime::{Error, Next};
 
 use super::{Controller, compositions::Resolved};
-use crate::reconciler::{Mode, Work, converge};
+use crate::reconciler::{Mode, Steps, Work, converge};
 
 pub(super) struct Pass<'a> {
     pub(super) controller: &'a Controller,
@@ -16,6 +16,8 @@ pub(super) struct Pass<'a> {
     pub(super) composition: Result<Resolved, Health>,
     pub(super) anchor: Object,
     pub(super) work: Work<'a>,
+    /// What the steps of the composition's pipeline have been told, once they have run.
+    pub(super) steps: Option<Steps>,
 }
 
 impl Controller {
@@ -46,7 +48,7 @@ impl Controller {
         // A namespace that is being deleted loses its RoleBindings first, and its deletion must finish all the same.
         let tenant = claim.namespace().filter(|_| !anchor.is_deleting());
         work.author = tenant.and_then(|namespace| self.platform.runtime.author_in(namespace));
-        Pass { controller: self, claim, id: id.to_owned(), composition, anchor, work }.run().await
+        Pass { controller: self, claim, id: id.to_owned(), composition, anchor, work, steps: None }.run().await
     }
 
     /// A claim whose finalizer was removed by force leaves children that would wait for its word for ever.
@@ -100,9 +102,14 @@ impl Mode for Pass<'_> {
     }
 
     async fn settle(&mut self, plan: &Plan) -> Result<Next, Error> {
+        let seen = self.claim.clone();
         self.record_status(plan).await?;
+        // Our own write brings no event, so a composition that reads the status it wrote needs another pass.
+        let reads_status = self.composition.as_ref().is_ok_and(|resolved| resolved.revision.program.reads_status());
+        let is_stale = reads_status && !own_status(&seen).eq(own_status(&self.claim));
+        let rest = self.conclude_steps().map_or(Next::Idle, Next::After);
         let lacks_revision = self.composition.as_ref().is_err_and(|health| health.cause().0 == "RevisionNotFound");
-        Ok(if plan.needs_retry || lacks_revision { Next::Backoff } else { Next::Idle })
+        Ok(if plan.needs_retry || lacks_revision || is_stale { Next::Backoff } else { rest })
     }
 
     async fn report(&mut self, health: Health) -> Result<(), Error> {
@@ -112,4 +119,13 @@ impl Mode for Pass<'_> {
     async fn carry_out(&mut self, actions: Vec<Action>) -> Result<(), Error> {
         self.work.carry_out(&self.claim, actions).await
     }
+}
+
+/// The fields of a claim's status that its composition wrote.
+fn own_status(claim: &Object) -> impl Iterator<Item = (&String, &serde_json::Value)> {
+    claim["status"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(field, _)| !ClaimStatus::FIELDS.contains(&field.as_str()))
 }

@@ -23,10 +23,8 @@ impl Work<'_> {
                 let object = self.read_live(&address).await?;
                 self.facts.live.insert(address, object);
             }
-            Need::Steps(draft) => {
-                let unsupported = Health::stalled("StepFailed", "pipeline steps are not supported");
-                self.facts.steps = Some((*draft, Err(unsupported)));
-            }
+            // Only Corbel's own claims have such steps, and their pass runs them itself.
+            Need::Steps(_) => return Ok(Some(Health::stalled("StepFailed", "no function can be run here"))),
         }
         Ok(None)
     }

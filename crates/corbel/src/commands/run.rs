@@ -183,7 +183,11 @@ async fn controllers(
         };
         // A standby serves it too.
         let webhook = Webhook::start(runtime.clone(), options).await.context("cannot start the conversion webhook")?;
-        core.push(corbel_controllers::run(runtime.clone(), webhook, stop.clone()).map_err(lacks_crds).boxed());
+        core.push(
+            corbel_controllers::run(runtime.clone(), webhook, functions.clone(), stop.clone())
+                .map_err(lacks_crds)
+                .boxed(),
+        );
     }
 
     let mut groups = Vec::new();
