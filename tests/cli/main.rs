@@ -1,6 +1,7 @@
 //! The offline commands, through the real binary.
 
 mod check;
+mod crossplane;
 mod generate;
 mod mistakes;
 mod render;

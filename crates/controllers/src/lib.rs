@@ -36,8 +36,8 @@ pub async fn run(runtime: Runtime, webhook: Webhook, functions: Client, stop: Ca
 }
 
 /// As [`run`], for a named shard: it serves claims and nothing else.
-pub async fn run_shard(runtime: Runtime, stop: CancellationToken) -> Result<(), Error> {
-    let Some(platform) = stop.run_until_cancelled(Platform::connect(runtime)).await else { return Ok(()) };
+pub async fn run_shard(runtime: Runtime, functions: Client, stop: CancellationToken) -> Result<(), Error> {
+    let Some(platform) = stop.run_until_cancelled(Platform::connect(runtime, functions)).await else { return Ok(()) };
     shard::run(Arc::new(platform?), &stop).await;
     Ok(())
 }

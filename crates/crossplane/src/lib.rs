@@ -20,6 +20,8 @@ pub mod pipeline;
 mod reader;
 pub mod step;
 mod template;
+#[cfg(test)]
+mod tests;
 
 pub use check::{Known, check_composition, check_steps};
 pub use child::{controller_reference, generated_name};

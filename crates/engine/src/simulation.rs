@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use corbel_api::{ClaimStatus, Object, Query, ResourceId, ResourceSpec, Scope, TypeRef, keys, naming};
 use corbel_compose::{
-    Address, CONNECTION_SECRET, Facts, KindFacts, Need, Pass, Plan, Program, SEED_SECRET, Write, plan, schema,
+    Address, CONNECTION_SECRET, Facts, KindFacts, Need, Outcome, Pass, Plan, Program, SEED_SECRET, Write, plan, schema,
 };
 use corbel_crossplane::run_pipeline;
 use serde_json::{Value, json};
@@ -114,7 +114,13 @@ impl<'a> Simulation<'a> {
     fn answer(&self, need: Need, facts: &mut Facts) {
         match need {
             Need::Kind(kind) => {
-                let (namespaced, is_claim) = (self.is_namespaced(&kind), self.project.is_claim(&kind));
+                let mut added = facts.steps.iter().flat_map(|(_, revised)| revised).flat_map(|it| &it.resources);
+                let is_placed_by_step = added.any(|it| {
+                    matches!(&it.outcome, Outcome::Rendered(body) if it.type_ref == kind && !body["metadata"]["namespace"].is_null())
+                });
+                let namespaced =
+                    self.is_namespaced(&kind) || is_placed_by_step && self.project.kinds.scope(&kind).is_none();
+                let is_claim = self.project.is_claim(&kind);
                 // The children are all in `live` already.
                 facts.kinds.insert(kind, KindFacts::Served { namespaced, is_claim, children: Vec::new() });
             }

@@ -173,7 +173,9 @@ async fn controllers(
         core.push(legacy::run(runtime.clone(), client.clone(), functions.clone(), stop.clone()).err_into().boxed());
     }
     if args.shard.is_some() {
-        core.push(corbel_controllers::run_shard(runtime.clone(), stop.clone()).map_err(lacks_crds).boxed());
+        core.push(
+            corbel_controllers::run_shard(runtime.clone(), functions.clone(), stop.clone()).map_err(lacks_crds).boxed(),
+        );
     } else if args.controllers.contains(&Controllers::Core) {
         let options = WebhookOptions {
             address: args.webhook_address,

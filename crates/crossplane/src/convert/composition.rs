@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 
 use super::{
     ConvertedComposition, StandIn, Target,
-    composite::{Composite, claim, locate},
+    composite::{Composite, locate},
     environment::Lookups,
     expr::Expr,
     fresh_name, kept_metadata, lost,
+    relations::{inherit_needs, keep_selectors_working},
     resource::{Resource, ready_when},
     stages::{Stage, stages},
     transform::{Transformer, Values},
@@ -58,13 +59,14 @@ pub(super) fn convert(object: &Object, composition: &Composition, target: &Targe
         to_composite.for_each(|patch| converter.patch(stage, patch, Some(template)));
     }
     stages.iter().for_each(|stage| converter.stage(stage));
+    inherit_needs(&mut converter.resources);
     let mut stand_ins: BTreeMap<String, StandIn> = BTreeMap::new();
     for (stage, template) in templates() {
         converter.add_details(stage, template);
         let resource = &converter.resources[converter.position(template)];
         stand_ins.entry(template.name.clone()).or_default().add(template, resource, target.schema());
     }
-    converter.keep_selectors_working();
+    keep_selectors_working(&mut converter.resources, &converter.composite);
     converter.finish(object, &kept, stand_ins)
 }
 
@@ -244,28 +246,6 @@ impl Converter<'_> {
             let value = if is_always_made || value.as_str().is_some() { value.into() } else { Tree::optional(value) };
             let earlier = self.details.remove(key);
             self.details.insert(key.clone(), value.or(earlier));
-        }
-    }
-
-    /// Selectors find a resource's siblings by what Crossplane adds to them, so the templates must add it now.
-    fn keep_selectors_working(&mut self) {
-        for key in [labels::COMPOSITE, labels::CLAIM_NAME, labels::CLAIM_NAMESPACE] {
-            let is_selected = self.resources.iter().any(|it| it.has_under(|outer| outer == "matchLabels", key));
-            if let Ok(Some(value)) =
-                self.composite.added_labels().read(&keys(&[key])).map(|it| it.filter(|_| is_selected))
-            {
-                self.resources.iter_mut().for_each(|resource| resource.set(&["metadata", "labels", key], &value));
-            }
-        }
-        // Corbel makes a claim the controller only of the children in its own namespace.
-        if self.target.is_claim && self.resources.iter().any(|it| it.has_under(|_| true, "matchControllerRef")) {
-            let fields = [("apiVersion", &["apiVersion"][..]), ("kind", &["kind"]), ("name", &["metadata", "name"])];
-            let fields = fields.into_iter().chain([("uid", &["metadata", "uid"][..])]);
-            let fields = fields.map(|(field, path)| (field, claim(path))).chain([("controller", Expr::literal(true))]);
-            let owner = Tree::map(fields.map(|(field, value)| (field, value.into())));
-            let owners = Tree::List { items: vec![Some(owner)], is_own: true };
-            let cluster_scoped = self.resources.iter_mut().filter(|resource| !resource.has(&["metadata", "namespace"]));
-            cluster_scoped.for_each(|resource| resource.set(&["metadata", "ownerReferences"], &owners));
         }
     }
 

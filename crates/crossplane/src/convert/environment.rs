@@ -62,7 +62,12 @@ impl Lookups {
             let value = match label {
                 Label::Value(text) => Expr::literal(text.as_str()),
                 Label::Field { path, required, .. } => match composite.read(&path.segments)?.map(Tree::into_expr) {
-                    Some(Ok((needs, value))) if *required || needs.is_empty() => value,
+                    Some(Ok((needs, value))) if needs.is_empty() => value,
+                    Some(Ok((_, value))) if *required => {
+                        let refusal =
+                            Expr::call("fail", [Expr::literal(format!("{path} is needed to select the environment"))]);
+                        Expr::call("default", [value, refusal])
+                    }
                     None if !required => continue,
                     _ => return Err(format!("a lookup cannot leave out the label `{key}` where `{path}` is absent")),
                 },

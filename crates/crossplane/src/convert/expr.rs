@@ -113,6 +113,13 @@ impl Expr {
         self.any(&|expr| matches!(&expr.form, Form::Reference(fields) if fields[0] == "resources"))
     }
 
+    /// Whether it reads this resource.
+    pub(super) fn reads(&self, resource: &str) -> bool {
+        self.any(
+            &|expr| matches!(&expr.form, Form::Reference(fields) if fields[0] == "resources" && fields[1] == resource),
+        )
+    }
+
     /// Whether this is there whenever `other` is.
     pub(super) fn is_implied_by(&self, other: &Self) -> bool {
         match (&self.form, &other.form) {

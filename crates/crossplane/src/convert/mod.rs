@@ -7,6 +7,7 @@ mod composition;
 mod definition;
 mod environment;
 mod expr;
+mod relations;
 mod resource;
 mod stages;
 mod stand_ins;

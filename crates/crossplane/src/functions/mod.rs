@@ -44,7 +44,9 @@ impl BuiltIn {
                 function.strip_suffix(name).is_some_and(|prefix| prefix.is_empty() || prefix.ends_with(['-', '/', '.']))
             })
         };
-        by_input.or_else(by_name).map(|(built_in, ..)| *built_in)
+        let by_suffixed_name =
+            || KNOWN.iter().find(|(_, name, ..)| input.is_null() && function.contains(&format!("function-{name}-")));
+        by_input.or_else(by_name).or_else(by_suffixed_name).map(|(built_in, ..)| *built_in)
     }
 
     /// Runs the function.

@@ -4,7 +4,7 @@ mod secrecy;
 
 use std::sync::Arc;
 
-use corbel_api::{ClaimStatus, CompositionSpec, Health, Object, PipelineStep, ResourceId, keys};
+use corbel_api::{ClaimStatus, CompositionSpec, Health, Object, PipelineStep, ResourceId, TypeRef, keys};
 use corbel_compose::{Diagnostic, Draft, Outcome, Revised};
 use secrecy::{Secrecy, restore_data, without_data};
 use serde_json::{Value, json};
@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 use crate::{
     Known, check_steps,
     composition::read_steps,
+    keys as labels,
+    merge::overlay,
     pipeline::{Failure, Output, Replies, Run, Step, Stop},
     reader::{self, Dialect},
     step::{Resource, Secrets, Severity, State, Withheld},
@@ -23,7 +25,15 @@ pub fn check_pipeline(spec: &CompositionSpec, known: Known<'_>) -> Vec<Diagnosti
         return Vec::new();
     }
     let (steps, mut found) = read(&spec.pipeline);
-    found.extend(check_steps(&steps, &spec.composite_type_ref, known));
+    let schema = |kind: &TypeRef| {
+        let mut schema = (known.schema)(kind)?;
+        if *kind == spec.composite_type_ref {
+            let open = json!({"claimRef": {"type": "object", "additionalProperties": {"type": "string"}}});
+            overlay(Arc::make_mut(&mut schema), &json!({"properties": {"spec": {"properties": open}}}));
+        }
+        Some(schema)
+    };
+    found.extend(check_steps(&steps, &spec.composite_type_ref, Known { schema: &schema, ..known }));
     found
 }
 
@@ -126,9 +136,17 @@ fn observed(draft: &Draft, connections: &[String]) -> State {
     State { composite: as_composite(&draft.claim).into(), resources: draft.observed.iter().map(resource).collect() }
 }
 
-/// The claim without what Corbel's own writes change, so that a pass need not call a function again after each.
-fn as_composite(claim: &Value) -> Value {
-    let mut claim = claim.clone();
+/// The claim with the fields by which functions know a composite's claim. It lacks what Corbel's own writes change, so
+/// that a pass need not call a function again after each.
+fn as_composite(object: &Object) -> Value {
+    let (mut claim, name) = (Value::clone(object), object.name());
+    overlay(&mut claim, &json!({"metadata": {"labels": {labels::COMPOSITE: name}}}));
+    if let Some(namespace) = object.namespace() {
+        let labels = json!({labels::CLAIM_NAME: name, labels::CLAIM_NAMESPACE: namespace});
+        let reference =
+            json!({"apiVersion": object["apiVersion"], "kind": object.kind(), "name": name, "namespace": namespace});
+        overlay(&mut claim, &json!({"metadata": {"labels": labels}, "spec": {"claimRef": reference}}));
+    }
     if let Some(Value::Object(metadata)) = claim.get_mut("metadata") {
         metadata.retain(|field, _| !["managedFields", "resourceVersion"].contains(&field.as_str()));
     }

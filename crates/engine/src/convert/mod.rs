@@ -2,6 +2,8 @@
 
 mod compare;
 mod proof;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 

@@ -222,7 +222,10 @@ impl<'a> Rendering<'a> {
             self.out.holds_secrets |= holds_secrets;
             let composed = composed.map_err(|failure| {
                 let message = format!("{} cannot be composed: {}", self.label(), failure.message);
-                vec![document.report(&Diagnostic::error(place_of_failure(&document.object, &failure.message), message))]
+                let error = Diagnostic::error(place_of_failure(&document.object, &failure.message), message);
+                let fork = "if a fork of the function takes this input, run it and give its address with --function";
+                let help = failure.message.contains("which the function refuses").then(|| fork.to_owned());
+                vec![document.report(&Diagnostic { help, ..error })]
             })?;
             let next = observer.after(&composed, &state);
             passes += 1;
