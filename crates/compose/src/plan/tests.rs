@@ -1,1 +1,0 @@
-//! The planner against an in-memory cluster.
