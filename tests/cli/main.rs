@@ -4,6 +4,7 @@ mod check;
 mod crossplane;
 mod generate;
 mod mistakes;
+mod plan;
 mod render;
 mod support;
 mod testing;

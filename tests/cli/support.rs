@@ -57,7 +57,9 @@ impl Folder {
     }
 
     pub(crate) fn write(&self, file: &str, content: impl AsRef<[u8]>) {
-        fs::write(self.path().join(file), content).unwrap();
+        let path = self.path().join(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
     }
 
     #[track_caller]

@@ -1,6 +1,7 @@
 //! The real binary against a real control plane, PostgreSQL and an emulated AWS.
 
 mod catalog;
+mod changes;
 mod check_agrees;
 mod claims;
 mod conformance;

@@ -98,7 +98,10 @@ async fn assert_deprovisioned(sandbox: &Sandbox, database: &Database) {
     assert!(aws.subnet_group(&database.subnet_group).await.unwrap().is_null());
     assert_eq!(aws.snapshot(&database.final_snapshot).await.unwrap()["DBInstanceIdentifier"], database.instance);
     // AWS refuses to delete a group in use, so a call that came too early would show as a second one.
-    assert_eq!(writes(sandbox, &database.subnet_group).await, ["CreateDBSubnetGroup", "DeleteDBSubnetGroup"]);
+    assert_eq!(
+        writes(sandbox, &database.subnet_group).await,
+        ["CreateDBSubnetGroup", "CreateDBInstance", "DeleteDBSubnetGroup"]
+    );
     assert_eq!(writes(sandbox, &database.instance).await, ["CreateDBInstance", "DeleteDBInstance"]);
     sandbox.eventually("no Secret is left", async || sandbox.list(SECRET).await.len(), |left| *left == 0).await;
 }

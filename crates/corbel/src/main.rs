@@ -39,6 +39,13 @@ enum Command {
     Test(commands::test::Args),
     /// Print a claim's live resources, and why it is not Ready
     Trace(commands::trace::Args),
+    /// Show what applying files would do to every claim, and write nothing
+    Plan(commands::plan::Args),
+    /// Follow and steer the rollout of a composition's latest revision
+    #[command(subcommand)]
+    Rollout(commands::rollout::Args),
+    /// List held resources, or consent to their deletion
+    Approve(commands::approve::Args),
     /// Rewrite Crossplane's XRDs and Compositions as Corbel's own, and prove the result
     Convert(commands::convert::Args),
     /// Write a new definition, with a composition, a claim and a test
@@ -62,6 +69,9 @@ fn main() -> ExitCode {
         Command::Render(args) => commands::render::run(args),
         Command::Test(args) => commands::test::run(args),
         Command::Trace(args) => block_on(commands::trace::run(args)),
+        Command::Plan(args) => commands::plan::run(args),
+        Command::Rollout(args) => block_on(commands::rollout::run(args)),
+        Command::Approve(args) => block_on(commands::approve::run(args)),
         Command::Convert(args) => commands::convert::run(args),
         Command::Init(args) => commands::init::run(args),
         Command::Export(args) => commands::export::run(args),

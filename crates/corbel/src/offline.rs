@@ -7,7 +7,7 @@ use std::{
 };
 
 use corbel_api::Object;
-use corbel_engine::{Project, Report, read_paths, to_yaml};
+use corbel_engine::{Project, Reading, Report, read_paths, to_yaml};
 use corbel_functions::{Client, FunctionArgs};
 use serde_json::{Value, json};
 
@@ -35,13 +35,18 @@ pub(crate) fn own_crds() -> Vec<Object> {
 }
 
 /// Reads files and folders, which must hold something.
-pub(crate) fn read_project(paths: &[PathBuf], installed: &[Object]) -> (Project, Vec<Report>) {
+pub(crate) fn read_something(paths: &[PathBuf]) -> Reading {
     let mut reading = read_paths(paths);
     if reading.documents.is_empty() && !reading.reports.iter().any(Report::is_error) {
         let empty =
             |path: &PathBuf| Report::about_file(path.display().to_string(), "there are no Kubernetes objects here");
         reading.reports.extend(paths.iter().map(empty));
     }
+    reading
+}
+
+pub(crate) fn read_project(paths: &[PathBuf], installed: &[Object]) -> (Project, Vec<Report>) {
+    let reading = read_something(paths);
     (Project::new(reading.documents, installed), reading.reports)
 }
 

@@ -48,6 +48,12 @@ impl Document {
         Self { object: value.into(), source, layout }
     }
 
+    /// An object that comes from no file, such as a cluster's.
+    pub(crate) fn without_file(object: Object) -> Self {
+        let source = Arc::new(Source::decode(format!("{} {}", object.kind(), object.key()), b""));
+        Self { object, source, layout: Arc::new(Layout { range: 0..0, children: Children::None }) }
+    }
+
     /// The file that holds it.
     pub fn source(&self) -> &Arc<Source> {
         &self.source

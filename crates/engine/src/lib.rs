@@ -6,6 +6,7 @@ mod crossplane;
 mod document;
 mod json_schema;
 mod kinds;
+pub mod preview;
 mod project;
 mod read;
 mod render;

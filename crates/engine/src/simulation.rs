@@ -133,7 +133,9 @@ impl<'a> Simulation<'a> {
             }
             Need::Steps(draft) => {
                 let objects: Vec<&Object> = self.world.all().into_iter().chain(self.children.values()).collect();
-                let revised = self.project.run_steps(&objects, |replies| run_pipeline(&draft, replies));
+                let revised = self
+                    .project
+                    .run_steps(|query| self.project.required(&objects, query), |replies| run_pipeline(&draft, replies));
                 facts.steps = Some((*draft, revised.map_err(|failure| failure.health())));
             }
         }

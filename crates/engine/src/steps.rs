@@ -10,11 +10,10 @@ use serde_json::Value;
 use crate::Project;
 
 impl Project {
-    /// Runs `attempt` until nothing is left to answer. `objects` is all that exists; of two at one address, the later
-    /// counts. Every round answers a need, and a pipeline has only so many.
+    /// Runs `attempt` until nothing is left to answer. Every round answers a need, and a pipeline has only so many.
     pub(crate) fn run_steps<T>(
         &self,
-        objects: &[&Object],
+        find: impl Fn(&Query) -> Vec<Object>,
         mut attempt: impl FnMut(&Replies) -> Result<T, Stop>,
     ) -> Result<T, Failure> {
         let mut replies =
@@ -28,7 +27,7 @@ impl Project {
             for need in needs {
                 match need {
                     Need::Objects(query) => {
-                        let found = self.required(objects, &query);
+                        let found = find(&query);
                         replies.objects.insert(query, found);
                     }
                     Need::Schema(kind) => {
@@ -44,7 +43,7 @@ impl Project {
         }
     }
 
-    /// As in Crossplane, labels without a namespace select from all namespaces.
+    /// Of two objects at one address, the later counts. As in Crossplane, labels without a namespace select from all namespaces.
     pub(crate) fn required(&self, objects: &[&Object], query: &Query) -> Vec<Object> {
         let of_kind = objects.iter().filter(|object| object.type_ref().group_kind() == query.type_ref.group_kind());
         let by_key: std::collections::BTreeMap<_, _> = of_kind.map(|object| (object.key(), *object)).collect();

@@ -6,6 +6,7 @@
 
 mod api;
 mod cache;
+mod direct;
 mod election;
 mod error;
 mod events;

@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub(crate) mod approve;
 pub(crate) mod check;
 pub(crate) mod completions;
 pub(crate) mod convert;
@@ -7,7 +8,9 @@ pub(crate) mod demo;
 pub(crate) mod dev;
 pub(crate) mod export;
 pub(crate) mod init;
+pub(crate) mod plan;
 pub(crate) mod render;
+pub(crate) mod rollout;
 pub(crate) mod run;
 pub(crate) mod status;
 pub(crate) mod test;

@@ -215,10 +215,13 @@ impl<'a> Rendering<'a> {
         let (objects, mut passes) = (self.world.all(), 0);
         loop {
             let mut holds_secrets = false;
-            let composed = self.project.run_steps(&objects, |replies| {
-                holds_secrets = has_secrets(&state, replies);
-                composition.compose(&state, replies)
-            });
+            let composed = self.project.run_steps(
+                |query| self.project.required(&objects, query),
+                |replies| {
+                    holds_secrets = has_secrets(&state, replies);
+                    composition.compose(&state, replies)
+                },
+            );
             self.out.holds_secrets |= holds_secrets;
             let composed = composed.map_err(|failure| {
                 let message = format!("{} cannot be composed: {}", self.label(), failure.message);

@@ -256,7 +256,8 @@ impl Cluster {
             Write::Create(body) => {
                 let mut object = body.clone();
                 object["metadata"]["uid"] = self.uid().into();
-                object["metadata"]["managedFields"] = json!([{"manager": keys::FIELD_MANAGER, "operation": "Apply", "fieldsV1": {}}]);
+                object["metadata"]["managedFields"] =
+                    json!([{"manager": keys::FIELD_MANAGER, "operation": "Apply", "fieldsV1": {}}]);
                 self.objects.insert(address.clone(), object);
                 self.fresh.insert(address.clone());
             }

@@ -1,0 +1,112 @@
+//! `corbel approve`: lists held resources, and consents to their deletion.
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use corbel_api::{ClaimDefinition, ClaimStatus, InventoryEntry, Object, ObjectKey, ResourceState, TypeRef, keys};
+use serde_json::json;
+
+use crate::{
+    cluster::Cluster,
+    offline::{note, print},
+    table::table,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The claim's kind; without one, held resources of all kinds are listed
+    kind: Option<String>,
+    /// The claim's name; without a resource or --all, its held resources are listed
+    name: Option<String>,
+    /// The held resources to delete, by name or UID
+    #[arg(value_name = "RESOURCE")]
+    resources: Vec<String>,
+    /// Delete every held resource of the claim
+    #[arg(long, requires = "name", conflicts_with = "resources")]
+    all: bool,
+    /// The claim's namespace [default: the kubeconfig's for one claim, and all for a list]
+    #[arg(short, long)]
+    namespace: Option<String>,
+}
+
+pub(crate) async fn run(args: Args) -> Result<ExitCode> {
+    let cluster = Cluster::connect().await?;
+    let apis = match &args.kind {
+        Some(kind) => vec![cluster.resolve(kind).await?],
+        None => {
+            let mut apis = Vec::new();
+            for definition in cluster.api(&TypeRef::of::<ClaimDefinition>()).await?.list(None, None).await? {
+                let Some(kind) = definition.parse::<ClaimDefinition>().ok().and_then(|it| it.spec.type_ref()) else {
+                    continue;
+                };
+                match cluster.api(&kind).await {
+                    Err(corbel_runtime::Error::NotServed(_)) => {}
+                    api => apis.push(api?),
+                }
+            }
+            apis
+        }
+    };
+    let (Some(name), [api]) = (&args.name, &apis[..]) else {
+        let mut claims = Vec::new();
+        for api in &apis {
+            claims.extend(api.list(args.namespace.as_deref(), None).await?);
+        }
+        return list(&claims);
+    };
+    let key = ObjectKey::new(api.is_namespaced().then(|| cluster.namespace(args.namespace.as_deref())), name);
+    let claim = api.get(&key).await?.with_context(|| format!("there is no {} {key}", api.type_ref().kind))?;
+    if args.resources.is_empty() && !args.all {
+        return list(&[claim]);
+    }
+
+    let held = held(&claim);
+    ensure!(!held.is_empty(), "{} {key} holds nothing", claim.kind());
+    let is_named =
+        |entry: &InventoryEntry, word: &String| entry.id().to_string() == *word || entry.uid.as_ref() == Some(word);
+    if let Some(word) = args.resources.iter().find(|word| !held.iter().any(|entry| is_named(entry, word))) {
+        let names: Vec<String> = held.iter().map(|entry| entry.id().to_string()).collect();
+        bail!("{word:?} is not held; {} {key} holds {}", claim.kind(), names.join(", "));
+    }
+    let is_chosen = |entry: &&InventoryEntry| args.all || args.resources.iter().any(|word| is_named(entry, word));
+    let earlier = claim.annotation(keys::APPROVE_DELETION).unwrap_or_default();
+    // An approval of a resource that is gone is dropped; one that is still at work stays.
+    let all = ClaimStatus::of(&claim).resources;
+    let at_work = all.iter().filter_map(|entry| entry.uid.as_deref()).filter(|uid| earlier.contains(uid));
+    let uids: std::collections::BTreeSet<&str> =
+        held.iter().filter(is_chosen).filter_map(|entry| entry.uid.as_deref()).chain(at_work).collect();
+    let patch = json!({"metadata": {"annotations": {keys::APPROVE_DELETION: Vec::from_iter(uids).join(",")}}});
+    api.merge(&claim, patch).await.context("the approval was not written")?;
+    for entry in held.iter().filter(is_chosen) {
+        print(&format!("{} {} will be deleted\n", entry.type_ref.kind, entry.name.as_deref().unwrap_or_default()))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn held(claim: &Object) -> Vec<InventoryEntry> {
+    ClaimStatus::of(claim).resources.into_iter().filter(|entry| entry.state == ResourceState::Held).collect()
+}
+
+fn list(claims: &[Object]) -> Result<ExitCode> {
+    let row = |claim: &Object, entry: InventoryEntry| {
+        let (resource, child) =
+            (entry.id().to_string(), format!("{}/{}", entry.type_ref.kind, entry.name.unwrap_or_default()));
+        [
+            claim.namespace().unwrap_or_default().to_owned(),
+            claim.kind().to_owned(),
+            claim.name().to_owned(),
+            resource,
+            child,
+            entry.uid.unwrap_or_default(),
+        ]
+    };
+    let rows: Vec<_> =
+        claims.iter().flat_map(|claim| held(claim).into_iter().map(move |entry| row(claim, entry))).collect();
+    if rows.is_empty() {
+        note("No resource is held.");
+    } else {
+        print(&table(["NAMESPACE", "KIND", "CLAIM", "RESOURCE", "OBJECT", "UID"], rows))?;
+        note("To delete one: corbel approve -n NAMESPACE KIND CLAIM RESOURCE");
+    }
+    Ok(ExitCode::SUCCESS)
+}

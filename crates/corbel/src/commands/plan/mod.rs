@@ -1,0 +1,123 @@
+//! `corbel plan`: what applying some files would do to the claims that exist.
+
+mod live;
+mod print;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use corbel_api::{Object, TypeRef};
+use corbel_engine::{
+    Document, Project, Report,
+    preview::{Change, Checkout, Class, Obstacle, Preview, Setting, preview},
+};
+use corbel_functions::FunctionArgs;
+use corbel_provider::{Effect, FieldChange};
+use serde_json::{Value, json};
+
+use crate::offline;
+use live::Live;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Changed compositions, definitions, environment configs or claims: files and folders in any order
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// How to print the plan
+    #[arg(short, long, value_enum, default_value = "text")]
+    output: Output,
+    /// Exit with 1 on a change of this kind or a graver one, or if a claim would fail
+    #[arg(long, value_enum, value_name = "KIND")]
+    fail_on: Option<Threshold>,
+    /// Also ask the API server's admission about each write; this needs the rights to make them
+    #[arg(long)]
+    server_dry_run: bool,
+    /// Compare with another checkout instead of a cluster
+    #[arg(long, value_name = "DIR", conflicts_with = "server_dry_run")]
+    against: Option<PathBuf>,
+    /// The cluster's installation id, to show the names of new resources
+    #[arg(long, env = "CORBEL_INSTALLATION_ID", value_name = "ID")]
+    installation_id: Option<String>,
+    #[command(flatten)]
+    functions: FunctionArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Output {
+    /// For a terminal
+    Text,
+    /// Every change of every claim
+    Json,
+    /// For a pull request
+    Markdown,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Threshold {
+    /// A restart or a failover
+    Disruptive,
+    /// A resource that is deleted or held, or a change that is refused
+    Destructive,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let functions = offline::functions(&args.functions)?;
+    let setting = Setting {
+        own_crds: &offline::own_crds(),
+        classifier: &classify,
+        installation: args.installation_id.as_deref(),
+        project: &|documents, installed: &[Object]| {
+            Project::new(documents, installed).with_functions(functions.clone())
+        },
+    };
+    let preview = match make(&args, setting) {
+        Ok(preview) => preview,
+        Err(Obstacle::Unreadable(cause)) => anyhow::bail!(cause),
+        Err(Obstacle::Mistakes(reports)) => return Ok(offline::exit_code(offline::show(reports))),
+    };
+    preview.warnings.iter().for_each(|warning| offline::note(&format!("warning: {warning}")));
+    match args.output {
+        Output::Text => offline::print(&print::text(&preview))?,
+        Output::Json => offline::print_json(&json!(preview))?,
+        Output::Markdown => offline::print(&print::markdown(&preview))?,
+    }
+    let limit = args.fail_on.map(|threshold| match threshold {
+        Threshold::Disruptive => Class::Disruptive,
+        Threshold::Destructive => Class::Delete,
+    });
+    Ok(offline::exit_code(limit.is_none() || preview.gravest() < limit))
+}
+
+fn make(args: &Args, setting: Setting<'_>) -> Result<Preview, Obstacle> {
+    let proposed = read(&args.paths)?;
+    match &args.against {
+        Some(folder) => preview(proposed, &Checkout::settle(read(std::slice::from_ref(folder))?, setting)?, setting),
+        None => preview(proposed, &Live::connect(args.server_dry_run).map_err(|error| format!("{error:#}"))?, setting),
+    }
+}
+
+fn read(paths: &[PathBuf]) -> Result<Vec<Document>, Obstacle> {
+    let reading = offline::read_something(paths);
+    if reading.reports.iter().any(Report::is_error) {
+        return Err(Obstacle::Mistakes(reading.reports));
+    }
+    offline::show(reading.reports);
+    Ok(reading.documents)
+}
+
+fn classify(kind: &TypeRef, old: &Value, new: &Value) -> Option<Vec<Change>> {
+    let changes = match kind.group() {
+        "aws.corbel.dev" => corbel_provider_aws::changes(&kind.kind, old, new)?,
+        "postgres.corbel.dev" => corbel_provider_postgres::changes(&kind.kind, old, new)?,
+        _ => return None,
+    };
+    let change = |FieldChange { field, from, to, effect, note }| {
+        let class = match effect {
+            Effect::InPlace => Class::InPlace,
+            Effect::Deferred => Class::Deferred,
+            Effect::Disruptive => Class::Disruptive,
+            Effect::Refused => Class::Refused,
+        };
+        Change { class, field: Some(field), from, to, note: note.map(str::to_owned), ..Change::default() }
+    };
+    Some(changes.into_iter().map(change).collect())
+}

@@ -1,0 +1,147 @@
+//! A plan for people: as text, or as Markdown.
+
+use std::collections::BTreeMap;
+
+use corbel_api::naming::truncate;
+use corbel_engine::preview::{Class, Group, Preview, UNKNOWN};
+use serde_json::Value;
+
+use crate::{offline::counted, table::one_line};
+
+const CLAIMS_NAMED: usize = 3;
+const VALUE_LIMIT: usize = 120;
+/// A comment on a pull request holds 65,536 characters.
+const MARKDOWN_LIMIT: usize = 60_000;
+
+/// One finding, and the claims that share it.
+struct Row {
+    class: &'static str,
+    kind: String,
+    claims: Vec<String>,
+    resource: Option<String>,
+    what: String,
+}
+
+impl Row {
+    fn examples(&self) -> String {
+        let named = self.claims[..self.claims.len().min(CLAIMS_NAMED)].join(", ");
+        match self.claims.len().saturating_sub(CLAIMS_NAMED) {
+            0 => format!("{} {named}", self.kind),
+            more => format!("{} {named} and {more} more", self.kind),
+        }
+    }
+}
+
+pub(super) fn text(preview: &Preview) -> String {
+    let mut out: String = preview.refusals.iter().map(|cause| format!("refused     {}\n", one_line(cause))).collect();
+    for row in rows(preview) {
+        let resource = row.resource.as_ref().map(|name| format!("`{name}` ")).unwrap_or_default();
+        let finding = format!("{}: {resource}{}", counted(row.claims.len(), "claim"), row.what);
+        out += &format!("{:<11} {}\n{:11} {}\n", row.class, one_line(&finding), "", one_line(&row.examples()));
+    }
+    let gap = if out.is_empty() { "" } else { "\n" };
+    format!("{out}{gap}{}\n", summary(preview))
+}
+
+pub(super) fn markdown(preview: &Preview) -> String {
+    let mut out = format!("### Corbel plan\n\n{}\n", summary(preview));
+    for cause in preview.refusals.iter().chain(&preview.warnings) {
+        out += &format!("\n> {}\n", code(cause));
+    }
+    let rows = rows(preview);
+    if !rows.is_empty() {
+        out += "\n| Class | Claims | Resource | Change | Such as |\n|---|--:|---|---|---|\n";
+    }
+    for (shown, row) in rows.iter().enumerate() {
+        if out.len() > MARKDOWN_LIMIT {
+            return format!("{out}\n{} more; `-o json` has them all.\n", rows.len() - shown);
+        }
+        let (class, resource) = (row.class, row.resource.as_deref().map(code).unwrap_or_default());
+        out += &format!(
+            "| {class} | {} | {resource} | {} | {} |\n",
+            row.claims.len(),
+            code(&row.what),
+            code(&row.examples())
+        );
+    }
+    out
+}
+
+/// Users' text as code, in which no link, mention, markup or cell border counts.
+fn code(text: &str) -> String {
+    let escape = |character: char| match character {
+        _ if character.is_ascii_punctuation() && !"-.,/=".contains(character) => format!("&#{};", character as u32),
+        _ => character.to_string(),
+    };
+    format!("<code>{}</code>", one_line(truncate(text, 1000)).chars().map(escape).collect::<String>())
+}
+
+fn summary(preview: &Preview) -> String {
+    let failing = preview.claims.iter().filter(|claim| !claim.problems.is_empty()).count();
+    let changing = preview.claims.iter().filter(|claim| !claim.changes.is_empty()).count();
+    let mut line =
+        format!("Of {}, {changing} would change and {failing} would fail.", counted(preview.examined, "claim"));
+    if preview.held_back > 0 {
+        line += &format!(" Pinned or paused: {}.", preview.held_back);
+    }
+    line
+}
+
+fn rows(preview: &Preview) -> Vec<Row> {
+    let mut failing: BTreeMap<(&str, &str), Vec<String>> = BTreeMap::new();
+    for claim in &preview.claims {
+        for problem in &claim.problems {
+            failing.entry((&claim.kind, problem)).or_default().push(claim.claim.clone());
+        }
+    }
+    let failure = |((kind, what), claims): ((&str, &str), _)| Row {
+        class: "fails",
+        kind: kind.to_owned(),
+        claims,
+        resource: None,
+        what: what.to_owned(),
+    };
+    let change = |group: &Group| Row {
+        class: name_of(group.change.class),
+        kind: group.claim_kind.clone(),
+        claims: group.claims.iter().cloned().collect(),
+        resource: Some(group.change.resource.clone()),
+        what: describe(group),
+    };
+    failing.into_iter().map(failure).chain(preview.groups.iter().map(change)).collect()
+}
+
+fn name_of(class: Class) -> &'static str {
+    match class {
+        Class::InPlace => "in place",
+        Class::Create => "create",
+        Class::Deferred => "deferred",
+        Class::Unknown => "unknown",
+        Class::Release => "release",
+        Class::Disruptive => "disruptive",
+        Class::Delete => "delete",
+        Class::Held => "held",
+        Class::Refused => "refused",
+    }
+}
+
+fn describe(Group { change, values_differ, .. }: &Group) -> String {
+    let example = if *values_differ { ", for example" } else { "" };
+    let what = match &change.field {
+        Some(field) => {
+            let field = field.strip_prefix("spec.forProvider.").unwrap_or(field);
+            format!("{field} {} -> {}{example}", shown(&change.from), shown(&change.to))
+        }
+        None => change.kind.clone(),
+    };
+    change.note.as_ref().map_or(what.clone(), |note| format!("{what} ({note})"))
+}
+
+fn shown(value: &Value) -> String {
+    let text = match value {
+        Value::Null => "(none)".to_owned(),
+        Value::String(text) if text == UNKNOWN || text == "(hidden)" => text.clone(),
+        _ => value.to_string(),
+    };
+    if text.len() > VALUE_LIMIT { format!("{}…", truncate(&text, VALUE_LIMIT)) } else { text }
+}

@@ -1,0 +1,74 @@
+//! A checkout of files, standing in for the cluster that applying them would give.
+
+use std::collections::BTreeMap;
+
+use corbel_api::{Object, Query, Scope, TypeRef};
+use corbel_compose::Address;
+use serde_json::Value;
+
+use super::{Comparison, Existing, Obstacle, Setting};
+use crate::Document;
+
+/// The objects of some files, and the children that their claims would have.
+#[derive(Default)]
+pub struct Checkout(BTreeMap<Address, Object>);
+
+impl Checkout {
+    /// Composes every claim among the documents.
+    pub fn settle(documents: Vec<Document>, setting: Setting<'_>) -> Result<Self, Obstacle> {
+        let nothing = Self::default();
+        let comparison = Comparison::new(documents, &nothing, setting)?;
+        let mut objects: BTreeMap<Address, Object> =
+            comparison.proposed.iter().map(|it| (Address::of(it), it.clone())).collect();
+        comparison.native_claims(&mut |object| {
+            // A nested claim keeps the status that was made up for its parent to read.
+            let address = Address::of(&object);
+            let earlier = objects.remove(&address).filter(super::unknown::is_planned);
+            objects.insert(
+                address,
+                earlier
+                    .map_or(object.clone(), |earlier| crate::simulation::merged(earlier.into_value(), &object).into()),
+            );
+        })?;
+        Ok(Self(objects))
+    }
+
+    fn of_kind(&self, kind: &TypeRef) -> impl Iterator<Item = &Object> {
+        let kind = kind.clone();
+        self.0
+            .iter()
+            .filter(move |(at, _)| at.type_ref.kind == kind.kind && at.type_ref.group() == kind.group())
+            .map(|(_, it)| it)
+    }
+}
+
+impl Existing for Checkout {
+    /// A kind that the files do not define is taken to be namespaced.
+    fn scope(&self, _: &TypeRef) -> Result<Option<Scope>, String> {
+        Ok(Some(Scope::Namespaced))
+    }
+
+    fn crd(&self, _: &TypeRef) -> Option<Object> {
+        None
+    }
+
+    fn list(&self, kind: &TypeRef, label: Option<&str>) -> Result<Vec<Object>, String> {
+        Ok(self
+            .of_kind(kind)
+            .filter(|object| label.is_none_or(|label| object.label(label).is_some()))
+            .cloned()
+            .collect())
+    }
+
+    fn find(&self, query: &Query) -> Result<Vec<Object>, String> {
+        Ok(self.of_kind(&query.type_ref).filter(|object| query.matches(object)).cloned().collect())
+    }
+
+    fn refusal(&self, _: &Value) -> Result<Option<String>, String> {
+        Ok(None)
+    }
+
+    fn is_replaced(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,95 @@
+//! How a changed field takes effect: by its provider's word, by its schema's rules, or as Kubernetes does it.
+
+use corbel_api::TypeRef;
+use corbel_compose::{Diagnostic, rollout::is_decrease, schema};
+use serde_json::Value;
+
+use super::{Change, Class, Comparison, unknown::is_known};
+
+const FOR_PROVIDER: &str = "spec.forProvider";
+const RESTART: (Class, &str) = (Class::Disruptive, "the pods restart");
+const IMMUTABLE: (Class, &str) = (Class::Refused, "the field is immutable");
+
+/// A kind, the start of a field's path, and what changing it does. The first that fits counts.
+const BUILT_IN: &[(&str, &str, (Class, &str))] = &[
+    ("apps/Deployment", "spec.template", RESTART),
+    ("apps/Deployment", "spec.selector", IMMUTABLE),
+    ("apps/DaemonSet", "spec.template", RESTART),
+    ("apps/DaemonSet", "spec.selector", IMMUTABLE),
+    ("apps/StatefulSet", "spec.template", RESTART),
+    ("apps/StatefulSet", "spec.selector", IMMUTABLE),
+    ("apps/StatefulSet", "spec.serviceName", IMMUTABLE),
+    ("apps/StatefulSet", "spec.podManagementPolicy", IMMUTABLE),
+    ("apps/StatefulSet", "spec.volumeClaimTemplates", IMMUTABLE),
+    ("batch/Job", "spec.template", IMMUTABLE),
+    ("batch/Job", "spec.selector", IMMUTABLE),
+    ("batch/Job", "spec.completionMode", IMMUTABLE),
+    ("/PersistentVolumeClaim", "spec.accessModes", IMMUTABLE),
+    ("/PersistentVolumeClaim", "spec.storageClassName", IMMUTABLE),
+    ("/PersistentVolumeClaim", "spec.volumeMode", IMMUTABLE),
+    ("/PersistentVolumeClaim", "spec.dataSource", IMMUTABLE),
+    ("/Service", "spec.clusterIP", IMMUTABLE),
+    ("/Secret", "type", IMMUTABLE),
+    ("rbac.authorization.k8s.io/RoleBinding", "roleRef", IMMUTABLE),
+    ("rbac.authorization.k8s.io/ClusterRoleBinding", "roleRef", IMMUTABLE),
+];
+
+impl Comparison<'_> {
+    pub(super) fn classify(&self, kind: &TypeRef, old: &Value, new: &Value, changes: &mut Vec<Change>) {
+        let schema = self.after.kinds.schema(kind).filter(|_| schema::builtin_scope(kind).is_none());
+        let [old, new] = [old, new].map(|body| {
+            let mut stored = body.clone();
+            schema.iter().for_each(|schema| schema::apply_defaults(schema, &mut stored));
+            stored
+        });
+        if let Some(declared) = (self.setting.classifier)(kind, &old["spec"], &new["spec"]) {
+            changes.retain(|change| !change.field.as_ref().is_some_and(|field| field.starts_with(FOR_PROVIDER)));
+            let under_spec = |field: String| format!("{FOR_PROVIDER}.{field}");
+            changes.extend(
+                declared.into_iter().map(|change| Change { field: change.field.clone().map(under_spec), ..change }),
+            );
+            return;
+        }
+        let refused = schema.iter().flat_map(|schema| schema::refused_transitions(schema, &old, &new));
+        let refused: Vec<(String, String)> = refused.map(|rule| (rule.path.to_string(), rule.message)).collect();
+        let group_kind = format!("{}/{}", kind.group(), kind.kind);
+        for change in changes {
+            let field = change.field.as_deref().unwrap_or_default();
+            let verdict = match refused.iter().find(|(path, _)| field.starts_with(path)) {
+                Some((_, message)) => Some((Class::Refused, message.as_str())),
+                None if old["immutable"] == true && field.starts_with("data") => Some(IMMUTABLE),
+                None if kind.kind == "PersistentVolumeClaim"
+                    && field.ends_with(".storage")
+                    && is_decrease("storage", &change.from, &change.to) =>
+                {
+                    Some((Class::Refused, "a volume cannot shrink"))
+                }
+                None => BUILT_IN
+                    .iter()
+                    .find(|(kind, start, _)| *kind == group_kind && field.starts_with(start))
+                    .map(|row| row.2),
+            };
+            if let Some((class, note)) = verdict {
+                (change.class, change.note) = (class, Some(note.to_owned()));
+            }
+        }
+    }
+
+    /// Why a body's `spec` breaks its kind's schema, in a field whose value is known.
+    pub(super) fn misfit(&self, kind: &TypeRef, body: &Value) -> Option<String> {
+        let schema = self.after.kinds.schema(kind)?;
+        let spec = body.get("spec")?;
+        let is_about_known = |mistake: &Diagnostic| {
+            let mut places = mistake.path.segments().iter().scan(spec, |value, segment| {
+                *value = match segment {
+                    corbel_compose::Segment::Key(key) => &value[key],
+                    corbel_compose::Segment::Index(index) => &value[index],
+                };
+                Some(*value)
+            });
+            !places.any(|value| value.is_string() && !is_known(value))
+        };
+        let mistakes = schema::conform(schema["properties"].get("spec")?, spec).into_iter();
+        mistakes.filter(Diagnostic::is_error).find(is_about_known).map(|mistake| mistake.message)
+    }
+}

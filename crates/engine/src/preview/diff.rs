@@ -1,0 +1,198 @@
+//! Turns forecasts into changes, field by field.
+
+use std::{collections::BTreeSet, mem::discriminant};
+
+use corbel_api::{Object, ResourceState, TypeRef, keys};
+use corbel_compose::{CONNECTION_SECRET, Plan, without_secret_values};
+use serde_json::{Map, Value};
+
+use super::{
+    Change, Class, Comparison,
+    forecast::{Fate, Outlook},
+    unknown::{UNKNOWN, blur, hide_made_up, is_known},
+};
+
+const HIDDEN: &str = "(hidden)";
+
+impl Comparison<'_> {
+    /// `first` and `second` are the same claim under each guess. `today` is its plan without the change.
+    pub(super) fn changes(
+        &self,
+        first: &Outlook,
+        second: &Outlook,
+        today: Option<&Plan>,
+    ) -> Result<Vec<Change>, String> {
+        let mut changes = Vec::new();
+        for (id, address, fate) in &first.fates {
+            let twin =
+                second.fates.iter().find(|(other, _, twin)| other == id && discriminant(twin) == discriminant(fate));
+            let settled = |body: &Value| match twin {
+                Some((.., Fate::Create(other) | Fate::Update(_, other))) => blur(body, other),
+                _ => body.clone(),
+            };
+            let whole = |class: Class, note: Option<&str>| {
+                vec![Change { class, note: note.map(str::to_owned), ..Change::default() }]
+            };
+            let was_held = || {
+                today.is_some_and(|plan| {
+                    plan.inventory.iter().any(|it| it.state == ResourceState::Held && it.id() == *id)
+                })
+            };
+            let mut found = match fate {
+                Fate::Create(body) => self.creation(&address.type_ref, settled(body))?,
+                Fate::Update(child, body) => {
+                    self.update(&address.type_ref, &last_applied(child, body, id, today), &settled(body))?
+                }
+                Fate::Delete(child) if child.annotation(keys::STATEFUL) == Some("true") => {
+                    whole(Class::Delete, Some("it holds data"))
+                }
+                Fate::Delete(_) => whole(Class::Delete, None),
+                Fate::Release => whole(Class::Release, None),
+                Fate::Held if was_held() => continue,
+                Fate::Held => {
+                    whole(Class::Held, Some("it holds data, so the claim stalls until its deletion is approved"))
+                }
+                Fate::Unknown(what) => whole(Class::Unknown, Some(what)),
+            };
+            let is_named = twin.is_none_or(|(_, other, _)| other == address) && !address.key.name.is_empty();
+            for change in &mut found {
+                change.resource =
+                    if id.name == CONNECTION_SECRET { "connection Secret".to_owned() } else { id.to_string() };
+                change.name =
+                    is_named.then(|| address.key.to_string()).filter(|_| !self.snapshot.existing.is_replaced());
+                if twin.is_none() {
+                    change.note = Some("whether this happens depends on a value that is not known yet".to_owned());
+                }
+            }
+            changes.extend(finished(&address.type_ref, found));
+        }
+        Ok(changes)
+    }
+
+    pub(super) fn creation(&self, kind: &TypeRef, body: Value) -> Result<Vec<Change>, String> {
+        if let Some(refusal) = self.refusal(kind, &body)? {
+            return Ok(vec![refusal]);
+        }
+        let (body, mut unknown) = (without_bookkeeping(&body), Vec::new());
+        find_unknown(String::new(), &body, &mut unknown);
+        unknown.retain(|field| field != "metadata.name" && field != "spec.writeConnectionSecretToRef.name");
+        let note = (!unknown.is_empty()).then(|| format!("known after apply: {}", unknown.join(", ")));
+        Ok(vec![Change { class: Class::Create, to: body, note, ..Change::default() }])
+    }
+
+    pub(super) fn update(&self, kind: &TypeRef, old: &Value, new: &Value) -> Result<Vec<Change>, String> {
+        let mut changes = Vec::new();
+        compare(String::new(), &without_bookkeeping(old), &without_bookkeeping(new), &mut changes);
+        self.classify(kind, old, new, &mut changes);
+        if !changes.iter().any(|change| change.class == Class::Refused) {
+            changes.extend(self.refusal(kind, new)?);
+        }
+        if changes.is_empty() {
+            changes.push(Change { note: Some("written again, to no effect".to_owned()), ..Change::default() });
+        }
+        Ok(changes)
+    }
+
+    fn refusal(&self, kind: &TypeRef, body: &Value) -> Result<Option<Change>, String> {
+        let cause = match self.misfit(kind, body) {
+            None if is_known(body) => self.snapshot.existing.refusal(body)?,
+            misfit => misfit,
+        };
+        Ok(cause.map(|cause| Change {
+            class: Class::Refused,
+            note: Some(without_secret_values(&cause, body)),
+            ..Change::default()
+        }))
+    }
+}
+
+/// What was last applied to a child. The stored object will not do where that can be had: the server rewrites values.
+fn last_applied(child: &Object, new: &Value, id: &corbel_api::ResourceId, today: Option<&Plan>) -> Value {
+    let rendered = today.and_then(|plan| plan.desired.iter().find(|(other, _)| other == id)).map(|(_, body)| body);
+    let is_in_step =
+        |body: &&Value| body["metadata"]["annotations"][keys::APPLIED].as_str() == child.annotation(keys::APPLIED);
+    rendered.filter(is_in_step).cloned().unwrap_or_else(|| within(child, new))
+}
+
+/// The part of `stored` for which `body` has a place.
+fn within(stored: &Value, body: &Value) -> Value {
+    match (stored, body) {
+        (Value::Object(stored), Value::Object(body)) => {
+            body.iter().filter_map(|(key, value)| Some((key.clone(), within(stored.get(key)?, value)))).collect()
+        }
+        (Value::Array(stored), Value::Array(body)) if stored.len() == body.len() => {
+            stored.iter().zip(body).map(|(stored, body)| within(stored, body)).collect()
+        }
+        _ => stored.clone(),
+    }
+}
+
+fn without_bookkeeping(body: &Value) -> Value {
+    let mut body = body.clone();
+    if let Some(annotations) = body.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
+        annotations.remove(keys::APPLIED);
+    }
+    body
+}
+
+fn join(path: &str, key: &str) -> String {
+    match key.contains(['.', '[']) {
+        true => format!("{path}[{key}]"),
+        false if path.is_empty() => key.to_owned(),
+        false => format!("{path}.{key}"),
+    }
+}
+
+fn compare(path: String, old: &Value, new: &Value, changes: &mut Vec<Change>) {
+    let empty = Map::new();
+    match (old, new) {
+        _ if old == new => {}
+        (Value::Object(_) | Value::Null, Value::Object(_) | Value::Null) => {
+            let keys: BTreeSet<&String> =
+                [old, new].into_iter().flat_map(|it| it.as_object().unwrap_or(&empty).keys()).collect();
+            keys.into_iter().for_each(|key| compare(join(&path, key), &old[key], &new[key], changes));
+        }
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() && old.iter().all(Value::is_object) => {
+            for (index, (old, new)) in old.iter().zip(new).enumerate() {
+                compare(format!("{path}[{index}]"), old, new, changes);
+            }
+        }
+        _ => changes.push(Change { field: Some(path), from: old.clone(), to: new.clone(), ..Change::default() }),
+    }
+}
+
+fn find_unknown(path: String, value: &Value, found: &mut Vec<String>) {
+    match value {
+        Value::Object(fields) => fields.iter().for_each(|(key, value)| find_unknown(join(&path, key), value, found)),
+        _ if !is_known(value) => found.push(path),
+        _ => {}
+    }
+}
+
+/// Names the kind, and hides what must not be shown. Every change passes through here.
+pub(super) fn finished(kind: &TypeRef, mut changes: Vec<Change>) -> Vec<Change> {
+    fn mask(value: &mut Value) {
+        match value {
+            Value::Object(fields) => fields.values_mut().for_each(mask),
+            Value::Null => {}
+            _ if *value == UNKNOWN => {}
+            _ => *value = HIDDEN.into(),
+        }
+    }
+    for change in &mut changes {
+        change.kind.clone_from(&kind.kind);
+        for value in [&mut change.from, &mut change.to] {
+            hide_made_up(value);
+            match (change.field.as_deref(), value) {
+                _ if *kind != TypeRef::secret() => {}
+                (Some(field), value) if field.starts_with("data") || field.starts_with("stringData") => mask(value),
+                (None, Value::Object(body)) => body
+                    .iter_mut()
+                    .filter(|(key, _)| key.to_lowercase().ends_with("data") && *key != "metadata")
+                    .for_each(|(_, data)| mask(data)),
+                _ => {}
+            }
+        }
+    }
+    changes
+}

@@ -1,0 +1,271 @@
+//! Finds the native claims that a change can reach, and forecasts each, parents before the claims that they compose.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, HashMap},
+    rc::Rc,
+};
+
+use corbel_api::{
+    API_VERSION, ClaimDefinitionSpec, ClaimSpec, CompositionSpec, Health, Object, ObjectKey, Query, TypeRef, keys,
+    naming::ClaimRef,
+};
+use corbel_compose::{Address, Binding, Candidate, Converter, Diagnostic, Program, SchemaEdit, schema, select};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    ClaimPreview, Comparison,
+    forecast::{self, Fate, Forecast, Outlook},
+    unknown::{Guess, is_planned},
+};
+use crate::{
+    Project,
+    project::{Role, composed_type, definition_spec},
+    simulation::merged,
+};
+
+/// One claim, before and after.
+struct Subject {
+    stored: Option<Object>,
+    /// What the files or its parent make of it, under each guess; nothing, if they leave it as it is.
+    applied: Option<[Object; 2]>,
+    is_deleted: bool,
+}
+
+/// By depth of nesting.
+type Subjects = BTreeMap<(u32, ClaimRef), Subject>;
+type Compiled = Result<Rc<Program>, Health>;
+
+struct Fleet<'a> {
+    comparison: &'a Comparison<'a>,
+    subjects: Subjects,
+    /// By where the spec is from, and its name.
+    programs: RefCell<HashMap<(&'static str, String), Compiled>>,
+    versions: HashMap<String, Rc<(Converter, Option<SchemaEdit>)>>,
+}
+
+impl<'a> Comparison<'a> {
+    /// `keep` gets every object that would be written, the claims with their status included.
+    pub(super) fn native_claims(&'a self, keep: &mut dyn FnMut(Object)) -> Result<Vec<ClaimPreview>, String> {
+        let mut fleet = Fleet {
+            comparison: self,
+            subjects: self.subjects()?,
+            programs: RefCell::default(),
+            versions: HashMap::new(),
+        };
+        let mut previews = Vec::new();
+        while let Some(((depth, _), subject)) = fleet.subjects.pop_first() {
+            previews.extend(fleet.examine(depth, &subject, keep)?);
+        }
+        Ok(previews)
+    }
+
+    fn subjects(&self) -> Result<Subjects, String> {
+        let mut subjects = Subjects::new();
+        let is_replaced = self.snapshot.existing.is_replaced();
+        let definitions = self.before.all(Role::Definition).filter_map(|document| definition_spec(&document.object));
+        for kind in
+            definitions.filter_map(|definition| definition.type_ref()).filter(|kind| is_replaced || self.reaches(kind))
+        {
+            for claim in self.snapshot.all(&kind)?.values().filter(|claim| !claim.is_deleting()) {
+                let subject = Subject {
+                    stored: Some(claim.clone()),
+                    applied: None,
+                    is_deleted: is_replaced && depth_of(claim) == 0,
+                };
+                subjects.insert((depth_of(claim), ClaimRef::of(claim)), subject);
+            }
+        }
+        for claim in self.proposed.iter().filter(|object| self.after.definition(&object.type_ref()).is_some()) {
+            let stored = self.stored_claim(claim)?;
+            let place = (stored.as_ref().map_or(0, depth_of), ClaimRef::of(claim));
+            subjects
+                .insert(place, Subject { stored, applied: Some([claim.clone(), claim.clone()]), is_deleted: false });
+        }
+        Ok(subjects)
+    }
+
+    /// Whether the files hold a kind's definition, one of its compositions, or something that those may look up.
+    fn reaches(&self, kind: &TypeRef) -> bool {
+        let (kind, compositions) = (kind.group_kind(), self.after.compositions_for(&kind.group_kind()));
+        let is_looked_up = |object: &Object| {
+            let mut lookups = compositions.iter().flat_map(|it| it.object["spec"]["lookups"].as_object()).flatten();
+            lookups.any(|(_, lookup)| lookup["kind"] == object.kind())
+        };
+        self.proposed.iter().any(|object| match Role::of(object) {
+            Role::Definition => definition_spec(object).is_some_and(|definition| definition.group_kind() == kind),
+            Role::Composition => composed_type(object).group_kind() == kind,
+            _ => is_looked_up(object),
+        })
+    }
+
+    fn stored_claim(&self, claim: &Object) -> Result<Option<Object>, String> {
+        let Some(kind) = self.before.definition(&claim.type_ref()).and_then(ClaimDefinitionSpec::type_ref) else {
+            return Ok(None);
+        };
+        Ok(self.snapshot.find(&Query::named(kind, claim.key()))?.pop())
+    }
+}
+
+fn depth_of(claim: &Object) -> u32 {
+    claim.annotation(keys::DEPTH).and_then(|depth| depth.parse().ok()).unwrap_or_default()
+}
+
+impl<'a> Fleet<'a> {
+    fn examine(
+        &mut self,
+        depth: u32,
+        subject: &Subject,
+        keep: &mut dyn FnMut(Object),
+    ) -> Result<Option<ClaimPreview>, String> {
+        let comparison = self.comparison;
+        let Some(given) = subject.applied.as_ref().map(|[first, _]| first).or(subject.stored.as_ref()) else {
+            return Ok(None);
+        };
+        let mut preview =
+            ClaimPreview { kind: given.kind().to_owned(), claim: given.key().to_string(), ..ClaimPreview::default() };
+        let (claim, misfits) = self.updated(subject, Guess::First);
+        if !misfits.is_empty() {
+            return Ok(Some(ClaimPreview { problems: misfits, ..preview }));
+        }
+        preview.is_held_back = claim.is_paused() || ClaimSpec::of(&claim).is_ok_and(|spec| spec.is_pinned());
+        let (binding, program) = self.program(&comparison.after, &claim, true)?;
+        let first = Forecast::after(comparison, &claim, program.as_deref(), Guess::First).run()?;
+        let depends_on_guess =
+            subject.applied.as_ref().is_some_and(|[a, b]| a != b) || first.written.iter().any(is_planned);
+        let second = match depends_on_guess.then(|| self.updated(subject, Guess::Second).0) {
+            Some(claim) => Some(Forecast::after(comparison, &claim, program.as_deref(), Guess::Second).run()?),
+            None => None,
+        };
+
+        let mut today = None;
+        if let Some(stored) = subject.stored.as_ref().filter(|_| !first.fates.is_empty() || !first.problems.is_empty())
+        {
+            let program = self.program(&comparison.before, stored, false)?.1;
+            today = Some(Forecast::today(comparison, stored, program.as_deref())?);
+        }
+        let known = subject.stored.iter().zip(&today).flat_map(|(claim, plan)| forecast::problems(claim, plan));
+        let known: Vec<String> = known.map(|(_, problem)| problem).collect();
+        preview.problems = first.problems.iter().filter(|problem| !known.contains(problem)).cloned().collect();
+        preview.changes = comparison.changes(&first, second.as_ref().unwrap_or(&first), today.as_ref())?;
+        self.follow_nested(depth, &first, second.as_ref().unwrap_or(&first))?;
+
+        let status = json!({"status": {"composition": binding.map(|it| it.composition), "resources": first.inventory}});
+        first.written.into_iter().chain([merged(claim.into_value(), &status).into()]).for_each(keep);
+        Ok(Some(preview))
+    }
+
+    /// The claim as its controller would read it after the change, and why the API server might not take it so.
+    fn updated(&mut self, subject: &Subject, guess: Guess) -> (Object, Vec<String>) {
+        let Comparison { before, after, .. } = self.comparison;
+        let applied = subject.applied.as_ref().map(|guesses| &guesses[guess as usize]);
+        let Some(given) = applied.or(subject.stored.as_ref()) else { return (Value::Null.into(), Vec::new()) };
+        if subject.is_deleted {
+            return (
+                merged(Value::clone(given), &json!({"metadata": {"deletionTimestamp": "now"}})).into(),
+                Vec::new(),
+            );
+        }
+        let Some((definition, kind)) = after.definition(&given.type_ref()).and_then(|it| Some((it, it.type_ref()?)))
+        else {
+            return (given.clone(), vec!["its definition would be gone".to_owned()]);
+        };
+        let versions = self.versions.entry(definition.crd_name()).or_insert_with(|| {
+            let edit = before.definition(&kind).and_then(|old| SchemaEdit::new(&old.versions, &definition.versions));
+            Rc::new((Converter::new(&definition.versions), edit))
+        });
+        let (converter, edit) = &**versions;
+        let view = |claim: &Object| converter.view(claim, kind.version()).unwrap_or_else(|_| Value::clone(claim));
+        let misfit = |cause: String| format!("it does not fit the schema: {cause}");
+        let Some(applied) = applied else {
+            return match edit {
+                Some(edit) => (view(given).into(), edit.misfits(given).into_iter().map(misfit).collect()),
+                None => (given.clone(), Vec::new()),
+            };
+        };
+
+        let (mut claim, mut found) = (view(applied), Vec::new());
+        if subject.applied.as_ref().is_some_and(|[first, second]| first == second) {
+            found = after.admit(applied).1;
+        }
+        if let Some(stored) = subject.stored.as_ref().map(view) {
+            found.extend(
+                after.kinds.schema(&kind).iter().flat_map(|it| schema::refused_transitions(it, &stored, &claim)),
+            );
+            claim["metadata"] = merged(stored["metadata"].clone(), &claim["metadata"]);
+            claim["status"] = stored["status"].clone();
+        }
+        let errors = found.into_iter().filter(Diagnostic::is_error).map(|error| misfit(error.message));
+        (claim.into(), errors.collect())
+    }
+
+    /// What a claim is rendered with: the files' composition if they have it, else the revision in force.
+    fn program(
+        &self,
+        project: &Project,
+        claim: &Object,
+        is_after: bool,
+    ) -> Result<(Option<Binding>, Compiled), String> {
+        let compositions = project.compositions_for(&claim.type_ref().group_kind());
+        let candidates: Vec<Candidate> = compositions.iter().map(|document| Candidate::of(&document.object)).collect();
+        let binding = match select(claim, project.definition(&claim.type_ref()), &candidates) {
+            Ok(binding) => binding,
+            Err(health) => return Ok((None, Err(health))),
+        };
+        let spec = ClaimSpec::of(claim).unwrap_or_default();
+        let is_it = |object: &Object| Role::of(object) == Role::Composition && object.name() == binding.composition;
+        let is_proposed = is_after && self.comparison.proposed.iter().any(is_it);
+        let revision = match (spec.is_pinned(), spec.composition_revision_ref) {
+            (true, Some(named)) => Some(named.name),
+            (is_pinned, _) => binding.revision.clone().filter(|_| is_pinned || !is_proposed),
+        };
+        let key = match &revision {
+            Some(name) => ("revision", name.clone()),
+            None => (if is_proposed { "files" } else { "stored" }, binding.composition.clone()),
+        };
+        if !self.programs.borrow().contains_key(&key) {
+            let spec = match revision {
+                Some(name) => {
+                    let query =
+                        Query::named(TypeRef::new(API_VERSION, "CompositionRevision"), ObjectKey::new(None, &name));
+                    self.comparison.snapshot.find(&query)?.pop().map(|revision| revision["spec"]["composition"].clone())
+                }
+                None => compositions
+                    .iter()
+                    .find(|it| is_it(&it.object))
+                    .map(|it| project.admit(&it.object).0["spec"].take()),
+            };
+            self.programs.borrow_mut().insert(key.clone(), compile(&key.1, spec));
+        }
+        Ok((Some(binding), self.programs.borrow()[&key].clone()))
+    }
+
+    fn follow_nested(&mut self, depth: u32, first: &Outlook, second: &Outlook) -> Result<(), String> {
+        let after = &self.comparison.after;
+        for (id, Address { type_ref, .. }, fate) in
+            first.fates.iter().filter(|(_, at, _)| after.definition(&at.type_ref).is_some())
+        {
+            let other = second.fates.iter().find(|(other, at, _)| other == id && at.type_ref == *type_ref);
+            let (claim, applied) = match (fate, other.map_or(fate, |(.., fate)| fate)) {
+                (Fate::Create(a) | Fate::Update(_, a), Fate::Create(b) | Fate::Update(_, b)) => {
+                    (Object::from(a.clone()), Some([a.clone().into(), b.clone().into()]))
+                }
+                (Fate::Delete(child), _) => (child.clone(), None),
+                _ => continue,
+            };
+            let subject =
+                Subject { stored: self.comparison.stored_claim(&claim)?, is_deleted: applied.is_none(), applied };
+            self.subjects.insert((depth + 1, ClaimRef::of(&claim)), subject);
+        }
+        Ok(())
+    }
+}
+
+fn compile(name: &str, spec: Option<Value>) -> Compiled {
+    let invalid = |cause: String| Health::stalled("InvalidRevision", format!("{name}: {cause}"));
+    let spec = spec.ok_or_else(|| invalid("there is no such revision".to_owned()))?;
+    let spec = CompositionSpec::deserialize(spec).map_err(|error| invalid(error.to_string()))?;
+    let all = |errors: Vec<Diagnostic>| errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ");
+    Program::compile(&spec).map(Rc::new).map_err(|errors| invalid(all(errors)))
+}

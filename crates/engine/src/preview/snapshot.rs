@@ -1,0 +1,145 @@
+//! What exists, read once and indexed, with and without the proposed objects.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet, HashMap},
+    rc::Rc,
+};
+
+use corbel_api::{Object, ObjectKey, Query, Scope, Selection, TypeRef, keys};
+
+use super::Existing;
+
+/// After this many queries of one kind, one list costs less than the rest would.
+const QUERIES_BEFORE_LISTING: usize = 16;
+
+type ByKey = BTreeMap<ObjectKey, Object>;
+
+pub(super) struct Snapshot<'a> {
+    pub(super) existing: &'a dyn Existing,
+    proposed: BTreeMap<corbel_api::GroupKind, ByKey>,
+    scopes: RefCell<HashMap<TypeRef, Option<Scope>>>,
+    /// By kind, and then by their claim's id.
+    children: RefCell<HashMap<TypeRef, HashMap<String, Vec<Object>>>>,
+    answers: RefCell<HashMap<TypeRef, HashMap<Query, Vec<Object>>>>,
+    listed: RefCell<HashMap<TypeRef, Result<Rc<ByKey>, String>>>,
+    warnings: RefCell<BTreeSet<String>>,
+}
+
+/// What a preview has to say beside its claims.
+pub(super) struct Notes {
+    pub(super) warnings: Vec<String>,
+    pub(super) refusals: Vec<String>,
+}
+
+impl<'a> Snapshot<'a> {
+    pub(super) fn new(existing: &'a dyn Existing, objects: &[Object]) -> Self {
+        let mut proposed: BTreeMap<_, ByKey> = BTreeMap::new();
+        for object in objects {
+            let mut body = object.as_object().cloned().unwrap_or_default();
+            if object.type_ref() == TypeRef::secret() {
+                // A Secret that the API server would refuse has been reported by the check.
+                let _ = corbel_compose::encode_string_data(&mut body);
+            }
+            proposed
+                .entry(object.type_ref().group_kind())
+                .or_default()
+                .insert(object.key(), serde_json::Value::from(body).into());
+        }
+        let (scopes, children, answers, listed, warnings) = Default::default();
+        Self { existing, proposed, scopes, children, answers, listed, warnings }
+    }
+
+    pub(super) fn scope(&self, kind: &TypeRef) -> Result<Option<Scope>, String> {
+        if let Some(scope) = self.scopes.borrow().get(kind) {
+            return Ok(*scope);
+        }
+        let scope = self.existing.scope(kind)?;
+        self.scopes.borrow_mut().insert(kind.clone(), scope);
+        Ok(scope)
+    }
+
+    /// Every object of a kind; none, if there is no such kind.
+    pub(super) fn all(&self, kind: &TypeRef) -> Result<Rc<ByKey>, String> {
+        let list = || match self.scope(kind)? {
+            Some(_) => Ok(Rc::new(self.existing.list(kind, None)?.into_iter().map(|it| (it.key(), it)).collect())),
+            None => Ok(Rc::default()),
+        };
+        self.listed.borrow_mut().entry(kind.clone()).or_insert_with(list).clone()
+    }
+
+    /// One claim's children of a kind. Nothing, if they are Secrets that may not be read.
+    pub(super) fn children(&self, kind: &TypeRef, claim_id: &str) -> Result<Option<Vec<Object>>, String> {
+        if !self.children.borrow().contains_key(kind) {
+            let mut by_claim: HashMap<String, Vec<Object>> = HashMap::new();
+            let listed = self.scope(kind)?.map_or(Ok(Vec::new()), |_| self.existing.list(kind, Some(keys::CLAIM_ID)));
+            for child in self.unless_secret(kind, listed)? {
+                by_claim.entry(child.label(keys::CLAIM_ID).unwrap_or_default().to_owned()).or_default().push(child);
+            }
+            self.children.borrow_mut().insert(kind.clone(), by_claim);
+        }
+        let is_hidden = *kind == TypeRef::secret() && self.hides_secrets();
+        Ok((!is_hidden).then(|| self.children.borrow()[kind].get(claim_id).cloned().unwrap_or_default()))
+    }
+
+    /// The answer to a query as things are.
+    pub(super) fn find(&self, query: &Query) -> Result<Vec<Object>, String> {
+        let kind = &query.type_ref;
+        let asked = match self.answers.borrow().get(kind) {
+            Some(answers) if answers.contains_key(query) => return Ok(answers[query].clone()),
+            answers => answers.map_or(0, HashMap::len),
+        };
+        let found = match (asked >= QUERIES_BEFORE_LISTING).then(|| self.all(kind)) {
+            Some(Ok(all)) => return Ok(select(&all, query)),
+            _ if self.scope(kind)?.is_none() || (*kind == TypeRef::secret() && self.hides_secrets()) => Vec::new(),
+            _ => self.unless_secret(kind, self.existing.find(query))?,
+        };
+        self.answers.borrow_mut().entry(kind.clone()).or_default().insert(query.clone(), found.clone());
+        Ok(found)
+    }
+
+    /// The answer to a query once the files are applied.
+    pub(super) fn find_after(&self, query: &Query) -> Result<Vec<Object>, String> {
+        let mut found = self.find(query)?;
+        if self.existing.is_replaced() {
+            found.retain(|object| object.label(keys::CLAIM_ID).is_some() || super::unknown::is_planned(object));
+        }
+        if let Some(proposed) = self.proposed.get(&query.type_ref.group_kind()) {
+            found.retain(|object| !proposed.contains_key(&object.key()));
+            found.extend(select(proposed, query));
+            found.sort_by(|a, b| a.name().cmp(b.name()));
+        }
+        Ok(found)
+    }
+
+    /// Roles that may view a cluster often may not read its Secrets.
+    fn unless_secret(&self, kind: &TypeRef, read: Result<Vec<Object>, String>) -> Result<Vec<Object>, String> {
+        match read {
+            Err(cause) if *kind == TypeRef::secret() => {
+                self.warnings.borrow_mut().insert(format!("{HIDDEN_SECRETS}: {cause}"));
+                Ok(Vec::new())
+            }
+            read => read,
+        }
+    }
+
+    pub(super) fn hides_secrets(&self) -> bool {
+        self.warnings.borrow().iter().any(|warning| warning.starts_with(HIDDEN_SECRETS))
+    }
+
+    pub(super) fn notes(&self) -> Notes {
+        Notes { warnings: self.warnings.borrow().iter().cloned().collect(), refusals: Vec::new() }
+    }
+}
+
+const HIDDEN_SECRETS: &str = "changes of Secrets are left out, since they cannot be read";
+
+fn select(objects: &ByKey, query: &Query) -> Vec<Object> {
+    match &query.selection {
+        Selection::Name(name) => {
+            let at = |namespace: Option<&str>| objects.get(&ObjectKey::new(namespace, name));
+            at(query.namespace.as_deref()).or_else(|| at(None)).cloned().into_iter().collect()
+        }
+        Selection::Labels(_) => objects.values().filter(|object| query.matches(object)).cloned().collect(),
+    }
+}
