@@ -2,6 +2,7 @@
 
 mod check;
 mod crossplane;
+mod export;
 mod generate;
 mod mistakes;
 mod plan;

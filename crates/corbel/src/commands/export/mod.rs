@@ -1,4 +1,9 @@
-//! `corbel export`: CRDs for clusters, JSON Schemas for editors, and a field reference for people.
+//! `corbel export`: what other tools need to know about a set of definitions.
+
+mod argocd;
+mod backstage;
+mod definitions;
+mod rbac;
 
 use std::{
     fs,
@@ -30,6 +35,12 @@ pub(crate) enum Args {
     Schema(Kinds),
     /// Print a field reference of those kinds, as Markdown
     Docs(Kinds),
+    /// Print the ClusterRoles that Corbel needs for definitions and compositions, and view and edit roles for claims
+    Rbac(rbac::Args),
+    /// Print a patch for argocd-cm with health scripts for Corbel's kinds and those of definitions
+    Argocd(argocd::Args),
+    /// Print a Backstage scaffolder template for each definition, and a catalog entity for each claim
+    Backstage(backstage::Args),
 }
 
 #[derive(clap::Args)]
@@ -46,21 +57,32 @@ pub(crate) struct Kinds {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (Args::Crd { kinds, .. } | Args::Schema(kinds) | Args::Docs(kinds)) = &args;
+    match args {
+        Args::Crd { kinds, output } => export_crds(&kinds, output),
+        Args::Schema(kinds) => export_schemas(&kinds),
+        Args::Docs(kinds) => export_docs(&kinds),
+        Args::Rbac(args) => rbac::run(&args),
+        Args::Argocd(args) => argocd::run(&args),
+        Args::Backstage(args) => backstage::run(&args),
+    }
+}
+
+fn export_crds(kinds: &Kinds, output: Format) -> anyhow::Result<ExitCode> {
+    let Some(crds) = kinds.crds()? else { return Ok(ExitCode::FAILURE) };
+    let name = |crd: &Value| format!("{}.yaml", crd["metadata"]["name"].as_str().unwrap_or_default());
+    match &kinds.out {
+        None => output.print(&crds)?,
+        Some(folder) => write_files(folder, crds.iter().map(|crd| (name(crd), to_yaml(crd))).collect())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn export_schemas(kinds: &Kinds) -> anyhow::Result<ExitCode> {
     let Some(crds) = kinds.crds()? else { return Ok(ExitCode::FAILURE) };
     let schemas: Vec<_> = crds.iter().flat_map(served_schemas).collect();
-    match (&args, &kinds.out) {
-        (Args::Crd { output, .. }, None) => output.print(&crds)?,
-        (Args::Schema(_), None) => offline::print_json(&combined_json_schema(&schemas))?,
-        (Args::Docs(_), None) => {
-            offline::print(&reference::pages(&crds).into_iter().map(|(_, page)| page).collect::<Vec<_>>().join("\n"))?;
-        }
-        (Args::Docs(_), Some(folder)) => write_files(folder, reference::pages(&crds))?,
-        (Args::Crd { .. }, Some(folder)) => {
-            let name = |crd: &Value| format!("{}.yaml", crd["metadata"]["name"].as_str().unwrap_or_default());
-            write_files(folder, crds.iter().map(|crd| (name(crd), to_yaml(crd))).collect())?;
-        }
-        (Args::Schema(_), Some(folder)) => {
+    match &kinds.out {
+        None => offline::print_json(&combined_json_schema(&schemas))?,
+        Some(folder) => {
             // This is the layout that kubeconform and the public catalogs of schemas use.
             let files = schemas.iter().map(|(kind, schema)| {
                 let name = format!("{}/{}_{}.json", kind.group(), kind.kind.to_lowercase(), kind.version());
@@ -68,6 +90,16 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
             });
             write_files(folder, files.collect())?;
         }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn export_docs(kinds: &Kinds) -> anyhow::Result<ExitCode> {
+    let Some(crds) = kinds.crds()? else { return Ok(ExitCode::FAILURE) };
+    let pages = reference::pages(&crds);
+    match &kinds.out {
+        None => offline::print(&pages.into_iter().map(|(_, page)| page).collect::<Vec<_>>().join("\n"))?,
+        Some(folder) => write_files(folder, pages)?,
     }
     Ok(ExitCode::SUCCESS)
 }
