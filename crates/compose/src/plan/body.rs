@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use corbel_api::{Health, Object, TypeRef, keys, naming};
 use serde_json::{Map, Value, json};
 
-use super::{Address, Claim, children::Child, drift::with_digest};
+use super::{Address, Claim, children::Child, drift::with_digest, tracking};
 use crate::Resource;
 
 /// The resource name of a claim's connection Secret. No composition can use it.
@@ -51,6 +51,7 @@ pub(super) fn complete(
     let is_nested = claim.pass.facts.is_claim(&resource.type_ref);
     let metadata = map_at(&mut body, "metadata").map_err(failed)?;
     metadata.retain(|field, _| matches!(field.as_str(), "labels" | "annotations" | "finalizers" | "ownerReferences"));
+    tracking::drop_inherited(claim.pass.claim, metadata);
     metadata.insert("name".to_owned(), json!(address.key.name));
     metadata.extend(address.key.namespace.iter().map(|namespace| ("namespace".to_owned(), json!(namespace))));
     let labels = map_at(metadata, "labels").map_err(failed)?;

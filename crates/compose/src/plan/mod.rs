@@ -16,6 +16,7 @@ mod steps;
 mod teardown;
 #[cfg(test)]
 mod tests;
+mod tracking;
 mod view;
 
 use std::collections::BTreeMap;
