@@ -1,10 +1,6 @@
 {{- range $component := include "corbel.components" . | splitList " " }}
 {{- $name := print "corbel-" $component }}
 {{- $values := get $.Values $component }}
-{{- $leases := list $name }}
-{{- range $values.shards }}
-{{- $leases = append $leases (print $name "-" .) }}
-{{- end }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -37,14 +33,11 @@ rules:
   verbs: [create]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  resourceNames: {{ toJson $leases }}
+  {{- /* Core also reads the Lease of any shard that a claim's label names. */}}
+  {{- if ne $component "core" }}
+  resourceNames: [{{ $name }}]
+  {{- end }}
   verbs: [get, list, watch, update]
-{{- if eq $component "core" }}
-{{- /* A claim leaves a shard that has been removed once that shard's Lease has lapsed. */}}
-- apiGroups: [coordination.k8s.io]
-  resources: [leases]
-  verbs: [get]
-{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -67,11 +67,7 @@ rules:
   verbs: [create]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  resourceNames: ["corbel-core"]
   verbs: [get, list, watch, update]
-- apiGroups: [coordination.k8s.io]
-  resources: [leases]
-  verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -86,7 +82,7 @@ rules:
   verbs: [create]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  resourceNames: ["corbel-aws"]
+  resourceNames: [corbel-aws]
   verbs: [get, list, watch, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -102,7 +98,7 @@ rules:
   verbs: [create]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  resourceNames: ["corbel-postgres"]
+  resourceNames: [corbel-postgres]
   verbs: [get, list, watch, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
