@@ -2,6 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+- buckets.aws.corbel.dev.yaml
 - claimdefinitions.corbel.dev.yaml
 - clusterproviderconfigs.aws.corbel.dev.yaml
 - clusterproviderconfigs.postgres.corbel.dev.yaml
@@ -19,5 +20,7 @@ resources:
 - grants.postgres.corbel.dev.yaml
 - providerconfigs.aws.corbel.dev.yaml
 - providerconfigs.postgres.corbel.dev.yaml
+- queues.aws.corbel.dev.yaml
 - roles.postgres.corbel.dev.yaml
 - schemas.postgres.corbel.dev.yaml
+- securitygroups.aws.corbel.dev.yaml

@@ -127,7 +127,11 @@ fn rbac_gives_claims_to_corbel_viewers_and_editors() {
 
 #[test]
 fn rbac_refuses_what_would_give_too_little_or_too_much() {
-    for (old, new, place) in [("kind: Mouse", "kind: '*'", "'*'"), ("resources:", "resource:", "resource:")] {
+    for (old, new, place) in [
+        ("kind: Mouse", "kind: '*'", "'*'"),
+        ("resources:", "resource:", "resource:"),
+        ("corbel.dev/v1alpha1", "Corbel.dev/v1alpha1", "Corbel.dev"),
+    ] {
         let folder = Folder::empty();
         folder.write("wide.yaml", COMPOSITION.replace(old, new));
         assert_eq!(

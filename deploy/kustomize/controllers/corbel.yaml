@@ -172,7 +172,7 @@ rules:
   resources: [functions, functionrevisions]
   verbs: [get, list, watch]
 - apiGroups: [aws.corbel.dev]
-  resources: ["dbclusterparametergroups","dbclusters","dbinstances","dbparametergroups","dbsnapshots","dbsubnetgroups","providerconfigs"]
+  resources: ["buckets","dbclusterparametergroups","dbclusters","dbinstances","dbparametergroups","dbsnapshots","dbsubnetgroups","queues","securitygroups","providerconfigs"]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [postgres.corbel.dev]
   resources: ["databases","extensions","grants","roles","schemas","providerconfigs"]
@@ -207,10 +207,10 @@ metadata:
     app.kubernetes.io/name: corbel
 rules:
 - apiGroups: [aws.corbel.dev]
-  resources: ["dbclusterparametergroups","dbclusters","dbinstances","dbparametergroups","dbsnapshots","dbsubnetgroups"]
+  resources: ["buckets","dbclusterparametergroups","dbclusters","dbinstances","dbparametergroups","dbsnapshots","dbsubnetgroups","queues","securitygroups"]
   verbs: [get, list, watch, patch]
 - apiGroups: [aws.corbel.dev]
-  resources: ["dbclusterparametergroups/status","dbclusters/status","dbinstances/status","dbparametergroups/status","dbsnapshots/status","dbsubnetgroups/status"]
+  resources: ["buckets/status","dbclusterparametergroups/status","dbclusters/status","dbinstances/status","dbparametergroups/status","dbsnapshots/status","dbsubnetgroups/status","queues/status","securitygroups/status"]
   verbs: [update]
 - apiGroups: [aws.corbel.dev]
   resources: [providerconfigs, clusterproviderconfigs]
@@ -238,7 +238,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
 - apiGroups: [aws.corbel.dev]
-  resources: ["dbclusterparametergroups","dbclusters","dbinstances","dbparametergroups","dbsnapshots","dbsubnetgroups","providerconfigs"]
+  resources: ["buckets","dbclusterparametergroups","dbclusters","dbinstances","dbparametergroups","dbsnapshots","dbsubnetgroups","queues","securitygroups","providerconfigs"]
   verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use corbel_api::{GroupKind, Object, TypeRef, keys};
+use corbel_api::{API_VERSION, GroupKind, Object, TypeRef, keys};
+use corbel_compose::{Diagnostic, FieldPath};
 use corbel_engine::{Project, Report, served_schemas};
 use serde_json::Value;
 
@@ -14,7 +15,24 @@ pub(super) fn read(paths: &[PathBuf]) -> (Project, Vec<Crd>, Vec<Report>) {
     let (crds, mistakes) = project.crds();
     let mut crds: Vec<Crd> = crds.into_iter().map(|crd| Crd(crd.into())).collect();
     crds.sort_by(|a, b| a.name().cmp(b.name()));
-    (project, crds, [reports, mistakes].concat())
+    let slips = project.documents().iter().filter_map(|document| Some(document.report(&slip(&document.object)?)));
+    let reports = reports.into_iter().chain(mistakes).chain(slips).collect();
+    (project, crds, reports)
+}
+
+/// A definition or composition whose head is misspelt would be passed over, and the output would lack it.
+fn slip(object: &Object) -> Option<Diagnostic> {
+    let kind = object.type_ref();
+    let is_crossplanes = kind.group() == corbel_crossplane::keys::GROUP;
+    let meant = ["ClaimDefinition", "Composition"].into_iter().find(|ours| ours.eq_ignore_ascii_case(&kind.kind))?;
+    let field = match (meant == kind.kind, kind.api_version == API_VERSION || is_crossplanes && meant == "Composition")
+    {
+        (true, true) => return None,
+        (true, false) => "apiVersion",
+        (false, _) => "kind",
+    };
+    let help = format!("Corbel's is `apiVersion: {API_VERSION}`, `kind: {meant}`");
+    Some(Diagnostic::error(FieldPath::root().key(field), format!("there is no kind {kind}")).with_help(help))
 }
 
 /// The kinds of Corbel and its providers.
