@@ -7,6 +7,7 @@ mod claims;
 mod conformance;
 mod example_provider;
 mod pipeline;
+mod legacy;
 mod postgres;
 mod postgresql_instance;
 mod rds;

@@ -114,7 +114,7 @@ fn tidy(body: &mut Value) {
 /// Others add owners and finalizers, and a merge patch would replace those lists.
 fn with_others_entries(mut body: Value, current: &Object) -> Value {
     for field in ["ownerReferences", "finalizers"] {
-        let Some(Value::Array(wanted)) = body["metadata"].get_mut(field) else { continue };
+        let Some(Value::Array(wanted)) = body.pointer_mut(&format!("/metadata/{field}")) else { continue };
         let mut all = current["metadata"][field].as_array().cloned().unwrap_or_default();
         for entry in wanted.drain(..) {
             match all

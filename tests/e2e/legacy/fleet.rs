@@ -1,0 +1,85 @@
+//! What the fleet workload costs, by the API server's own count.
+
+use std::ops::Range;
+
+use kube::api::PostParams;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::support::{BARE, CRD, EVENT, Requests, poll};
+
+const CLAIMS: u64 = 20;
+const WIDGET: &str = include_str!("../../fleet/widget.yaml");
+
+#[tokio::test]
+async fn quiet_at_rest_a_claim_with_its_composite_costs_at_most_twelve_writes_and_no_read() {
+    let mut sandbox = Sandbox::private(BARE).await;
+    sandbox.start_controllers(&LEGACY);
+    sandbox.exists(CRD, "compositeresourcedefinitions.apiextensions.crossplane.io").await;
+    let workloads = [
+        ("one", include_str!("../../fleet/crossplane-v1.yaml"), "scope: Cluster", 12),
+        ("two", include_str!("../../fleet/crossplane-v2.yaml"), "scope: Namespaced", 8),
+    ];
+    for (name, workload, scope, budget) in workloads {
+        // Both workloads have the same names.
+        let group = format!("{name}.example.org");
+        let renamed = |text: &str| {
+            text.replace("bench.example.org", &group).replace("{name: fleet}", &format!("{{name: {name}}}"))
+        };
+        let version = format!("{group}/v1alpha1");
+        sandbox.apply(&renamed(WIDGET).replace("scope: Namespaced", scope)).await;
+        sandbox.api((&version, "Widget")).await;
+        sandbox.apply(&renamed(workload)).await;
+        // The first claim starts the watches.
+        provision(&sandbox, &version, 0..1).await;
+        let cost = provision(&sandbox, &version, 1..1 + CLAIMS).await;
+        eprintln!("{CLAIMS} claims of {name}: {cost:?}");
+        assert_eq!(sandbox.list((&version, "Widget")).await.len() as u64, 5 * (1 + CLAIMS));
+        assert!(cost.writes().total() <= budget * CLAIMS, "{cost:?}");
+        assert_eq!(cost.reads(), Requests::default());
+    }
+    exactly_once_whenever_it_is_killed(&mut sandbox, "one.example.org/v1alpha1", 1 + CLAIMS).await;
+}
+
+/// Kills the controllers each time that they have made some progress on further claims.
+async fn exactly_once_whenever_it_is_killed(sandbox: &mut Sandbox, version: &str, earlier: u64) {
+    sandbox.kill_controllers();
+    create(sandbox, version, earlier..earlier + CLAIMS).await;
+    let all = (earlier + CLAIMS) as usize;
+    for kind in ["XFleet", "Widget", "Widget"] {
+        let count = sandbox.list((version, kind)).await.len();
+        let _corbel = sandbox.spawn_controllers("corbel", &LEGACY);
+        let counted = async || sandbox.list((version, kind)).await.len();
+        sandbox.eventually("more are made", counted, |now| *now > count || *now >= 5 * all).await;
+    }
+    sandbox.start_controllers(&LEGACY);
+    let are_ready = |claims: &Vec<Value>| claims.iter().all(|claim| is_true(claim, "Ready"));
+    sandbox.eventually("all are Ready", async || sandbox.list((version, "Fleet")).await, are_ready).await;
+    assert_eq!(sandbox.list((version, "XFleet")).await.len(), all);
+    assert_eq!(sandbox.list((version, "Widget")).await.len(), 5 * all);
+}
+
+async fn create(sandbox: &Sandbox, version: &str, numbers: Range<u64>) {
+    let api = sandbox.api((version, "Fleet")).await;
+    for number in numbers {
+        let (metadata, spec) = (json!({"name": format!("fleet-{number}")}), json!({"region": "a", "size": 1}));
+        let claim = json!({"apiVersion": version, "kind": "Fleet", "metadata": metadata, "spec": spec});
+        api.create(&PostParams::default(), &serde_json::from_value(claim).unwrap()).await.unwrap();
+    }
+}
+
+/// Creates claims and returns what was asked of the API server until they were Ready, but for the test's own requests.
+async fn provision(sandbox: &Sandbox, version: &str, numbers: Range<u64>) -> Requests {
+    let (kind, count) = ((version, "Fleet"), numbers.end - numbers.start);
+    let before = sandbox.requests().await;
+    create(sandbox, version, numbers.clone()).await;
+    // A claim's event is the last thing written for it, and asking for the counters is not counted.
+    let cost = async || sandbox.requests().await.since(&before).without(&["leases"]);
+    let is_done = |cost: &Requests| cost.0.get("POST events").is_some_and(|events| *events >= count);
+    let mut cost = poll(cost, is_done).await.unwrap_or_else(|cost| panic!("{cost:?}\n{}", sandbox.log()));
+    assert_eq!(cost.0.remove("POST fleets"), Some(count));
+    let claims = sandbox.list(kind).await;
+    assert!(claims.iter().all(|claim| is_true(claim, "Ready")), "{claims:?}\n{:?}", sandbox.list(EVENT).await);
+    assert_eq!(claims.len() as u64, numbers.end);
+    cost
+}
