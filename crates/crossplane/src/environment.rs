@@ -68,7 +68,6 @@ impl Environment {
     /// The defaults, under what an earlier step left, under each config in turn.
     pub(crate) fn merge(&self, earlier: Option<&Value>, configs: &[(Option<&Path>, &Value)]) -> Result<Value, String> {
         let mut environment = json!({});
-        self.defaults.iter().chain(earlier).for_each(|layer| overlay(&mut environment, layer));
         for (target, config) in configs.iter().filter(|(_, config)| config["data"].is_object()) {
             let mut layer = json!({});
             match target {
@@ -76,6 +75,11 @@ impl Environment {
                 None => layer = config["data"].clone(),
             }
             overlay(&mut environment, &layer);
+        }
+        // The upper layers are joined first, so a scalar in between does not wipe out a map below it.
+        for lower in earlier.into_iter().chain(&self.defaults) {
+            let upper = std::mem::replace(&mut environment, lower.clone());
+            overlay(&mut environment, &upper);
         }
         Ok(with_kind(environment))
     }

@@ -32,7 +32,7 @@ fn merge_nested(old: &mut Value, new: Value, how: Merge) -> Result<(), String> {
     match (old, new) {
         (old, Value::Null) if !how.keep => *old = Value::Null,
         (_, Value::Null) => {}
-        (Value::Object(old), Value::Object(new)) if !old.is_empty() => {
+        (Value::Object(old), Value::Object(new)) if !old.is_empty() || new.values().any(|value| !value.is_null()) => {
             for (key, value) in new.into_iter().filter(|(_, value)| !(how.keep && value.is_null())) {
                 merge_nested(old.entry(key).or_insert(Value::Null), value, how)?;
             }
@@ -41,7 +41,6 @@ fn merge_nested(old: &mut Value, new: Value, how: Merge) -> Result<(), String> {
         (old, Value::Array(_)) if how.append && !old.is_null() => {
             return Err("a list can only be appended to a list".into());
         }
-        (Value::Array(old), new) if !old.is_empty() && !new.is_array() => {}
         (old, new) if !how.keep || is_empty(old) => *old = new,
         _ => {}
     }

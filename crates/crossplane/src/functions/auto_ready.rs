@@ -32,6 +32,11 @@ pub(super) fn run(request: &Request) -> Response {
 fn is_healthy(object: &Value) -> bool {
     let (kind, spec, status) = (type_of(object), &object["spec"], &object["status"]);
     let holds = |condition| condition_status(object, condition) == "True";
+    let comes_first = |good: &[&str], bad: &[&str]| {
+        let holding = status["conditions"].as_array().into_iter().flatten().filter(|it| it["status"] == "True");
+        let mut types = holding.filter_map(|condition| condition["type"].as_str());
+        types.find(|it| good.contains(it) || bad.contains(it)).is_some_and(|first| good.contains(&first))
+    };
     let has_items = |list: &Value| list.as_array().is_some_and(|items| !items.is_empty());
     let all_are = |wanted: Option<i64>, fields: &[&str]| {
         wanted.is_some() && fields.iter().all(|field| status[field].as_i64() == wanted)
@@ -59,7 +64,7 @@ fn is_healthy(object: &Value) -> bool {
                 && Some(count(&status["availableReplicas"])) >= replicas
                 && !holds("ReplicaFailure")
         }
-        ("batch/v1", "Job") => holds("Complete") && !holds("Failed") && !holds("Suspended"),
+        ("batch/v1", "Job") => comes_first(&["Complete"], &["Failed", "Suspended"]),
         ("batch/v1", "CronJob") => {
             // Kubernetes writes times in UTC, so they sort as text.
             let has_succeeded = |since| status["lastSuccessfulTime"].as_str() >= Some(since);
@@ -70,7 +75,7 @@ fn is_healthy(object: &Value) -> bool {
         }
         ("autoscaling/v2", "HorizontalPodAutoscaler") => {
             let failures = ["FailedGetScale", "FailedUpdateScale", "FailedGetResourceMetric", "InvalidSelector"];
-            (holds("ScalingActive") || holds("ScalingLimited")) && !failures.into_iter().any(holds)
+            comes_first(&["ScalingActive", "ScalingLimited"], &failures)
         }
         _ => false,
     }

@@ -4,6 +4,8 @@ mod auto_ready;
 pub(crate) mod environment_configs;
 mod go_templating;
 pub(crate) mod patch_and_transform;
+#[cfg(test)]
+mod tests;
 
 use corbel_compose::Diagnostic;
 use serde_json::Value;

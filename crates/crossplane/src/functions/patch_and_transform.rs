@@ -3,6 +3,8 @@
 //! Unlike a Composition's own `resources`, it reads what exists rather than what it has just rendered, keeps a base's
 //! name, and stops the pipeline where a patch fails.
 
+use std::borrow::Cow;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value, json};
 
@@ -10,7 +12,7 @@ use crate::{
     child::keep_identity,
     environment::with_kind,
     go,
-    patch::{Patch, Problem, Side, read_environment_patches, read_patch},
+    patch::{Patch, Problem, Side, Source, read_environment_patches, read_patch},
     pipeline::type_of,
     reader::Node,
     step::{ENVIRONMENT, Note, Request, Resource, Response, Severity, Withheld},
@@ -99,7 +101,8 @@ impl Pass<'_> {
         let observed = self.request.observed.resources.get(name);
         if let Some(observed) = observed {
             keep_identity(&mut desired.body, &observed.body);
-            template.add_details(observed, &mut self.response.desired.composite.connection_details);
+            template
+                .add_details(&without_empty_details(observed), &mut self.response.desired.composite.connection_details);
             match template.is_ready(&observed.body) {
                 Ok(ready) => desired.ready = ready.then_some(true),
                 Err(cause) => self.warn(format!("resource `{name}`: {cause}")),
@@ -142,18 +145,37 @@ impl Pass<'_> {
     }
 }
 
+/// Over gRPC, the function cannot tell an empty detail from a missing one.
+fn without_empty_details(observed: &Resource) -> Cow<'_, Resource> {
+    let mut observed = Cow::Borrowed(observed);
+    if observed.connection_details.0.values().any(Vec::is_empty) {
+        observed.to_mut().connection_details.0.retain(|_, value| !value.is_empty());
+    }
+    observed
+}
+
 /// A v2 composite has no connection Secret, so the function composes one.
 fn connection_secret(input: &Input, composite: &Value, desired: &Resource) -> Result<Resource, String> {
     let own = &composite["spec"]["writeConnectionSecretToRef"];
     let is_given = |reference: &&Value| reference["name"].is_string() || reference["namespace"].is_string();
     let name = format!("{}-connection", composite["metadata"]["name"].as_str().unwrap_or_default());
     let default = json!({"name": name, "namespace": composite["metadata"]["namespace"]});
-    let mut reference = [own, &input.secret].into_iter().find(is_given).unwrap_or(&default).clone();
+    let unpatched = [own, &input.secret].into_iter().find(is_given).unwrap_or(&default);
+    let text = |field: &str| unpatched[field].as_str().unwrap_or_default();
+    let mut reference = json!({"name": text("name"), "namespace": text("namespace")});
     for patch in &input.secret_patches {
-        patch.apply(composite, &mut reference).map_err(|problem| format!("the connection Secret: {problem}"))?;
+        // Whatever the policy, a combination needs its fields; an optional copy may fail in any way.
+        let required = patch.required || matches!(patch.source, Source::Combine(..));
+        if let Err(problem) = (Patch { required, ..patch.clone() }).apply(composite, &mut reference)
+            && required
+        {
+            return Err(format!("the connection Secret: {problem}"));
+        }
     }
-    let field =
-        |field: &str| Some((field.to_owned(), reference[field].as_str().filter(|text| !text.is_empty())?.into()));
+    let field = |field: &str| {
+        let text = reference[field].as_str().unwrap_or(text(field));
+        (!text.is_empty()).then(|| (field.to_owned(), text.into()))
+    };
     let metadata: Map<String, Value> = ["name", "namespace"].into_iter().filter_map(field).collect();
     let data =
         desired.connection_details.0.iter().map(|(key, value)| (key.clone(), BASE64_STANDARD.encode(value).into()));

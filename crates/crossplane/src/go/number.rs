@@ -22,6 +22,40 @@ pub(super) fn general(magnitude: f64, significant: Option<usize>) -> String {
     if is_plain { rounded.to_string() } else { exponential(rounded, None) }
 }
 
+/// What the flag `#` makes of a number: it gets a point, and zeros up to `significant` digits.
+pub(super) fn with_point(text: &str, significant: usize) -> String {
+    let (number, exponent) = text.split_at(text.find('e').unwrap_or(text.len()));
+    let digits = number.replace('.', "").trim_start_matches('0').len().max(1);
+    let point = if number.contains('.') { "" } else { "." };
+    format!("{number}{point}{}{exponent}", "0".repeat(significant.saturating_sub(digits)))
+}
+
+const FRACTION_BITS: usize = 52;
+
+/// The integer and the power of two whose product is `magnitude`.
+fn binary_parts(magnitude: f64) -> (u64, i64) {
+    let (biased, fraction) = (magnitude.to_bits() >> FRACTION_BITS, magnitude.to_bits() % (1 << FRACTION_BITS));
+    (fraction | biased.min(1) << FRACTION_BITS, biased.max(1) as i64 - 1075)
+}
+
+/// `%b`.
+pub(super) fn binary(magnitude: f64) -> String {
+    let (integer, power) = binary_parts(magnitude);
+    format!("{integer}p{power:+}")
+}
+
+/// `%x`.
+pub(super) fn hexadecimal(magnitude: f64, places: Option<usize>) -> String {
+    let (integer, power) = binary_parts(magnitude);
+    let unit = (1_u64 << FRACTION_BITS.saturating_sub(4 * places.unwrap_or(FRACTION_BITS))) as f64;
+    let rounded = ((integer as f64 / unit).round_ties_even() * unit) as u64;
+    let carry = rounded >> (FRACTION_BITS + 1);
+    let digits = format!("{:014x}", rounded >> carry);
+    let fraction = format!("{:0<1$}", digits[1..].trim_end_matches('0'), places.unwrap_or(0));
+    let power = if integer == 0 { 0 } else { power + FRACTION_BITS as i64 + carry as i64 };
+    format!("0x{}{}{fraction}p{power:+03}", &digits[..1], if fraction.is_empty() { "" } else { "." })
+}
+
 pub(super) fn json_float(float: f64) -> String {
     if float == 0.0 || (1e-6..1e21).contains(&float.abs()) {
         return float.to_string();

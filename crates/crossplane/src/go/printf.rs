@@ -48,6 +48,8 @@ struct Directive {
     space: bool,
     zero: bool,
     alternate: bool,
+    /// `%#v`.
+    go_syntax: bool,
     width: usize,
     precision: Option<usize>,
     verb: char,
@@ -124,10 +126,11 @@ impl Scanner<'_> {
         self.rest = &self.rest[verb.len_utf8()..];
         Some(Directive {
             left,
-            plus,
+            plus: plus && verb != 'v',
             space,
             zero: zero && !left,
-            alternate,
+            alternate: alternate && verb != 'v',
+            go_syntax: alternate && verb == 'v',
             width: width.unwrap_or(0),
             precision,
             verb,
@@ -168,7 +171,7 @@ impl Directive {
     /// A list or map applies the verb to each of its parts.
     fn value(self, value: &Operand) -> String {
         let text = match &value.shape {
-            Shape::Nil => Some(if self.is_go_syntax() { "interface {}(nil)" } else { "<nil>" }.to_owned()),
+            Shape::Nil => Some(if self.go_syntax { "interface {}(nil)" } else { "<nil>" }.to_owned()),
             Shape::Bool(flag) => matches!(self.verb, 'v' | 't').then(|| self.pad(&flag.to_string())),
             Shape::Integer(integer) => self.integer(*integer),
             Shape::Float(float) => self.float(*float),
@@ -176,7 +179,7 @@ impl Directive {
             Shape::Bytes(bytes) if "vd".contains(self.verb) => {
                 Some(self.enclose(value, "", bytes.iter().filter_map(|byte| self.integer((*byte).into()))))
             }
-            Shape::Bytes(bytes) if self.verb == 'x' => Some(self.pad(&hex::encode(bytes))),
+            Shape::Bytes(bytes) if "xX".contains(self.verb) => Some(self.pad(&self.hex(bytes))),
             Shape::Bytes(bytes) => self.string(&String::from_utf8_lossy(bytes)),
             Shape::List(items) => Some(self.enclose(value, "", items.iter().map(|item| self.value(item)))),
             Shape::Map(entries) => {
@@ -197,19 +200,15 @@ impl Directive {
                 had_room
             })
             .collect();
-        if self.is_go_syntax() {
+        if self.go_syntax {
             format!("{}{{{}}}", whole.type_name, parts.join(", "))
         } else {
             format!("{prefix}[{}]", parts.join(" "))
         }
     }
 
-    fn is_go_syntax(self) -> bool {
-        self.verb == 'v' && self.alternate
-    }
-
     fn typed(self, value: &Operand) -> String {
-        let plain = Self { verb: 'v', alternate: false, ..self };
+        let plain = Self { verb: 'v', ..self };
         match value.shape {
             Shape::Nil => "<nil>".to_owned(),
             _ => format!("{}={}", value.type_name, plain.value(value)),
@@ -220,13 +219,23 @@ impl Directive {
         let limit = self.precision.unwrap_or(usize::MAX);
         let cut: String = text.chars().take(limit).collect();
         Some(self.pad(&match self.verb {
-            'v' if self.alternate => quote(&cut, '"', false),
+            'v' if self.go_syntax => quote(&cut, '"', false),
             'v' | 's' => cut,
+            'q' if self.alternate && !cut.contains(|c: char| c == '`' || (c.is_ascii_control() && c != '\t')) => {
+                format!("`{cut}`")
+            }
             'q' => quote(&cut, '"', self.plus),
-            'x' => hex::encode(&text.as_bytes()[..limit.min(text.len())]),
-            'X' => hex::encode_upper(&text.as_bytes()[..limit.min(text.len())]),
+            'x' | 'X' => self.hex(text.as_bytes()),
             _ => return None,
         }))
+    }
+
+    fn hex(self, bytes: &[u8]) -> String {
+        let bytes = &bytes[..self.precision.unwrap_or(usize::MAX).min(bytes.len())];
+        let prefix = if self.alternate { "0x" } else { "" };
+        let groups = bytes.chunks(if self.space { 1 } else { usize::MAX });
+        let text = groups.map(|group| format!("{prefix}{}", hex::encode(group))).collect::<Vec<_>>().join(" ");
+        if self.verb == 'X' { text.to_uppercase() } else { text }
     }
 
     fn integer(self, integer: i64) -> Option<String> {
@@ -257,7 +266,14 @@ impl Directive {
             'f' | 'F' => format!("{magnitude:.decimals$}"),
             'e' | 'E' => number::exponential(magnitude, Some(decimals)),
             'v' | 'g' | 'G' => number::general(magnitude, self.precision),
+            'b' => number::binary(magnitude),
+            'x' | 'X' => number::hexadecimal(magnitude, self.precision),
             _ => return None,
+        };
+        let digits = match self.verb {
+            'v' | 'g' | 'G' if self.alternate => number::with_point(&digits, decimals),
+            'f' | 'F' | 'e' | 'E' if self.alternate => number::with_point(&digits, 0),
+            _ => digits,
         };
         let digits = if self.verb.is_ascii_uppercase() { digits.to_uppercase() } else { digits };
         let sign = self.sign(float.is_sign_negative());
@@ -266,7 +282,7 @@ impl Directive {
     }
 
     fn sign(self, negative: bool) -> &'static str {
-        match (negative, self.plus && self.verb != 'v', self.space) {
+        match (negative, self.plus, self.space) {
             (true, ..) => "-",
             (_, true, _) => "+",
             (.., true) => " ",
@@ -306,6 +322,12 @@ mod tests {
             ("%v %s", json!([{"b": [1, null], "a": true}, ["x", 1]]), "map[a:true b:[1 <nil>]] [x %!s(int64=1)]"),
             ("%d %s %t %s", json!([20.0, true, true, null]), "%!d(float64=20) %!s(bool=true) true %!s(<nil>)"),
             ("%s %s 100%% %", json!(["a"]), "a %!s(MISSING) 100% %!(NOVERB)"),
+            ("%x %.2X %b %#g", json!([2.5, 1.0, 3.0, 1.5]), "0x1.4p+01 0X1.00P+00 6755399441055744p-51 1.50000"),
+            (
+                "%+05s % x %#v",
+                json!([1.0, "ab", ["a", null]]),
+                r#"%!s(float64=+0001) 61 62 []interface {}{"a", interface {}(nil)}"#,
+            ),
             ("x", json!(["a", 1]), "x%!(EXTRA string=a, int64=1)"),
             ("%[3]s %99999999s", json!(["a"]), "%!s(BADINDEX) %!(NOVERB)"),
         ];

@@ -27,7 +27,7 @@ pub(super) fn respond(request: &Request, documents: Vec<Value>) -> Result<Respon
             .map_err(|cause| format!("document {} of the template's output: {cause}", position + 1))?;
     }
     if !request.required_resources.is_empty() {
-        let earlier = request.context.get(EXTRA_RESOURCES).and_then(Value::as_object);
+        let earlier = response.context.get(EXTRA_RESOURCES).and_then(Value::as_object);
         let mut all = earlier.cloned().unwrap_or_default();
         all.extend(request.required_resources.iter().map(|(name, objects)| (name.clone(), data::required(objects))));
         response.context.insert(EXTRA_RESOURCES.to_owned(), all.into());
@@ -42,7 +42,7 @@ fn add(mut document: Value, request: &Request, response: &mut Response) -> Resul
     }
     check_annotations(&document["metadata"])?;
     if kind.api_version == SPECIAL {
-        let ((), found) = reader::read(&document, Dialect::Function, |node| special(node, request, response));
+        let ((), found) = reader::read(&document, Dialect::Function, |node| special(node, response));
         return reader::errors(&found).map_or(Ok(()), Err);
     }
     let mut take = |key| document.pointer_mut("/metadata/annotations")?.as_object_mut()?.remove(key);
@@ -80,7 +80,7 @@ fn check_annotations(metadata: &Value) -> Result<(), String> {
     }
 }
 
-fn special(node: Node<'_>, request: &Request, response: &mut Response) {
+fn special(node: Node<'_>, response: &mut Response) {
     let required = |field| {
         if node.value.get(field).is_none() {
             node.at(field).required();
@@ -91,10 +91,9 @@ fn special(node: Node<'_>, request: &Request, response: &mut Response) {
         Some("CompositeConnectionDetails") => connection_details(&node.value["data"], response),
         Some("ClaimConditions") => response.conditions.extend(required("conditions").each(condition)),
         Some("Context") => {
-            // Each such document starts from the request's context, so a later one undoes an earlier one's changes.
-            let mut context = Value::Object(request.context.clone());
-            overlay(&mut context, &required("data").map().cloned().unwrap_or_default().into());
-            response.context.extend(context.as_object().cloned().unwrap_or_default());
+            for (key, value) in required("data").map().into_iter().flatten() {
+                overlay(response.context.entry(key).or_insert(Value::Null), value);
+            }
         }
         Some(_) => {
             let requirements = required("requirements");

@@ -93,6 +93,18 @@ data: {{zone: {{{{ (index (getExtraResources . "zones") 0).resource.data }}}}}}"
 }
 
 #[test]
+fn contexts_add_up_and_a_condition_keeps_its_go_names_in_yaml() {
+    let condition = r#"{{ getResourceCondition "Ready" .observed.resources.db | toYaml | nindent 4 }}"#;
+    let mut request = request(&format!(
+        "{SPECIAL}\nkind: Context\ndata: {{a: {{b: 2}}}}\n---\n{SPECIAL}\nkind: Context\ndata:\n  c: {condition}"
+    ));
+    request.context.insert("a".to_owned(), json!({"b": 1, "kept": true}));
+    let context = run(&request).context;
+    assert_eq!(context["a"], json!({"b": 2, "kept": true}));
+    assert_eq!(context["c"]["lasttransitiontime"], "0001-01-01T00:00:00Z");
+}
+
+#[test]
 fn takes_its_template_from_the_environment_with_other_delimiters() {
     let mut request = request("");
     request.input =

@@ -65,7 +65,8 @@ impl Budget {
     }
 
     fn measure_at(&mut self, value: &Value, depth: u8) -> Result<(), String> {
-        self.spend(1)?;
+        // Indentation makes a deep item cost more to write.
+        self.spend(1 + usize::from(depth / 8))?;
         Self::allow_depth(depth)?;
         match value {
             Value::List(list) => list.items.iter().try_for_each(|item| self.measure_at(item, depth + 1)),

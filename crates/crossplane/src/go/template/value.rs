@@ -37,6 +37,12 @@ pub(super) enum Value {
     Condition(Rc<Condition>),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Format {
+    Json,
+    Yaml,
+}
+
 /// The static type of a list's items or a map's values.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Element {
@@ -252,26 +258,28 @@ impl Value {
         Operand { type_name: self.type_name(), shape }
     }
 
-    /// As `encoding/json` sees it. `keep_nil` is false for YAML, which writes a nil list or map as an empty one.
-    pub(super) fn to_json(&self, keep_nil: bool) -> Result<serde_json::Value, String> {
+    /// As the library that writes `format` sees it.
+    pub(super) fn export(&self, format: Format) -> Result<serde_json::Value, String> {
+        let is_json = format == Format::Json;
         Ok(match self {
             Self::Missing | Self::Nil => ().into(),
-            Self::List(List { is_nil: true, .. }) | Self::Map(Map { is_nil: true, .. }) if keep_nil => ().into(),
+            Self::List(List { is_nil: true, .. }) | Self::Map(Map { is_nil: true, .. }) if is_json => ().into(),
             Self::Bool(flag) => (*flag).into(),
             Self::Int(integer) | Self::Int64(integer) => (*integer).into(),
             Self::Float(float) => serde_json::Number::from_f64(*float).ok_or("the number is not finite")?.into(),
             Self::Text(text) => (**text).into(),
             Self::Binary(_) => return Err(NOT_TEXT.to_owned()),
-            Self::Bytes(bytes) if keep_nil => BASE64_STANDARD.encode(bytes).into(),
+            Self::Bytes(bytes) if is_json => BASE64_STANDARD.encode(bytes).into(),
             Self::Bytes(bytes) => bytes.to_vec().into(),
-            Self::List(list) => list.items.iter().map(|item| item.to_json(keep_nil)).collect::<Result<_, _>>()?,
+            Self::List(list) => list.items.iter().map(|item| item.export(format)).collect::<Result<_, _>>()?,
             Self::Map(map) => {
-                let entry = |(key, value): (&Rc<str>, &Self)| Ok((key.to_string(), value.to_json(keep_nil)?));
+                let entry = |(key, value): (&Rc<str>, &Self)| Ok((key.to_string(), value.export(format)?));
                 map.entries().iter().map(entry).collect::<Result<_, String>>()?
             }
             Self::Time(time) => time.to_rfc3339().into(),
             Self::Version(version) => version.to_string().into(),
-            Self::Condition(condition) => condition.to_json(),
+            Self::Condition(condition) if is_json => condition.to_json(),
+            Self::Condition(condition) => condition.to_yaml_fields(),
         })
     }
 }

@@ -16,8 +16,7 @@ pub(super) const FUNCTIONS: Table = &[
     ("not empty", "ref", |a, _| Ok((!a[0].is_true()).into())),
     ("len", "ref", |a, _| a[0].length().map(|length| Value::Int(length as i64)).ok_or_else(|| cannot("count", &a[0]))),
     ("index", "ref ref... -> part", |a, _| index(a)),
-    ("eq", "ref ref ref...", |a, m| {
-        m.budget.spend_bytes(a[0].as_string().map_or(0, <[u8]>::len))?;
+    ("eq", "ref ref ref...", |a, _| {
         a[1..]
             .iter()
             .map(|other| equal(&a[0], other))

@@ -8,7 +8,7 @@ use super::{Arguments, Machine, Outcome, Table, list::nil_list};
 use crate::{
     go::{
         decode_base64,
-        template::value::{Element, Map, Value},
+        template::value::{Element, Format, Map, Value},
     },
     keys::{EXTRA_RESOURCES, TEMPLATED_RESOURCE_NAME},
 };
@@ -57,6 +57,15 @@ impl Condition {
         let mut json = json!({"lastTransitionTime": null, "reason": ""});
         crate::merge::overlay(&mut json, &self.0);
         json
+    }
+
+    /// Go's YAML library knows nothing of the struct's JSON names.
+    pub(in crate::go::template) fn to_yaml_fields(&self) -> Json {
+        let mut fields: Json =
+            ["type", "status", "reason", "message"].map(|name| (name, self.text(name))).into_iter().collect();
+        fields["lasttransitiontime"] = self.time().unwrap_or(super::time::ZERO).to_rfc3339().into();
+        fields["observedgeneration"] = self.generation().into();
+        fields
     }
 }
 
@@ -119,7 +128,7 @@ fn condition(arguments: &Arguments, machine: &mut Machine) -> Outcome {
     let status = at(object, &["resource", "status"]).or_else(|| at(object, &["status"]));
     let conditions = status.and_then(|status| at(&status, &["conditions"])).unwrap_or(Value::Nil);
     machine.budget.measure(&conditions)?;
-    let conditions = conditions.to_json(true)?;
+    let conditions = conditions.export(Format::Json)?;
     let found = conditions.as_array().into_iter().flatten().find(|condition| condition["type"] == wanted).cloned();
     Ok(Value::Condition(Rc::new(Condition(found.unwrap_or_else(|| json!({"type": wanted, "status": "Unknown"}))))))
 }

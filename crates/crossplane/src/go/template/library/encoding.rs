@@ -6,7 +6,11 @@ use serde_json::Value as Json;
 use sha2::Digest;
 
 use super::{Machine, Outcome, Table};
-use crate::go::{self, template::value::Value, yaml};
+use crate::go::{
+    self,
+    template::value::{Format, Value},
+    yaml,
+};
 
 pub(super) const FUNCTIONS: Table = &[
     ("b64enc", "raw", |a, _| Ok(BASE64_STANDARD.encode(a.raw(0)).into())),
@@ -23,14 +27,14 @@ pub(super) const FUNCTIONS: Table = &[
     ("sha256sum", "raw", |a, _| Ok(hex::encode(sha2::Sha256::digest(a.raw(0))).into())),
     ("sha512sum", "raw", |a, _| Ok(hex::encode(sha2::Sha512::digest(a.raw(0))).into())),
     ("adler32sum", "raw", |a, _| Ok(adler2::adler32_slice(a.raw(0)).to_string().into())),
-    ("toJson mustToJson", "any", |a, _| Ok(go::to_json(&a[0].to_json(true)?).into())),
-    ("toRawJson mustToRawJson", "any", |a, _| Ok(go::to_raw_json(&a[0].to_json(true)?).into())),
-    ("toPrettyJson mustToPrettyJson", "any", |a, _| Ok(go::to_pretty_json(&a[0].to_json(true)?).into())),
+    ("toJson mustToJson", "any", |a, _| Ok(go::to_json(&a[0].export(Format::Json)?).into())),
+    ("toRawJson mustToRawJson", "any", |a, _| Ok(go::to_raw_json(&a[0].export(Format::Json)?).into())),
+    ("toPrettyJson mustToPrettyJson", "any", |a, _| Ok(go::to_pretty_json(&a[0].export(Format::Json)?).into())),
     ("fromJson", "string", |a, m| {
         m.budget.spend(a.text(0).len() / 4).map(|()| from_json(a.text(0), m).unwrap_or(Value::Nil))
     }),
     ("mustFromJson", "string", |a, m| m.budget.spend(a.text(0).len() / 4).and_then(|()| from_json(a.text(0), m))),
-    ("toYaml", "any", |a, _| Ok(yaml::write(&a[0].to_json(false)?).into())),
+    ("toYaml", "any", |a, _| Ok(yaml::write(&a[0].export(Format::Yaml)?).into())),
     ("fromYaml", "string", |a, m| {
         let json = yaml::read_first(a.text(0)).map_err(|error| error.to_string())?;
         Ok(m.budget.import(&json, Value::Int))

@@ -167,9 +167,10 @@ mod tests {
         let is_slow = |name: &str, list: &[Value]| {
             name.starts_with("rand") && list.iter().any(|value| value.as_integer() == Some(i64::MAX))
         };
+        let mut machine = Machine::new(Some(&Ambient::FIXED));
         for (name, function) in FUNCTIONS.iter() {
-            for list in lists.iter().filter(|list| !is_slow(name, list)) {
-                let mut machine = Machine::new(Some(&Ambient::FIXED));
+            for list in lists.iter().filter(|list| function.signature.takes(list.len()) && !is_slow(name, list)) {
+                machine.budget = Budget::default();
                 let arguments = list.iter().map(|value| machine.budget.copy(value)).collect();
                 let ended = catch_unwind(AssertUnwindSafe(|| function.call(arguments, &mut machine).is_ok()));
                 assert!(ended.is_ok(), "{name} {:?}", list.iter().map(Value::to_text).collect::<Vec<_>>());

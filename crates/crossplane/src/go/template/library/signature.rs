@@ -63,9 +63,17 @@ impl Signature {
         self.only_selects
     }
 
+    pub(super) fn takes(&self, count: usize) -> bool {
+        count == self.fixed() || (self.is_variadic && count > self.fixed())
+    }
+
+    fn fixed(&self) -> usize {
+        self.parameters.len() - usize::from(self.is_variadic)
+    }
+
     pub(super) fn bind(&self, mut values: Vec<Value>, budget: &mut Budget) -> Result<Arguments, String> {
-        let (fixed, given) = (self.parameters.len() - usize::from(self.is_variadic), values.len());
-        if given < fixed || (given > fixed && !self.is_variadic) {
+        let (fixed, given) = (self.fixed(), values.len());
+        if !self.takes(given) {
             let at_least = if self.is_variadic { "at least " } else { "" };
             let plural = if fixed == 1 { "" } else { "s" };
             return Err(format!("it takes {at_least}{fixed} argument{plural}, but is given {given}"));
@@ -77,8 +85,8 @@ impl Signature {
             }
             parameter.admit(value).map_err(|cause| format!("argument {}: {cause}", position + 1))?;
             match parameter {
-                Parameter::Any | Parameter::Text | Parameter::Raw => budget.measure(value)?,
-                _ => {}
+                Parameter::Any => budget.measure(value)?,
+                _ => budget.spend_bytes(value.as_string().map_or(0, <[u8]>::len))?,
             }
         }
         Ok(Arguments(values))
