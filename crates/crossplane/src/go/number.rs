@@ -44,14 +44,14 @@ pub(super) fn binary(magnitude: f64) -> String {
     format!("{integer}p{power:+}")
 }
 
-/// `%x`.
-pub(super) fn hexadecimal(magnitude: f64, places: Option<usize>) -> String {
+/// `%x`. Without a number of `places`, it has as many as it needs, and at least `fewest`.
+pub(super) fn hexadecimal(magnitude: f64, places: Option<usize>, fewest: usize) -> String {
     let (integer, power) = binary_parts(magnitude);
     let unit = (1_u64 << FRACTION_BITS.saturating_sub(4 * places.unwrap_or(FRACTION_BITS))) as f64;
     let rounded = ((integer as f64 / unit).round_ties_even() * unit) as u64;
     let carry = rounded >> (FRACTION_BITS + 1);
     let digits = format!("{:014x}", rounded >> carry);
-    let fraction = format!("{:0<1$}", digits[1..].trim_end_matches('0'), places.unwrap_or(0));
+    let fraction = format!("{:0<1$}", digits[1..].trim_end_matches('0'), places.unwrap_or(fewest));
     let power = if integer == 0 { 0 } else { power + FRACTION_BITS as i64 + carry as i64 };
     format!("0x{}{}{fraction}p{power:+03}", &digits[..1], if fraction.is_empty() { "" } else { "." })
 }

@@ -267,7 +267,7 @@ impl Directive {
             'e' | 'E' => number::exponential(magnitude, Some(decimals)),
             'v' | 'g' | 'G' => number::general(magnitude, self.precision),
             'b' => number::binary(magnitude),
-            'x' | 'X' => number::hexadecimal(magnitude, self.precision),
+            'x' | 'X' => number::hexadecimal(magnitude, self.precision, if self.alternate { 4 } else { 0 }),
             _ => return None,
         };
         let digits = match self.verb {

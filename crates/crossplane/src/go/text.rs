@@ -23,14 +23,15 @@ pub(crate) fn decode_base64(text: &[u8]) -> Result<Vec<u8>, (Vec<u8>, usize)> {
         text.iter().enumerate().filter(|(_, sign)| !b"\r\n".contains(sign)).map(|(at, sign)| (at, *sign)).unzip();
     BASE64.decode(&signs).map_err(|_| {
         let digits = signs.iter().take_while(|sign| sign.is_ascii_alphanumeric() || b"+/".contains(sign)).count();
+        let at = |sign: usize| positions.get(sign).copied().unwrap_or(text.len());
         let (bad, good) = match (digits % 4, &signs[digits..]) {
-            (rest, []) => (digits - rest, digits - rest),
-            (2, [b'=', b'=', ..]) => (digits + 2, digits + 2),
-            (2, [b'=']) => (digits + 1, digits - 2),
-            (3, [b'=', ..]) => (digits + 1, digits + 1),
-            (rest, _) => (digits, digits - rest),
+            (rest, []) => (text.len() - rest, digits - rest),
+            (2, [b'=', b'=', ..]) => (at(digits + 2), digits + 2),
+            (2, [b'=']) => (text.len(), digits - 2),
+            (3, [b'=', ..]) => (at(digits + 1), digits + 1),
+            (rest, _) => (at(digits), digits - rest),
         };
-        (BASE64.decode(&signs[..good]).unwrap_or_default(), positions.get(bad).copied().unwrap_or(text.len()))
+        (BASE64.decode(&signs[..good]).unwrap_or_default(), bad)
     })
 }
 

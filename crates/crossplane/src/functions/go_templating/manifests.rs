@@ -1,5 +1,7 @@
 //! What each document of a template's output means: a resource, the composite's status, or a special resource.
 
+use std::collections::BTreeSet;
+
 use corbel_api::{LabelSelector, Query, Selection, TypeRef};
 use serde_json::{Map, Value, json};
 
@@ -22,8 +24,9 @@ pub(super) fn respond(request: &Request, documents: Vec<Value>) -> Result<Respon
     if response.desired.composite.body.is_null() {
         response.desired.composite.body = json!({});
     }
+    let mut taken = BTreeSet::new();
     for (position, document) in documents.into_iter().enumerate() {
-        add(go::as_whole(document), request, &mut response)
+        add(go::as_whole(document), request, &mut taken, &mut response)
             .map_err(|cause| format!("document {} of the template's output: {cause}", position + 1))?;
     }
     if !request.required_resources.is_empty() {
@@ -35,14 +38,20 @@ pub(super) fn respond(request: &Request, documents: Vec<Value>) -> Result<Respon
     Ok(response)
 }
 
-fn add(mut document: Value, request: &Request, response: &mut Response) -> Result<(), String> {
+/// `taken` holds the names of the requirements so far that have no namespace. Only the others may be given again.
+fn add(
+    mut document: Value,
+    request: &Request,
+    taken: &mut BTreeSet<String>,
+    response: &mut Response,
+) -> Result<(), String> {
     let kind = type_of(&document);
     if kind.kind.is_empty() {
         return Err("it has no `kind`".to_owned());
     }
     check_annotations(&document["metadata"])?;
     if kind.api_version == SPECIAL {
-        let ((), found) = reader::read(&document, Dialect::Function, |node| special(node, response));
+        let ((), found) = reader::read(&document, Dialect::Function, |node| special(node, taken, response));
         return reader::errors(&found).map_or(Ok(()), Err);
     }
     let mut take = |key| document.pointer_mut("/metadata/annotations")?.as_object_mut()?.remove(key);
@@ -80,7 +89,7 @@ fn check_annotations(metadata: &Value) -> Result<(), String> {
     }
 }
 
-fn special(node: Node<'_>, response: &mut Response) {
+fn special(node: Node<'_>, taken: &mut BTreeSet<String>, response: &mut Response) {
     let required = |field| {
         if node.value.get(field).is_none() {
             node.at(field).required();
@@ -99,10 +108,12 @@ fn special(node: Node<'_>, response: &mut Response) {
             let requirements = required("requirements");
             for name in requirements.map().into_iter().flat_map(Map::keys) {
                 let node = requirements.at(name);
-                let earlier = query(node).and_then(|query| response.requirements.resources.insert(name.clone(), query));
-                if earlier.is_some() {
+                if taken.contains(name) {
                     node.error::<()>("two requirements have this name");
+                } else if node.value["namespace"].as_str().is_none_or(str::is_empty) {
+                    taken.insert(name.clone());
                 }
+                response.requirements.resources.extend(query(node).map(|query| (name.clone(), query)));
             }
         }
         None => {}

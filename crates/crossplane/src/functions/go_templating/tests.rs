@@ -105,6 +105,16 @@ fn contexts_add_up_and_a_condition_keeps_its_go_names_in_yaml() {
 }
 
 #[test]
+fn only_a_requirement_with_a_namespace_may_be_given_again() {
+    let twice = |fields: &str| {
+        format!("{SPECIAL}\nkind: ExtraResources\nrequirements: {{a: {{apiVersion: v1, kind: A{fields}}}}}\n---\n")
+            .repeat(2)
+    };
+    assert_eq!(run(&request(&twice(", namespace: team"))).requirements.resources.len(), 1);
+    assert!(failure(&twice("")).contains("two requirements"));
+}
+
+#[test]
 fn takes_its_template_from_the_environment_with_other_delimiters() {
     let mut request = request("");
     request.input =

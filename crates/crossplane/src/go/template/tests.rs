@@ -124,6 +124,11 @@ fn sprig_has_its_habits() {
 }
 
 #[test]
+fn bad_base64_is_placed_as_in_go() {
+    renders(&[(r#"{{b64dec "abcone\ntwo\n"}}"#, "illegal base64 data at input byte 10")]);
+}
+
+#[test]
 fn yaml_is_written_and_read_as_in_go() {
     let value = r#"dict "a10" "yes" "a9" (list (dict "k" (list 1e6)) "x: y") "b" "1\n2\n" "c" (dict)"#;
     renders(&[
