@@ -6,6 +6,8 @@
 mod address;
 mod args;
 mod client;
+#[cfg(test)]
+mod differential;
 mod wire;
 
 pub use address::{Addresses, is_function};
