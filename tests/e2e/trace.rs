@@ -7,7 +7,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::{
     catalog::{APP, apply_example, end_migration, start_database},
-    support::{CORBEL, POSTGRESQL_INSTANCE, Ran, Sandbox},
+    support::{CORBEL, PART, POSTGRESQL_INSTANCE, Ran, Sandbox},
 };
 
 async fn trace(sandbox: &Sandbox, args: &[&str]) -> Ran {
@@ -78,4 +78,23 @@ async fn a_watch_prints_each_change_and_ends_with_the_claim() {
     sandbox.delete(APP, "hello").await;
     while next().await.is_some() {}
     assert!(watch.wait().await.unwrap().success());
+}
+
+#[tokio::test]
+async fn crossplanes_references_are_followed_to_what_is_missing_and_never_in_circles() {
+    let sandbox = Sandbox::with_things().await;
+    let part = |name: &str| json!({"apiVersion": PART.0, "kind": PART.1, "name": name});
+    let specs = [
+        ("claim", json!({"resourceRef": part("composite")})),
+        ("composite", json!({"resourceRefs": [part("claim"), part("lost")]})),
+    ];
+    for (name, spec) in specs {
+        sandbox
+            .apply_value(json!({"apiVersion": PART.0, "kind": PART.1, "metadata": {"name": name}, "spec": spec}))
+            .await;
+        sandbox.patch_status(PART, name, json!({"conditions": [{"type": "Ready", "status": "False"}]})).await;
+    }
+    let tree = tree(&sandbox, "parts.test.example.org", "claim").await;
+    assert_eq!(tree["children"][0]["children"][0]["children"], json!([]));
+    assert_eq!((&tree["rootCause"]["name"], &tree["rootCause"]["state"]), (&json!("lost"), &json!("Missing")));
 }

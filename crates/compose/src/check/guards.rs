@@ -20,7 +20,7 @@ use crate::{
     syntax::{Expr, ExprKind, Root, split_path},
 };
 
-/// Functions are run on known values only up to this size.
+/// Known values are copied, and passed to functions, only up to this size.
 const FOLDED_BYTES: usize = 16 << 10;
 
 pub(super) type Guard<'a> = (&'a Expr, Fact);
@@ -88,9 +88,9 @@ impl<'a> Checker<'a> {
         self.trial().is_assumed(expr, Fact::True) || self.trial().is_assumed(expr, Fact::Present)
     }
 
-    /// The value of an expression that is the same for every claim.
+    /// The value of an expression that is the same for every claim, if it is small.
     pub(super) fn constant(&self, expr: &Expr) -> Option<Value> {
-        self.trial().guess(expr).value().map(Cow::into_owned)
+        self.trial().guess(expr).value().filter(|value| self.is_small(&[value])).map(Cow::into_owned)
     }
 
     /// Whether a condition is true wherever the guards hold.
@@ -128,9 +128,13 @@ impl<'a> Checker<'a> {
     /// Runs a function on known values, if they are of its types and small.
     pub(super) fn run(&self, function: &Function, values: &[&Value]) -> Option<Result<Value, functions::Problem>> {
         let Body::Plain(run) = function.body else { return None };
-        let bytes: usize = values.iter().map(|value| limits::size(value)).sum();
         let fit = values.iter().enumerate().all(|(at, value)| function.accepts(at).includes(Kinds::of(value)));
-        (self.spend(bytes / limits::BYTES_PER_STEP) && fit && bytes <= FOLDED_BYTES).then(|| run(values))
+        (fit && self.is_small(values)).then(|| run(values))
+    }
+
+    fn is_small(&self, values: &[&Value]) -> bool {
+        let bytes: usize = values.iter().map(|value| limits::size(value)).sum();
+        self.spend(bytes / limits::BYTES_PER_STEP) && bytes <= FOLDED_BYTES
     }
 
     fn trial(&self) -> Trial<'_, 'a> {
@@ -165,7 +169,8 @@ impl<'t> Trial<'t, '_> {
     }
 
     fn guess(self, expr: &'t Expr) -> Guess<'t> {
-        let owned = |expr: &'t Expr| self.guess(expr).value().map(Cow::into_owned);
+        let owned =
+            |expr: &'t Expr| self.guess(expr).value().filter(|it| self.checker.is_small(&[it])).map(Cow::into_owned);
         let guess = match &expr.kind {
             _ if !self.checker.spend(1) => return Guess::Unknown,
             ExprKind::Literal(value) => Guess::Value(Cow::Borrowed(value)).at::<&str>(&[]),
