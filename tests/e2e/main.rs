@@ -8,6 +8,7 @@ mod conformance;
 mod example_provider;
 mod pipeline;
 mod legacy;
+mod operations;
 mod postgres;
 mod postgresql_instance;
 mod rds;

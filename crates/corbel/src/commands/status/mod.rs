@@ -7,12 +7,16 @@ mod fleet;
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::Context;
+use corbel_api::ObjectKey;
 use corbel_runtime::Runtime;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use super::run::parse_interval;
-use crate::offline::{counted, exit_code, note, print, print_json};
+use crate::{
+    offline::{counted, exit_code, note, print, print_json},
+    table::table,
+};
 use findings::Finding;
 use fleet::Fleet;
 
@@ -59,7 +63,11 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     findings.sort();
     match args.output {
         Output::Json => print_json(&json!({"findings": findings, "unread": fleet.unread}))?,
-        Output::Table => print(&table(&findings, now))?,
+        Output::Table if findings.is_empty() => {}
+        Output::Table => {
+            let rows = findings.iter().map(|finding| row(finding, now));
+            print(&table(["PROBLEM", "KIND", "OBJECT", "FOR", "DETAIL"], rows))?;
+        }
     }
     fleet.unread.iter().for_each(|what| note(&format!("error: cannot read {what}")));
     let seen =
@@ -68,21 +76,11 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(exit_code(fleet.unread.is_empty()))
 }
 
-fn table(findings: &[Finding], now: Timestamp) -> String {
-    let row = |finding: &Finding| {
-        let object = finding.namespace.iter().chain([&finding.name]).cloned().collect::<Vec<_>>().join("/");
-        let age = finding.since.map_or_else(|| "-".to_owned(), |since| age(now.duration_since(since).as_secs()));
-        // Messages carry tenants' text, which must not steer the terminal.
-        let message = finding.message.replace(char::is_control, " ");
-        [json!(finding.problem).as_str().unwrap_or_default().to_owned(), finding.kind.clone(), object, age, message]
-    };
-    let heading = (!findings.is_empty()).then(|| ["PROBLEM", "KIND", "OBJECT", "FOR", "DETAIL"].map(str::to_owned));
-    let rows: Vec<[String; 5]> = heading.into_iter().chain(findings.iter().map(row)).collect();
-    let [a, b, c, d] = [0, 1, 2, 3].map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or_default());
-    let line = |[problem, kind, object, age, detail]: &[String; 5]| {
-        format!("{problem:a$}  {kind:b$}  {object:c$}  {age:d$}  {detail}\n")
-    };
-    rows.iter().map(line).collect()
+fn row(finding: &Finding, now: Timestamp) -> [String; 5] {
+    let problem = json!(finding.problem).as_str().unwrap_or_default().to_owned();
+    let object = ObjectKey::new(finding.namespace.as_deref(), &finding.name).to_string();
+    let age = finding.since.map_or_else(|| "-".to_owned(), |since| age(now.duration_since(since).as_secs()));
+    [problem, finding.kind.clone(), object, age, finding.message.clone()]
 }
 
 fn age(seconds: i64) -> String {
