@@ -9,6 +9,7 @@ mod example_provider;
 mod pipeline;
 mod legacy;
 mod operations;
+mod pipeline;
 mod postgres;
 mod postgresql_instance;
 mod rds;
