@@ -11,6 +11,8 @@ fn mistakes_are_found_at_their_place() {
         ("composition.yaml", "spec.size", "spec.size[", "spec.size[", "a `[` is not closed"),
         ("composition.yaml", "type: map", "type: mapp", "mapp", "did you mean `map`?"),
         ("composition.yaml", "kind: XCache", "kind: Cache", "Cache}", "name its composite, `XCache`"),
+        ("composition.yaml", "kind: Composition", "kind: composition", "composition", "did you mean `Composition`?"),
+        ("composition.yaml", "name: cache", "name: My Cache", "My Cache", "not a valid name"),
         ("definition.yaml", "name: xcaches.", "name: caches.", "caches.example", "must be `xcaches.example.org`"),
         ("definition.yaml", "default: small", "default: tiny", "tiny", "tiny"),
         ("claim.yaml", "region: north", "region: north\n  sise: large", "sise", "did you mean `size`?"),

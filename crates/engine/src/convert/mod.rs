@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Document, Project, Report,
+    crossplane::check_metadata,
     project::{Role, composed_type},
     read_documents,
     yaml::to_yaml_with,
@@ -116,7 +117,7 @@ impl Project {
             let known = Known { schema: &|_| None, external: &self.addresses.names() };
             // A wrong path is the converter's to judge, since a patch that finds nothing does no harm.
             let found = check_composition(&document.object, known).into_iter().filter(|it| it.span.is_none());
-            reports.extend(found.map(|finding| document.report(&finding)));
+            reports.extend(found.chain(check_metadata(&document.object)).map(|finding| document.report(&finding)));
         }
         reports.extend(self.all(Role::Other).filter_map(|it| Some(it.report(&self.unsupported(&it.object)?))));
         reports
@@ -177,6 +178,9 @@ impl Project {
     fn findings(&self, api: &Api<'_>, all: &[Api<'_>]) -> Vec<Report> {
         let xrd = self.all(Role::Xrd).find(|document| document.object == api.xrd.object);
         let mut reports = xrd.map(|document| document.reports(&api.converted.findings)).unwrap_or_default();
+        let lonely =
+            Diagnostic::warning(FieldPath::root().key("metadata").key("name"), "no Composition here is for this XRD");
+        reports.extend(xrd.filter(|_| api.compositions.is_empty()).map(|document| document.report(&lonely)));
         for (document, converted) in api.compositions.iter().zip(&api.converted.compositions) {
             reports.extend(document.reports(&converted.findings));
             let resources = converted.object["spec"]["resources"].as_array().into_iter().flatten();

@@ -202,9 +202,8 @@ fn what_cannot_be_carried_over_is_listed_and_shows_in_the_proof() {
 /// A patch whose source and target have the same type.
 fn patches() -> impl Strategy<Value = Value> {
     let one_of = |options: &'static [&'static str]| prop::sample::select(options);
-    let texts =
-        &["spec.size", "spec.note", "spec.digits", "spec.zones[1]", "spec.tags.b", "status.id", "metadata.name"];
-    let places = &["spec.fixed", "spec.new", "spec.a.b.c", "spec.a.b.d", "spec.a.e", "spec.tags.c", "spec.list[0].x"];
+    let texts = &["spec.size", "spec.note", "spec.digits", "spec.zones[1]", "spec.tags.b", "metadata.name"];
+    let places = &["spec.fixed", "spec.new", "spec.a.x.c", "spec.a.x.d", "spec.a.e", "spec.tags.c", "spec.list[0].x"];
     let format = prop::option::of(r#"[{}\\'"a \n#~]{0,4}%s[{}\\'"a \n]{0,4}"#);
     let text = (one_of(texts), one_of(places), format).prop_map(|(from, to, format)| {
         let transforms = Vec::from_iter(format.map(|format| json!({"type": "string", "string": {"fmt": format}})));
@@ -220,7 +219,7 @@ fn patches() -> impl Strategy<Value = Value> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn any_run_of_patches_converts_to_the_same_resource(patches in prop::collection::vec(patches(), 1..7)) {

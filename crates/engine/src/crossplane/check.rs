@@ -8,6 +8,10 @@ use serde_json::{Value, json};
 use super::machinery_path;
 use crate::{Project, project::composed_type};
 
+/// The kinds of Crossplane's main group that Corbel reads.
+const KINDS: [&str; 5] =
+    ["CompositeResourceDefinition", "Composition", "CompositionRevision", "EnvironmentConfig", "Usage"];
+
 impl Project {
     /// Calls `check` with what the files and flags tell of schemas and functions.
     pub(crate) fn knowing<T>(&self, check: impl FnOnce(Known<'_>) -> T) -> T {
@@ -37,6 +41,7 @@ impl Project {
 
     pub(crate) fn check_crossplane_composition(&self, object: &Object) -> Vec<Diagnostic> {
         let mut found = self.knowing(|known| check_composition(object, known));
+        found.extend(check_metadata(object));
         let (kind, place) = (composed_type(object), FieldPath::root().key("spec").key("compositeTypeRef"));
         match self.xrd(&kind).map(|xrd| &xrd.composite_type) {
             Some(composite) if composite.kind != kind.kind => {
@@ -74,7 +79,7 @@ impl Project {
         }
     }
 
-    /// A warning about an object that Crossplane would act on and Corbel does not.
+    /// A finding about an object in one of Crossplane's groups on which Corbel does not act.
     pub(crate) fn unsupported(&self, object: &Object) -> Option<Diagnostic> {
         let TypeRef { kind, .. } = object.type_ref();
         let (what, help) = match (object.type_ref().group(), kind.as_str()) {
@@ -90,6 +95,10 @@ impl Project {
             ("ops.crossplane.io", _) => ("operations", "keep Crossplane for them, or use a Job"),
             (keys::GROUP, "ManagedResourceDefinition" | "ManagedResourceActivationPolicy") => {
                 ("managed resource definitions", "apply the provider's CRDs directly")
+            }
+            (keys::GROUP, kind) if !KINDS.contains(&kind) => {
+                let slip = Diagnostic::error(FieldPath::root().key("kind"), format!("Crossplane has no kind `{kind}`"));
+                return Some(Diagnostic { help: did_you_mean(kind, KINDS), ..slip });
             }
             _ => return None,
         };
@@ -111,6 +120,11 @@ impl Project {
         let ignored = Diagnostic::warning(machinery_path(xrd).key(field), message).at_key();
         xrd.scope.machinery(object).get(field).map(|_| ignored).into_iter().collect()
     }
+}
+
+/// What the API server would refuse in an object's name, labels and annotations.
+pub(crate) fn check_metadata(object: &Object) -> Vec<Diagnostic> {
+    schema::admit(&json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}), object).1
 }
 
 /// Whether a finding is about a field that the API server drops, unless kubectl asks it to be strict.

@@ -12,7 +12,7 @@ use corbel_crossplane::{
 use serde_json::{Value, json};
 
 use super::{
-    check::is_unknown_field,
+    check::{check_metadata, is_unknown_field},
     machinery_path,
     observed::{Observer, as_existing, composite_of},
     places::{place_of_failure, place_of_resource},
@@ -100,7 +100,10 @@ impl<'a> Rendering<'a> {
         let composite =
             if is_claim { composite_of(&object, xrd, self.world) } else { as_existing(&object, xrd, self.world) };
         let document = self.choose(&composite.clone().into())?;
-        let (composition, found) = Composition::read(&document.object);
+        let (composition, mut found) = Composition::read(&document.object);
+        found.extend(
+            check_metadata(&document.object).into_iter().map(|it| Diagnostic { severity: Severity::Warning, ..it }),
+        );
         let composition = self.unless_wrong(document, found).map(|()| composition)?.ok_or_else(Vec::new)?;
 
         let composite = self.configured(composite, document, &composition);
