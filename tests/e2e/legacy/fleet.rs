@@ -20,16 +20,15 @@ async fn quiet_at_rest_a_claim_with_its_composite_costs_at_most_twelve_writes_an
         ("one", include_str!("../../fleet/crossplane-v1.yaml"), "scope: Cluster", 12),
         ("two", include_str!("../../fleet/crossplane-v2.yaml"), "scope: Namespaced", 8),
     ];
-    for (name, workload, scope, budget) in workloads {
+    for (name, workload, scope, _) in workloads {
+        install_widgets(&sandbox, name, scope).await;
         // Both workloads have the same names.
-        let group = format!("{name}.example.org");
-        let renamed = |text: &str| {
-            text.replace("bench.example.org", &group).replace("{name: fleet}", &format!("{{name: {name}}}"))
-        };
-        let version = format!("{group}/v1alpha1");
-        sandbox.apply(&renamed(WIDGET).replace("scope: Namespaced", scope)).await;
-        sandbox.api((&version, "Widget")).await;
-        sandbox.apply(&renamed(workload)).await;
+        sandbox.apply(&in_group(workload, name).replace("{name: fleet}", &format!("{{name: {name}}}"))).await;
+        sandbox.api((&version_of(name), "Fleet")).await;
+    }
+    until_the_garbage_collector_knows_every_kind(&sandbox).await;
+    for (name, .., budget) in workloads {
+        let version = version_of(name);
         // The first claim starts the watches.
         provision(&sandbox, &version, 0..1).await;
         let cost = provision(&sandbox, &version, 1..1 + CLAIMS).await;
@@ -38,7 +37,30 @@ async fn quiet_at_rest_a_claim_with_its_composite_costs_at_most_twelve_writes_an
         assert!(cost.writes().total() <= budget * CLAIMS, "{cost:?}");
         assert_eq!(cost.reads(), Requests::default());
     }
-    exactly_once_whenever_it_is_killed(&mut sandbox, "one.example.org/v1alpha1", 1 + CLAIMS).await;
+    exactly_once_whenever_it_is_killed(&mut sandbox, &version_of("one"), 1 + CLAIMS).await;
+}
+
+fn in_group(text: &str, name: &str) -> String {
+    text.replace("bench.example.org", &format!("{name}.example.org"))
+}
+
+fn version_of(name: &str) -> String {
+    format!("{name}.example.org/v1alpha1")
+}
+
+async fn install_widgets(sandbox: &Sandbox, name: &str, scope: &str) {
+    sandbox.apply(&in_group(WIDGET, name).replace("scope: Namespaced", scope)).await;
+    sandbox.api((&version_of(name), "Widget")).await;
+}
+
+/// It lists new kinds at a time of its own, and the counters do not tell its reads from Corbel's.
+async fn until_the_garbage_collector_knows_every_kind(sandbox: &Sandbox) {
+    install_widgets(sandbox, "newest", "scope: Namespaced").await;
+    let (version, owner) =
+        (version_of("newest"), json!({"apiVersion": "v1", "kind": "Secret", "name": "gone", "uid": "0"}));
+    let metadata = json!({"name": "garbage", "ownerReferences": [owner]});
+    sandbox.apply_value(json!({"apiVersion": version, "kind": "Widget", "metadata": metadata})).await;
+    sandbox.gone((&version, "Widget"), "garbage").await;
 }
 
 /// Kills the controllers each time that they have made some progress on further claims.
