@@ -71,7 +71,8 @@ fn changes_are_grouped_and_classed_by_their_provider() {
     let folder = checkouts();
     folder.edit(AWS, "backupRetentionPeriod: 7", "backupRetentionPeriod: 14");
     assert_starts(&findings(&folder), &["in place 3 claims: `instance` backupRetentionPeriod 7 -> 14"]);
-    plan(&folder, &["--fail-on", "disruptive"]).exits(0);
+    let one_file = folder.corbel(&["plan", AWS, "--against", "old"]).exits(0).stdout;
+    assert_eq!(one_file.lines().next(), plan(&folder, &["--fail-on", "disruptive"]).exits(0).stdout.lines().next());
 
     folder.edit(AWS, "db.m7g.large", "db.m8g.large");
     assert!(

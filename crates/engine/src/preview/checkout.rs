@@ -11,11 +11,14 @@ use crate::Document;
 
 /// The objects of some files, and the children that their claims would have.
 #[derive(Default)]
-pub struct Checkout(BTreeMap<Address, Object>);
+pub struct Checkout {
+    objects: BTreeMap<Address, Object>,
+    is_replaced: bool,
+}
 
 impl Checkout {
-    /// Composes every claim among the documents.
-    pub fn settle(documents: Vec<Document>, setting: Setting<'_>) -> Result<Self, Obstacle> {
+    /// Composes every claim among the documents. `is_replaced` says that a whole other checkout will be proposed.
+    pub fn settle(documents: Vec<Document>, is_replaced: bool, setting: Setting<'_>) -> Result<Self, Obstacle> {
         let nothing = Self::default();
         let comparison = Comparison::new(documents, &nothing, setting)?;
         let mut objects: BTreeMap<Address, Object> =
@@ -30,12 +33,12 @@ impl Checkout {
                     .map_or(object.clone(), |earlier| crate::simulation::merged(earlier.into_value(), &object).into()),
             );
         })?;
-        Ok(Self(objects))
+        Ok(Self { objects, is_replaced })
     }
 
     fn of_kind(&self, kind: &TypeRef) -> impl Iterator<Item = &Object> {
         let kind = kind.clone();
-        self.0
+        self.objects
             .iter()
             .filter(move |(at, _)| at.type_ref.kind == kind.kind && at.type_ref.group() == kind.group())
             .map(|(_, it)| it)
@@ -69,6 +72,6 @@ impl Existing for Checkout {
     }
 
     fn is_replaced(&self) -> bool {
-        true
+        self.is_replaced
     }
 }

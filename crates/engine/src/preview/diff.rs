@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::{
     Change, Class, Comparison,
     forecast::{Fate, Outlook},
-    unknown::{UNKNOWN, blur, hide_made_up, is_known},
+    unknown::{UNKNOWN, blur, hide_made_up, is_known, is_planned},
 };
 
 const HIDDEN: &str = "(hidden)";
@@ -54,12 +54,14 @@ impl Comparison<'_> {
                 }
                 Fate::Unknown(what) => whole(Class::Unknown, Some(what)),
             };
-            let is_named = twin.is_none_or(|(_, other, _)| other == address) && !address.key.name.is_empty();
+            let is_planned = matches!(fate, Fate::Update(child, _) | Fate::Delete(child) if is_planned(child));
+            let is_named = (!is_planned || self.setting.installation.is_some())
+                && twin.is_none_or(|(_, other, _)| other == address)
+                && !address.key.name.is_empty();
             for change in &mut found {
                 change.resource =
                     if id.name == CONNECTION_SECRET { "connection Secret".to_owned() } else { id.to_string() };
-                change.name =
-                    is_named.then(|| address.key.to_string()).filter(|_| !self.snapshot.existing.is_replaced());
+                change.name = is_named.then(|| address.key.to_string());
                 if twin.is_none() {
                     change.note = Some("whether this happens depends on a value that is not known yet".to_owned());
                 }

@@ -31,7 +31,7 @@ pub(crate) struct Args {
     /// Also ask the API server's admission about each write; this needs the rights to make them
     #[arg(long)]
     server_dry_run: bool,
-    /// Compare with another checkout instead of a cluster
+    /// Compare with another checkout instead of a cluster: a folder as PATH replaces it, and files are laid over it
     #[arg(long, value_name = "DIR", conflicts_with = "server_dry_run")]
     against: Option<PathBuf>,
     /// The cluster's installation id, to show the names of new resources
@@ -90,7 +90,10 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn make(args: &Args, setting: Setting<'_>) -> Result<Preview, Obstacle> {
     let proposed = read(&args.paths)?;
     match &args.against {
-        Some(folder) => preview(proposed, &Checkout::settle(read(std::slice::from_ref(folder))?, setting)?, setting),
+        Some(folder) => {
+            let is_checkout = args.paths.iter().any(|path| path.is_dir());
+            preview(proposed, &Checkout::settle(read(std::slice::from_ref(folder))?, is_checkout, setting)?, setting)
+        }
         None => preview(proposed, &Live::connect(args.server_dry_run).map_err(|error| format!("{error:#}"))?, setting),
     }
 }
