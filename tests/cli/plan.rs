@@ -177,3 +177,37 @@ spec: {{}}
         ["delete 1 claim: `daily` Backup", "create 1 claim: `hourly` Backup", "in place 1 claim: `volume` size 1 -> 2"];
     assert_starts(&findings(&folder), &wanted);
 }
+
+#[test]
+fn a_secret_that_a_crossplane_composition_copies_elsewhere_stays_hidden() {
+    let folder = Folder::empty();
+    let files = |field: &str| {
+        format!(
+            "apiVersion: apiextensions.crossplane.io/v1
+kind: Composition
+metadata: {{name: disk}}
+spec:
+  compositeTypeRef: {{apiVersion: example.org/v1, kind: XDisk}}
+  resources: [{{name: copy, base: {{apiVersion: cloud.example.org/v1, kind: Object, spec: {{{field}: x-TOPSECRET}}}}}}]
+---
+{{apiVersion: example.org/v1, kind: XDisk, metadata: {{name: a}}, spec: {{}}}}
+---
+{{apiVersion: v1, kind: Secret, metadata: {{name: login}}, stringData: {{password: TOPSECRET}}}}
+"
+        )
+    };
+    folder.write("old/all.yaml", files("first"));
+    folder.write("new/all.yaml", files("second"));
+    let printed = plan(&folder, &["-o", "json"]).exits(0).stdout;
+    assert!(printed.contains("x-(hidden)") && !printed.contains("TOPSECRET"), "{printed}");
+}
+
+#[test]
+fn a_pinned_claim_is_not_reached() {
+    let folder = checkouts();
+    for side in ["old", "new"] {
+        folder.edit(&format!("{side}/a.yaml"), "spec:", "spec:\n  compositionUpdatePolicy: Manual");
+    }
+    folder.edit(AWS, "backupRetentionPeriod: 7", "backupRetentionPeriod: 14");
+    assert!(plan(&folder, &[]).exits(0).stdout.ends_with("2 would change and 0 would fail. Pinned or paused: 1.\n"));
+}

@@ -20,7 +20,7 @@ pub struct RolloutSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 1000))]
     pub max_in_flight: Option<u32>,
-    /// How long a claim may take to turn Ready, and the analysis to give an answer; 1h, if omitted.
+    /// How long a claim may take to turn Ready, and by how much a soak may overrun; 1h, if omitted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deadline: Option<Period>,
     /// How many claims may fail before the rollout does; none, if omitted.
@@ -38,7 +38,7 @@ pub struct RolloutSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Wave {
-    /// Names the wave in the status; its number, if omitted.
+    /// Names the wave in the status; its number and a digest, if omitted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
     pub name: Option<String>,
@@ -148,10 +148,10 @@ pub struct RolloutStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub soaking_since: Option<Timestamp>,
-    /// Since when the analysis has given no answer.
+    /// When the last of the wave's claims arrived.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
-    pub inconclusive_since: Option<Timestamp>,
+    pub wave_moved_at: Option<Timestamp>,
     /// The claims that may move, and have neither turned Ready nor failed yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub in_flight: Vec<Admission>,

@@ -5,13 +5,13 @@ use http::Method;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::{Api, Error};
+use crate::{Api, Error, api::selector_parameter};
 
 impl Api {
     /// The objects of all namespaces that have a label, whatever its value; or all of them.
     pub async fn list_labelled(&self, label: Option<&str>) -> Result<Vec<Object>, Error> {
         let mut objects = Vec::new();
-        self.pages(None, label, |json| objects.push(self.parse(json.get()))).await?;
+        self.pages(None, &selector_parameter(label), |json| objects.push(self.parse(json.get()))).await?;
         Ok(objects)
     }
 

@@ -80,6 +80,7 @@ async fn on_200_claims_old_and_new_versions_work_side_by_side_until_the_old_is_d
     // Each version is written and read while the other is stored, with a composition that knows only v1.
     for stored in ["v1", "v2"] {
         define(&sandbox, &[version("v1", stored == "v1"), version("v2", stored == "v2")]).await;
+        sandbox.ready(COMPOSITION, "box").await;
         let size = if stored == "v1" { 1000 } else { 2000 };
         sandbox.apply_value(claim(V2, "box-1", json!({"compute": {"size": size, "zone": "a"}}))).await;
         sandbox.until(V1, "box-1", "follows", |claim| is_ready(claim) && claim["status"]["echo"] == size).await;

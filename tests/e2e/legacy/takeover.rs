@@ -118,6 +118,7 @@ async fn take_over(sandbox: &mut Sandbox) {
     let (after, writes) = (snapshot(sandbox).await, writes_since(sandbox, &counted).await);
     eprintln!("taking over {} objects: {writes:?}", before.len());
     assert_eq!(project(&after, identity), project(&before, identity));
+    assert!(sandbox.list(CRD).await.iter().all(|crd| crd["metadata"]["ownerReferences"].is_null()));
     let made = writes.filter(|verb, resource| ["POST", "DELETE"].contains(&verb) && !is_corbels_own(resource));
     assert_eq!(made, Requests::default());
     let content = |object: &Value| match object["kind"].as_str().unwrap() {

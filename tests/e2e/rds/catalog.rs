@@ -28,22 +28,25 @@ impl Account {
 #[tokio::test]
 async fn no_data_lost_rows_of_a_deleted_claim_are_read_through_the_secret_of_a_restored_one() {
     let account = Account::shared().await;
-    account.claim("old", "aws", json!({})).await;
-    let old = account.ready(CLAIM, "old").await;
+    account.claim("db", "aws", json!({})).await;
+    let old = account.ready(CLAIM, "db").await;
     let powers = "SELECT current_user, rolcreatedb OR rolcreaterole FROM pg_roles WHERE rolname = current_user";
-    assert_eq!(account.sql("old", powers).await.success(), "app|f\n");
-    account.sql("old", WRITE).await.success();
-    let old_password = account.secret("old").await["password"].clone();
-    account.delete(CLAIM, "old").await;
-    account.gone(CLAIM, "old").await;
+    assert_eq!(account.sql("db", powers).await.success(), "app|f\n");
+    account.sql("db", WRITE).await.success();
+    let old_password = account.secret("db").await["password"].clone();
+    account.delete(CLAIM, "db").await;
+    account.gone(CLAIM, "db").await;
     assert!(account.aws.instance(text(&old["status"]["identifier"])).await.unwrap().is_null());
     assert_eq!(account.list(SECRET).await.iter().map(name_of).collect::<Vec<_>>(), [""; 0]);
 
-    account.claim("new", "aws", json!({"restoreFrom": {"snapshot": old["status"]["finalSnapshot"]}})).await;
-    let new = account.ready(CLAIM, "new").await;
-    assert_eq!(account.sql("new", READ).await.success(), "kept\n");
-    account.sql("new", "ALTER TABLE notes ADD more text").await.success();
-    assert_ne!(account.secret("new").await["password"], old_password);
+    account.claim("db", "aws", json!({"restoreFrom": {"snapshot": old["status"]["finalSnapshot"]}})).await;
+    let new = account.ready(CLAIM, "db").await;
+    assert_eq!(account.sql("db", READ).await.success(), "kept\n");
+    account.sql("db", "ALTER TABLE notes ADD more text").await.success();
+    let secret = account.secret("db").await;
+    assert_ne!(secret["password"], old_password);
+    let as_before = format!("postgresql://app:{old_password}@{}:{}/app", secret["host"], secret["port"]);
+    assert!(account.psql(&as_before, READ).await.stderr.contains("password authentication failed"));
 
     account.claim("copy", "aws", json!({"restoreFrom": {"database": new["status"]["identifier"]}})).await;
     account.ready(CLAIM, "copy").await;

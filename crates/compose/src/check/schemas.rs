@@ -70,7 +70,10 @@ fn claim(
         let error = Diagnostic::error(path.key("apiVersion"), format!("{kind} is not a version of the definition"));
         found.push(error.with_help(format!("use `{}`", composed.api_version)));
     }
-    let declared = definition.and_then(ClaimDefinitionSpec::referenceable).map(|version| version.claim_schema());
+    let declared = definition.and_then(|definition| {
+        definition.versions.iter().find(|version| version.name == kind.version()).or(definition.referenceable())
+    });
+    let declared = declared.map(|version| version.claim_schema());
     let Some(schema) = declared.or_else(|| schema_of(kind).as_deref().cloned()) else {
         found.push(unchecked(kind, &path).with_help("correct the kind, or give its definition as well"));
         return Value::Null;

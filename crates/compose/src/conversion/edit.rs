@@ -52,7 +52,29 @@ impl SchemaEdit {
             let known = errors(&self.old, claim, before);
             found.retain(|error| !known.contains(error));
         }
+        found.extend(self.loss(claim, before));
         found
+    }
+
+    /// A composition or a client at another version must go on seeing what it sees.
+    fn loss(&self, claim: &Object, stored: &str) -> Option<String> {
+        self.old.versions.iter().filter(|version| version.name != stored).find_map(|version| {
+            let [old, new] = [&self.old, &self.new].map(|converter| converter.convert(claim, &version.name).ok());
+            let field = lost_field("spec".to_owned(), &old?["spec"], &new?["spec"])?;
+            Some(format!("as {} it would lose `{field}`", version.name))
+        })
+    }
+}
+
+fn lost_field(path: String, old: &Value, new: &Value) -> Option<String> {
+    match old {
+        Value::Object(fields) => {
+            fields.iter().find_map(|(name, old)| lost_field(format!("{path}.{name}"), old, &new[name]))
+        }
+        Value::Array(items) => {
+            items.iter().enumerate().find_map(|(at, old)| lost_field(format!("{path}[{at}]"), old, &new[at]))
+        }
+        _ => (old != new).then_some(path),
     }
 }
 

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use corbel_api::{DefinitionVersion, FieldMove, keys};
 use serde_json::{Map, Value, json};
 
-use crate::schema::{apply_defaults, drop_unknown_fields};
+use crate::schema::{apply_defaults, conform, drop_unknown_fields};
 pub use edit::SchemaEdit;
 use remainder::Remainder;
 
@@ -93,6 +93,12 @@ impl Converter {
         let mut converted = self.convert(claim, version)?;
         apply_defaults(&self.versions[self.position(version)?].schema, &mut converted);
         Ok(converted)
+    }
+
+    /// Why a claim's `spec` breaks the schema of its version. CEL rules are not run: this is done on every pass.
+    pub(crate) fn misfit(&self, claim: &Value, version: &str) -> Option<String> {
+        let schema = &self.versions[self.position(version).ok()?].schema["properties"]["spec"];
+        conform(schema, claim.get("spec")?).into_iter().find(|found| found.is_error()).map(|error| error.message)
     }
 
     fn position(&self, version: &str) -> Result<usize, String> {

@@ -148,3 +148,19 @@ fn a_conversion_that_cannot_be_reversed_is_refused() {
         assert!(found.contains(wanted), "{wanted}: {found}");
     }
 }
+
+#[test]
+fn a_value_smuggled_in_the_annotation_does_not_fit() {
+    let mut old = claim("v1", json!({"spec": {"size": "s"}}));
+    let forged = json!({"v2": {"seen": {}, "kept": {"spec": {"compute": {"cores": "many"}}}}});
+    old["metadata"]["annotations"] = json!({keys::OTHER_VERSIONS: forged.to_string()});
+    assert!(converter().misfit(&converter().convert(&old, "v2").unwrap(), "v2").unwrap().contains("cores"));
+}
+
+#[test]
+fn no_data_lost_an_edit_of_the_moves_is_judged_at_every_version() {
+    let [old, mut new] = [(); 2].map(|()| serde_json::from_value::<Vec<DefinitionVersion>>(versions()).unwrap());
+    new[1].conversion.as_mut().unwrap().moves.remove(0);
+    let stored = claim("v2", json!({"spec": {"compute": {"size": "s"}}}));
+    assert_eq!(SchemaEdit::new(&old, &new).unwrap().misfits(&stored.into()), ["as v1 it would lose `spec.size`"]);
+}

@@ -1,6 +1,6 @@
 //! A claim at the API version that its composition was written for.
 
-use corbel_api::{Health, Object};
+use corbel_api::{ClaimDefinitionSpec, Health, Object};
 use serde_json::{Map, Value, json};
 
 use super::{Claim, Halt};
@@ -8,20 +8,27 @@ use crate::{Converter, Program};
 
 pub(super) struct View {
     pub(super) claim: Object,
-    /// The way back, and the claim's own version, if that is another.
+    /// The way back, and the claim's own version, where there are several.
     back: Option<(Converter, String)>,
 }
 
 impl View {
     pub(super) fn of(claim: &Claim<'_>, program: &Program) -> Result<Self, Halt> {
         let (object, wanted) = (claim.pass.claim, &program.spec().composite_type_ref);
-        let Some(definition) = claim.pass.definition.filter(|_| object["apiVersion"] != wanted.api_version) else {
+        let has_versions = |definition: &&ClaimDefinitionSpec| {
+            object["apiVersion"] != wanted.api_version || definition.versions.len() > 1
+        };
+        let Some(definition) = claim.pass.definition.filter(has_versions) else {
             return Ok(Self { claim: object.clone(), back: None });
         };
         let converter = Converter::new(&definition.versions);
         let converted = converter.view(object, wanted.version()).map_err(|cause| {
             Halt::Blocked(Health::stalled("VersionNotFound", format!("the composition is for {wanted}, but {cause}")))
         })?;
+        // The API server validates only the version of a request, and anyone can write what a conversion restores.
+        if let Some(cause) = converter.misfit(&converted, wanted.version()) {
+            return Err(Halt::Blocked(Health::stalled("InvalidClaim", format!("as {}: {cause}", wanted.version()))));
+        }
         Ok(Self { claim: converted.into(), back: Some((converter, object.type_ref().version().to_owned())) })
     }
 

@@ -31,6 +31,9 @@ impl Command {
             (Self::Abort | Self::Undo | Self::Pause, RollingBack | RolledBack) => {
                 return Err(format!("the claims are on {} again, or on their way there", rollout.from));
             }
+            (Self::Undo, _) if rollout.from == rollout.to => {
+                return Err("the last rollout was reverted already".to_owned());
+            }
             (Self::Undo, _) => go_back(rollout, "undone by a person"),
             (Self::Abort, Complete) => {
                 return Err("the rollout is complete; `corbel rollout undo` goes back".to_owned());

@@ -7,6 +7,9 @@ use crate::{Binding, readiness};
 
 const PENDING_FIELD: &str = "revision";
 
+/// Why a claim's controller may be unable to give it any revision.
+const UNBOUND: [&str; 4] = ["CompositionNotFound", "CompositionNotAllowed", "CompositionAmbiguous", "InvalidClaim"];
+
 /// A claim that follows a composition.
 pub struct Member {
     pub(super) claim: Object,
@@ -28,6 +31,14 @@ impl Member {
         if claim.is_paused() || claim.is_deleting() || ClaimSpec::of(&claim).ok()?.is_pinned() {
             return None;
         }
+        let has_own_cause = |stalled: &&serde_json::Value| UNBOUND.iter().any(|reason| stalled["reason"] == *reason);
+        // A nested claim's reason shows on its parent too, but then the parent has resources that failed.
+        let mut resources = claim["status"]["resources"].as_array().into_iter().flatten();
+        if claim.condition("Stalled").filter(has_own_cause).is_some()
+            && !resources.any(|entry| entry["state"] == "Failed")
+        {
+            return None;
+        }
         let since = claim.condition("Ready")?["lastTransitionTime"].as_str()?.parse().ok()?;
         let name = claim.key().to_string();
         Some(Self {
@@ -45,10 +56,14 @@ impl Member {
         self.health == Health::Ready
     }
 
+    /// A claim that was edited a moment ago still has the `Ready` condition of its earlier spec.
+    pub(super) fn is_observed(&self) -> bool {
+        self.is_ready() || self.claim.condition("Ready").is_some_and(|ready| ready["status"] != "True")
+    }
+
     /// Whether it is not Ready, and the rollout is not to blame.
     pub(super) fn is_excused(&self, rollout: &RolloutStatus) -> bool {
-        let is_long_broken = self.claim.condition("Ready").is_some_and(|ready| ready["status"] != "True")
-            && self.since < rollout.started_at;
+        let is_long_broken = self.is_observed() && self.since < rollout.started_at;
         !self.is_ready() && (is_long_broken || rollout.excused.contains(&self.name))
     }
 

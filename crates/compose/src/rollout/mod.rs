@@ -31,7 +31,7 @@ pub fn aim(stored: Option<RolloutStatus>, previous: &str, target: &str, now: Tim
         wave: None,
         started_at: whole_second(now),
         soaking_since: None,
-        inconclusive_since: None,
+        wave_moved_at: None,
         in_flight: Vec::new(),
         excused: Vec::new(),
         total: 0,
@@ -43,7 +43,13 @@ pub fn aim(stored: Option<RolloutStatus>, previous: &str, target: &str, now: Tim
         None => fresh,
         // Most claims never left this revision, and the others should not wait for waves to get back to it.
         Some(stored) if stored.from == target => {
-            RolloutStatus { phase: Phase::Complete, message: format!("reverted {previous}"), ..fresh }
+            // The reverted revision is nothing for `undo` to go back to.
+            RolloutStatus {
+                from: stored.from,
+                phase: Phase::Complete,
+                message: format!("reverted {previous}"),
+                ..fresh
+            }
         }
         // What was broken before is judged as of the first attempt, so that a second one has to mend the first's harm.
         Some(RolloutStatus { from, to, mut superseded, started_at, excused, paused, .. }) => {

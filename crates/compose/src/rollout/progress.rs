@@ -59,7 +59,7 @@ pub(super) fn complete(rollout: &mut RolloutStatus) {
 
 pub(super) fn enter(rollout: &mut RolloutStatus, phase: Phase, message: String) {
     (rollout.phase, rollout.message) = (phase, message);
-    (rollout.soaking_since, rollout.inconclusive_since) = (None, None);
+    (rollout.soaking_since, rollout.wave_moved_at) = (None, None);
     if phase == Phase::RollingBack {
         rollout.in_flight.clear();
     }
@@ -102,7 +102,12 @@ impl Step<'_> {
             with(|standing| *standing == Standing::Pending).map(|(member, _)| *member).collect();
         let failed: Vec<_> = with(|standing| matches!(standing, Standing::Failed(_))).collect();
         self.rollout.failed = failed.len() as u32;
-        self.rollout.in_flight.retain(|admission| pending.iter().any(|member| member.name == admission.claim));
+        // A claim that has failed without moving keeps its admission, which is the only record of that.
+        let is_under_way = |(member, standing): &&(&Member, Standing)| {
+            *standing == Standing::Pending || member.revision != self.rollout.to
+        };
+        let under_way: Vec<&String> = standings.iter().filter(is_under_way).map(|(member, _)| &member.name).collect();
+        self.rollout.in_flight.retain(|admission| under_way.contains(&&admission.claim));
         let has_healed = |name: &String| standings.iter().any(|(member, _)| member.name == *name && member.is_ready());
         self.rollout.excused.retain(|name| !has_healed(name));
         if self.rollout.phase == Phase::Halted {
@@ -130,12 +135,10 @@ impl Step<'_> {
         if has_moved && (member.is_ready() || member.is_excused(self.rollout)) {
             return Some(Standing::Arrived);
         }
-        // A claim that was edited a moment ago still has the `Ready` time of its earlier spec.
-        let is_unobserved = member.claim.condition("Ready").is_some_and(|ready| ready["status"] == "True");
         let since = match admitted {
             Some(admission) => admission.at,
             None if !has_moved => return None,
-            None if is_unobserved => self.moment.now,
+            None if !member.is_observed() => self.moment.now,
             None => member.since,
         };
         Some(match &member.health {
@@ -155,7 +158,7 @@ impl Step<'_> {
     fn passes(&mut self, waves: &[(String, Wave)], pending: &[&Member]) -> bool {
         let Some((name, wave)) = waves.last() else { return true };
         if self.rollout.paused {
-            self.rollout.soaking_since = None;
+            (self.rollout.soaking_since, self.rollout.wave_moved_at) = (None, None);
             return self.wait(format!("paused in wave {name}; `corbel rollout promote` goes on"));
         }
         if self.rollout.phase == Phase::Progressing {
@@ -170,16 +173,30 @@ impl Step<'_> {
         if self.rollout.phase == Phase::Soaking && !self.has_soaked(name, wave, pending) {
             return false;
         }
-        if wave.manual_gate {
-            let message = format!("wave {name} has passed; `corbel rollout promote` goes on");
-            enter(self.rollout, Phase::AwaitingPromotion, message);
-        }
-        !wave.manual_gate
+        let mut members = self.moment.members.iter();
+        let is_unproven = members.clone().any(|member| member.revision != self.rollout.to)
+            && !members.any(|member| member.revision == self.rollout.to && member.is_ready());
+        let gate = match name.as_str() {
+            waves::LAST_WAVE => return true,
+            _ if is_unproven => "has no Ready claim to show for the revision",
+            _ if wave.manual_gate || self.rollout.phase == Phase::AwaitingPromotion => "has passed",
+            _ => return true,
+        };
+        enter(self.rollout, Phase::AwaitingPromotion, format!("wave {name} {gate}; `corbel rollout promote` goes on"));
+        false
     }
 
     fn admit(&mut self, waiting: &[&Member]) {
         let limit = self.spec.max_in_flight.unwrap_or(DEFAULT_IN_FLIGHT) as usize;
-        for member in waiting.iter().take(limit.saturating_sub(self.rollout.in_flight.len())) {
+        // A claim that has been busy only since the rollout began is not broken, and is judged once it has settled.
+        let is_settled = |member: &&&Member| {
+            !matches!(member.health, Health::Progressing { .. })
+                || !member.is_broken_untouched(self.rollout)
+                || member.is_excused(self.rollout)
+                || (member.is_observed() && self.is_overdue(member.since))
+        };
+        let settled: Vec<&&Member> = waiting.iter().filter(is_settled).collect();
+        for member in settled.into_iter().take(limit.saturating_sub(self.rollout.in_flight.len())) {
             if member.is_broken_untouched(self.rollout) && !member.is_excused(self.rollout) {
                 self.rollout.excused.push(member.name.clone());
             }
@@ -189,38 +206,38 @@ impl Step<'_> {
 
     fn has_soaked(&mut self, name: &str, wave: &Wave, pending: &[&Member]) -> bool {
         let Moment { members, now, watching_since, reading } = self.moment;
-        if let Some(member) = pending.first() {
-            self.rollout.soaking_since = None;
-            return self.wait(format!("wave {name}: waiting for {} to be Ready again", member.name));
-        }
-        match reading {
-            _ if self.spec.analysis.is_none() => {}
-            None => return self.wait(format!("wave {name}: waiting for the analysis")),
-            Some(Reading::Good) => self.rollout.inconclusive_since = None,
-            Some(Reading::Bad(cause)) => {
-                self.fail(&format!("the analysis failed: {cause}"));
-                return false;
+        let soak = wave.soak.as_ref().map(Period::duration).unwrap_or_default();
+        let after_soak = |start: Timestamp| start.max(*watching_since).saturating_add(soak).unwrap_or(Timestamp::MAX);
+        let moved_at = *self.rollout.wave_moved_at.get_or_insert(*now);
+        let disturbance = match (reading, pending.first()) {
+            (Some(Reading::Bad(cause)), _) => return self.fail_now(&format!("the analysis failed: {cause}")),
+            (_, Some(member)) => Some(format!("{} is not Ready", member.name)),
+            (Some(Reading::Inconclusive(cause)), _) => {
+                Some(format!("the analysis gives no answer: {}", truncate(cause, CAUSE_LIMIT)))
             }
-            Some(Reading::Inconclusive(cause)) => {
-                self.rollout.soaking_since = None;
-                let since = *self.rollout.inconclusive_since.get_or_insert(*now);
-                let message = format!("the analysis gives no answer: {}", truncate(cause, CAUSE_LIMIT));
-                if self.is_overdue(since) {
-                    self.fail(&message)
-                } else {
-                    self.rollout.message = format!("wave {name}: {message}")
-                }
-                return false;
+            (None, _) if self.spec.analysis.is_some() => {
+                return self.wait(format!("wave {name}: waiting for the analysis"));
             }
-        }
+            _ => None,
+        };
         // A claim that was not Ready between two steps shows it in its condition's time.
         let recoveries = members.iter().filter(|member| member.revision == self.rollout.to && member.is_ready());
         let recovered = recoveries.map(|member| member.since.min(whole_second(*now))).max().unwrap_or(*watching_since);
-        let since = self.rollout.soaking_since.unwrap_or(*now).max(recovered).max(*watching_since);
-        self.rollout.soaking_since = Some(since);
-        let soak = wave.soak.as_ref().map(Period::duration).unwrap_or_default();
-        let end = since.saturating_add(soak).unwrap_or(Timestamp::MAX);
-        *now >= end || self.wait(format!("wave {name}: soaking until {end:.0}"))
+        let since = self.rollout.soaking_since.unwrap_or(*now).max(recovered);
+        self.rollout.soaking_since = disturbance.is_none().then_some(since.max(*watching_since));
+        if disturbance.is_none() && *now >= after_soak(since) {
+            return true;
+        }
+        let state = disturbance.unwrap_or_else(|| format!("soaking until {:.0}", after_soak(since)));
+        if self.is_overdue(after_soak(moved_at)) {
+            return self.fail_now(&format!("the soak keeps starting over ({state})"));
+        }
+        self.wait(format!("wave {name}: {state}"))
+    }
+
+    fn fail_now(&mut self, cause: &str) -> bool {
+        self.fail(cause);
+        false
     }
 
     fn is_overdue(&self, since: Timestamp) -> bool {

@@ -1,6 +1,6 @@
 //! Whether a claim can go back to an earlier revision with no person looking.
 
-use corbel_api::{Health, Object, ResourceState, keys};
+use corbel_api::{Health, InventoryEntry, Object, ResourceState, keys};
 use serde_json::Value;
 
 use crate::{Plan, Write, functions::ratio, readiness};
@@ -16,6 +16,15 @@ pub fn danger_of_going_back(claim: &Object, plan: &Plan) -> Option<String> {
     if let Some(held) = plan.inventory.iter().find(|entry| entry.state == ResourceState::Held && !was_held(&entry.name))
     {
         return Some(format!("going back would drop {}, which holds data", held.id()));
+    }
+    // What it would be given later cannot be judged now, and by then the claim has gone back.
+    let has_rendered = |entry: &InventoryEntry| plan.desired.iter().any(|(id, _)| *id == entry.id());
+    let mut existing =
+        plan.inventory.iter().filter(|entry| entry.uid.is_some() && entry.state == ResourceState::Waiting);
+    if let Some(entry) =
+        existing.find(|entry| (entry.stateful || entry.type_ref.kind == "StatefulSet") && !has_rendered(entry))
+    {
+        return Some(format!("what going back would do to {} is not known yet", entry.id()));
     }
     plan.actions.iter().find_map(|action| {
         let Write::Update(child, body) = &action.write else { return None };

@@ -138,6 +138,7 @@ fn a_failure_halts_or_rolls_back_and_a_revert_ends_it() {
     assert!(matches!(health(&fleet.rollout), Health::Stalled { message, .. } if message.contains("the cloud says no")));
     fleet.rollout = aim(Some(fleet.rollout.clone()), "new", "old", time(START));
     assert_eq!(fleet.run("Ready"), (Phase::Complete, 10));
+    assert!(fleet.command(Command::Undo).is_err(), "that would send every claim to the bad revision");
 
     let mut fleet = Fleet::new(10, json!({"waves": [{"count": 2}], "onFailure": "RollBack"}));
     assert_eq!(fleet.run("Stalled"), (Phase::RolledBack, 0));
@@ -168,6 +169,47 @@ fn claims_that_were_broken_neither_count_against_a_wave_nor_fill_it() {
     assert_eq!(fleet.run("Stalled").0, Phase::Halted);
     assert_eq!(fleet.rollout.failed, 1);
     assert!(fleet.rollout.message.contains("ns0/c0"), "{}", fleet.rollout.message);
+}
+
+#[test]
+fn a_wave_without_a_ready_claim_neither_grows_nor_passes() {
+    let mut fleet = Fleet::new(10, json!({"waves": [{"count": 2}]}));
+    fleet.claims.iter_mut().for_each(|claim| report(claim, "Stalled", START - 1));
+    assert_eq!(fleet.run("Stalled"), (Phase::AwaitingPromotion, 2));
+    fleet.command(Command::Promote).unwrap();
+    assert_eq!(fleet.run("Stalled"), (Phase::Complete, 10));
+
+    let mut fleet = Fleet::new(10, json!({"waves": [{"claimSelector": {"matchLabels": {"typo": "x"}}}]}));
+    assert_eq!(fleet.run("Ready"), (Phase::AwaitingPromotion, 0));
+}
+
+#[test]
+fn a_busy_claim_is_waited_for_and_one_without_a_composition_is_not() {
+    let mut fleet = Fleet::new(3, json!({}));
+    report(&mut fleet.claims[0], "Reconciling", START);
+    report(&mut fleet.claims[1], "Stalled", START);
+    fleet.claims[1]["status"]["conditions"][1]["reason"] = json!("CompositionNotFound");
+    assert_eq!(fleet.run("Ready"), (Phase::Progressing, 1));
+    report(&mut fleet.claims[0], "Ready", START);
+    assert_eq!(fleet.run("Stalled"), (Phase::Halted, 2));
+}
+
+#[test]
+fn a_claim_that_keeps_flapping_fails_the_soak_and_removing_a_wave_skips_no_gate() {
+    let mut fleet = Fleet::new(3, json!({"waves": [{"count": 1, "soak": "1m"}], "deadline": "1m"}));
+    fleet.run("Ready");
+    let canary = fleet.moved()[0];
+    for wanted in [Phase::Soaking, Phase::Soaking, Phase::Halted] {
+        fleet.now += 50;
+        report(&mut fleet.claims[canary], "Reconciling", fleet.now);
+        report(&mut fleet.claims[canary], "Ready", fleet.now);
+        assert_eq!(fleet.run("Ready").0, wanted);
+    }
+
+    let mut fleet = Fleet::new(9, json!({"waves": [{"count": 1}, {"count": 2, "manualGate": true}, {"count": 3}]}));
+    assert_eq!(fleet.run("Ready"), (Phase::AwaitingPromotion, 3));
+    fleet.spec.waves.remove(0);
+    assert_eq!(fleet.run("Ready"), (Phase::AwaitingPromotion, 3));
 }
 
 #[test]

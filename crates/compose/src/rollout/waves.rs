@@ -1,6 +1,7 @@
 //! Which claims belong to which wave.
 
-use corbel_api::{LabelSelector, Object, RolloutSpec, RolloutStatus, Wave};
+use corbel_api::{LabelSelector, Object, RolloutSpec, RolloutStatus, Wave, naming};
+use serde_json::json;
 
 use super::Member;
 use crate::{Diagnostic, FieldPath};
@@ -9,7 +10,9 @@ pub(super) const LAST_WAVE: &str = "rest";
 
 /// The waves of a spec by name, and then the one that takes the rest.
 pub(super) fn named(spec: &RolloutSpec) -> Vec<(String, Wave)> {
-    let name = |index: usize, wave: &Wave| wave.name.clone().unwrap_or_else(|| (index + 1).to_string());
+    // A number alone would pass to the next wave when an earlier one is removed.
+    let unnamed = |index: usize, wave: &Wave| format!("{}-{}", index + 1, &naming::digest(&json!(wave))[..4]);
+    let name = |index: usize, wave: &Wave| wave.name.clone().unwrap_or_else(|| unnamed(index, wave));
     let listed = spec.waves.iter().enumerate().map(|(index, wave)| (name(index, wave), wave.clone()));
     listed.chain([(LAST_WAVE.to_owned(), Wave::default())]).collect()
 }
@@ -22,8 +25,12 @@ pub(super) fn current(waves: &[(String, Wave)], rollout: &RolloutStatus) -> Opti
 /// The claims of `waves`, in the order in which they move.
 pub(super) fn members<'a>(waves: &[(String, Wave)], all: &'a [Member], rollout: &RolloutStatus) -> Vec<&'a Member> {
     let mut left: Vec<&Member> = all.iter().collect();
-    // Claims that have moved come first, so that a claim created meanwhile does not make their wave grow.
-    left.sort_by_cached_key(|member| (!has_set_out(member, rollout), member.rank));
+    // Those that have moved come first, so that a claim created meanwhile does not make their wave grow. Then come
+    // those that an earlier attempt hurt. Broken claims are last, since they prove nothing about a revision.
+    left.sort_by_cached_key(|member| {
+        let is_broken = member.is_excused(rollout) || member.is_broken_untouched(rollout);
+        (!has_set_out(member, rollout), is_broken, member.is_ready(), member.rank)
+    });
     let mut taken = Vec::new();
     for (_, wave) in waves {
         let share = wave
@@ -33,10 +40,7 @@ pub(super) fn members<'a>(waves: &[(String, Wave)], all: &'a [Member], rollout: 
             [wave.count.map(|count| count as usize), share].into_iter().flatten().min().unwrap_or(usize::MAX);
         taken.extend(left.extract_if(.., |member| {
             let is_taken = room > 0 && fits(wave, member);
-            // A broken claim proves nothing about the revision, so it takes no place from one that does.
-            if is_taken && !member.is_excused(rollout) && !member.is_broken_untouched(rollout) {
-                room -= 1;
-            }
+            room -= usize::from(is_taken);
             is_taken
         }));
     }

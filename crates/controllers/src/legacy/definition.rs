@@ -103,7 +103,12 @@ impl Controller {
             }
             body["metadata"]["annotations"][DEFINED_BY] = name.into();
             let key = ObjectKey::new(None, body["metadata"]["name"].as_str().unwrap_or_default());
-            let current = self.platform.runtime.read(&Query::named(crd_type(), key), waker).await?.pop();
+            let mut current = self.platform.runtime.read(&Query::named(crd_type(), key), waker).await?.pop();
+            // With Crossplane's reference, which no apply removes, deleting the XRD in the foreground would take the CRD.
+            if let Some(crd) = current.as_ref().filter(|crd| controller_of(crd).is_some() && is_defined_by(crd, name)) {
+                let patch = json!({"metadata": {"ownerReferences": null, "annotations": {DEFINED_BY: name}}});
+                current = Some(self.platform.crds.patch(crd, patch).await?);
+            }
             let result = crds::ensure(&self.platform.crds, current.clone(), body, |crd| is_defined_by(crd, name)).await;
             verdict = if verdict == Ok(Health::Ready) { result } else { verdict };
             stored.push(current.filter(|crd| is_defined_by(crd, name)));

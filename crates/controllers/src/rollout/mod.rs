@@ -66,7 +66,6 @@ pub(crate) async fn drive(
 fn pause_after(rollout: &RolloutStatus) -> Option<Duration> {
     match rollout.phase {
         Phase::Complete | Phase::RolledBack => None,
-        Phase::RollingBack => Some(WHILE_MOVING),
         Phase::Progressing if !rollout.paused => Some(WHILE_MOVING),
         _ => Some(WHILE_WAITING),
     }

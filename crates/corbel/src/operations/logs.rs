@@ -25,7 +25,9 @@ pub(crate) fn init(format: Format, traces: Option<Recorder>) -> anyhow::Result<(
         Format::Text => fmt::layer().with_writer(stderr).with_ansi(stderr().is_terminal()).boxed(),
         Format::Json => fmt::layer().with_writer(stderr).json().flatten_event(true).with_span_list(false).boxed(),
     };
-    let mut layers = vec![log.with_filter(filter).boxed()];
+    // Below INFO, libraries print requests and statements, with the passwords in them.
+    let discreet = Targets::new().with_default(Level::INFO).with_target("corbel", Level::TRACE);
+    let mut layers = vec![log.with_filter(filter).with_filter(discreet).boxed()];
     layers.extend(traces.map(|recorder| recorder.with_filter(Targets::new().with_target(SPANS, Level::TRACE)).boxed()));
     tracing_subscriber::registry().with(layers).init();
     // A pass may panic without ending the process, and a reader of JSON must get that as JSON too.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use corbel_api::{Object, ObjectKey, Query, ResourceState, TypeRef};
-use corbel_compose::Address;
+use corbel_compose::{Address, without_secret_values};
 use corbel_crossplane::keys;
 use serde_json::Value;
 
@@ -31,7 +31,14 @@ impl Comparison<'_> {
             let stored = self.snapshot.find(&Query::named(object.type_ref(), object.key()))?.pop();
             subjects.insert(Address::of(object), [stored, Some(object.clone())]);
         }
-        subjects.into_iter().map(|(address, [old, new])| self.crossplane_claim(&address, old, new)).collect()
+        let examine = |(address, [old, new]): (Address, [Option<Object>; 2])| {
+            let mut family = Vec::new();
+            old.iter().try_for_each(|stored| self.gather(stored, 0, &mut family))?;
+            let mut preview = self.crossplane_claim(&address, old, new, &family)?;
+            self.hide_secrets(&mut preview, &family);
+            Ok(preview)
+        };
+        subjects.into_iter().map(examine).collect()
     }
 
     fn crossplane_claim(
@@ -39,11 +46,10 @@ impl Comparison<'_> {
         address: &Address,
         old: Option<Object>,
         new: Option<Object>,
+        family: &[Object],
     ) -> Result<ClaimPreview, String> {
-        let mut family = Vec::new();
-        old.iter().try_for_each(|stored| self.gather(stored, 0, &mut family))?;
         let render =
-            |project: &Project, claim: &Option<Object>| project.render_composite(claim.as_ref()?, family.clone());
+            |project: &Project, claim: &Option<Object>| project.render_composite(claim.as_ref()?, family.to_vec());
         let (today, after) = (render(&self.before, &old), render(&self.after, &new));
         let mut preview = ClaimPreview {
             kind: address.type_ref.kind.clone(),
@@ -96,6 +102,28 @@ impl Comparison<'_> {
             );
         }
         Ok(preview)
+    }
+
+    /// Nothing checks where Crossplane's compositions put a secret value, so every text is searched for them.
+    fn hide_secrets(&self, preview: &mut ClaimPreview, family: &[Object]) {
+        fn hide(value: &mut Value, secret: &Value) {
+            match value {
+                Value::String(text) => *text = without_secret_values(text, secret),
+                Value::Array(items) => items.iter_mut().for_each(|item| hide(item, secret)),
+                Value::Object(fields) => fields.values_mut().for_each(|field| hide(field, secret)),
+                _ => {}
+            }
+        }
+        for secret in family.iter().chain(&self.proposed).filter(|object| object.type_ref() == TypeRef::secret()) {
+            let secret = self.after.as_stored(Value::clone(secret));
+            let notes = preview.changes.iter_mut().filter_map(|change| change.note.as_mut());
+            notes.chain(&mut preview.problems).for_each(|text| *text = without_secret_values(text, &secret));
+            preview
+                .changes
+                .iter_mut()
+                .flat_map(|change| [&mut change.from, &mut change.to])
+                .for_each(|value| hide(value, &secret));
+        }
     }
 
     /// Adds an object, its connection Secret, and all that it refers to as a claim or a composite.

@@ -96,7 +96,8 @@ impl<'a> Comparison<'a> {
         self.proposed.iter().any(|object| match Role::of(object) {
             Role::Definition => definition_spec(object).is_some_and(|definition| definition.group_kind() == kind),
             Role::Composition => composed_type(object).group_kind() == kind,
-            _ => is_looked_up(object),
+            // A pipeline's steps ask for what they like.
+            _ => is_looked_up(object) || compositions.iter().any(|it| it.object["spec"]["pipeline"].is_array()),
         })
     }
 
@@ -216,10 +217,15 @@ impl<'a> Fleet<'a> {
         let spec = ClaimSpec::of(claim).unwrap_or_default();
         let is_it = |object: &Object| Role::of(object) == Role::Composition && object.name() == binding.composition;
         let is_proposed = is_after && self.comparison.proposed.iter().any(is_it);
-        let revision = match (spec.is_pinned(), spec.composition_revision_ref) {
+        let is_pinned = spec.is_pinned();
+        let revision = match (is_pinned, spec.composition_revision_ref) {
             (true, Some(named)) => Some(named.name),
             (is_pinned, _) => binding.revision.clone().filter(|_| is_pinned || !is_proposed),
         };
+        // A checkout has no revisions, and a pinned claim stays on what that checkout gave it.
+        if is_after && is_pinned && revision.is_none() && Binding::of(claim).is_some() {
+            return self.program(&self.comparison.before, claim, false);
+        }
         let key = match &revision {
             Some(name) => ("revision", name.clone()),
             None => (if is_proposed { "files" } else { "stored" }, binding.composition.clone()),

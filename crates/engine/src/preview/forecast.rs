@@ -251,7 +251,8 @@ impl<'a> Forecast<'a> {
             (&rest[usize::from(entry.key.is_some())..], self.seen.get(&Address::recorded_in(entry)?)?);
         let text = self.guess.text();
         let (object, patch) = match (*root, fields) {
-            ("resources", _) if is_planned(child) => {
+            // Nobody but the composition writes `data`.
+            ("resources", [top, ..]) if *top != "data" && is_planned(child) => {
                 (child.clone(), fields.iter().rev().fold(json!(text), |value, field| json!({*field: value})))
             }
             ("connections", [key]) if is_planned(child) || self.comparison.snapshot.hides_secrets() => {
@@ -272,8 +273,10 @@ impl<'a> Forecast<'a> {
 
     fn conclude(self, plan: Plan, outlook: &mut Outlook) {
         // What waits behind a real failure waits for real.
-        let is_stuck =
-            |entry: &InventoryEntry| entry.state == ResourceState::Failed || entry.message.contains("lookups.");
+        let is_stuck = |entry: &InventoryEntry| {
+            entry.state == ResourceState::Failed
+                || ["lookups.", ".data."].iter().any(|path| entry.message.contains(path))
+        };
         let is_guessing = (self.seen.values().any(is_planned) || self.comparison.snapshot.hides_secrets())
             && !plan.inventory.iter().any(is_stuck);
         for entry in &plan.inventory {

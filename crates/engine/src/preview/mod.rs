@@ -74,7 +74,8 @@ pub fn preview(proposed: Vec<Document>, existing: &dyn Existing, setting: Settin
     claims.extend(comparison.crossplane_claims()?);
     let mut notes = comparison.snapshot.notes();
     for object in &comparison.proposed {
-        let refusal = existing.refusal(object)?;
+        let stored = comparison.after.as_stored(Value::clone(object));
+        let refusal = existing.refusal(object)?.map(|cause| corbel_compose::without_secret_values(&cause, &stored));
         notes.refusals.extend(refusal.map(|cause| format!("{} {}: {cause}", object.kind(), object.key())));
     }
     Ok(Preview::new(claims, notes))

@@ -100,7 +100,7 @@ impl Logins {
     pub(super) fn set_password(&self, password: &Password, alternates: bool) -> Result<Vec<String>> {
         let (role, twin, marks) = (&self.role.name, &self.twin_name, self.role.comment.marks());
         // The passwords that came with an adopted role or a restored server are someone else's.
-        let keeps_previous = alternates && self.role.comment.get(SET_BY) == marks.owner.as_deref();
+        let keeps_previous = alternates && self.role.comment.get(SET_BY) == Some(&setter(&marks));
         let login = if keeps_previous && !self.is_twins_turn() { twin } else { role };
         let marks = Marks { password_version: Some(password.version().to_owned()), ..marks };
         let mut statements = Vec::new();
@@ -132,7 +132,12 @@ impl Logins {
 
 /// A role's comment once `login` has the password whose version is in `marks`.
 pub(super) fn with_password(comment: &Comment, marks: &Marks, login: &Name) -> Comment {
-    comment.with_marks(marks).with(IN_FORCE, login.as_str()).with(SET_BY, marks.owner.as_deref().unwrap_or_default())
+    comment.with_marks(marks).with(IN_FORCE, login.as_str()).with(SET_BY, &setter(marks))
+}
+
+/// An object of the same name on a restored server is another setter, so the snapshot's password stops working.
+fn setter(marks: &Marks) -> String {
+    marks.owner.iter().chain(&marks.part_of).map(String::as_str).collect::<Vec<_>>().join("@")
 }
 
 /// The server gets a salted verifier, so no log of statements can hold the password.
