@@ -9,7 +9,6 @@ mod example_provider;
 mod legacy;
 mod operations;
 mod pipeline;
-mod pipeline;
 mod postgres;
 mod postgresql_instance;
 mod rds;
