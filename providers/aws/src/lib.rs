@@ -72,9 +72,11 @@ mod tests {
         let code = source(concat!(env!("CARGO_MANIFEST_DIR"), "/src/rds").as_ref()).replace('_', "");
         let policy: Value = serde_json::from_str(include_str!("../../../deploy/aws/policy.json")).unwrap();
         let actions = policy["Statement"].as_array().unwrap().iter().flat_map(|one| one["Action"].as_array().unwrap());
+        // A call starts at the client, or at the builder in its operation's module.
+        let is_called = |name: &str| code.contains(&format!(".{name}()")) || code.contains(&format!("::{name}::"));
         let unused = actions
             .filter_map(|action| action.as_str().unwrap().strip_prefix("rds:"))
-            .filter(|action| !code.contains(&format!(".{}()", action.to_lowercase())));
+            .filter(|action| !is_called(&action.to_lowercase()));
         // AWS checks this one when a cluster is deleted with a final snapshot.
         assert_eq!(unused.collect::<Vec<_>>(), ["CreateDBClusterSnapshot"]);
     }
