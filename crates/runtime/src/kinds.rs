@@ -36,7 +36,9 @@ impl Kinds {
                 Err(Error::NotFound(_)) => {}
                 Err(error) => return Err(error),
             }
-            missed.insert(type_ref.clone(), Instant::now());
+            if self.known(type_ref).is_none() {
+                missed.insert(type_ref.clone(), Instant::now());
+            }
         }
         self.known(type_ref).ok_or_else(|| Error::NotServed(type_ref.clone()))
     }
