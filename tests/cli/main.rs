@@ -3,6 +3,9 @@
 mod check;
 mod crossplane;
 mod export;
+#[path = "../function/mod.rs"]
+mod function;
+mod functions;
 mod generate;
 mod mistakes;
 mod plan;

@@ -9,6 +9,9 @@ mod example_provider;
 mod legacy;
 mod operations;
 mod pipeline;
+#[path = "../function/mod.rs"]
+mod function;
+mod functions;
 mod postgres;
 mod postgresql_instance;
 mod rds;
