@@ -227,7 +227,7 @@ spec:
                     - url
                     type: object
                   deadline:
-                    description: How long a claim may take to turn Ready, and the analysis to give an answer; 1h, if omitted.
+                    description: How long a claim may take to turn Ready, and by how much a soak may overrun; 1h, if omitted.
                     minLength: 2
                     nullable: true
                     pattern: "^([0-9]{1,5}h)?([0-9]{1,5}m)?([0-9]{1,5}s)?$"
@@ -258,7 +258,7 @@ spec:
                       description: Some of the claims that no earlier wave has taken.
                       properties:
                         name:
-                          description: Names the wave in the status; its number, if omitted.
+                          description: Names the wave in the status; its number and a digest, if omitted.
                           maxLength: 63
                           minLength: 1
                           nullable: true
@@ -403,10 +403,6 @@ spec:
                       - claim
                       type: object
                     type: array
-                  inconclusiveSince:
-                    description: Since when the analysis has given no answer.
-                    nullable: true
-                    type: string
                   message:
                     description: What it waits for, or why it failed.
                     type: string
@@ -453,6 +449,10 @@ spec:
                     type: integer
                   wave:
                     description: The name of the current wave; absent before the first.
+                    nullable: true
+                    type: string
+                  waveMovedAt:
+                    description: When the last of the wave's claims arrived.
                     nullable: true
                     type: string
                 required:
