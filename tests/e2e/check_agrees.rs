@@ -83,7 +83,7 @@ fn metadata() -> impl Strategy<Value = Value> {
 
 #[tokio::test]
 async fn check_agrees_with_the_api_server_on_claims_and_definitions() {
-    let sandbox = Sandbox::private(BARE).await;
+    let sandbox = Sandbox::untouched(BARE).await;
     let mut disagreements = claims(&sandbox).await;
     disagreements.extend(definitions(&sandbox).await);
     assert!(disagreements.is_empty(), "{}", disagreements.join("\n"));
@@ -145,7 +145,7 @@ async fn definitions(sandbox: &Sandbox) -> Vec<String> {
 
 #[tokio::test]
 async fn files_read_as_kubectl_reads_them() {
-    let sandbox = Sandbox::private(BARE).await;
+    let sandbox = Sandbox::untouched(BARE).await;
     let words = "y Y n yes Yes YES yEs no on On oN off true True tRue FALSE ~ null Null nULL 0644 0o17 0x1F 0X1f -0x1 0b11 \
                  0b-1 089 012345678901 1_000 1__0 _1 .5 ._5 .5_0 1. 1.0 1.10 1e3 1E-2 1e999 +1 -0 -0.0 1:30 2001-12-14 \
                  2001-12-14T21:59:43Z 9223372036854775807 9223372036854775808 -9223372036854775809 1e18 1e21 = << .Nan";

@@ -5,6 +5,7 @@ mod changes;
 mod check_agrees;
 mod claims;
 mod conformance;
+mod deploy;
 mod example_provider;
 mod legacy;
 mod operations;

@@ -183,7 +183,7 @@ async fn a_folder_with_other_files_in_the_way_is_refused() {
 
 #[tokio::test]
 async fn garbage_is_collected_and_requests_are_counted() {
-    let sandbox = Sandbox::private(BARE).await;
+    let sandbox = Sandbox::untouched(BARE).await;
     let before = sandbox.requests().await;
     let owner = sandbox.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: owner}}").await;
     let reference = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner["metadata"]["uid"]});

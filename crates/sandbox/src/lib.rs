@@ -22,5 +22,6 @@ pub use cluster::{Cluster, condition, is_ready, parse_yaml};
 pub use environment::Environment;
 pub use launch::{Launch, stop};
 pub use process::{Process, ProcessGroup, tail};
+pub use programs::Installer;
 pub use state::{Info, Login, Options, StateDir};
 pub use supervisor::serve;

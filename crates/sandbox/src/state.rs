@@ -203,7 +203,8 @@ impl StateDir {
             .with_context(|| format!("cannot write {}", path.display()))
     }
 
-    pub(crate) fn publish(&self, info: &Info) -> Result<()> {
+    /// Makes `info` what [`StateDir::running`] says.
+    pub fn publish(&self, info: &Info) -> Result<()> {
         write_private(&self.0.join(INFO), &serde_json::to_string_pretty(info)?)
     }
 

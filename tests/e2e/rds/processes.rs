@@ -9,7 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::account::*;
-use crate::support::{BARE, CORBEL, Call, Fault, Options, SECRET, Sandbox, Scope};
+use crate::support::{BARE, Call, Fault, Options, SECRET, Sandbox, Scope};
 
 /// One test's turn.
 struct Turn {
@@ -33,8 +33,8 @@ impl Turn {
     /// Kills the provider, if it runs, and starts it again.
     fn start(&mut self, account: &Account, adjust: impl FnOnce(&mut Command) -> &mut Command) {
         self.running = None;
-        let mut command = account.command(CORBEL);
-        adjust(command.args(["run", "--controllers", "aws"]));
+        let mut command = account.run_command("aws");
+        adjust(&mut command);
         self.running = Some(self.group.spawn("corbel", &mut command, &account.info.dir.log("corbel")).unwrap());
     }
 }

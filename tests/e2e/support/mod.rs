@@ -3,13 +3,18 @@
 // Each helper is there for some test, but no build is sure to have them all.
 #![allow(dead_code, unused_imports)]
 
+pub(crate) mod accounts;
+mod background;
 mod controllers;
 mod managed;
 mod objects;
 pub(crate) mod postgres;
 mod requests;
+mod rights;
 mod things;
+pub(crate) mod tools;
 mod waiting;
+pub(crate) mod witness;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -59,6 +64,8 @@ pub(crate) struct Sandbox {
     pub(crate) namespace: String,
     pub(crate) info: Info,
     pub(crate) cluster: Cluster,
+    /// Before `private`, so that it gives its verdict while the sandbox still runs.
+    testimony: witness::Testimony,
     private: Option<Private>,
 }
 
@@ -67,42 +74,76 @@ struct Private {
     _launch: Launch,
 }
 
+/// A sandbox that outlives the test that started it.
+struct Shared {
+    info: Info,
+    _controllers: Controllers,
+    _launch: Launch,
+}
+
+impl Shared {
+    async fn start(options: Options) -> Result<Self, String> {
+        let (mut info, launch) = launch(Options { controllers: false, ..options.clone() }).await?;
+        rights::install(&info).await;
+        let mut controllers = Controllers::new();
+        controllers.start(&info, &[]);
+        if options.catalog {
+            Sandbox::view(&info, accounts::SYSTEM).await.catalog_is_ready().await;
+        }
+        // `corbel demo` uses a running sandbox only if that has controllers.
+        info.options.controllers = true;
+        info.dir.publish(&info).map_err(|error| format!("{error:#}"))?;
+        Ok(Self { info, _controllers: controllers, _launch: launch })
+    }
+}
+
 impl Sandbox {
     /// The sandbox that all tests share, with everything in it. It ends with the test binary.
     pub(crate) async fn shared() -> Self {
-        static SHARED: OnceCell<Result<(Info, Launch), String>> = OnceCell::const_new();
-        match SHARED.get_or_init(|| launch(Options::default())).await {
-            Ok((info, _)) => Self::attach(info).await,
+        static SHARED: OnceCell<Result<Shared, String>> = OnceCell::const_new();
+        match SHARED.get_or_init(|| Shared::start(Options::default())).await {
+            Ok(shared) => Self::attach(&shared.info).await,
             Err(error) => panic!("the shared sandbox did not start: {error}"),
         }
     }
 
     /// The sandbox that the tests of legacy mode share. Its kinds would shadow Corbel's in `kubectl get compositions`.
     pub(crate) async fn shared_with_crossplane_kinds() -> Self {
-        static SHARED: OnceCell<Result<(Info, Launch), String>> = OnceCell::const_new();
-        match SHARED.get_or_init(|| launch(Options { controllers: true, crossplane: true, ..BARE })).await {
-            Ok((info, _)) => Self::attach(info).await,
+        static SHARED: OnceCell<Result<Shared, String>> = OnceCell::const_new();
+        match SHARED.get_or_init(|| Shared::start(Options { controllers: true, crossplane: true, ..BARE })).await {
+            Ok(shared) => Self::attach(&shared.info).await,
             Err(error) => panic!("the shared sandbox did not start: {error}"),
         }
     }
 
     /// A sandbox for this test alone, whose controllers it can stop and start. It ends when dropped.
     pub(crate) async fn private(options: Options) -> Self {
-        let (info, launch) =
-            launch(Options { controllers: false, ..options.clone() }).await.unwrap_or_else(|error| panic!("{error}"));
-        let mut sandbox = Self::attach(&info).await;
-        sandbox.private = Some(Private { controllers: Controllers::new(), _launch: launch });
+        let mut sandbox = Self::untouched(options.clone()).await;
+        rights::install(&sandbox.info).await;
         if options.controllers {
             sandbox.start_controllers(&[]);
         }
         if options.controllers && options.catalog {
-            for kind in [DEFINITION, COMPOSITION] {
-                for object in sandbox.list(kind).await {
-                    sandbox.ready(kind, name_of(&object)).await;
-                }
-            }
+            sandbox.catalog_is_ready().await;
         }
         sandbox
+    }
+
+    /// A private sandbox without controllers or their accounts, for a test that installs Corbel itself or needs none.
+    pub(crate) async fn untouched(options: Options) -> Self {
+        let (info, launch) =
+            launch(Options { controllers: false, ..options }).await.unwrap_or_else(|error| panic!("{error}"));
+        let mut sandbox = Self::attach(&info).await;
+        sandbox.private = Some(Private { controllers: Controllers::new(), _launch: launch });
+        sandbox
+    }
+
+    async fn catalog_is_ready(&self) {
+        for kind in [DEFINITION, COMPOSITION] {
+            for object in self.list(kind).await {
+                self.ready(kind, name_of(&object)).await;
+            }
+        }
     }
 
     /// A view of a running sandbox, in a new namespace.
@@ -117,7 +158,13 @@ impl Sandbox {
     /// A view of a running sandbox, in a namespace that is not created.
     pub(crate) async fn view(info: &Info, namespace: &str) -> Self {
         let cluster = Cluster::connect(&info.dir.kubeconfig()).await.unwrap();
-        Self { namespace: namespace.to_owned(), info: info.clone(), cluster, private: None }
+        Self {
+            namespace: namespace.to_owned(),
+            info: info.clone(),
+            cluster,
+            testimony: witness::Testimony::of(info, namespace).await,
+            private: None,
+        }
     }
 
     /// The same sandbox in another new namespace.

@@ -6,7 +6,7 @@ use anyhow::Result;
 use kube::api::{Api, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, PropagationPolicy};
 use serde_json::{Value, json};
 
-use super::{Kind, Sandbox, name_of};
+use super::{Kind, Sandbox, name_of, rights};
 
 impl Sandbox {
     pub(crate) async fn api(&self, (api_version, kind): Kind<'_>) -> Api<DynamicObject> {
@@ -37,12 +37,15 @@ impl Sandbox {
         if object["metadata"]["namespace"].is_null() {
             object["metadata"]["namespace"] = json!(self.namespace);
         }
+        rights::grant_kinds_of(&self.cluster, &self.info, &object).await;
         self.cluster.apply(&object).await.map_err(|error| format!("{error:#}"))
     }
 
     /// The object; null if there is none.
     pub(crate) async fn get(&self, kind: Kind<'_>, name: &str) -> Value {
-        json!(self.api(kind).await.get_opt(name).await.unwrap())
+        let object = json!(self.api(kind).await.get_opt(name).await.unwrap());
+        self.testimony.saw(&object);
+        object
     }
 
     pub(crate) async fn list(&self, kind: Kind<'_>) -> Vec<Value> {

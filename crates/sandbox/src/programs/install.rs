@@ -1,4 +1,4 @@
-//! Installs pinned packages from conda-forge and PyPI into the user's cache, once.
+//! Installs pinned packages from conda-forge, PyPI and npm into the user's cache, once.
 
 use std::fs::{self, File, TryLockError};
 use std::os::unix::fs::PermissionsExt;
@@ -9,9 +9,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::{Version, candidates, output, version_in};
-use crate::launch::progress;
+use crate::ProcessGroup;
 use crate::state::{remove_dir, user_dir};
-use crate::supervisor::Host;
 
 /// Root's cache for what another user must run, where root's own is closed to others.
 const OPEN_CACHE: &str = "/var/cache/corbel";
@@ -32,20 +31,24 @@ async def main(package: str, prefix: str, downloads: str) -> None:
 asyncio.run(main(*sys.argv[1:]))
 ";
 
-pub(super) struct Installer<'a> {
-    host: &'a Host,
+/// Installs packages for a sandbox, and for tests that need further programs.
+pub struct Installer<'a> {
+    group: &'a ProcessGroup,
+    log: PathBuf,
+    progress: fn(String),
     cache: PathBuf,
 }
 
 impl<'a> Installer<'a> {
-    pub(super) fn new(host: &'a Host) -> Result<Self> {
-        Ok(Self { host, cache: user_dir("XDG_CACHE_HOME", ".cache")?.join("corbel") })
+    /// The package managers run in `group` and write to `log`.
+    pub fn new(group: &'a ProcessGroup, log: PathBuf, progress: fn(String)) -> Result<Self> {
+        Ok(Self { group, log, progress, cache: user_dir("XDG_CACHE_HOME", ".cache")?.join("corbel") })
     }
 
     /// The `bin` folder of a conda-forge package.
-    pub(super) async fn conda(&self, package: &str, for_another_user: bool) -> Result<PathBuf> {
+    pub async fn conda(&self, package: &str, for_another_user: bool) -> Result<PathBuf> {
         let cache = if for_another_user && !is_open_to_all(&self.cache) { Path::new(OPEN_CACHE) } else { &self.cache };
-        let prefix = install_once(cache, package, async |prefix| {
+        let prefix = install_once(cache, package, self.progress, async |prefix| {
             let mut command = match conda_tool() {
                 Some(tool) => self.conda_command(&tool, package, prefix),
                 None => {
@@ -73,13 +76,25 @@ impl<'a> Installer<'a> {
 
     /// The interpreter of a virtual environment that has a PyPI package.
     pub(super) async fn pypi(&self, package: &str) -> Result<PathBuf> {
-        let prefix = install_once(&self.cache, package, async |prefix| {
+        let prefix = install_once(&self.cache, package, self.progress, async |prefix| {
             self.run(package, Command::new(self.python().await?).args(["-I", "-m", "venv"]).arg(prefix)).await?;
             // Compiling every module takes longer than the download, and few are ever imported.
             let install = ["-I", "-m", "pip", "install", "--no-compile", "--no-input", package];
             self.run(package, Command::new(prefix.join("bin/python")).args(install)).await
         });
         Ok(prefix.await?.join("bin/python"))
+    }
+
+    /// A `node_modules` folder with npm packages, whose install scripts are not run. `node` is Node's `bin` folder.
+    pub async fn npm(&self, node: &Path, packages: &[&str]) -> Result<PathBuf> {
+        let name = packages.join(" ");
+        let prefix = install_once(&self.cache, &name, self.progress, async |prefix| {
+            fs::create_dir_all(prefix)?;
+            let mut command = Command::new(node.join("node"));
+            command.arg(node.join("npm")).args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"]);
+            self.run(&name, command.arg(prefix).args(packages)).await
+        });
+        Ok(prefix.await?.join("node_modules"))
     }
 
     async fn python(&self) -> Result<PathBuf> {
@@ -94,7 +109,7 @@ impl<'a> Installer<'a> {
             "the sandbox installs its programs with Python 3.10 or later and its venv module \
              (python3-venv on Debian and Ubuntu), or with micromamba, and found neither on the PATH",
         )?;
-        let prefix = install_once(&self.cache, PYTHON_PACKAGE, async |prefix| {
+        let prefix = install_once(&self.cache, PYTHON_PACKAGE, self.progress, async |prefix| {
             self.run(PYTHON_PACKAGE, &mut self.conda_command(&tool, PYTHON_PACKAGE, prefix)).await
         });
         Ok(prefix.await?.join("bin/python3"))
@@ -102,21 +117,26 @@ impl<'a> Installer<'a> {
 
     async fn run(&self, package: &str, command: &mut Command) -> Result<()> {
         let name = format!("the installation of {package}");
-        let log = self.host.dir.log("install");
         let started = Instant::now();
-        let mut run = std::pin::pin!(self.host.group.run(&name, command, &log));
+        let mut run = std::pin::pin!(self.group.run(&name, command, &self.log));
         loop {
             match tokio::time::timeout(Duration::from_secs(10), &mut run).await {
                 Ok(outcome) => return outcome,
-                Err(_) => progress(format!("  still installing {package} ({} s)", started.elapsed().as_secs())),
+                Err(_) => (self.progress)(format!("  still installing {package} ({} s)", started.elapsed().as_secs())),
             }
         }
     }
 }
 
 /// Packages record their own path, so they are installed in place and marked when complete.
-async fn install_once(cache: &Path, package: &str, install: impl AsyncFnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-    let name = package.split(['=', '[', ']']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-");
+async fn install_once(
+    cache: &Path,
+    package: &str,
+    progress: fn(String),
+    install: impl AsyncFnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
+    let name =
+        package.split(['=', '[', ']', '@', '/', ' ']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-");
     let prefix = cache.join(&name);
     let marker = prefix.join(".complete");
     // A virtual environment breaks when the interpreter that it links to is removed.

@@ -15,7 +15,7 @@ use crate::postgres::stand_in_user;
 use crate::state::{private_dir, remove_dir};
 use crate::supervisor::Host;
 use crate::{Options, StateDir};
-use install::Installer;
+pub use install::Installer;
 
 type Version = [u32; 3];
 
@@ -75,7 +75,7 @@ pub(crate) struct Programs {
 
 impl Programs {
     pub(crate) async fn find_or_install(host: &Host, options: &Options) -> Result<Self> {
-        let installer = Installer::new(host)?;
+        let installer = Installer::new(&host.group, host.dir.log("install"), crate::launch::progress)?;
         let mut programs = Self {
             etcd: ETCD.resolve(&installer, None).await?,
             api_server: API_SERVER.resolve(&installer, None).await?,
