@@ -34,7 +34,7 @@ impl Controllers {
     fn spawn(&self, info: &Info, name: &str, component: &str, flags: &[&str]) -> Process {
         let mut command = run_command(info, component);
         if component == "core" {
-            command.args(flags).args(Some("--crossplane").filter(|_| info.options.crossplane && flags.is_empty()));
+            command.args(flags);
         } else {
             for (flag, values) in PROVIDER_FLAGS {
                 command.args(flags.iter().skip_while(|given| **given != flag).take(1 + values));

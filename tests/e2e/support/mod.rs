@@ -86,7 +86,7 @@ impl Shared {
         let (mut info, launch) = launch(Options { controllers: false, ..options.clone() }).await?;
         rights::install(&info).await;
         let mut controllers = Controllers::new();
-        controllers.start(&info, &[]);
+        controllers.start(&info, if options.crossplane { &["--crossplane"] } else { &[] });
         if options.catalog {
             Sandbox::view(&info, accounts::SYSTEM).await.catalog_is_ready().await;
         }
