@@ -7,12 +7,12 @@ mod claims;
 mod conformance;
 mod deploy;
 mod example_provider;
-mod legacy;
-mod operations;
-mod pipeline;
 #[path = "../function/mod.rs"]
 mod function;
 mod functions;
+mod legacy;
+mod operations;
+mod pipeline;
 mod postgres;
 mod postgresql_instance;
 mod rds;
