@@ -100,14 +100,13 @@ async fn on_200_claims_the_plan_equals_the_writes_and_a_dropped_or_renamed_datab
     for mistake in ["resources: []".to_owned(), only_database.replace("database", "store")] {
         let planned = plan(&sandbox, &sandbox.composition(&mistake), &["--fail-on", "destructive"]).await;
         assert_eq!(planned.code, Some(1));
-        let is_new = mistake.ends_with("[]");
-        assert_eq!(planned.stdout.contains("held        200 claims: `database` Part"), is_new, "{planned:?}");
+        assert!(planned.stdout.contains("held        200 claims: `database` Part"), "{planned:?}");
         all_reach(&sandbox, &sandbox.compose(&mistake).await, |claim| {
             condition(claim, "Stalled")["reason"] == "DeletionHeld"
         })
         .await;
         assert_eq!(parts(&sandbox).await, databases);
-        if is_new {
+        if mistake.ends_with("[]") {
             all_reach(&sandbox, &sandbox.compose(&only_database).await, is_ready).await;
         }
     }

@@ -183,8 +183,9 @@ async fn protection_outlasts_the_namespace_and_can_be_lifted(sandbox: &Sandbox) 
     let is_shaken = |claim: &Value| condition(claim, "Ready")["status"] == "False";
     let claim = sandbox.until(POSTGRESQL_INSTANCE, "db", "has lost its children", is_shaken).await;
     assert!(claim["metadata"]["deletionTimestamp"].is_null());
-    sandbox.patch(POSTGRESQL_INSTANCE, "db", json!({"metadata": {"labels": {"corbel.dev/protected": null}}})).await;
     assert_eq!(sandbox.psql(&uri, "TABLE kept").await.success(), "42\n");
-    sandbox.delete(POSTGRESQL_INSTANCE, "db").await;
+    sandbox.patch(POSTGRESQL_INSTANCE, "db", json!({"metadata": {"labels": {"corbel.dev/protected": null}}})).await;
+    // The namespace's controller tries again only after a backoff, but may have been first.
+    sandbox.kubectl(&["delete", "pg", "db", "--ignore-not-found", "--wait=false"]).await.success();
     sandbox.gone(POSTGRESQL_INSTANCE, "db").await;
 }

@@ -16,7 +16,7 @@ pub(super) enum Fault {
     None,
     /// The pass ends after this many writes, as by a kill or a lost reply.
     CrashAfter(usize),
-    /// The caches do not show the objects that were created last.
+    /// The caches do not show the objects that were created last, as if the replies had been lost.
     StaleCache,
 }
 
@@ -81,7 +81,12 @@ impl Cluster {
 
     /// The finalizer stays: without it a deletion is one by force, which promises nothing.
     pub(super) fn replace_claim(&mut self) {
-        self.edit_claim(|claim| claim["metadata"]["annotations"] = json!({}));
+        self.edit_claim(|claim| {
+            // Losing both records between two passes is a documented limit.
+            if !claim["status"].is_null() {
+                claim["metadata"]["annotations"] = json!({});
+            }
+        });
     }
 
     /// A backup has the annotations that a pass puts back after a PUT.
@@ -89,7 +94,6 @@ impl Cluster {
         self.edit_claim(|claim| {
             if claim["metadata"]["annotations"][keys::CHILD_KINDS].is_string() {
                 claim["status"] = Value::Null;
-                claim["metadata"]["annotations"]["restored"] = "true".into();
             }
         });
         self.fresh.clear();
@@ -163,12 +167,13 @@ impl Cluster {
         let before = (self.claim.clone(), self.objects.clone());
         let mut allowance = if let Fault::CrashAfter(writes) = fault { writes } else { usize::MAX };
         let mut may_write = || allowance.checked_sub(1).inspect(|left| allowance = *left).is_some();
-        let hidden = if fault == Fault::StaleCache { self.fresh.clone() } else { BTreeSet::new() };
+        let mut hidden = if fault == Fault::StaleCache { self.fresh.clone() } else { BTreeSet::new() };
         let mut live = BTreeSet::new();
         self.fresh.clone_from(&hidden);
         'rounds: for round in 0.. {
             assert!(round < 30, "a pass never ends");
             let Some(claim) = self.claim.as_ref().map(view) else { break };
+            hidden.retain(|address| self.fresh.contains(address));
             let plan = self.plan(&claim, program, &hidden, &mut live);
             if plan.finished {
                 self.claim.take_if(|_| may_write());
@@ -250,6 +255,8 @@ impl Cluster {
         let current = self.objects.get(address).map(view);
         if !matches!(write, Write::Create(_)) {
             assert!(current.as_ref().unwrap().label(keys::CLAIM_ID).is_some(), "only what is ours: {write:?}");
+            // The reply to a write goes into the cache.
+            self.fresh.remove(address);
         }
         match write {
             Write::Create(_) if current.is_some() => drop(live.insert(address.clone())),
