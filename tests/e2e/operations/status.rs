@@ -54,6 +54,8 @@ async fn status_lists_the_claims_and_children_that_need_a_person() {
     ];
     assert_lines(&findings(&sandbox, &[]).await, &wanted);
 
+    // ConfigMaps are searched only while some composition, such as another test's, has a stateful one.
+    sandbox.kubectl(&["delete", "configmaps", "--selector", "corbel.dev/claim-name=paused"]).await.success();
     // Someone takes the finalizer off by force, and the child stays behind.
     sandbox.patch(THING, "paused", json!({"metadata": {"finalizers": null}})).await;
     sandbox.delete_and_wait(THING, "paused").await;
