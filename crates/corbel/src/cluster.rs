@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result, bail};
-use corbel_api::TypeRef;
+use corbel_api::{ClaimDefinition, TypeRef};
 use corbel_compose::did_you_mean;
 use corbel_runtime::{Api, Runtime};
 use futures::{StreamExt, stream};
@@ -32,6 +32,12 @@ impl Cluster {
     /// Uncached `get` and `list` of one kind.
     pub(crate) async fn api(&self, kind: &TypeRef) -> Result<Api, corbel_runtime::Error> {
         self.runtime.api(kind).await
+    }
+
+    /// The kinds that the ClaimDefinitions define, each at its referenceable version.
+    pub(crate) async fn claim_kinds(&self) -> Result<Vec<TypeRef>> {
+        let definitions = self.api(&TypeRef::of::<ClaimDefinition>()).await?.list(None, None).await?;
+        Ok(definitions.iter().filter_map(|object| object.parse::<ClaimDefinition>().ok()?.spec.type_ref()).collect())
     }
 
     /// Finds a kind as kubectl does: by its name, plural or short name, in any case, with or without `.GROUP`.

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use corbel_api::{ClaimDefinition, ClaimStatus, InventoryEntry, Object, ObjectKey, ResourceState, TypeRef, keys};
+use corbel_api::{ClaimStatus, InventoryEntry, Object, ObjectKey, ResourceState, keys};
 use serde_json::json;
 
 use crate::{
@@ -35,10 +35,7 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
         Some(kind) => vec![cluster.resolve(kind).await?],
         None => {
             let mut apis = Vec::new();
-            for definition in cluster.api(&TypeRef::of::<ClaimDefinition>()).await?.list(None, None).await? {
-                let Some(kind) = definition.parse::<ClaimDefinition>().ok().and_then(|it| it.spec.type_ref()) else {
-                    continue;
-                };
+            for kind in cluster.claim_kinds().await? {
                 match cluster.api(&kind).await {
                     Err(corbel_runtime::Error::NotServed(_)) => {}
                     api => apis.push(api?),

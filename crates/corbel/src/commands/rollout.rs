@@ -4,8 +4,7 @@ use std::{collections::BTreeMap, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail};
 use corbel_api::{
-    ClaimDefinition, Composition, CompositionRevision, Health, LabelSelector, Object, ObjectKey, Phase, TypeRef, keys,
-    naming,
+    Composition, CompositionRevision, Health, LabelSelector, Object, ObjectKey, Phase, TypeRef, keys, naming,
 };
 use corbel_compose::{
     readiness,
@@ -77,8 +76,7 @@ async fn get(cluster: &Cluster, name: &str) -> Result<(Object, Composition)> {
 }
 
 async fn claims(cluster: &Cluster, composition: &Composition) -> Result<Vec<Object>> {
-    let definitions = cluster.api(&TypeRef::of::<ClaimDefinition>()).await?.list(None, None).await?;
-    let mut kinds = definitions.iter().filter_map(|object| object.parse::<ClaimDefinition>().ok()?.spec.type_ref());
+    let mut kinds = cluster.claim_kinds().await?.into_iter();
     let wanted = composition.spec.composite_type_ref.group_kind();
     let Some(kind) = kinds.find(|kind| kind.group_kind() == wanted) else { return Ok(Vec::new()) };
     Ok(cluster.api(&kind).await?.list(None, None).await?)
