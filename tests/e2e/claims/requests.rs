@@ -8,6 +8,9 @@ const FLEET: Kind = ("bench.example.org/v1alpha1", "Fleet");
 const WIDGET: Kind = ("bench.example.org/v1alpha1", "Widget");
 const WORKLOAD: &str = include_str!("../../fleet/corbel.yaml");
 const CLAIMS: u64 = 20;
+/// What a claim's pass has to do with. The providers may still be listing their own kinds.
+const KINDS: [&str; 7] =
+    ["fleets", "widgets", "events", "secrets", "namespaces", "customresourcedefinitions", "compositions"];
 
 fn fleet(name: &str) -> Value {
     json!({"apiVersion": FLEET.0, "kind": FLEET.1, "metadata": {"name": name}, "spec": {"region": "eu", "size": 1}})
@@ -31,29 +34,17 @@ async fn quiet_at_rest_a_claim_costs_nine_writes_and_no_read_and_a_restart_nothi
     sandbox.established("widgets.bench.example.org").await;
     sandbox.apply(WORKLOAD).await;
     sandbox.ready(DEFINITION, "fleets.bench.example.org").await;
+    sandbox.silence_controller_manager().await;
     // The first claim pays for starting the watch on its children's kind.
     sandbox.apply_value(fleet("first")).await;
-    settle(&sandbox, 1).await;
-    let of_claims = |requests: Requests| {
-        requests.filter(|verb, resource| match resource {
-            // The garbage collector lists a new kind once, at a time of its own.
-            "fleets" | "widgets" => verb != "LIST",
-            "events" | "secrets" | "namespaces" | "customresourcedefinitions" | "compositions" => true,
-            _ => false,
-        })
-    };
+    sandbox.until_counted_as_available(FLEET.0, 1).await;
 
     let before = sandbox.requests().await;
     for index in 0..CLAIMS {
         sandbox.apply_value(fleet(&format!("claim-{index}"))).await;
     }
     let lists = settle(&sandbox, CLAIMS + 1).await;
-    let all = sandbox.requests().await.since(&before);
-    assert!(
-        all.filter(|verb, resource| verb == "LIST" && matches!(resource, "fleets" | "widgets")).total() <= 2,
-        "{all:?}"
-    );
-    let cost = of_claims(all);
+    let cost = sandbox.requests().await.since(&before).filter(|_, resource| KINDS.contains(&resource));
     assert!(cost.writes().total() - CLAIMS <= 9 * CLAIMS, "{cost:?}");
     assert_eq!(cost.reads().total(), lists, "{cost:?}");
     assert_eq!(sandbox.list(WIDGET).await.len() as u64, 5 * (CLAIMS + 1));

@@ -26,11 +26,12 @@ async fn quiet_at_rest_a_claim_with_its_composite_costs_at_most_twelve_writes_an
         sandbox.apply(&in_group(workload, name).replace("{name: fleet}", &format!("{{name: {name}}}"))).await;
         sandbox.api((&version_of(name), "Fleet")).await;
     }
-    until_the_garbage_collector_knows_every_kind(&sandbox).await;
+    sandbox.silence_controller_manager().await;
     for (name, .., budget) in workloads {
         let version = version_of(name);
         // The first claim starts the watches.
-        provision(&sandbox, &version, 0..1).await;
+        create(&sandbox, &version, 0..1).await;
+        sandbox.until_counted_as_available(&version, 1).await;
         let cost = provision(&sandbox, &version, 1..1 + CLAIMS).await;
         eprintln!("{CLAIMS} claims of {name}: {cost:?}");
         assert_eq!(sandbox.list((&version, "Widget")).await.len() as u64, 5 * (1 + CLAIMS));
@@ -51,16 +52,6 @@ fn version_of(name: &str) -> String {
 async fn install_widgets(sandbox: &Sandbox, name: &str, scope: &str) {
     sandbox.apply(&in_group(WIDGET, name).replace("scope: Namespaced", scope)).await;
     sandbox.api((&version_of(name), "Widget")).await;
-}
-
-/// It lists new kinds at a time of its own, and the counters do not tell its reads from Corbel's.
-async fn until_the_garbage_collector_knows_every_kind(sandbox: &Sandbox) {
-    install_widgets(sandbox, "newest", "scope: Namespaced").await;
-    let (version, owner) =
-        (version_of("newest"), json!({"apiVersion": "v1", "kind": "Secret", "name": "gone", "uid": "0"}));
-    let metadata = json!({"name": "garbage", "ownerReferences": [owner]});
-    sandbox.apply_value(json!({"apiVersion": version, "kind": "Widget", "metadata": metadata})).await;
-    sandbox.gone((&version, "Widget"), "garbage").await;
 }
 
 /// Kills the controllers each time that they have made some progress on further claims.

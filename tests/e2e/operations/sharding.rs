@@ -2,10 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    DATA, SETTINGS,
-    stage::{Replica, Stage},
-};
+use super::{DATA, SETTINGS, stage::Stage};
 use crate::support::*;
 
 const REVISION: Kind = ("corbel.dev/v1alpha1", "CompositionRevision");

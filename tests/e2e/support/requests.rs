@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use rustix::process::Signal;
 use serde::Serialize;
+use serde_json::{Value, json};
 
-use super::Sandbox;
+use super::{EVENT, Sandbox};
 
 const WRITES: [&str; 6] = ["POST", "PUT", "PATCH", "APPLY", "DELETE", "DELETECOLLECTION"];
 const READS: [&str; 2] = ["GET", "LIST"];
@@ -12,6 +14,8 @@ const READS: [&str; 2] = ["GET", "LIST"];
 /// What the API server asks of itself all the time.
 const HOUSEKEEPING: [&str; 6] =
     ["endpoints", "endpointslices", "ipaddresses", "servicecidrs", "flowschemas", "prioritylevelconfigurations"];
+/// And what it reads every few minutes, to repair its records of addresses and ports.
+const REPAIRS: [&str; 1] = ["services"];
 
 /// Finished requests of every client, the test included, by `"VERB resource"` or `"VERB resource/subresource"`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -30,7 +34,7 @@ impl Requests {
 
     /// Gets and lists, but not watches.
     pub(crate) fn reads(&self) -> Self {
-        self.filter(|verb, _| READS.contains(&verb))
+        self.filter(|verb, resource| READS.contains(&verb) && !REPAIRS.contains(&resource))
     }
 
     /// Without the requests for these resources (plural names) and their subresources.
@@ -54,6 +58,29 @@ impl Requests {
 }
 
 impl Sandbox {
+    /// Ends the garbage collector and the aggregation of roles. The collector lists new kinds at a time of its own, and
+    /// reads an owner whenever its watch shows the child first; the counters do not tell those reads from Corbel's.
+    pub(crate) async fn silence_controller_manager(&self) {
+        self.server("kube-controller-manager").signal(Signal::KILL);
+        let has_ended = async || self.info.dir.running().is_some_and(|info| !info.exited.is_empty());
+        self.eventually("the controller manager has ended", has_ended, |has_ended| *has_ended).await;
+    }
+
+    /// Waits until so many claims of this API version have their Ready event, which is a pass's last write, and the
+    /// counters include every event.
+    pub(crate) async fn until_counted_as_available(&self, version: &str, claims: usize) {
+        let everywhere = self.cluster.api(EVENT.0, EVENT.1, None).await.unwrap();
+        let is_available =
+            |event: &&Value| event["reason"] == "Available" && event["involvedObject"]["apiVersion"] == version;
+        let is_counted = async || {
+            let events: Vec<Value> =
+                everywhere.list(&Default::default()).await.unwrap().iter().map(|one| json!(one)).collect();
+            let counted = self.requests().await.0.get("POST events").copied().unwrap_or_default();
+            events.iter().filter(is_available).count() == claims && counted >= events.len() as u64
+        };
+        self.eventually("the claims are Ready", is_counted, |is_counted| *is_counted).await;
+    }
+
     /// Reads `apiserver_request_total`. The API server also renews a lease of its own: see [`Requests::without`].
     pub(crate) async fn requests(&self) -> Requests {
         let mut requests = Requests::default();
