@@ -48,10 +48,14 @@ impl FoundRole {
     /// Like [`FoundRole::read`], but refuses the roles that the server itself stands on.
     pub(crate) async fn read_ordinary(session: &mut Session<'_>, name: &Name) -> Result<Option<Self>> {
         let found = Self::read(session, name).await?;
-        if is_system_role(name) || found.as_ref().is_some_and(|role| role.includes_admin) {
+        if is_system_role(name) || found.as_ref().is_some_and(|role| !role.is_ordinary()) {
             return Err(Error::stop("Reserved", format!("the role {name} belongs to the server or its admin")));
         }
         Ok(found)
+    }
+
+    pub(crate) fn is_ordinary(&self) -> bool {
+        !is_system_role(&self.name) && !self.includes_admin
     }
 
     /// What the admin has to run before it can act as this role. Asking for ADMIN as well would be refused.

@@ -15,11 +15,12 @@ pub(crate) struct Tenant<'a> {
     pub(crate) server: &'a Server,
     pub(crate) marks: &'a Marks,
     may_adopt: bool,
+    is_deleting: bool,
 }
 
 impl<'a> Tenant<'a> {
     pub(crate) fn of<K: Kind<Provider = Postgres>>(cx: &Context<'a, K>) -> Self {
-        Self { server: cx.connection, marks: cx.marks, may_adopt: cx.may_adopt }
+        Self { server: cx.connection, marks: cx.marks, may_adopt: cx.may_adopt, is_deleting: cx.object.is_deleting() }
     }
 
     /// A role that this tenant may give things to, and act as.
@@ -29,12 +30,27 @@ impl<'a> Tenant<'a> {
         Ok(role)
     }
 
+    /// What the admin has to run before it can take back what `name` has granted, unless it must not. That gives
+    /// the tenant nothing, so the role may be another tenant's.
+    pub(crate) async fn join_grantor(self, session: &mut Session<'_>, name: &Name) -> Result<Option<Vec<String>>> {
+        let role = FoundRole::read(session, name).await?;
+        let may_join =
+            |role: &FoundRole| role.is_ordinary() && (self.may_adopt || role.comment.marks().owner.is_some());
+        Ok(role.filter(|role| role.join().is_none() || may_join(role)).map(|role| Vec::from_iter(role.join())))
+    }
+
     /// A session for reading in one of this tenant's databases, unless there is no such database.
+    ///
+    /// To an object that is being deleted, a database that has become someone else's is gone, with all that is in it.
     pub(crate) async fn visit(self, database: &Name) -> Result<Option<Session<'a>>> {
         let Some(found) = FoundDatabase::read(&mut self.server.session().await?, database).await? else {
             return Ok(None);
         };
-        self.check("database", database, &self.marks_of(&found))?;
+        let marks = self.marks_of(&found);
+        if self.is_deleting && self.check_change("database", database, &marks).is_err() {
+            return Ok(None);
+        }
+        self.check("database", database, &marks)?;
         self.server.session_in(database).await.map(Some)
     }
 

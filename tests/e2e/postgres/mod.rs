@@ -4,5 +4,6 @@ mod claims;
 mod configs;
 mod databases;
 mod grants;
+mod removal;
 mod roles;
 mod tenants;

@@ -1,6 +1,7 @@
 //! `Role`.
 
 mod logins;
+mod privileges;
 mod removal;
 mod spec;
 
