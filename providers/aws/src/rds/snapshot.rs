@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     IDENTIFIER, Tagging, initial_tags, marks_in, rds,
-    source::{Source, permitted},
+    source::{Source, held},
     status, tag_map,
 };
 use crate::{
@@ -118,7 +118,7 @@ impl Kind for DbSnapshot {
 
     async fn create(cx: &Context<'_, Self>, marks: &Marks, _: Option<&Password>) -> Result<()> {
         let (spec, region) = (cx.parameters, cx.connection.region(&cx.parameters.region).await?);
-        permitted::<types::DbInstance, _>(cx, &region, &spec.db_instance_identifier).await?;
+        held::<types::DbInstance, _>(cx, &region, &spec.db_instance_identifier).await?;
         let request = rds(&region)
             .create_db_snapshot()
             .db_snapshot_identifier(cx.name)

@@ -75,6 +75,16 @@ pub(super) async fn permitted<S: Source, K: Kind>(cx: &Context<'_, K>, region: &
     }
 }
 
+/// Like [`permitted`], for a replica, member or snapshot, each of which changes its source.
+pub(super) async fn held<S: Source, K: Kind>(cx: &Context<'_, K>, region: &Region, name: &str) -> Result<Arc<S>> {
+    let source = permitted::<S, K>(cx, region, name).await?;
+    let holder = source.marks().holder;
+    if holder.is_some() && holder != cx.marks.holder {
+        return Err(Error::wait("HeldElsewhere", format!("another cluster holds the {} {name}", S::NOUN)));
+    }
+    Ok(source)
+}
+
 /// A copy is encrypted only if its source is, so an unencrypted one must be asked for.
 pub(super) fn require_encryption(source: &str, encrypted: Option<bool>, wanted: Option<bool>) -> Result<()> {
     if encrypted != Some(true) && wanted != Some(false) {

@@ -12,7 +12,7 @@ use crate::{
     connection::Region,
     rds::{
         DEFAULT_RETENTION, initial_tags, is_default_group, login, rds,
-        source::{PointInTime, permitted, require_encryption},
+        source::{PointInTime, held, permitted, require_encryption},
     },
 };
 
@@ -114,7 +114,7 @@ async fn empty(
 
 async fn member(cx: &Context<'_, DbInstance>, region: &Region, marks: &Marks, cluster: &str) -> Result<()> {
     let spec = cx.parameters;
-    permitted::<types::DbCluster, _>(cx, region, cluster).await?;
+    held::<types::DbCluster, _>(cx, region, cluster).await?;
     let request = with_placement!(rds(region).create_db_instance(), spec, marks)
         .db_instance_identifier(cx.name)
         .db_cluster_identifier(cluster)
@@ -129,7 +129,7 @@ async fn member(cx: &Context<'_, DbInstance>, region: &Region, marks: &Marks, cl
 
 async fn replica(cx: &Context<'_, DbInstance>, region: &Region, marks: &Marks, name: &str) -> Result<()> {
     let spec = cx.parameters;
-    let source = permitted::<types::DbInstance, _>(cx, region, name).await?;
+    let source = held::<types::DbInstance, _>(cx, region, name).await?;
     require_encryption(name, source.storage_encrypted, spec.storage_encrypted)?;
     // A replica shares its source's subnet group unless the source is named by ARN.
     let source_name = spec.db_subnet_group_name.as_ref().and(source.db_instance_arn()).unwrap_or(name);
