@@ -86,7 +86,7 @@ impl Password {
     /// The successor of the version `after`, with the value `given` or a random one.
     pub(crate) fn new(after: Option<&str>, given: Option<&str>) -> Self {
         let random = |length| Alphanumeric.sample_string(&mut rand::rng(), length);
-        let serial = after.and_then(serial).map_or(0, |serial| serial.wrapping_add(1));
+        let serial = after.and_then(serial).map_or(0, |serial| serial.saturating_add(1));
         let value = given.map_or_else(|| random(LENGTH), str::to_owned);
         Self { value: value.into(), version: format!("{serial}-{}", random(10)) }
     }
@@ -210,17 +210,20 @@ impl Keyring {
     /// The next step, for a resource that accepts changes and is marked with the version `marked`.
     pub(crate) fn step(&self, marked: Option<&str>, wishes: &Wishes) -> Step {
         let is_marked = |entry: &Entry| marked == Some(entry.password.version());
+        // Secrets from an old backup must not bring back a password that was rotated away, perhaps after a leak.
+        let is_retired = |entry: &Entry| marked.and_then(serial) > Some(entry.password.serial());
         let propose = || {
-            let next = Entry::new(Some(self.current.password.version()), wishes);
+            let latest = if is_retired(&self.current) { marked } else { Some(self.current.password.version()) };
+            let next = Entry::new(latest, wishes);
             Step::Store(Box::new(Self { current: self.current.clone(), next: Some(next) }))
         };
         // A given password that the system refuses must not block the corrected one.
         let is_withdrawn = |entry: &Entry| wishes.given.as_ref().is_some_and(|given| given != entry.password.expose());
         match &self.next {
             Some(next) if is_marked(next) => Step::Store(Box::new(Self::of(next.clone()))),
-            Some(next) if is_withdrawn(next) => propose(),
+            Some(next) if is_withdrawn(next) || is_retired(next) => propose(),
             Some(next) => Step::Set(next.password.clone()),
-            None if self.current.is_outdated(wishes) => propose(),
+            None if self.current.is_outdated(wishes) || is_retired(&self.current) => propose(),
             None if is_marked(&self.current) => Step::Rest,
             None => Step::Set(self.current.password.clone()),
         }
@@ -304,6 +307,20 @@ mod tests {
         world.run(&wishes(Some("bad/one"), None, 1), 1);
         assert!(world.run(&wishes(Some("good-one"), None, 1), 9));
         assert_eq!(world.in_force, "good-one");
+    }
+
+    #[test]
+    fn a_secret_from_before_a_rotation_does_not_bring_its_password_back() {
+        for writes_before_the_backup in 0..2 {
+            let mut world = World::new();
+            world.run(&wishes(None, Some("a"), 1), writes_before_the_backup);
+            let backup = world.secret.clone();
+            assert!(world.run(&wishes(None, Some("a"), 1), 9) && world.run(&wishes(None, Some("b"), 1), 9));
+            world.secret.clone_from(&backup);
+            assert!(world.run(&wishes(None, None, 1), 9));
+            assert_eq!(world.secret["password"], world.in_force);
+            assert!(backup.values().all(|value| *value != world.in_force));
+        }
     }
 
     #[test]
