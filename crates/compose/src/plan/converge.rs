@@ -185,6 +185,8 @@ impl Step<'_> {
         let current = child.object.clone();
         let write = if let Some(patch) = body::adoption_patch(self.claim, &current) {
             Write::Adopt(current, patch)
+        } else if let Some(write) = drift::reclaim(&body, &current) {
+            write
         } else if drift::is_outdated(&body, &current) {
             Write::Update(current, body)
         } else if drift::has_drifted(&body, &current) {

@@ -7,7 +7,9 @@
 use std::collections::HashMap;
 
 use corbel_api::{Object, keys, naming};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
+
+use super::Write;
 
 /// Adds the annotation by which [`needs_apply`] recognises this body.
 pub fn with_digest(mut body: Value) -> Value {
@@ -43,6 +45,22 @@ fn names_owner_at_another_version(body: &Value, current: &Object) -> bool {
 
 pub(super) fn has_drifted(body: &Value, current: &Object) -> bool {
     !is_intact_for(body, current, keys::FIELD_MANAGER, "Apply")
+}
+
+/// The write that takes a child's fields back from a backup tool, if one has created it. While that shares them, a
+/// field that leaves the body would stay. Whoever else owns the mark has copied the whole object.
+pub(super) fn reclaim(body: &Value, current: &Object) -> Option<Write> {
+    let mark = format!("f:{}", keys::CLAIM_ID);
+    let has_mark = |fields: &Value| fields["f:metadata"]["f:labels"][&mark].is_object();
+    let (copiers, others): (Vec<&Value>, Vec<&Value>) = (current["metadata"]["managedFields"].as_array()?.iter())
+        .partition(|entry| entry["manager"] != keys::FIELD_MANAGER && has_mark(&entry["fieldsV1"]));
+    if copiers.is_empty() {
+        None
+    } else if has_mark(owned_fields(current, keys::FIELD_MANAGER, "Apply")) {
+        Some(Write::Adopt(current.clone(), json!({"metadata": {"managedFields": others}})))
+    } else {
+        Some(Write::Update(current.clone(), body.clone()))
+    }
 }
 
 /// Whether each field of `body` is still equal in `current`, or still belongs to this field manager's operation.
