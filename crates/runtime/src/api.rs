@@ -1,24 +1,22 @@
 //! Requests for one kind, straight to the API server.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use corbel_api::{LabelSelector, Object, ObjectKey, TypeRef};
-use http::{Method, Request, header};
+use http::Method;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
-use tracing::{Instrument, field::Empty};
 
-use crate::{Error, SPANS, metrics};
+use crate::{Error, transport::Transport};
 
-const REQUEST_DEADLINE: Duration = Duration::from_secs(60);
 const PAGE_SIZE: usize = 500;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 /// Requests for one kind, straight to the API server.
 #[derive(Clone)]
 pub struct Api {
-    pub(crate) client: kube::Client,
+    pub(crate) transport: Transport,
     pub(crate) kind: Arc<Kind>,
 }
 
@@ -132,49 +130,8 @@ impl Api {
         path: &str,
         body: Option<(&str, &Value)>,
     ) -> Result<T, Error> {
-        send(&self.client, method, path, body).await
+        self.transport.send(None, method, path, body).await
     }
-}
-
-/// Sends one request, with its content type and body if it has one.
-pub(crate) async fn send<T: DeserializeOwned>(
-    client: &kube::Client,
-    method: Method,
-    path: &str,
-    body: Option<(&str, &Value)>,
-) -> Result<T, Error> {
-    send_as(client, None, method, path, body).await
-}
-
-/// As [`send`], with the rights of `user` if one is given.
-pub(crate) async fn send_as<T: DeserializeOwned>(
-    client: &kube::Client,
-    user: Option<&str>,
-    method: Method,
-    path: &str,
-    body: Option<(&str, &Value)>,
-) -> Result<T, Error> {
-    let request = Request::builder().method(&method).uri(path);
-    let request = user.into_iter().fold(request, |request, user| request.header("Impersonate-User", user));
-    let request = match body {
-        Some((content_type, body)) => request.header(header::CONTENT_TYPE, content_type).body(body.to_string().into()),
-        None => request.body(Vec::new()),
-    };
-    let request = request.map_err(|error| Error::Invalid(error.to_string()))?;
-    let span = tracing::trace_span!(target: SPANS, "kubernetes", http.request.method = %method, url.path = request.uri().path(), "error.type" = Empty);
-    let reply =
-        match tokio::time::timeout(REQUEST_DEADLINE, client.request_text(request)).instrument(span.clone()).await {
-            Ok(reply) => reply.map_err(Error::from),
-            Err(_) => Err(Error::Unavailable("the request timed out".to_owned())),
-        };
-    metrics::request(&method, reply.as_ref().err().map_or("ok", Error::word));
-    if let Err(error) = &reply {
-        span.record("error.type", error.word());
-    }
-    let text = reply?;
-    // kube's own decoding would log the whole body on a mismatch, and the body may be a Secret.
-    serde_json::from_str(&text)
-        .map_err(|error| Error::Unavailable(format!("unreadable reply ({:?})", error.classify())))
 }
 
 pub(crate) fn group_path(type_ref: &TypeRef) -> Result<String, Error> {

@@ -11,6 +11,7 @@ use crate::{
     Api, Error,
     filter::Filter,
     store::{Entry, Store, version_number},
+    text::{Packer, Text},
     watch::{self, Event},
     writer::Author,
 };
@@ -32,6 +33,7 @@ pub(crate) struct Contents {
     pub(crate) api: Api,
     pub(crate) filter: Filter,
     pub(crate) store: Mutex<Store>,
+    packer: Packer,
     listeners: Mutex<Vec<Weak<Listener>>>,
 }
 
@@ -51,13 +53,13 @@ pub struct Change<'a> {
     /// The value of the cache's label on the object.
     pub mark: Option<&'a str>,
     api: &'a Api,
-    json: &'a str,
+    text: &'a Text,
 }
 
 impl Change<'_> {
     /// The object after the change, or its last state if it was deleted.
     pub fn object(&self) -> Object {
-        self.api.parse(self.json)
+        self.api.parse(&self.text.unpack())
     }
 }
 
@@ -69,7 +71,13 @@ impl From<Arc<Shared>> for Cache {
 
 impl Cache {
     pub(crate) fn start(api: Api, filter: Filter) -> Self {
-        let contents = Arc::new(Contents { api, filter, store: Mutex::default(), listeners: Mutex::default() });
+        let contents = Arc::new(Contents {
+            api,
+            filter,
+            store: Mutex::default(),
+            packer: Packer::default(),
+            listeners: Mutex::default(),
+        });
         let (report, state) = tokio::sync::watch::channel(None);
         let stop = CancellationToken::new();
         tokio::spawn(stop.clone().run_until_cancelled_owned(contents.clone().mirror(report)));
@@ -90,8 +98,8 @@ impl Cache {
 
     /// One object.
     pub fn get(&self, key: &ObjectKey) -> Option<Object> {
-        let json = self.0.contents.store.lock().get(key)?.json.clone();
-        Some(self.api().parse(&json))
+        let text = self.0.contents.store.lock().get(key)?.text.clone();
+        Some(self.api().parse(&text.unpack()))
     }
 
     /// Whether the object exists, without decoding it.
@@ -101,22 +109,22 @@ impl Cache {
 
     /// The keys of all objects, in order.
     pub fn keys(&self) -> Vec<ObjectKey> {
-        self.0.contents.store.lock().all().map(|entry| entry.key.clone()).collect()
+        self.0.contents.store.lock().all().map(|entry| ObjectKey::clone(&entry.key)).collect()
     }
 
     /// All objects, in the order of their keys. Each is decoded anew.
     pub fn list(&self) -> Vec<Object> {
-        self.texts().iter().map(|json| self.api().parse(json)).collect()
+        self.texts().iter().map(|text| self.api().parse(&text.unpack())).collect()
     }
 
-    pub(crate) fn texts(&self) -> Vec<Arc<str>> {
-        self.0.contents.store.lock().all().map(|entry| entry.json.clone()).collect()
+    pub(crate) fn texts(&self) -> Vec<Text> {
+        self.0.contents.store.lock().all().map(|entry| entry.text.clone()).collect()
     }
 
     /// The objects on which the cache's label has this value.
     pub fn marked(&self, value: &str) -> Vec<Object> {
-        let texts: Vec<Arc<str>> = self.0.contents.store.lock().marked(value).map(|entry| entry.json.clone()).collect();
-        texts.iter().map(|json| self.api().parse(json)).collect()
+        let texts: Vec<Text> = self.0.contents.store.lock().marked(value).map(|entry| entry.text.clone()).collect();
+        texts.iter().map(|text| self.api().parse(&text.unpack())).collect()
     }
 
     /// Calls `listener` for each object that is cached now, and then for each change. It must not block.
@@ -134,11 +142,11 @@ impl Cache {
 
 impl Contents {
     async fn mirror(self: Arc<Self>, report: Sender<Option<Result<(), Error>>>) {
-        let (mark, selector) = (self.filter.mark, self.filter.parameter());
+        let selector = self.filter.parameter();
         let mut failures = 0;
         loop {
             let mut entries = Vec::new();
-            let listed = self.api.pages(None, &selector, |json| entries.extend(Entry::new(json.get(), mark))).await;
+            let listed = self.api.pages(None, &selector, |json| entries.extend(self.entry(json.get()))).await;
             let error = match listed {
                 Ok(version) => {
                     failures = 0;
@@ -163,9 +171,13 @@ impl Contents {
         }
     }
 
+    pub(crate) fn entry(&self, json: &str) -> Option<Entry> {
+        Entry::new(json, self.filter.mark, &self.packer)
+    }
+
     fn take(&self, event: Event<'_>) {
         let (Event::Changed(json) | Event::Deleted(json)) = event;
-        let Some(entry) = Entry::new(json, self.filter.mark) else { return };
+        let Some(entry) = self.entry(json) else { return };
         let is_echo = match event {
             Event::Changed(_) => self.store.lock().watched(entry.clone()),
             Event::Deleted(_) => {
@@ -187,6 +199,6 @@ impl Contents {
     }
 
     fn change<'a>(&'a self, entry: &'a Entry, is_echo: bool) -> Change<'a> {
-        Change { key: &entry.key, is_echo, mark: entry.mark.as_deref(), api: &self.api, json: &entry.json }
+        Change { key: &entry.key, is_echo, mark: entry.mark.as_deref(), api: &self.api, text: &entry.text }
     }
 }

@@ -26,6 +26,22 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn of_reply(code: u16, message: String) -> Self {
+        match code {
+            404 => Self::NotFound(message),
+            409 => Self::Conflict(message),
+            403 => Self::Forbidden(message),
+            400 | 405 | 413 | 415 | 422 => Self::Invalid(message),
+            // Server-side apply reports a body that does not fit the schema as an internal error.
+            500 if message.starts_with("failed to create typed patch object") => Self::Invalid(message),
+            _ => Self::Unavailable(message),
+        }
+    }
+
+    pub(crate) fn unavailable(cause: impl ToString) -> Self {
+        Self::Unavailable(cause.to_string())
+    }
+
     /// What metrics and traces may say of it. Its message could echo a Secret.
     pub(crate) fn word(&self) -> &'static str {
         match self {
@@ -51,18 +67,9 @@ impl Error {
 
 impl From<kube::Error> for Error {
     fn from(error: kube::Error) -> Self {
-        let kube::Error::Api(status) = error else {
-            return Self::Unavailable(error.to_string());
-        };
-        let message = status.message.clone();
-        match status.code {
-            404 => Self::NotFound(message),
-            409 => Self::Conflict(message),
-            403 => Self::Forbidden(message),
-            400 | 405 | 413 | 415 | 422 => Self::Invalid(message),
-            // Server-side apply reports a body that does not fit the schema as an internal error.
-            500 if message.starts_with("failed to create typed patch object") => Self::Invalid(message),
-            _ => Self::Unavailable(message),
+        match error {
+            kube::Error::Api(status) => Self::of_reply(status.code, status.message),
+            other => Self::unavailable(other),
         }
     }
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use crate::api;
+use crate::transport::Transport;
 
 const NOTE_LIMIT: usize = 1024;
 
@@ -20,7 +20,7 @@ pub enum Severity {
 }
 
 // kube's recorder merges events by reason and so loses a changed message; callers here emit on transitions anyway.
-pub(crate) async fn publish(client: &kube::Client, object: &Object, severity: Severity, reason: &str, note: &str) {
+pub(crate) async fn publish(transport: &Transport, object: &Object, severity: Severity, reason: &str, note: &str) {
     let event = json!({
         "apiVersion": "events.k8s.io/v1",
         "kind": "Event",
@@ -41,7 +41,9 @@ pub(crate) async fn publish(client: &kube::Client, object: &Object, severity: Se
         },
     });
     let path = format!("/apis/events.k8s.io/v1/namespaces/{}/events", object.namespace().unwrap_or("default"));
-    if let Err(error) = api::send::<IgnoredAny>(client, Method::POST, &path, Some(("application/json", &event))).await {
+    if let Err(error) =
+        transport.send::<IgnoredAny>(None, Method::POST, &path, Some(("application/json", &event))).await
+    {
         // A terminating namespace refuses events, and nothing depends on one.
         tracing::debug!(?object, reason, %error, "event not recorded");
     }

@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use crate::{
     Api, Error,
     api::{self, Kind},
+    transport::Transport,
 };
 
 /// A thousand claims that wait for one CRD ask for it once in this time.
@@ -24,15 +25,15 @@ pub(crate) struct Kinds {
 }
 
 impl Kinds {
-    pub(crate) async fn resolve(&self, client: &kube::Client, type_ref: &TypeRef) -> Result<Api, Error> {
+    pub(crate) async fn resolve(&self, transport: &Transport, type_ref: &TypeRef) -> Result<Api, Error> {
         if let Some(api) = self.known(type_ref) {
             return Ok(api);
         }
         let mut missed = self.missed.lock().await;
         missed.retain(|_, when| when.elapsed() < MISS_LIFETIME);
         if self.known(type_ref).is_none() && !missed.contains_key(type_ref) {
-            match api::send(client, Method::GET, &api::group_path(type_ref)?, None).await {
-                Ok(list) => self.learn(client, &type_ref.api_version, list),
+            match transport.send(None, Method::GET, &api::group_path(type_ref)?, None).await {
+                Ok(list) => self.learn(transport, &type_ref.api_version, list),
                 Err(Error::NotFound(_)) => {}
                 Err(error) => return Err(error),
             }
@@ -51,12 +52,12 @@ impl Kinds {
         self.known.lock().get(type_ref).cloned()
     }
 
-    fn learn(&self, client: &kube::Client, api_version: &str, list: APIResourceList) {
+    fn learn(&self, transport: &Transport, api_version: &str, list: APIResourceList) {
         let mut known = self.known.lock();
         for resource in list.resources.into_iter().filter(|resource| !resource.name.contains('/')) {
             let type_ref = TypeRef::new(api_version, resource.kind);
             let kind = Kind { type_ref: type_ref.clone(), plural: resource.name, namespaced: resource.namespaced };
-            known.insert(type_ref, Api { client: client.clone(), kind: Arc::new(kind) });
+            known.insert(type_ref, Api { transport: transport.clone(), kind: Arc::new(kind) });
         }
     }
 }

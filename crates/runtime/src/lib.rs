@@ -15,10 +15,13 @@ mod filter;
 mod kinds;
 mod lease;
 pub mod metrics;
+mod pace;
 mod queue;
 mod references;
 mod shard;
 mod store;
+mod text;
+mod transport;
 mod watch;
 mod writer;
 
@@ -40,6 +43,8 @@ use filter::Filter;
 pub use lease::Lease;
 pub use queue::{Next, Queue, Waker};
 pub use shard::Shard;
+use text::Text;
+use transport::Transport;
 
 /// The `tracing` target of the spans that make up traces. They cost nothing unless a subscriber asks for it.
 pub const SPANS: &str = "spans";
@@ -63,7 +68,7 @@ pub struct Runtime(Arc<Shared>);
 type CacheKey = (TypeRef, Filter);
 
 struct Shared {
-    client: kube::Client,
+    transport: Transport,
     installation_id: String,
     options: Options,
     kinds: kinds::Kinds,
@@ -75,6 +80,9 @@ struct Shared {
 
 impl Runtime {
     /// Nothing is requested until a kind is first used.
+    ///
+    /// The runtime retries what an overloaded server refuses, and slows down if `client` lets it see those refusals: turn
+    /// off [`kube::Config::default_retry`].
     pub fn new(client: kube::Client, installation_id: impl Into<String>) -> Self {
         Self::with_options(client, installation_id, Options::default())
     }
@@ -82,7 +90,7 @@ impl Runtime {
     /// As [`Runtime::new`], for a shard or with impersonation.
     pub fn with_options(client: kube::Client, installation_id: impl Into<String>, options: Options) -> Self {
         Self(Arc::new(Shared {
-            client,
+            transport: Transport::new(client),
             installation_id: installation_id.into(),
             options,
             counted: Mutex::default(),
@@ -109,7 +117,7 @@ impl Runtime {
 
     /// Uncached requests for one kind.
     pub async fn api(&self, type_ref: &TypeRef) -> Result<Api, Error> {
-        self.0.kinds.resolve(&self.0.client, type_ref).await
+        self.0.kinds.resolve(&self.0.transport, type_ref).await
     }
 
     /// Forgets what discovery said about a kind, after its CRD has changed.
@@ -187,7 +195,7 @@ impl Runtime {
         let counted: Vec<_> =
             self.0.counted.lock().values().filter_map(|(role, one)| Some((*role, live(one)?))).collect();
         for (role, cache) in counted {
-            census.count(role, cache.api().type_ref(), cache.texts().iter().map(AsRef::as_ref), now);
+            census.count(role, cache.api().type_ref(), cache.texts().iter().map(Text::unpack), now);
         }
         let caches: Vec<Cache> = self.0.caches.lock().values().filter_map(live).collect();
         let sizes = caches.iter().map(|cache| (cache.api().type_ref().clone(), cache.texts().len()));
@@ -197,6 +205,6 @@ impl Runtime {
 
     /// Records an event on `object`. Call it on transitions only; a failure is logged and otherwise ignored.
     pub async fn event(&self, object: &Object, severity: Severity, reason: &str, note: &str) {
-        events::publish(&self.0.client, object, severity, reason, note).await;
+        events::publish(&self.0.transport, object, severity, reason, note).await;
     }
 }

@@ -9,11 +9,13 @@ use std::{
 use corbel_api::ObjectKey;
 use serde::Deserialize;
 
-/// One version of an object. It is kept as text, which takes a tenth of the memory of a JSON tree.
+use crate::text::{Packer, Text};
+
+/// One version of an object. It is decoded at each use: a JSON tree would take many times the memory.
 #[derive(Clone)]
 pub(crate) struct Entry {
-    pub(crate) key: ObjectKey,
-    pub(crate) json: Arc<str>,
+    pub(crate) key: Arc<ObjectKey>,
+    pub(crate) text: Text,
     uid: Box<str>,
     version: u64,
     pub(crate) mark: Option<Box<str>>,
@@ -41,11 +43,11 @@ struct Metadata<'a> {
 }
 
 impl Entry {
-    pub(crate) fn new(json: &str, mark: Option<&str>) -> Option<Self> {
+    pub(crate) fn new(json: &str, mark: Option<&str>, packer: &Packer) -> Option<Self> {
         let Head { metadata } = serde_json::from_str(json).ok()?;
         Some(Self {
-            key: ObjectKey { namespace: metadata.namespace, name: metadata.name },
-            json: json.into(),
+            key: Arc::new(ObjectKey { namespace: metadata.namespace, name: metadata.name }),
+            text: packer.pack(json),
             uid: metadata.uid,
             version: version_number(metadata.resource_version),
             mark: mark.and_then(|mark| Some(metadata.labels?.get(mark)?.as_ref().into())),
@@ -61,8 +63,8 @@ pub(crate) fn version_number(version: &str) -> u64 {
 
 #[derive(Default)]
 pub(crate) struct Store {
-    entries: BTreeMap<ObjectKey, Entry>,
-    by_mark: HashMap<Box<str>, BTreeSet<ObjectKey>>,
+    entries: BTreeMap<Arc<ObjectKey>, Entry>,
+    by_mark: HashMap<Box<str>, BTreeSet<Arc<ObjectKey>>>,
     /// The watch has shown everything up to this version.
     seen: u64,
 }
@@ -170,7 +172,7 @@ mod tests {
 
     fn entry(name: &str, uid: &str, version: u64) -> Entry {
         let metadata = json!({"name": name, "uid": uid, "resourceVersion": version.to_string(), "labels": {"m": "x"}});
-        Entry::new(&json!({"metadata": metadata}).to_string(), Some("m")).unwrap()
+        Entry::new(&json!({"metadata": metadata}).to_string(), Some("m"), &Packer::default()).unwrap()
     }
 
     fn contents(store: &Store) -> Vec<(&str, u64)> {

@@ -3,10 +3,12 @@
 //! kube's `watcher` decodes every object and hides resource versions. The caches keep objects as text, and need the
 //! versions to order their own writes among the watch's events.
 
-use std::{pin::pin, time::Duration};
+use std::{io, pin::pin, time::Duration};
 
-use futures::{AsyncBufReadExt, StreamExt};
+use bytes::Bytes;
+use futures::{AsyncBufReadExt, StreamExt, TryStreamExt};
 use http::{Request, header};
+use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -68,9 +70,10 @@ async fn follow_once(
         api.collection_path(namespace)?,
         SERVER_TIMEOUT.as_secs(),
     );
-    let request = Request::get(path).header(header::ACCEPT, accept).body(Vec::new()).map_err(unavailable)?;
-    let body = tokio::time::timeout(SILENCE_LIMIT, api.client.request_stream(request)).await.map_err(unavailable)??;
-    let mut lines = pin!(body.lines());
+    let request = Request::get(path).header(header::ACCEPT, accept).body(Bytes::new()).map_err(Error::unavailable)?;
+    let body =
+        tokio::time::timeout(SILENCE_LIMIT, api.transport.open(&request)).await.map_err(Error::unavailable)??;
+    let mut lines = pin!(body.into_data_stream().map_err(io::Error::other).into_async_read().lines());
     while let Ok(Some(line)) = tokio::time::timeout(SILENCE_LIMIT, lines.next()).await {
         // A connection that breaks has lost nothing: the next watch resumes from `version`.
         let Ok(line) = line else { break };
@@ -79,15 +82,12 @@ async fn follow_once(
             "ADDED" | "MODIFIED" => deliver(Event::Changed(object.get())),
             "DELETED" => deliver(Event::Deleted(object.get())),
             "BOOKMARK" => {}
-            _ => return Err(unavailable(format!("the watch ended: {object}"))),
+            _ => return Err(Error::unavailable(format!("the watch ended: {object}"))),
         }
-        *version = serde_json::from_str::<Versioned>(object.get()).map_err(unavailable)?.metadata.resource_version;
+        *version =
+            serde_json::from_str::<Versioned>(object.get()).map_err(Error::unavailable)?.metadata.resource_version;
     }
     Ok(())
-}
-
-fn unavailable(cause: impl ToString) -> Error {
-    Error::Unavailable(cause.to_string())
 }
 
 /// How long to wait before listing again, after this many failures in a row.

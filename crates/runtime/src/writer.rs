@@ -6,11 +6,7 @@ use corbel_api::{Object, ObjectKey, keys::FIELD_MANAGER};
 use http::Method;
 use serde_json::{Value, json, value::RawValue};
 
-use crate::{
-    Cache, Error,
-    api::{encode, send_as},
-    store::{Entry, version_number},
-};
+use crate::{Cache, Error, api::encode, store::version_number};
 
 const APPLY: &str = "application/apply-patch+yaml";
 const MERGE: &str = "application/merge-patch+json";
@@ -43,7 +39,7 @@ impl Cache {
         let collection = self.api().collection_path(body["metadata"]["namespace"].as_str())?;
         self.write(
             Method::POST,
-            &format!("{collection}?{}", self.manager()),
+            &format!("{collection}?{}", self.parameters()),
             JSON,
             &self.0.contents.filter.stamp(body.clone()),
         )
@@ -70,7 +66,7 @@ impl Cache {
 
     /// Sends a JSON merge patch, unless `current` has changed since it was read.
     pub async fn patch(&self, current: &Object, patch: Value) -> Result<Object, Error> {
-        let path = format!("{}?{}", self.api().object_path(&current.key())?, self.manager());
+        let path = format!("{}?{}", self.api().object_path(&current.key())?, self.parameters());
         let patch = with_metadata(patch, "resourceVersion", current.resource_version());
         self.write(Method::PATCH, &path, MERGE, &patch).await
     }
@@ -95,7 +91,7 @@ impl Cache {
         if let Some(metadata) = body["metadata"].as_object_mut() {
             metadata.remove("managedFields");
         }
-        let path = format!("{}/status?{}", self.api().object_path(&current.key())?, self.manager());
+        let path = format!("{}/status?{}", self.api().object_path(&current.key())?, self.parameters());
         self.write(Method::PUT, &path, JSON, &body).await
     }
 
@@ -129,19 +125,20 @@ impl Cache {
         Ok(live)
     }
 
-    fn manager(&self) -> String {
-        format!("fieldManager={}", encode(self.1.manager.as_deref().unwrap_or(FIELD_MANAGER)))
+    /// Nobody would read the warnings of field validation, for which the server parses an apply a second time.
+    fn parameters(&self) -> String {
+        format!("fieldValidation=Ignore&fieldManager={}", encode(self.1.manager.as_deref().unwrap_or(FIELD_MANAGER)))
     }
 
     async fn send_apply(&self, key: &ObjectKey, body: Value) -> Result<Object, Error> {
-        let path = format!("{}?{}&force=true", self.api().object_path(key)?, self.manager());
+        let path = format!("{}?{}&force=true", self.api().object_path(key)?, self.parameters());
         self.write(Method::PATCH, &path, APPLY, &self.0.contents.filter.stamp(body)).await
     }
 
     async fn write(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<Object, Error> {
         tracing::debug!(%method, path, "write");
         let reply: Box<RawValue> =
-            send_as(&self.api().client, self.1.user.as_deref(), method, path, Some((content_type, body))).await?;
+            self.api().transport.send(self.1.user.as_deref(), method, path, Some((content_type, body))).await?;
         let object = self.api().parse(reply.get());
         if is_finalized(&object) {
             self.hide(&object);
@@ -156,7 +153,7 @@ impl Cache {
         let mark = contents.filter.mark;
         if !contents.filter.is_in_share(object) {
             contents.store.lock().left(&object.key(), version_number(object.resource_version()));
-        } else if let Some(entry) = Entry::new(json, mark).filter(|entry| entry.mark.is_some() || mark.is_none()) {
+        } else if let Some(entry) = contents.entry(json).filter(|entry| entry.mark.is_some() || mark.is_none()) {
             contents.store.lock().replied(entry);
         }
     }

@@ -114,12 +114,14 @@ pub(crate) async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
 
 async fn serve(args: &Args) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let client = kube::Client::try_default().await.context("found no cluster: set KUBECONFIG, or run in a pod")?;
+    let mut config = kube::Config::infer().await.context("found no cluster: set KUBECONFIG, or run in a pod")?;
+    let client = kube::Client::try_from(config.clone())?;
+    config.default_retry = false;
     let options = corbel_runtime::Options {
         shard: args.leader_elect.then(|| Shard::new(args.shard.as_deref(), &args.namespace)),
         impersonate: args.impersonate.clone(),
     };
-    let runtime = Runtime::with_options(client.clone(), &args.installation_id, options);
+    let runtime = Runtime::with_options(config.try_into()?, &args.installation_id, options);
     let endpoints = Endpoints::start(runtime.clone(), args.metrics_address).await?;
     let election = args.leader_elect.then(|| Election::new(runtime.clone(), &args.namespace, args.lease_duration));
     let stop = CancellationToken::new();

@@ -142,11 +142,11 @@ impl Census {
         self.cached.get_or_create(&kind_label(kind)).inc_by(count as i64);
     }
 
-    pub(crate) fn count<'a>(&self, role: Role, kind: &TypeRef, objects: impl Iterator<Item = &'a str>, now: Timestamp) {
+    pub(crate) fn count(&self, role: Role, kind: &TypeRef, objects: impl Iterator<Item = String>, now: Timestamp) {
         let mut by_state = STATES.map(|state| (state, 0));
         let (mut held, mut pending, mut oldest_deletion) = (0, 0, 0);
         for json in objects {
-            let head: Head<'_> = serde_json::from_str(json).unwrap_or_default();
+            let head: Head<'_> = serde_json::from_str(&json).unwrap_or_default();
             let state = head.state();
             by_state.iter_mut().filter(|(name, _)| *name == state).for_each(|(_, count)| *count += 1);
             held += head.status.resources.iter().filter(|one| one.state == Some(ResourceState::Held)).count();
@@ -206,7 +206,7 @@ mod tests {
         claims[0]["status"]["pending"] = json!([{}, {}]);
 
         let (census, texts) = (Census::new(), claims.map(|claim| claim.to_string()));
-        census.count(Role::Claim, &TypeRef::new("g/v1", "K"), texts.iter().map(String::as_str), now);
+        census.count(Role::Claim, &TypeRef::new("g/v1", "K"), texts.into_iter(), now);
         let page = crate::metrics::encode(&census.registry);
         let states = STATES.map(|state| format!("corbel_claims{{kind=\"K.g\",state=\"{state}\"}} 1\n"));
         let sums = [("held_resources", 1), ("pending_changes", 2), ("oldest_deletion_seconds", 90)];
