@@ -1,16 +1,24 @@
 //! The kinds that are known offline: built in, or defined by a CRD or a definition.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
-use corbel_api::{Scope, TypeRef};
+use corbel_api::{Object, Scope, TypeRef};
 use corbel_compose::{Diagnostic, FieldPath, did_you_mean, schema};
 use serde_json::Value;
 
 /// Schemas and scopes by kind.
 #[derive(Clone, Default)]
 pub(crate) struct Kinds {
-    custom: BTreeMap<TypeRef, (Arc<Value>, Scope)>,
+    custom: Custom,
+    /// Corbel's own CRDs, where they were not added. Generating them takes longer than rendering a claim.
+    pub(crate) own_crds: Option<fn() -> Vec<Object>>,
+    with_own: OnceLock<Custom>,
 }
+
+type Custom = BTreeMap<TypeRef, (Arc<Value>, Scope)>;
 
 impl Kinds {
     /// Learns the served versions of a CRD, replacing what was known of its kind.
@@ -23,18 +31,33 @@ impl Kinds {
     }
 
     pub(crate) fn schema(&self, type_ref: &TypeRef) -> Option<Arc<Value>> {
-        self.custom.get(type_ref).map(|(schema, _)| schema.clone()).or_else(|| schema::builtin_schema(type_ref))
+        self.find(type_ref).map(|(schema, _)| schema.clone()).or_else(|| schema::builtin_schema(type_ref))
     }
 
     pub(crate) fn scope(&self, type_ref: &TypeRef) -> Option<Scope> {
-        self.custom.get(type_ref).map(|(_, scope)| *scope).or_else(|| schema::builtin_scope(type_ref))
+        self.find(type_ref).map(|(_, scope)| *scope).or_else(|| schema::builtin_scope(type_ref))
+    }
+
+    fn find(&self, type_ref: &TypeRef) -> Option<&(Arc<Value>, Scope)> {
+        if type_ref.group().ends_with("corbel.dev") { self.all() } else { &self.custom }.get(type_ref)
+    }
+
+    fn all(&self) -> &Custom {
+        let Some(own_crds) = self.own_crds else { return &self.custom };
+        self.with_own.get_or_init(|| {
+            let mut all = Self::default();
+            own_crds().iter().for_each(|crd| all.add(crd));
+            all.custom.retain(|own, _| self.custom.keys().all(|given| given.group_kind() != own.group_kind()));
+            all.custom.extend(self.custom.clone());
+            all.custom
+        })
     }
 
     /// Explains an object whose kind has no schema. It is an error if the kind is surely a slip for a known one.
     pub(crate) fn unknown(&self, type_ref: &TypeRef) -> Diagnostic {
-        let known = || self.custom.keys().chain(schema::builtin_types().map(|builtin| -> &TypeRef { builtin }));
+        let known = || self.all().keys().chain(schema::builtin_types().map(|builtin| -> &TypeRef { builtin }));
         let (api_version, kind) = (FieldPath::root().key("apiVersion"), FieldPath::root().key("kind"));
-        if let Some(served) = self.custom.keys().find(|known| known.group_kind() == type_ref.group_kind()) {
+        if let Some(served) = self.all().keys().find(|known| known.group_kind() == type_ref.group_kind()) {
             return Diagnostic::error(api_version, format!("{type_ref} is not a served version"))
                 .with_help(format!("use `{}`", served.api_version));
         }

@@ -74,6 +74,13 @@ impl Project {
         Self { documents, roles, kinds, definitions, xrds, functions, addresses }.with_functions(Client::default())
     }
 
+    /// Adds Corbel's own CRDs to those installed. They are asked for only if the files have a use for them.
+    #[must_use]
+    pub fn with_own_crds(mut self, crds: fn() -> Vec<Object>) -> Self {
+        self.kinds.own_crds = Some(crds);
+        self
+    }
+
     /// Calls functions through `client`, at the addresses that its flags and the `Function`s among the files give.
     #[must_use]
     pub fn with_functions(self, client: Client) -> Self {

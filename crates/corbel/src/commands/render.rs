@@ -41,8 +41,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (project, mut reports) = offline::read_project(&args.paths, &offline::own_crds());
-    let project = project.with_functions(offline::functions(&args.functions)?);
+    let (project, mut reports) = offline::read_project(&args.paths, &[]);
+    let project = project.with_own_crds(offline::own_crds).with_functions(offline::functions(&args.functions)?);
     let observed = read_paths(&args.observed);
     reports.extend(observed.reports);
     let mut claims = Vec::new();
