@@ -1,0 +1,138 @@
+"""Runs the fleet workload on Corbel and its peers, and reports what each costs. See docs/performance.md."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import report
+import scale
+from chart import chart
+from contenders import Contender, Corbel, CorbelAsCrossplane, Crossplane, Floor, Kro, Peer
+from instances import instances
+from kube import Json
+from phases import PHASES
+from render import corbel_render, crossplane_render
+from results import Results
+from stage import Stage, staged
+
+SCENARIOS = ["fleet", "render", "burst", "shards", "strangers", "wide", "instances"]
+# The floor has no engine to do the others.
+FLOOR_PHASES = ["alone", "create"]
+FLOOR_WRITES = 7
+
+
+def arguments() -> argparse.Namespace:
+    def existing(text: str) -> Path:
+        if not Path(text).exists():
+            raise argparse.ArgumentTypeError(f"{text} does not exist")
+        return Path(text).resolve()
+
+    parser = argparse.ArgumentParser(prog="python3 tests/benchmark", description=__doc__)
+    add = parser.add_argument
+    add("--corbel", type=existing, default="target/release/corbel", help="a release build")
+    add("--out", type=Path, default="target/benchmark", help="results there are kept, and count towards the medians")
+    add("--claims", type=int, default=1000, help="the size of the fleet; a burst has ten times as many")
+    add("--runs", type=int, default=3, help="of the fleet, for each contender in turn; 0 only reports")
+    add("--scenarios", nargs="*", choices=SCENARIOS, default=SCENARIOS)
+    add("--contenders", nargs="+", choices=list(report.CONTENDERS), default=list(report.CONTENDERS))
+    add("--phases", nargs="*", choices=list(PHASES)[2:], default=list(PHASES)[2:], help="those that follow create")
+    for peer in report.PEERS:
+        add(f"--{peer}", type=existing, nargs=2, metavar=("PROGRAM", "CRDS"))
+    add("--function", type=existing, help="function-patch-and-transform, for Crossplane 2 and render")
+    add("--crank", type=existing, help="Crossplane's command line, for render")
+    add("--render-case", type=existing, help="a folder with definition.yaml, composition.yaml and input.yaml")
+    return parser.parse_args()
+
+
+def contenders(args: argparse.Namespace) -> dict[str, Contender]:
+    known = {
+        "floor": Floor(),
+        "corbel": Corbel(),
+        "corbel-v1": CorbelAsCrossplane(1),
+        "corbel-v2": CorbelAsCrossplane(2),
+    }
+    if args.kro:
+        known["kro"] = Kro(Peer(*args.kro))
+    if args.crossplane_v1:
+        known["crossplane-v1"] = Crossplane(1, Peer(*args.crossplane_v1), None)
+    if args.crossplane_v2 and args.function:
+        known["crossplane-v2"] = Crossplane(2, Peer(*args.crossplane_v2), args.function)
+    for name in args.contenders:
+        if name not in known:
+            skip(name, f"--{name}" + (" and --function" if name == "crossplane-v2" else ""))
+    return {name: known[name] for name in args.contenders if name in known}
+
+
+def skip(what: str, flags: str) -> None:
+    print(f"skipping {what}, which needs {flags}", file=sys.stderr)
+
+
+def measure(args: argparse.Namespace, results: Results) -> None:
+    chosen, wanted = contenders(args), set(args.scenarios)
+
+    def play(name: str, count: int, phases: dict[str, Callable[[Stage, int], Json]]) -> None:
+        with staged(args.corbel, chosen[name]) as stage:
+            if not results.of("sandbox", "setup"):
+                results.add("sandbox", "setup", {**stage.sandbox.versions(), "cores": os.cpu_count()})
+            for phase, work in phases.items():
+                figures = work(stage, count)
+                claims = count if phase in ("create", "burst") else len(stage.claims)
+                if name == "floor" and "writes" in figures:
+                    figures["writes"] += FLOOR_WRITES * claims
+                results.add(name, phase, {"claims": claims, **figures})
+
+    for _ in range(args.runs if "fleet" in wanted else 0):
+        for name in chosen:
+            phases = FLOOR_PHASES + ([] if name == "floor" else args.phases)
+            play(name, args.claims, {phase: work for phase, work in PHASES.items() if phase in phases})
+    if "render" in wanted:
+        measure_render(args, results)
+    if "burst" in wanted and "floor" in chosen:
+        play("floor", 10 * args.claims, {"burst": scale.burst})
+    if "corbel" not in chosen:
+        return
+    if wanted & {"burst", "shards"}:
+        play(
+            "corbel",
+            10 * args.claims,
+            {"burst": scale.burst} | ({"shards": scale.shards} if "shards" in wanted else {}),
+        )
+    if "strangers" in wanted:
+        play("corbel", 10 * args.claims, {"strangers": scale.strangers})
+    if "wide" in wanted:
+        play("corbel", args.claims, {"wide": scale.wide})
+    if "instances" in wanted:
+        results.add("corbel", "instances", {"instances": args.claims, **instances(args.corbel, args.claims)})
+
+
+def measure_render(args: argparse.Namespace, results: Results) -> None:
+    if not args.render_case:
+        return skip("render", "--render-case")
+    ours = corbel_render(args.corbel, args.render_case)
+    results.add("corbel", "render", ours)
+    if not (args.crank and args.function):
+        return skip("crossplane render", "--crank and --function")
+    theirs = crossplane_render(args.crank, args.function, args.render_case)
+    if ours["documents"] != theirs["documents"]:
+        raise RuntimeError(f"the two render different things: {ours} and {theirs}")
+    return results.add("crossplane-v1", "render", theirs)
+
+
+def main() -> None:
+    args = arguments()
+    # So that engines and sandboxes are stopped.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    results = Results(args.out)
+    if args.runs > 0:
+        measure(args, results)
+    tables = "\n".join(table(results) for table in (report.figures, report.targets, report.others))
+    (args.out / "report.md").write_text(tables)
+    (args.out / "chart.svg").write_text(chart(results))
+    print(tables, end="")
+
+
+if __name__ == "__main__":
+    main()
