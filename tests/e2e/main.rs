@@ -8,6 +8,7 @@ mod conformance;
 mod deploy;
 mod disaster;
 mod example_provider;
+mod faults;
 #[path = "../function/mod.rs"]
 mod function;
 mod functions;

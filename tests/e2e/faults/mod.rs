@@ -1,0 +1,59 @@
+//! The promises under faults. docs/promises.md describes the method.
+
+mod churn;
+mod fault;
+mod leaks;
+mod play;
+mod proxy;
+mod reports;
+mod rig;
+mod safeguards;
+mod state;
+mod story;
+mod sweep;
+mod wire;
+
+use std::str::FromStr;
+use std::sync::Mutex;
+
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use rand::seq::IteratorRandom;
+
+use play::Trial;
+use story::STORIES;
+
+const FEWEST_RUNS_OF_A_SWEEP: usize = 500;
+
+/// The variable `CORBEL_FAULTS_NAME`.
+fn setting<T: FromStr>(name: &str, default: T) -> T {
+    let name = format!("CORBEL_FAULTS_{name}");
+    std::env::var(&name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} cannot be {text:?}")))
+}
+
+#[test]
+fn every_life_cycle_ends_as_its_clean_run_under_a_seeded_fault() {
+    let seed = setting("SEED", 1);
+    let random = Mutex::new(StdRng::seed_from_u64(seed));
+    let one_of = |trials: Vec<Trial>| {
+        let quick = trials.into_iter().filter(|trial| !trial.fault.is_slow());
+        Vec::from_iter(quick.choose(&mut *random.lock().unwrap()))
+    };
+    let outcome = sweep::run(STORIES.iter().collect(), 2, seed, one_of);
+    assert!(outcome.failures.is_empty() && outcome.passed.len() > outcome.unreached.len(), "{}", outcome.summary());
+}
+
+#[test]
+#[ignore = "takes most of an hour on two cores"]
+fn full_sweep() {
+    let only: String = setting("ONLY", String::new());
+    let is_wanted = |trial: &Trial| only.split(',').any(|start| trial.to_string().starts_with(start));
+    let is_told = |name: &str| only.is_empty() || only.split(',').any(|start| start.split('/').next() == Some(name));
+    let stories = STORIES.iter().filter(|story| is_told(story.name)).collect();
+    let lanes = setting("LANES", 3 * std::thread::available_parallelism().unwrap().get().min(4));
+    let outcome =
+        sweep::run(stories, lanes, setting("SEED", 1), |trials| trials.into_iter().filter(is_wanted).collect());
+    eprintln!("{}", outcome.summary());
+    assert!(outcome.failures.is_empty());
+    assert!(outcome.passed.len() >= if only.is_empty() { FEWEST_RUNS_OF_A_SWEEP } else { 1 });
+}
