@@ -7,6 +7,7 @@ mod export;
 mod function;
 mod functions;
 mod generate;
+mod limits;
 mod mistakes;
 mod plan;
 mod render;

@@ -6,7 +6,7 @@ use corbel_compose::Segment;
 use serde_json::{Map, Value};
 
 /// Writing to an index fills the list up to it, so a short path could ask for much memory.
-const INDEX_LIMIT: usize = 1024;
+pub(crate) const INDEX_LIMIT: usize = 1024;
 /// Deeper values would overflow the stack of whatever walks them.
 const DEPTH_LIMIT: usize = 100;
 

@@ -8,6 +8,9 @@ use serde_json::Value;
 
 use crate::{Report, Source};
 
+/// Of errors, and of warnings. Each quotes its line, which may be the whole document.
+const MAX_REPORTS: usize = 100;
+
 /// Where a node and its children are in a file.
 pub(crate) struct Layout {
     pub range: Range<usize>,
@@ -79,7 +82,19 @@ impl Document {
     }
 
     pub(crate) fn reports(&self, diagnostics: &[Diagnostic]) -> Vec<Report> {
-        diagnostics.iter().map(|diagnostic| self.report(diagnostic)).collect()
+        let (mut reports, mut counts) = (Vec::new(), [0, 0]);
+        for diagnostic in diagnostics {
+            let count = &mut counts[usize::from(diagnostic.is_error())];
+            *count += 1;
+            reports.extend((*count <= MAX_REPORTS).then(|| self.report(diagnostic)));
+        }
+        let rest = |count: usize, what: &str| {
+            let message = || format!("{} more {what} in this document are not shown", count - MAX_REPORTS);
+            (count > MAX_REPORTS).then(|| self.report(&Diagnostic::error(FieldPath::root(), message())))
+        };
+        reports
+            .extend(rest(counts[0], "warnings").map(Report::into_warning).into_iter().chain(rest(counts[1], "errors")));
+        reports
     }
 
     /// The value at `path` as a document of its own; null if there is none.

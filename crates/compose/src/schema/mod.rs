@@ -22,7 +22,7 @@ pub use self::{
     builtin::{builtin_schema, builtin_scope, builtin_types, object_meta_schema},
     defaults::apply_defaults,
     definition::check_definition,
-    pattern::compile as compile_pattern,
+    pattern::{compile as compile_pattern, compile_within as compile_pattern_within},
     transition::refused_transitions,
 };
 pub(crate) use self::{keywords::JUNCTORS, prune::unknown_field_help};

@@ -1,12 +1,17 @@
 //! A schema's `pattern`, which is written for Go's regular expressions.
 
-use regex::{Error, Regex};
+use regex::{Error, Regex, RegexBuilder};
 
 /// Compiles a pattern so that it matches what it matches in the API server, or says what is wrong with it.
 ///
 /// One that is valid but too large gives `None`, and is left to the API server.
 pub fn compile(pattern: &str) -> Result<Option<Regex>, String> {
-    match Regex::new(&translate(pattern)) {
+    compile_within(pattern, 10 << 20)
+}
+
+/// The same, where too large is more than this many bytes once compiled.
+pub fn compile_within(pattern: &str, bytes: usize) -> Result<Option<Regex>, String> {
+    match RegexBuilder::new(&translate(pattern)).size_limit(bytes).build() {
         Err(Error::Syntax(text)) => Err(text.lines().last().unwrap_or_default().trim_start_matches("error: ").into()),
         compiled => Ok(compiled.ok()),
     }

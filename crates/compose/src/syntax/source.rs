@@ -9,13 +9,15 @@ pub(super) struct Source {
     text: Arc<str>,
     site: Site,
     line_starts: Vec<usize>,
+    /// The line, column and offset of the latest seek. Counting on from there keeps a long line linear.
+    sought: (usize, usize, usize),
     pub(super) cursor: usize,
 }
 
 impl Source {
     pub(super) fn new(text: &str, site: Site) -> Self {
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Self { text: text.into(), site, line_starts, cursor: 0 }
+        Self { text: text.into(), site, line_starts, sought: (1, 1, 0), cursor: 0 }
     }
 
     pub(super) fn site(&self, span: Range<usize>) -> Site {
@@ -33,9 +35,14 @@ impl Source {
 
     /// Moves to a line and a column of characters, both counted from 1.
     pub(super) fn seek(&mut self, line: usize, column: usize) {
-        let start = self.line_starts.get(line.saturating_sub(1)).copied().unwrap_or(self.text.len());
-        let offset = self.text[start..].char_indices().nth(column.saturating_sub(1));
+        let column = column.max(1);
+        let (from, start) = match self.sought {
+            (same, from, start) if same == line && from <= column => (from, start),
+            _ => (1, self.line_starts.get(line.saturating_sub(1)).copied().unwrap_or(self.text.len())),
+        };
+        let offset = self.text[start..].char_indices().nth(column - from);
         self.cursor = offset.map_or(self.text.len(), |(at, _)| start + at);
+        self.sought = (line, column, self.cursor);
     }
 
     /// Moves past the next `token`, and returns where it starts.

@@ -10,7 +10,7 @@ use crate::{
     environment::{ConfigSource, Environment, config_type},
     go,
     merge::{merge, overlay},
-    patch::{Patch, Problem, Side, read_environment_patches},
+    patch::{Budget, Patch, Problem, Side, read_environment_patches},
     pipeline::{Need, Replies, Stop},
     reader::Node,
     step::{ENVIRONMENT, Note, Resource, Secrets, Severity, State},
@@ -90,10 +90,11 @@ impl ResourcesMode {
         mut environment: Value,
         patches: &[Patch],
     ) -> Result<Composed, Stop> {
+        let budget = &Budget::default();
         for patch in patches {
             let applied = match patch.to {
-                Side::Environment => patch.apply(&composite, &mut environment),
-                _ => patch.apply(&environment, &mut composite),
+                Side::Environment => patch.apply(&composite, &mut environment, budget),
+                _ => patch.apply(&environment, &mut composite, budget),
             };
             applied.map_err(|problem| Stop::failed(format!("environment: {problem}")))?;
         }
@@ -102,7 +103,7 @@ impl ResourcesMode {
         for template in &self.templates {
             let existing = observed.resources.get(&template.name);
             let existing_body = existing.map(|existing| &existing.body);
-            let outcome = match render(template, &owner, &mut environment, existing_body) {
+            let outcome = match render(template, &owner, &mut environment, existing_body, budget) {
                 Ok(body) => Outcome::Rendered(body),
                 Err(Problem::Missing(what)) => Outcome::Waiting(what),
                 Err(Problem::Failed(cause)) => Outcome::Failed(cause),
@@ -113,7 +114,7 @@ impl ResourcesMode {
                 // The resource as it will be once it is written.
                 let mut written = existing.cloned().unwrap_or_default();
                 overlay(&mut written.body, body);
-                match feed_back(template, &written, &mut composite, &mut connection_details) {
+                match feed_back(template, &written, &mut composite, &mut connection_details, budget) {
                     Ok(ready) => child.ready = ready && existing.is_some(),
                     Err(cause) => {
                         let note = Note::new(Severity::Warning, format!("resource `{}`: {cause}", template.name));
@@ -145,6 +146,7 @@ fn render(
     composite: &Value,
     environment: &mut Value,
     existing: Option<&Value>,
+    budget: &Budget,
 ) -> Result<Value, Problem> {
     let mut body = template.base.clone().unwrap_or_default();
     // Only a patch can name a resource: a base's name and namespace count for nothing.
@@ -157,9 +159,9 @@ fn render(
     }
     for patch in &template.patches {
         match (patch.from, patch.to) {
-            (Side::Composite, _) => patch.apply(composite, &mut body)?,
-            (Side::Environment, _) => patch.apply(environment, &mut body)?,
-            (_, Side::Environment) => patch.apply(&body, environment)?,
+            (Side::Composite, _) => patch.apply(composite, &mut body, budget)?,
+            (Side::Environment, _) => patch.apply(environment, &mut body, budget)?,
+            (_, Side::Environment) => patch.apply(&body, environment, budget)?,
             _ => {}
         }
     }
@@ -188,9 +190,11 @@ fn feed_back(
     resource: &Resource,
     composite: &mut Value,
     details: &mut Secrets,
+    budget: &Budget,
 ) -> Result<bool, String> {
     template.add_details(resource, details);
     let patches = template.patches.iter().filter(|patch| patch.to == Side::Composite);
-    let problems: Vec<Problem> = patches.filter_map(|patch| patch.apply(&resource.body, composite).err()).collect();
+    let problems: Vec<Problem> =
+        patches.filter_map(|patch| patch.apply(&resource.body, composite, budget).err()).collect();
     problems.first().map_or_else(|| template.is_ready(&resource.body), |problem| Err(problem.to_string()))
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{composite::locate, resource::Resource, tree::name};
 use crate::{
-    patch::{Patch, Side, Transform},
+    patch::{Budget, Patch, Side, Transform},
     path::Path,
     template::{Detail, Template},
 };
@@ -30,7 +30,7 @@ impl StandIn {
         for patch in template.patches.iter().filter(|patch| patch.from == Side::Resource) {
             let is_plain = patch.transforms.is_empty() && patch.sources().len() == 1;
             let wanted = locate(schema, &patch.target.segments).filter(|_| is_plain).map(|(schema, _)| schema);
-            let is_accepted = |fields: &Value| patch.apply(fields, &mut json!({})).is_ok();
+            let is_accepted = |fields: &Value| patch.apply(fields, &mut json!({}), &Budget::default()).is_ok();
             for path in patch.sources() {
                 let text = text_for(resource, path);
                 let typed = example(wanted.unwrap_or(&Value::Null), &text);

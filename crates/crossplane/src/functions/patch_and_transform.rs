@@ -12,7 +12,7 @@ use crate::{
     child::keep_identity,
     environment::with_kind,
     go,
-    patch::{Patch, Problem, Side, Source, read_environment_patches, read_patch},
+    patch::{Budget, Patch, Problem, Side, Source, read_environment_patches, read_patch},
     pipeline::type_of,
     reader::Node,
     step::{ENVIRONMENT, Note, Request, Resource, Response, Severity, Withheld},
@@ -62,18 +62,19 @@ pub(crate) fn read(input: Node<'_>) -> Input {
 pub(super) fn run(input: &Input, request: &Request) -> Result<Response, String> {
     let composite = &request.observed.composite.body;
     let environment = go::as_floats(with_kind(request.context.get(ENVIRONMENT).cloned().unwrap_or_default()));
+    let budget = &Budget::default();
     let mut pass = Pass { request, response: Response::to(request), environment };
     let identity = json!({"apiVersion": composite["apiVersion"], "kind": composite["kind"]});
     crate::merge::overlay(&mut pass.response.desired.composite.body, &identity);
     for patch in &input.environment_patches {
         let applied = match patch.to {
-            Side::Environment => patch.apply(composite, &mut pass.environment),
-            _ => patch.apply(&pass.environment, &mut pass.response.desired.composite.body),
+            Side::Environment => patch.apply(composite, &mut pass.environment, budget),
+            _ => patch.apply(&pass.environment, &mut pass.response.desired.composite.body, budget),
         };
         applied.map_err(|problem| format!("environment: {problem}"))?;
     }
     for template in &input.templates {
-        pass.render(template).map_err(|cause| format!("resource `{}`: {cause}", template.name))?;
+        pass.render(template, budget).map_err(|cause| format!("resource `{}`: {cause}", template.name))?;
     }
     let Pass { mut response, environment, .. } = pass;
     if !composite["spec"]["crossplane"].is_null() && !response.desired.composite.connection_details.0.is_empty() {
@@ -92,7 +93,7 @@ struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    fn render(&mut self, template: &Template) -> Result<(), String> {
+    fn render(&mut self, template: &Template, budget: &Budget) -> Result<(), String> {
         let name = &template.name;
         let earlier = self.response.desired.resources.get(name).map(|earlier| &earlier.body);
         let was_desired = earlier.is_some();
@@ -110,11 +111,11 @@ impl Pass<'_> {
         }
         for patch in &template.patches {
             let applied = match (patch.from, patch.to, observed) {
-                (Side::Composite, ..) => patch.apply(&self.request.observed.composite.body, &mut desired.body),
-                (Side::Environment, ..) => patch.apply(&self.environment, &mut desired.body),
+                (Side::Composite, ..) => patch.apply(&self.request.observed.composite.body, &mut desired.body, budget),
+                (Side::Environment, ..) => patch.apply(&self.environment, &mut desired.body, budget),
                 (.., None) => Ok(()),
-                (_, Side::Environment, Some(observed)) => patch.apply(&observed.body, &mut self.environment),
-                (.., Some(observed)) => patch.apply(&observed.body, &mut self.response.desired.composite.body),
+                (_, Side::Environment, Some(observed)) => patch.apply(&observed.body, &mut self.environment, budget),
+                (.., Some(observed)) => patch.apply(&observed.body, &mut self.response.desired.composite.body, budget),
             };
             let missing = match applied {
                 Ok(()) => continue,
@@ -163,10 +164,11 @@ fn connection_secret(input: &Input, composite: &Value, desired: &Resource) -> Re
     let unpatched = [own, &input.secret].into_iter().find(is_given).unwrap_or(&default);
     let text = |field: &str| unpatched[field].as_str().unwrap_or_default();
     let mut reference = json!({"name": text("name"), "namespace": text("namespace")});
+    let budget = &Budget::default();
     for patch in &input.secret_patches {
         // Whatever the policy, a combination needs its fields; an optional copy may fail in any way.
         let required = patch.required || matches!(patch.source, Source::Combine(..));
-        if let Err(problem) = (Patch { required, ..patch.clone() }).apply(composite, &mut reference)
+        if let Err(problem) = (Patch { required, ..patch.clone() }).apply(composite, &mut reference, budget)
             && required
         {
             return Err(format!("the connection Secret: {problem}"));

@@ -2,6 +2,8 @@
 //!
 //! A JSON number that is held as an integer stands for an `int64`, and one held as a float for a `float64`.
 
+#[cfg(test)]
+mod fuzz;
 mod json;
 mod number;
 mod printf;
@@ -11,8 +13,8 @@ pub(crate) mod yaml;
 
 pub(crate) use json::{to_json, to_pretty_json, to_raw_json};
 pub(crate) use number::{parse_float, parse_integer, parse_quantity};
-pub(crate) use printf::sprintf;
 use printf::{Operand, Shape, format_operands, format_operands_within};
+pub(crate) use printf::{sprintf, sprintf_within};
 use serde_json::Value;
 use text::quote_bytes;
 pub(crate) use text::{decode_base64, lower, upper};

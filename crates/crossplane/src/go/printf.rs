@@ -59,7 +59,12 @@ struct Directive {
 
 /// Formats `arguments` as Go does.
 pub(crate) fn sprintf(format: &str, arguments: &[Value]) -> String {
-    format_operands(format, &arguments.iter().map(Operand::from).collect::<Vec<_>>())
+    sprintf_within(format, arguments, usize::MAX)
+}
+
+/// Gives up soon after the text is longer than `limit`.
+pub(crate) fn sprintf_within(format: &str, arguments: &[Value], limit: usize) -> String {
+    format_operands_within(format, &arguments.iter().map(Operand::from).collect::<Vec<_>>(), limit)
 }
 
 pub(super) fn format_operands(format: &str, arguments: &[Operand]) -> String {

@@ -1,9 +1,12 @@
 //! Patches, which copy a value between a composite, its environment and its resources.
 
+mod budget;
 mod read;
 mod transform;
 
-use corbel_compose::FieldPath;
+pub(crate) use budget::Budget;
+use budget::NODE_BYTES;
+use corbel_compose::{FieldPath, Segment};
 pub(crate) use read::{PatchSets, read_environment_patches, read_patch};
 use serde_json::Value;
 pub(crate) use transform::{Conversion, Pattern, Transform, ValueType};
@@ -11,7 +14,7 @@ pub(crate) use transform::{Conversion, Pattern, Transform, ValueType};
 use crate::{
     go,
     merge::{Merge, merge},
-    path::Path,
+    path::{INDEX_LIMIT, Path},
     reader::Dialect,
 };
 
@@ -73,10 +76,12 @@ impl Patch {
     }
 
     /// Patches `to` from `from`. A missing source that is optional changes nothing.
-    pub(crate) fn apply(&self, from: &Value, to: &mut Value) -> Result<(), Problem> {
+    pub(crate) fn apply(&self, from: &Value, to: &mut Value, budget: &Budget) -> Result<(), Problem> {
         let mut inputs = Vec::new();
         for path in self.sources() {
-            match path.get(from).map_err(|cause| self.failed(&cause))? {
+            let found = path.get(from).map_err(|cause| self.failed(&cause))?;
+            found.map_or(Ok(()), |value| budget.spend_on(value, 0)).map_err(|cause| self.failed(&cause))?;
+            match found {
                 // A function's environment is given its number types as a whole.
                 Some(value) if self.dialect == Dialect::Function && self.from != Side::Environment => {
                     inputs.push(go::as_floats(value.clone()));
@@ -88,14 +93,15 @@ impl Patch {
         }
         let input = match &self.source {
             Source::Field(_) => inputs.pop().unwrap_or_default(),
-            Source::Combine(_, format) => go::sprintf(format, &inputs).into(),
+            Source::Combine(_, format) => transform::format(format, &inputs).map_err(|cause| self.failed(&cause))?,
         };
         let output = self.transforms.iter().enumerate().try_fold(input, |value, (position, transform)| {
             transform
                 .apply(value, self.dialect)
+                .and_then(|value| budget.spend_on(&value, 0).map(|()| value))
                 .map_err(|cause| self.failed(&format!("transforms[{position}]: {cause}")))
         })?;
-        self.write(go::as_whole(output), to).map_err(|cause| self.failed(&cause))?;
+        self.write(go::as_whole(output), to, budget).map_err(|cause| self.failed(&cause))?;
         if self.to == Side::Environment {
             // Crossplane stores a patched object through JSON, which makes integers of its whole floats.
             *to = go::as_whole(to.take());
@@ -103,18 +109,22 @@ impl Patch {
         Ok(())
     }
 
-    fn write(&self, value: Value, to: &mut Value) -> Result<(), String> {
+    fn write(&self, value: Value, to: &mut Value, budget: &Budget) -> Result<(), String> {
         if !self.target.has_wildcard() || matches!(self.source, Source::Combine(..)) {
-            return self.write_at(&self.target, value, to);
+            return self.write_at(&self.target, value, to, budget);
         }
         let targets = self.target.expand(to)?;
         if targets.is_empty() {
             return Err(format!("`{}` matches no field that exists", self.target));
         }
-        targets.iter().try_for_each(|target| self.write_at(target, value.clone(), to))
+        targets.iter().try_for_each(|target| self.write_at(target, value.clone(), to, budget))
     }
 
-    fn write_at(&self, target: &Path, value: Value, to: &mut Value) -> Result<(), String> {
+    fn write_at(&self, target: &Path, value: Value, to: &mut Value, budget: &Budget) -> Result<(), String> {
+        budget.spend_on(&value, target.segments.len())?;
+        // An index fills its list up to there.
+        let filled = |segment: &Segment| if let Segment::Index(index) = segment { INDEX_LIMIT.min(*index) } else { 0 };
+        budget.spend(NODE_BYTES * target.segments.iter().map(filled).sum::<usize>())?;
         let Some(how) = self.merge else { return target.set(to, value) };
         let mut merged = go::as_whole(target.get(to)?.cloned().unwrap_or_default());
         merge(&mut merged, value, how)?;

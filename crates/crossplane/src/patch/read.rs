@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use corbel_compose::{Diagnostic, did_you_mean};
 
-use super::{Conversion, Patch, Pattern, Side, Source, Transform, ValueType};
+use super::{Budget, Conversion, Patch, Pattern, Side, Source, Transform, ValueType};
 use crate::{
     merge::Merge,
     reader::{Dialect, Node},
@@ -24,8 +24,11 @@ const TYPES: [(&str, Side, Side); 8] = [
 const FIELDS: [&str; 7] = ["type", "fromFieldPath", "combine", "toFieldPath", "transforms", "policy", "patchSetName"];
 
 /// Lists of patches that resources include by name.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct PatchSets(BTreeMap<String, Vec<Patch>>);
+pub(crate) struct PatchSets {
+    /// Each with the bytes that it takes to include it.
+    sets: BTreeMap<String, (Vec<Patch>, usize)>,
+    budget: Budget,
+}
 
 impl PatchSets {
     pub(crate) fn read(node: Node<'_>) -> Self {
@@ -35,9 +38,10 @@ impl PatchSets {
                 Some("PatchSet") => patch.at("type").error("a patch set cannot include another"),
                 _ => read_patch(patch),
             });
-            Some((set.at("name").word()?, patches))
+            let weight = set.value.to_string().len() + patches.len() * size_of::<Patch>();
+            Some((set.at("name").word()?, (patches, weight)))
         });
-        Self(sets.into_iter().collect())
+        Self { sets: sets.into_iter().collect(), budget: Budget::default() }
     }
 
     /// A resource's patches, with those of each set in its place.
@@ -49,14 +53,17 @@ impl PatchSets {
             patch.only(&FIELDS);
             let reference = patch.at("patchSetName");
             let name = reference.word()?;
-            if !self.0.contains_key(&name) {
-                let help = did_you_mean(&name, self.0.keys().map(String::as_str));
+            if !self.sets.contains_key(&name) {
+                let help = did_you_mean(&name, self.sets.keys().map(String::as_str));
                 patch.report(Diagnostic {
                     help,
                     ..Diagnostic::error(reference.place(), format!("no patch set is named `{name}`"))
                 });
             }
-            self.0.get(&name).cloned()
+            let (patches, weight) = self.sets.get(&name)?;
+            // Only the first that is too many is reported.
+            self.budget.spend(0).ok()?;
+            self.budget.spend(*weight).map_or_else(|cause| reference.error(cause), |()| Some(patches.clone()))
         });
         lists.concat()
     }

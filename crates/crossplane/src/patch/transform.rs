@@ -5,6 +5,7 @@ use regex::Regex;
 use serde_json::{Map, Value};
 use sha2::Digest;
 
+use super::budget::{TEXT_LIMIT, allow_text};
 use crate::{go, reader::Dialect};
 
 #[derive(Clone, Debug)]
@@ -59,7 +60,7 @@ pub(crate) enum ValueType {
 impl Transform {
     pub(crate) fn apply(&self, input: Value, dialect: Dialect) -> Result<Value, String> {
         let text = || go::to_text(&input);
-        Ok(match self {
+        let output: Value = match self {
             Self::Map(pairs) => {
                 let key = string(&input)?;
                 let known = || pairs.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
@@ -78,7 +79,7 @@ impl Transform {
             Self::ClampMin(limit) if truncated(&input)? < *limit => (*limit).into(),
             Self::ClampMax(limit) if truncated(&input)? > *limit => (*limit).into(),
             Self::ClampMin(_) | Self::ClampMax(_) => input,
-            Self::Format(format) => go::sprintf(format, &[input]).into(),
+            Self::Format(layout) => format(layout, &[input])?,
             Self::Text(conversion) => conversion.apply(&input)?.into(),
             Self::TrimPrefix(prefix) => text().strip_prefix(prefix).map_or_else(text, str::to_owned).into(),
             Self::TrimSuffix(suffix) => text().strip_suffix(suffix).map_or_else(text, str::to_owned).into(),
@@ -90,11 +91,25 @@ impl Transform {
                 }
                 groups.get(*group).map_or("", |found| found.as_str()).into()
             }
-            Self::Join(separator) => join(input.as_array().ok_or_else(|| needs("a list", &input))?, separator, dialect),
-            Self::Replace(search, replacement) => text().replace(search, replacement).into(),
+            Self::Join(separator) => {
+                let items = input.as_array().ok_or_else(|| needs("a list", &input))?;
+                allow_text(items.len().saturating_mul(separator.len()))?;
+                join(items, separator, dialect)
+            }
+            Self::Replace(search, replacement) => {
+                let text = text();
+                allow_text(text.matches(search).count().saturating_mul(replacement.len()))?;
+                text.replace(search, replacement).into()
+            }
             Self::Convert(to, format) => convert(input, *to, format)?,
-        })
+        };
+        allow_text(output.as_str().map_or(0, str::len)).map(|()| output)
     }
+}
+
+pub(super) fn format(layout: &str, arguments: &[Value]) -> Result<Value, String> {
+    let text = go::sprintf_within(layout, arguments, TEXT_LIMIT);
+    allow_text(text.len()).map(|()| text.into())
 }
 
 impl Pattern {

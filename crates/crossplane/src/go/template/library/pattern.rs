@@ -1,5 +1,6 @@
 //! Sprig's regular expressions.
 
+use corbel_compose::schema::{compile_pattern, compile_pattern_within};
 use regex::{Captures, Regex};
 
 use super::{Arguments, Machine, Outcome, Table};
@@ -7,6 +8,9 @@ use crate::go::template::{budget::Budget, value::Value};
 
 /// What compiling a pattern costs, in steps.
 const COMPILE_COST: usize = 5_000;
+/// A pattern that compiles to more bytes than this can take forty times as many, and is kept to the end of the run.
+const SMALL_PATTERN: usize = 256 << 10;
+const LARGE_COMPILE_COST: usize = 40 * COMPILE_COST;
 
 pub(super) const FUNCTIONS: Table = &[
     ("regexMatch", "string string", |a, m| Ok(compile(a, m).is_ok_and(|regex| regex.is_match(a.text(1))).into())),
@@ -34,7 +38,11 @@ fn compile<'a>(arguments: &Arguments, machine: &'a mut Machine) -> Result<&'a Re
     let pattern = arguments.text(0);
     if !machine.patterns.contains_key(pattern) {
         machine.budget.spend(COMPILE_COST)?;
-        let compiled = corbel_compose::schema::compile_pattern(pattern);
+        let mut compiled = compile_pattern_within(pattern, SMALL_PATTERN);
+        if matches!(compiled, Ok(None)) {
+            machine.budget.spend(LARGE_COMPILE_COST)?;
+            compiled = compile_pattern(pattern);
+        }
         let regex = compiled.map_err(|cause| format!("invalid regular expression: {cause}"))?;
         machine.patterns.insert(pattern.to_owned(), regex.ok_or("the regular expression is too large")?);
     }
