@@ -1,15 +1,33 @@
 //! Tests of compiling and rendering, and what they share.
 
 mod expressions;
+mod fuzz;
 mod properties;
 mod resources;
 
 use std::collections::BTreeMap;
 
 use corbel_api::{CompositionSpec, Object, Query, ResourceId};
+use proptest::{
+    prelude::*,
+    sample::select,
+    test_runner::{Config, RngSeed, TestRunner},
+};
 use serde_json::{Value, json};
 
 use crate::{Answers, Inputs, Outcome, Program, Rendering};
+
+/// Runs the same cases each time, unless `PROPTEST_RNG_SEED` asks for others.
+pub(crate) fn seeded(cases: u32) -> TestRunner {
+    let given = Config::default();
+    let rng_seed = if given.rng_seed == RngSeed::Random { RngSeed::Fixed(4) } else { given.rng_seed };
+    TestRunner::new(Config { cases, rng_seed, failure_persistence: None, ..given })
+}
+
+/// Up to `most` of the pieces in a row.
+fn soup(pieces: &'static [&'static str], most: usize) -> impl Strategy<Value = String> {
+    prop::collection::vec(select(pieces), 0..=most).prop_map(|pieces| pieces.concat())
+}
 
 pub(crate) fn yaml(text: &str) -> Value {
     serde_saphyr::from_str(text).unwrap_or_else(|error| panic!("{error}"))

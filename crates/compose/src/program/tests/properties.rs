@@ -1,18 +1,10 @@
 //! What holds for any template and any claim.
 
-use proptest::{
-    prelude::*,
-    sample::select,
-    test_runner::{Config, RngSeed, TestRunner},
-};
+use proptest::{prelude::*, sample::select};
 use serde_json::{Value, json};
 
-use super::{Scene, holding};
+use super::{Scene, holding, seeded};
 use crate::{Diagnostic, Outcome, Program, check, functions};
-
-fn runner(cases: u32) -> TestRunner {
-    TestRunner::new(Config { cases, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::default() })
-}
 
 /// Text that means something to YAML, JSON, Handlebars or the tree forms.
 fn awkward_text() -> impl Strategy<Value = String> {
@@ -56,7 +48,7 @@ fn template_and_result(text: String) -> impl Strategy<Value = (Value, Value)> {
 #[test]
 fn no_claim_value_changes_the_shape_of_the_output() {
     let cases = awkward_text().prop_flat_map(|text| (Just(text.clone()), template_and_result(text)));
-    let result = runner(300).run(&cases, |(text, (template, expected))| {
+    let result = seeded(300).run(&cases, |(text, (template, expected))| {
         let program = Program::compile(&holding(template)).unwrap();
         let scene = Scene::new(json!({"text": text, "list": [text], "map": {&text: text}}));
         prop_assert_eq!(scene.outcome(&program, "it"), Outcome::Rendered(expected));
@@ -107,7 +99,7 @@ fn what_passes_the_check_meets_no_absent_field_and_no_wrong_type() {
         json!({"name": "a", "size": "large", "count": 2, "zones": [], "host": "h"}),
     ];
     let passed = std::cell::Cell::new(0);
-    let result = runner(500).run(&expression(), |expression| {
+    let result = seeded(500).run(&expression(), |expression| {
         let spec = holding(json!({"a": format!("{{{{list {expression}}}}}")}));
         if check(&spec, Some(&definition), &|_| None).iter().any(Diagnostic::is_error) {
             return Ok(());
