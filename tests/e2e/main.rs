@@ -13,6 +13,7 @@ mod faults;
 mod function;
 mod functions;
 mod legacy;
+mod limits;
 mod operations;
 mod pipeline;
 mod postgres;

@@ -35,8 +35,8 @@ pub const RELEASED: &str = "corbel.dev/released";
 pub const CHILD_KINDS: &str = "corbel.dev/child-kinds";
 /// Annotation on a claim: its composition and how it was chosen, which a restore without status would lose.
 pub const BINDING: &str = "corbel.dev/binding";
-/// Annotation on a nested claim: how many claims are above it.
-pub const DEPTH: &str = "corbel.dev/depth";
+/// Annotation on a nested claim: the compositions above it when it was created, each as `NAME*CLAIMS`.
+pub const ANCESTRY: &str = "corbel.dev/ancestry";
 /// Annotation on a claim: the UIDs, separated by commas, of held resources that may be deleted.
 pub const APPROVE_DELETION: &str = "corbel.dev/approve-deletion";
 /// Annotation on a claim: the fields of its other API versions for which this one has no place.

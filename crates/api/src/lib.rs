@@ -3,6 +3,7 @@
 mod claim;
 mod composition;
 mod definition;
+mod depth;
 pub mod keys;
 pub mod naming;
 mod object;
@@ -19,6 +20,7 @@ pub use composition::{
 pub use definition::{
     ClaimDefinition, ClaimDefinitionSpec, Conversion, DefinitionVersion, FieldMove, ScaleSubresource, Scope,
 };
+pub use depth::cut_deep_json;
 pub use object::{GroupKind, NameRef, Object, ObjectKey, TypeRef};
 pub use query::{LabelSelector, Query, Selection};
 pub use rollout::{Admission, Analysis, OnFailure, Period, Phase, RolloutSpec, RolloutStatus, Wave};

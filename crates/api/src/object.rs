@@ -5,9 +5,12 @@ use std::{collections::BTreeMap, fmt, ops::Deref, sync::Arc};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::keys;
+use crate::{Health, cut_deep_json, keys};
+
+/// A field, in memory only, of an object that was not read to its full depth.
+const IS_CUT: &str = "corbel.dev/is-cut";
 
 /// A kind at one API version.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -119,6 +122,23 @@ pub struct NameRef {
 pub struct Object(Arc<Value>);
 
 impl Object {
+    /// Reads what the API server sent. An object that is too deep loses its deepest parts, and says so in
+    /// [`Object::why_unreadable`]: it must still be possible to report on it and to delete it.
+    pub fn from_json(json: &str) -> Option<Self> {
+        let fields = serde_json::from_str::<Map<String, Value>>(json).ok().or_else(|| {
+            let mut fields: Map<String, Value> = serde_json::from_str(&cut_deep_json(json, |_| "null".into())).ok()?;
+            fields.insert(IS_CUT.to_owned(), true.into());
+            Some(fields)
+        });
+        fields.map(|fields| Value::Object(fields).into())
+    }
+
+    /// Why nothing may be composed from this object, if so.
+    pub fn why_unreadable(&self) -> Option<Health> {
+        self.get(IS_CUT)?;
+        Some(Health::stalled("TooDeep", format!("{self:?} has maps and lists nested more than 127 deep")))
+    }
+
     /// The object's API version and kind.
     pub fn type_ref(&self) -> TypeRef {
         TypeRef::new(self["apiVersion"].as_str().unwrap_or_default(), self.kind())

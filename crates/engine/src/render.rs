@@ -64,7 +64,7 @@ impl Rendered {
 
 /// A composition that has passed its check.
 pub(crate) struct Compiled<'a> {
-    document: &'a Document,
+    pub document: &'a Document,
     pub program: Program,
 }
 
@@ -175,8 +175,7 @@ impl Project {
         let active = json!({"metadata": {"deletionTimestamp": null, "annotations": {keys::PAUSED: null}}});
         let is_idle = object.is_paused() || object.is_deleting();
         let active = if is_idle { merged(Value::clone(&object), &active).into() } else { object.clone() };
-        let (plan, warnings) = match Simulation::new(self, &composition.program, installation, &active, world).settle()
-        {
+        let (plan, warnings) = match Simulation::new(self, composition, installation, &active, world).settle() {
             Ok(settled) => settled,
             Err(cause) => return Rendered { errors: vec![refused(&cause)], ..rendered },
         };

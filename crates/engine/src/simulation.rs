@@ -10,7 +10,7 @@ use corbel_compose::{
 use corbel_crossplane::run_pipeline;
 use serde_json::{Value, json};
 
-use crate::Project;
+use crate::{Project, render::Compiled};
 
 /// Each round lets one more layer of resources exist, and each answer one more layer of lookups be asked.
 const MAX_ROUNDS: usize = 2048;
@@ -44,6 +44,7 @@ impl World {
 
 pub(crate) struct Simulation<'a> {
     project: &'a Project,
+    composition: &'a str,
     program: &'a Program,
     installation: &'a str,
     claim: Object,
@@ -55,13 +56,23 @@ pub(crate) struct Simulation<'a> {
 impl<'a> Simulation<'a> {
     pub(crate) fn new(
         project: &'a Project,
-        program: &'a Program,
+        compiled: &'a Compiled<'a>,
         installation: &'a str,
         claim: &'a Object,
         world: &'a World,
     ) -> Self {
         let owner = naming::ClaimRef::of(claim);
-        Self { project, program, installation, claim: claim.clone(), world, owner, children: BTreeMap::new() }
+        let (composition, program) = (compiled.document.object.name(), &compiled.program);
+        Self {
+            project,
+            composition,
+            program,
+            installation,
+            claim: claim.clone(),
+            world,
+            owner,
+            children: BTreeMap::new(),
+        }
     }
 
     /// Plans until nothing more follows from the world. Children that exist accept what is applied to them at once;
@@ -95,6 +106,7 @@ impl<'a> Simulation<'a> {
                 installation: self.installation,
                 claim: &self.claim,
                 definition: self.project.definition(&self.claim.type_ref()),
+                composition: self.composition,
                 program: Ok(self.program),
                 anchor: None,
                 entropy: ENTROPY,

@@ -24,6 +24,7 @@ pub(crate) struct Kind {
     pub(crate) type_ref: TypeRef,
     pub(crate) plural: String,
     pub(crate) namespaced: bool,
+    pub(crate) composes: bool,
 }
 
 #[derive(Deserialize)]
@@ -57,10 +58,15 @@ impl Api {
         self.kind.namespaced
     }
 
+    /// Whether this is a kind of claim or composite, be it Corbel's or Crossplane's.
+    pub fn composes(&self) -> bool {
+        self.kind.composes
+    }
+
     /// The object as it is now.
     pub async fn get(&self, key: &ObjectKey) -> Result<Option<Object>, Error> {
-        match self.send(Method::GET, &self.object_path(key)?, None).await {
-            Ok(object) => Ok(Some(object)),
+        match self.send::<Box<RawValue>>(Method::GET, &self.object_path(key)?, None).await {
+            Ok(json) => Ok(Some(self.parse(json.get()))),
             Err(Error::NotFound(_)) => Ok(None),
             Err(error) => Err(error),
         }
@@ -103,7 +109,10 @@ impl Api {
 
     /// Reads an object that the server sent. Items of a built-in kind's list lack their type.
     pub(crate) fn parse(&self, json: &str) -> Object {
-        let mut fields: serde_json::Map<String, Value> = serde_json::from_str(json).unwrap_or_default();
+        let mut fields = match Object::from_json(json).map(Object::into_value) {
+            Some(Value::Object(fields)) => fields,
+            _ => serde_json::Map::new(),
+        };
         fields.entry("apiVersion").or_insert_with(|| self.type_ref().api_version.as_str().into());
         fields.entry("kind").or_insert_with(|| self.type_ref().kind.as_str().into());
         Value::Object(fields).into()

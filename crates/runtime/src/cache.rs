@@ -1,6 +1,9 @@
 //! A shared, watched copy of one kind.
 
-use std::sync::{Arc, Weak};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, Weak},
+};
 
 use corbel_api::{Object, ObjectKey};
 use parking_lot::Mutex;
@@ -134,7 +137,7 @@ impl Cache {
         contents.listeners.lock().push(Arc::downgrade(&listener));
         let present: Vec<Entry> = contents.store.lock().all().cloned().collect();
         for entry in &present {
-            listener(&contents.change(entry, false));
+            tell(&*listener, &contents.change(entry, false));
         }
         Subscription { _listener: listener }
     }
@@ -195,10 +198,48 @@ impl Contents {
             listeners.iter().filter_map(Weak::upgrade).collect()
         };
         let change = self.change(entry, is_echo);
-        listeners.iter().for_each(|listener| listener(&change));
+        listeners.iter().for_each(|listener| tell(&**listener, &change));
     }
 
     fn change<'a>(&'a self, entry: &'a Entry, is_echo: bool) -> Change<'a> {
         Change { key: &entry.key, is_echo, mark: entry.mark.as_deref(), api: &self.api, text: &entry.text }
+    }
+}
+
+/// A listener that panics on one object must not end the watch of all the others.
+fn tell(listener: &Listener, change: &Change<'_>) {
+    if catch_unwind(AssertUnwindSafe(|| listener(change))).is_err() {
+        tracing::error!(kind = %change.api.type_ref(), object = %change.key, "a listener panicked");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use corbel_api::TypeRef;
+
+    use super::*;
+    use crate::api::Kind;
+
+    #[tokio::test]
+    async fn a_listener_that_panics_misses_only_that_object() {
+        // No request is sent.
+        let client = kube::Client::try_from(kube::Config::new("http://127.0.0.1:1".parse().unwrap())).unwrap();
+        let kind = Kind { type_ref: TypeRef::secret(), plural: String::new(), namespaced: false, composes: false };
+        let api = Api { client, kind: Arc::new(kind) };
+        let contents =
+            Contents { api, filter: Filter::default(), store: Mutex::default(), listeners: Mutex::default() };
+        let seen = Arc::new(Mutex::new(Vec::new()));
+        let listener: Arc<Listener> = Arc::new({
+            let seen = seen.clone();
+            move |change: &Change<'_>| {
+                assert_ne!(change.key.name, "poisoned");
+                seen.lock().push(change.key.name.clone());
+            }
+        });
+        contents.listeners.lock().push(Arc::downgrade(&listener));
+        for name in ["poisoned", "sound"] {
+            contents.take(Event::Changed(&format!(r#"{{"metadata": {{"name": "{name}"}}}}"#)));
+        }
+        assert_eq!(*seen.lock(), ["sound"]);
     }
 }

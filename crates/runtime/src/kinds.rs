@@ -56,7 +56,9 @@ impl Kinds {
         let mut known = self.known.lock();
         for resource in list.resources.into_iter().filter(|resource| !resource.name.contains('/')) {
             let type_ref = TypeRef::new(api_version, resource.kind);
-            let kind = Kind { type_ref: type_ref.clone(), plural: resource.name, namespaced: resource.namespaced };
+            let composes = resource.categories.iter().flatten().any(|name| name == "claim" || name == "composite");
+            let kind =
+                Kind { type_ref: type_ref.clone(), plural: resource.name, namespaced: resource.namespaced, composes };
             known.insert(type_ref, Api { transport: transport.clone(), kind: Arc::new(kind) });
         }
     }

@@ -16,7 +16,7 @@ use crate::support::{Kind, Sandbox, condition, name_of};
 const XRD: Kind = ("apiextensions.crossplane.io/v1", "CompositeResourceDefinition");
 const COMPOSITION: Kind = ("apiextensions.crossplane.io/v1", "Composition");
 const REVISION: Kind = ("apiextensions.crossplane.io/v1", "CompositionRevision");
-const STORE: Kind = ("legacy.example.org/v1", "Store");
+pub(crate) const STORE: Kind = ("legacy.example.org/v1", "Store");
 const XSTORE: Kind = ("legacy.example.org/v1", "XStore");
 const XNETWORK: Kind = ("legacy.example.org/v1", "XNetwork");
 const PART: Kind = ("provider.example.org/v1", "Part");
@@ -26,7 +26,7 @@ const PART_CRD: &str = include_str!("fixtures/part.yaml");
 const STORES: &str = include_str!("fixtures/stores.yaml");
 
 /// A namespace in the shared sandbox, with the API of `stores.yaml`.
-async fn stores() -> Sandbox {
+pub(crate) async fn stores() -> Sandbox {
     let sandbox = Sandbox::shared_with_crossplane_kinds().await;
     install_stores(&sandbox).await;
     sandbox
@@ -47,12 +47,12 @@ fn is_true(object: &Value, condition_type: &str) -> bool {
     condition["status"] == "True" && (seen.is_null() || *seen == object["metadata"]["generation"])
 }
 
-async fn holds(sandbox: &Sandbox, kind: Kind<'_>, name: &str, condition_type: &str) -> Value {
+pub(crate) async fn holds(sandbox: &Sandbox, kind: Kind<'_>, name: &str, condition_type: &str) -> Value {
     sandbox.until(kind, name, &format!("is {condition_type}"), |object| is_true(object, condition_type)).await
 }
 
 /// Applies a claim of size 1 with these further fields, and the Secret that a provider would write for its disk.
-async fn apply_store(sandbox: &Sandbox, name: &str, mut spec: Value) {
+pub(crate) async fn apply_store(sandbox: &Sandbox, name: &str, mut spec: Value) {
     let secret = json!({"password": format!("password of {name}")});
     let metadata = json!({"name": format!("{name}-disk")});
     sandbox
@@ -65,7 +65,7 @@ async fn apply_store(sandbox: &Sandbox, name: &str, mut spec: Value) {
 }
 
 /// Applies a Composition for stores that is named after the namespace.
-async fn apply_composition(sandbox: &Sandbox, mut spec: Value) {
+pub(crate) async fn apply_composition(sandbox: &Sandbox, mut spec: Value) {
     spec["compositeTypeRef"] = json!({"apiVersion": XSTORE.0, "kind": XSTORE.1});
     let metadata = json!({"name": sandbox.namespace});
     sandbox
@@ -74,12 +74,12 @@ async fn apply_composition(sandbox: &Sandbox, mut spec: Value) {
 }
 
 /// The fields by which a claim asks for that Composition.
-fn own_composition(sandbox: &Sandbox) -> Value {
+pub(crate) fn own_composition(sandbox: &Sandbox) -> Value {
     json!({"compositionRef": {"name": sandbox.namespace}})
 }
 
 /// A resource of a Composition: a Part that is ready once it exists.
-fn part(name: &str, for_provider: Value) -> Value {
+pub(crate) fn part(name: &str, for_provider: Value) -> Value {
     let base = json!({"apiVersion": PART.0, "kind": PART.1, "spec": {"forProvider": for_provider}});
     json!({"name": name, "base": base, "readinessChecks": [{"type": "None"}]})
 }
@@ -101,7 +101,13 @@ async fn part_of(sandbox: &Sandbox, claim: &str, resource: &str) -> Value {
     below(sandbox, PART, claim).await.into_iter().find(is_it).unwrap_or_default()
 }
 
-async fn until_part(sandbox: &Sandbox, claim: &str, resource: &str, what: &str, holds: fn(&Value) -> bool) -> Value {
+pub(crate) async fn until_part(
+    sandbox: &Sandbox,
+    claim: &str,
+    resource: &str,
+    what: &str,
+    holds: fn(&Value) -> bool,
+) -> Value {
     sandbox
         .eventually(&format!("{resource} of {claim} {what}"), async || part_of(sandbox, claim, resource).await, holds)
         .await

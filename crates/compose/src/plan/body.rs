@@ -6,16 +6,13 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use corbel_api::{Health, Object, TypeRef, keys, naming};
 use serde_json::{Map, Value, json};
 
-use super::{Address, Claim, children::Child, drift::with_digest, tracking};
+use super::{Address, Ancestry, Claim, children::Child, drift::with_digest, render::Desired, tracking};
 use crate::Resource;
 
 /// The resource name of a claim's connection Secret. No composition can use it.
 pub const CONNECTION_SECRET: &str = "$connection";
 /// The resource name of the Secret that holds the seed of a claim's generated secrets.
 pub const SEED_SECRET: &str = "$seed";
-
-/// Stops a composition that composes itself.
-const DEPTH_LIMIT: u32 = 8;
 
 /// Whether a kind is one of Corbel's managed resources.
 pub fn is_managed_kind(kind: &TypeRef) -> bool {
@@ -35,10 +32,11 @@ pub fn holds_data(kind: &TypeRef) -> bool {
 /// The body to send for a rendered resource: placed, marked, and with all that its deletion will need.
 pub(super) fn complete(
     claim: &Claim<'_>,
-    resource: &Resource,
+    desired: &Desired<'_>,
     rendered: &Value,
     address: &Address,
 ) -> Result<Value, Health> {
+    let resource = &desired.resource;
     let failed = |message: String| Health::stalled("RenderFailed", message);
     let mut body = rendered.as_object().cloned().ok_or_else(|| failed("the template is not an object".to_owned()))?;
     body.remove("status");
@@ -59,7 +57,7 @@ pub(super) fn complete(
     labels.retain(|label, _| label != keys::SHARD && label != keys::ACTIVE_SHARD);
     labels.insert(keys::CLAIM_ID.to_owned(), json!(claim.id));
     labels.insert(keys::CLAIM_NAME.to_owned(), json!(naming::label_value(&claim.owner.key.name)));
-    annotate(claim, resource, is_nested, map_at(metadata, "annotations").map_err(failed)?)?;
+    annotate(claim, resource, ancestry(claim, desired)?, map_at(metadata, "annotations").map_err(failed)?);
 
     // Owners and finalizers stay out of the digest, because deletion changes them.
     let mut body = with_digest(Value::Object(body));
@@ -73,20 +71,20 @@ pub(super) fn complete(
     Ok(body)
 }
 
-fn annotate(
-    claim: &Claim<'_>,
-    resource: &Resource,
-    is_nested: bool,
-    annotations: &mut Map<String, Value>,
-) -> Result<(), Health> {
+/// A child keeps the ancestry that it was created with, so that a new sibling does not rewrite it.
+fn ancestry(claim: &Claim<'_>, desired: &Desired<'_>) -> Result<Option<String>, Health> {
+    let below = || Ancestry::below(claim.pass.claim, claim.pass.composition, desired.nested).map(|it| it.to_string());
+    let (facts, kind) = (claim.pass.facts, &desired.resource.type_ref);
+    match desired.child.map(|child| child.object.annotation(keys::ANCESTRY)) {
+        Some(Some(kept)) => Ok(Some(kept.to_owned())),
+        Some(None) => Ok(facts.is_claim(kind).then(below).and_then(Result::ok)),
+        None => facts.composes(kind).then(below).transpose(),
+    }
+}
+
+fn annotate(claim: &Claim<'_>, resource: &Resource, ancestry: Option<String>, annotations: &mut Map<String, Value>) {
     let mut depends_on: BTreeSet<&str> = resource.depends_on.iter().map(String::as_str).collect();
     depends_on.extend(resource.uses_seed.then_some(SEED_SECRET));
-    let depth =
-        claim.pass.claim.annotation(keys::DEPTH).and_then(|depth| depth.parse::<u32>().ok()).unwrap_or_default();
-    if is_nested && depth >= DEPTH_LIMIT {
-        let message = format!("claims are nested more than {DEPTH_LIMIT} deep; does a composition compose itself?");
-        return Err(Health::stalled("NestedTooDeeply", message));
-    }
     let stateful = resource.stateful.or(holds_data(&resource.type_ref).then_some(true));
     let ours = [
         (keys::CLAIM, Some(claim.owner.to_string())),
@@ -94,7 +92,7 @@ fn annotate(
         (keys::RESOURCE_KEY, resource.id.key.clone()),
         (keys::STATEFUL, stateful.map(|stateful| stateful.to_string())),
         (keys::DEPENDS_ON, (!depends_on.is_empty()).then(|| json!(depends_on).to_string())),
-        (keys::DEPTH, is_nested.then(|| (depth + 1).to_string())),
+        (keys::ANCESTRY, ancestry),
         // A template may copy its claim's annotations, but these describe that claim alone.
         (keys::APPLIED, None),
         (keys::RELEASED, None),
@@ -108,7 +106,6 @@ fn annotate(
             None => annotations.remove(key),
         };
     }
-    Ok(())
 }
 
 /// The garbage collector deletes an object as soon as its last owner is marked, in no order. With the anchor as a

@@ -132,7 +132,7 @@ impl Step<'_> {
             (Outcome::Waiting(what), _) => return Ok(Verdict::Waiting(what.clone())),
             _ => return Ok(Verdict::Waiting("its name".to_owned())),
         };
-        let body = match body::complete(self.claim, resource, rendered, address) {
+        let body = match body::complete(self.claim, desired, rendered, address) {
             Ok(body) => body,
             Err(health) => return Ok(Verdict::Failed(health)),
         };

@@ -1,6 +1,10 @@
 //! What the planner asks for, and the answers.
 
-use std::{cmp::Ordering, collections::BTreeMap, fmt};
+use std::{
+    cmp::Ordering,
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use corbel_api::{Health, InventoryEntry, Object, ObjectKey, Query, TypeRef};
 
@@ -25,6 +29,8 @@ pub enum Need {
 pub struct Facts {
     /// Answers to [`Need::Kind`].
     pub kinds: BTreeMap<TypeRef, KindFacts>,
+    /// Those of `kinds` whose objects are composed in turn, by Corbel or by Crossplane.
+    pub composing: BTreeSet<TypeRef>,
     /// Answers to [`Need::Objects`].
     pub answers: Answers,
     /// Answers to [`Need::Live`].
@@ -59,6 +65,11 @@ impl Facts {
             Some(object) => Ok(object.as_ref()),
             None => Err(Halt::Needs(vec![Need::Live(address)])),
         }
+    }
+
+    /// Whether objects of this kind have children of their own.
+    pub fn composes(&self, type_ref: &TypeRef) -> bool {
+        self.is_claim(type_ref) || self.composing.contains(type_ref)
     }
 
     pub(super) fn is_claim(&self, type_ref: &TypeRef) -> bool {

@@ -3,6 +3,7 @@
 //! A caller answers the planner's [`Need`]s in [`Facts`] until it gets a [`Plan`], carries the plan out, and plans
 //! again. A plan without actions is final, and its status is true.
 
+mod ancestry;
 mod body;
 mod children;
 mod converge;
@@ -27,6 +28,7 @@ use corbel_api::{
 };
 use serde_json::{Map, Value};
 
+pub use ancestry::Ancestry;
 pub use body::{
     CONNECTION_SECRET, SEED_SECRET, encode_string_data, holds_data, is_managed_kind, release_patch,
     without_secret_values,
@@ -49,6 +51,8 @@ pub struct Pass<'a> {
     pub claim: &'a Object,
     /// The claim's definition, if it is known.
     pub definition: Option<&'a ClaimDefinitionSpec>,
+    /// The name of the claim's composition; empty if it is not known.
+    pub composition: &'a str,
     /// The revision in force, or why there is none. Deletion works without one.
     pub program: Result<&'a Program, &'a Health>,
     /// The claim's Namespace, or `kube-system` for a cluster-scoped claim. Children get a second owner reference to
@@ -124,6 +128,8 @@ pub enum Write {
 
 /// Plans the next step for one claim, or says what must be known first.
 pub fn plan(pass: &Pass<'_>) -> Result<Plan, Vec<Need>> {
+    let unreadable = pass.claim.why_unreadable();
+    let pass = &Pass { program: unreadable.as_ref().map_or(pass.program, Err), ..*pass };
     let stored = ClaimStatus::of(pass.claim);
     if pass.claim.is_paused() {
         return Ok(Plan::unchanged(&stored, Health::Paused));

@@ -23,6 +23,8 @@ pub(super) struct Desired<'a> {
     pub(super) child: Option<&'a Child>,
     /// Why a resource that rendered may not be written.
     pub(super) objection: Option<Health>,
+    /// How many of the claim's resources have children of their own.
+    pub(super) nested: usize,
 }
 
 pub(super) struct DesiredState<'a> {
@@ -76,10 +78,10 @@ pub(super) fn desired_state<'a>(
     });
     let connection = connection_secret(claim, rendering.connection_details);
     let resources = seed.into_iter().chain(rendering.resources).chain(connection);
-    let mut resources: Vec<Desired<'a>> = resources
-        .filter(|resource| resource.outcome != Outcome::LeftOut)
-        .map(|resource| placer.place(resource))
-        .collect();
+    let resources: Vec<Resource> = resources.filter(|resource| resource.outcome != Outcome::LeftOut).collect();
+    let nested = resources.iter().filter(|resource| claim.pass.facts.composes(&resource.type_ref)).count();
+    let mut resources: Vec<Desired<'a>> =
+        resources.into_iter().map(|resource| placer.place(resource, nested)).collect();
     object_to_duplicates(&mut resources);
     Ok(DesiredState { resources, status: view.status(rendering.status), unready })
 }
@@ -217,7 +219,7 @@ impl<'a, 'c> Placer<'a, 'c> {
         self.claim.owner.child_name(self.claim.pass.installation, &id)
     }
 
-    fn place(&self, mut resource: Resource) -> Desired<'c> {
+    fn place(&self, mut resource: Resource, nested: usize) -> Desired<'c> {
         let placed = match &resource.outcome {
             Outcome::Rendered(body) => self.address_of(&resource, &body["metadata"]).map(Some),
             _ => Ok(self.expected_address(&resource)),
@@ -230,7 +232,7 @@ impl<'a, 'c> Placer<'a, 'c> {
         if let Some(address) = &address {
             self.name_connection_secret(&mut resource, address, child);
         }
-        Desired { resource, address, child, objection }
+        Desired { resource, address, child, objection, nested }
     }
 
     /// The child of a resource that did not render. One that has none yet is named ahead where its template cannot

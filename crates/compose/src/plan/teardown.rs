@@ -158,7 +158,7 @@ fn pass_on_edits(claim: &Claim<'_>, children: &Children, report: &mut Report) ->
     };
     for desired in state.resources.iter().filter(|desired| desired.objection.is_none()) {
         let (Outcome::Rendered(rendered), Some(child)) = (&desired.resource.outcome, desired.child) else { continue };
-        let Ok(mut body) = body::complete(claim, &desired.resource, rendered, &child.address) else { continue };
+        let Ok(mut body) = body::complete(claim, desired, rendered, &child.address) else { continue };
         if takes_edits(child) && drift::is_outdated(&body, &child.object) {
             // An object that is being deleted takes no new finalizer.
             if let Some(finalizers) = body["metadata"]["finalizers"].as_array_mut() {

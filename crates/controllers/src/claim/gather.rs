@@ -25,6 +25,7 @@ impl Pass<'_> {
                 installation: self.controller.platform.runtime.installation_id(),
                 claim: &self.claim,
                 definition: Some(&self.controller.served.definition),
+                composition: self.composition.as_ref().map_or("", |resolved| resolved.binding.composition.as_str()),
                 program: unreadable.as_ref().map_or(program, Err),
                 anchor: Some(&self.anchor),
                 entropy: &entropy,

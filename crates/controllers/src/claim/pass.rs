@@ -109,7 +109,7 @@ impl Mode for Pass<'_> {
         let is_stale = reads_status && !own_status(&seen).eq(own_status(&self.claim));
         let rest = self.conclude_steps().map_or(Next::Idle, Next::After);
         let lacks_revision = self.composition.as_ref().is_err_and(|health| health.cause().0 == "RevisionNotFound");
-        Ok(if plan.needs_retry || lacks_revision || is_stale { Next::Backoff } else { rest })
+        Ok(if plan.needs_retry || lacks_revision || is_stale { self.work.retry() } else { rest })
     }
 
     async fn report(&mut self, health: Health) -> Result<(), Error> {

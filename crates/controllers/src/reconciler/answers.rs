@@ -15,6 +15,9 @@ impl Work<'_> {
                 self.facts.kinds.insert(kind, facts);
             }
             Need::Objects(query) => match self.runtime.read(&query, &self.waker).await {
+                Ok(found) if let Some(health) = found.iter().find_map(Object::why_unreadable) => {
+                    return Ok(Some(health));
+                }
                 Ok(found) => drop(self.facts.answers.insert(query, found)),
                 Err(error @ Error::Unavailable(_)) => return Err(error),
                 Err(error) => return Ok(Some(error.health().map_message(|cause| format!("reading {query}: {cause}")))),
@@ -29,13 +32,16 @@ impl Work<'_> {
         Ok(None)
     }
 
-    async fn kind_facts(&self, kind: &TypeRef, family: &impl Family) -> Result<KindFacts, Error> {
+    async fn kind_facts(&mut self, kind: &TypeRef, family: &impl Family) -> Result<KindFacts, Error> {
         match self.children.cache(kind).await {
-            Ok(cache) => Ok(KindFacts::Served {
-                namespaced: cache.api().is_namespaced(),
-                is_claim: family.is_nested(cache.api()),
-                children: family.children(&cache),
-            }),
+            Ok(cache) => {
+                self.facts.composing.extend(cache.api().composes().then(|| kind.clone()));
+                Ok(KindFacts::Served {
+                    namespaced: cache.api().is_namespaced(),
+                    is_claim: family.is_nested(cache.api()),
+                    children: family.children(&cache),
+                })
+            }
             Err(Error::NotServed(_) | Error::Invalid(_)) => Ok(KindFacts::NotServed),
             Err(error @ Error::Forbidden(_)) => Ok(KindFacts::Unreadable(error.health())),
             Err(error) => Err(error),

@@ -3,11 +3,12 @@
 //! How children are named, marked and recorded is a [`Mode`]: Corbel's own, or Crossplane's.
 
 mod answers;
+mod pace;
 mod steps;
 mod watches;
 mod writes;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use corbel_api::{Health, Object};
 use corbel_compose::{Action, Address, Facts};
@@ -79,6 +80,8 @@ pub(crate) struct Work<'a> {
     written: Vec<Action>,
     /// The resource version that the latest write to each child returned.
     pub(crate) versions: BTreeMap<Address, String>,
+    /// When the first child whose writes are slowed may be written again.
+    pause: Option<Duration>,
 }
 
 impl<'a> Work<'a> {
@@ -91,7 +94,13 @@ impl<'a> Work<'a> {
             author: None,
             written: Vec::new(),
             versions: BTreeMap::new(),
+            pause: None,
         }
+    }
+
+    /// What follows a pass that could not write all that it wanted to.
+    pub(crate) fn retry(&self) -> Next {
+        self.pause.map_or(Next::Backoff, Next::After)
     }
 }
 

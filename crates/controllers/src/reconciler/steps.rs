@@ -72,6 +72,9 @@ impl Work<'_> {
     ) -> Result<Option<Health>, Error> {
         match need {
             Need::Objects(query) => match self.required_objects(&query, steps).await {
+                Ok(found) if let Some(health) = found.iter().find_map(Object::why_unreadable) => {
+                    return Ok(Some(health));
+                }
                 Ok(found) => drop(steps.replies.objects.insert(query, found)),
                 Err(error @ Error::Unavailable(_)) => return Err(error),
                 Err(error) => return Ok(Some(error.health().map_message(|cause| format!("reading {query}: {cause}")))),

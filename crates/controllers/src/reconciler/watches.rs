@@ -6,10 +6,13 @@ use corbel_api::TypeRef;
 use corbel_runtime::{Cache, Change, Error, Runtime, Subscription};
 use parking_lot::Mutex;
 
+use super::pace::Pace;
+
 pub(crate) struct ChildWatches {
     runtime: Runtime,
     /// The label that every child has.
     pub(super) mark: &'static str,
+    pub(super) pace: Pace,
     route: Arc<dyn Fn(&Change<'_>) + Send + Sync>,
     watches: Mutex<HashMap<TypeRef, (Cache, Subscription)>>,
 }
@@ -27,7 +30,7 @@ impl ChildWatches {
                 route(change);
             }
         });
-        Self { runtime, mark, route, watches: Mutex::default() }
+        Self { runtime, mark, pace: Pace::default(), route, watches: Mutex::default() }
     }
 
     /// The synced cache of all marked objects of a kind, which every controller with this mark shares.

@@ -5,13 +5,15 @@ use corbel_compose::{Action, Write};
 use corbel_runtime::{Error, Severity, metrics};
 use futures::{StreamExt, stream};
 
-use super::Work;
+use super::{Work, pace::Pause};
 
 const WRITES_AT_ONCE: usize = 8;
 
 impl Work<'_> {
     /// Sends independent writes side by side, and notes each result for the next plan.
-    pub(crate) async fn carry_out(&mut self, owner: &Object, actions: Vec<Action>) -> Result<(), Error> {
+    pub(crate) async fn carry_out(&mut self, owner: &Object, mut actions: Vec<Action>) -> Result<(), Error> {
+        let pace = &self.children.pace;
+        actions.retain(|action| self.may_go_on(action, pace.before(owner, action)));
         let (repeated, actions): (Vec<Action>, Vec<Action>) =
             actions.into_iter().partition(|action| self.repeats(action));
         for Action { address, .. } in repeated {
@@ -22,12 +24,21 @@ impl Work<'_> {
         let results: Vec<Result<Option<Object>, Error>> = stream::iter(writes).buffered(WRITES_AT_ONCE).collect().await;
         for (action, result) in actions.iter().zip(results) {
             if result.is_ok() {
+                self.may_go_on(action, pace.after(owner, action));
                 self.announce(owner, action).await;
             }
             self.note(action, result).await?;
         }
         self.written = actions;
         Ok(())
+    }
+
+    /// A pause shows on the owner as a refused write does.
+    fn may_go_on(&mut self, action: &Action, pause: Option<Pause>) -> bool {
+        let Some(Pause { health, length }) = pause else { return true };
+        self.facts.refused.insert(action.address.clone(), health);
+        self.pause = Some(self.pause.map_or(length, |earlier| earlier.min(length)));
+        false
     }
 
     fn repeats(&self, action: &Action) -> bool {

@@ -1,6 +1,7 @@
 //! The conversion webhook. It needs only the CRDs and one Secret, so any replica can serve it.
 
 mod certificates;
+mod deep;
 mod review;
 
 use std::{

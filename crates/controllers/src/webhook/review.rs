@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
+use super::deep::SetAside;
 use crate::crd_type;
 
 /// A review can hold a whole list of claims.
@@ -34,7 +35,8 @@ impl Reviewer {
     pub(super) async fn answer(&self, request: Request<Incoming>) -> Response<String> {
         let crd = ObjectKey::new(None, request.uri().path().trim_start_matches('/'));
         let body = Limited::new(request.into_body(), REQUEST_LIMIT).collect().await;
-        let Some(review) = body.ok().and_then(|body| serde_json::from_slice::<Value>(&body.to_bytes()).ok()) else {
+        let body = body.map(|body| body.to_bytes()).unwrap_or_default();
+        let Some((review, deep)) = str::from_utf8(&body).ok().and_then(SetAside::read) else {
             let mut refusal = Response::new("the body is not a ConversionReview".to_owned());
             *refusal.status_mut() = StatusCode::BAD_REQUEST;
             return refusal;
@@ -45,7 +47,7 @@ impl Reviewer {
             Err(cause) => json!({"uid": request["uid"], "result": {"status": "Failure", "message": cause}}),
         };
         let review = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview", "response": response});
-        let mut reply = Response::new(review.to_string());
+        let mut reply = Response::new(deep.write(&review));
         reply.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"));
         reply
     }

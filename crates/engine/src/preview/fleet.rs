@@ -7,7 +7,7 @@ use std::{
 };
 
 use corbel_api::{
-    API_VERSION, ClaimDefinitionSpec, ClaimSpec, CompositionSpec, Health, Object, ObjectKey, Query, TypeRef, keys,
+    API_VERSION, ClaimDefinitionSpec, ClaimSpec, CompositionSpec, Health, Object, ObjectKey, Query, TypeRef,
     naming::ClaimRef,
 };
 use corbel_compose::{Address, Binding, Candidate, Converter, Diagnostic, Program, SchemaEdit, schema, select};
@@ -110,7 +110,7 @@ impl<'a> Comparison<'a> {
 }
 
 fn depth_of(claim: &Object) -> u32 {
-    claim.annotation(keys::DEPTH).and_then(|depth| depth.parse().ok()).unwrap_or_default()
+    corbel_compose::Ancestry::of(claim).depth() as u32
 }
 
 impl<'a> Fleet<'a> {

@@ -109,6 +109,7 @@ impl<'a> Forecast<'a> {
                 installation: self.comparison.setting.installation.unwrap_or(&made_up),
                 claim: self.claim,
                 definition: self.project.definition(&self.claim.type_ref()),
+                composition: self.claim["status"]["composition"].as_str().unwrap_or_default(),
                 program: self.program,
                 anchor: None,
                 entropy: &made_up,

@@ -18,6 +18,9 @@ use crate::{
 
 impl Pass<'_> {
     pub(super) async fn gather_and_plan(&mut self) -> Result<Plan, Error> {
+        if let Some(health) = self.object.why_unreadable().filter(|_| !self.object.is_deleting()) {
+            return Ok(Plan::blocked(health));
+        }
         // Children change with each round of writes; what belongs to others is read once a pass.
         self.work.facts.kinds.clear();
         let (platform, definition) = (&*self.controller.platform, &self.controller.served.definition);

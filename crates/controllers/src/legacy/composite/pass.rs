@@ -89,7 +89,7 @@ impl Mode for Pass<'_> {
         }
         // Backing off keeps a composition that never writes the same twice, such as the time, from spinning.
         if plan.needs_retry || (self.has_moved && self.side.role == Role::Composite) {
-            return Ok(Next::Backoff);
+            return Ok(self.work.retry());
         }
         let expiry: Option<Duration> = self.steps.as_ref().and_then(|steps| steps.expiry);
         Ok(plan.ttl.into_iter().chain(expiry).min().map_or(Next::Idle, Next::After))

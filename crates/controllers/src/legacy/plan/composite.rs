@@ -46,7 +46,7 @@ pub(in crate::legacy) fn plan(
     };
     let rendered = composed.resources.iter().filter(|child| matches!(child.outcome, Outcome::Rendered(_)));
     children::require_kinds(subject, rendered.map(|child| &child.type_ref))?;
-    converge::plan(subject, composition, &referenced, &named, composed)
+    converge::plan(subject, selected, &referenced, &named, composed)
 }
 
 /// The composite with all that it gets before it is composed.

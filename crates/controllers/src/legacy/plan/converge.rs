@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use corbel_api::{Health, Object, TypeRef, keys as own_keys};
-use corbel_compose::{Address, KindFacts, Manner, Outcome, encode_string_data, readiness, without_secret_values};
+use corbel_compose::{Address, Ancestry, Manner, Outcome, encode_string_data, readiness, without_secret_values};
 use corbel_crossplane::{Child, Composed, Composition, shared_status};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -17,24 +17,28 @@ use super::{
     prune::{self, Dropped},
     secret,
 };
+use crate::legacy::selection::Selected;
 
-/// Stops a composition that composes itself.
-const DEPTH_LIMIT: u32 = 8;
 const UNREADY_NAMED: usize = 3;
 
 pub(super) fn plan<'a>(
     subject: Subject<'a>,
-    composition: &'a Composition,
+    selected: &'a Selected,
     referenced: &'a [Referenced<'a>],
     named: &'a Named<'a>,
     composed: Composed,
 ) -> Result<Plan, Halt> {
-    Step { subject, composition, referenced, named, plan: Plan::default(), trouble: None }.converge(composed)
+    let nested = composed.resources.iter().filter(|child| subject.facts.composes(&child.type_ref)).count();
+    let ancestry = Ancestry::below(subject.object, &selected.composition_name, nested);
+    let composition = &*selected.composition;
+    Step { subject, composition, ancestry, referenced, named, plan: Plan::default(), trouble: None }.converge(composed)
 }
 
 struct Step<'a> {
     subject: Subject<'a>,
     composition: &'a Composition,
+    /// That of a new nested composite or claim, or why there may be none.
+    ancestry: Result<Ancestry<'a>, Health>,
     referenced: &'a [Referenced<'a>],
     named: &'a Named<'a>,
     plan: Plan,
@@ -163,17 +167,14 @@ impl Step<'_> {
         if let Some(fields) = body.as_object_mut().filter(|_| address.type_ref == TypeRef::secret()) {
             encode_string_data(fields).map_err(|cause| Health::stalled("RenderFailed", cause))?;
         }
-        if matches!(self.subject.facts.kinds.get(&address.type_ref), Some(KindFacts::Served { is_claim: true, .. })) {
-            let depth_of = |object: &Object| object.annotation(own_keys::DEPTH)?.parse::<u32>().ok();
-            let depth = current
-                .map_or_else(|| Some(depth_of(self.subject.object).unwrap_or_default().saturating_add(1)), depth_of);
-            if depth > Some(DEPTH_LIMIT) {
-                let message = format!("composites are nested more than {DEPTH_LIMIT} deep; does one compose itself?");
-                return Err(Health::stalled("NestedTooDeeply", message));
-            }
+        if self.subject.facts.composes(&address.type_ref) {
+            let ancestry = match current {
+                Some(current) => current.annotation(own_keys::ANCESTRY).map(str::to_owned),
+                None => Some(self.ancestry.as_ref().map_err(Health::clone)?.to_string()),
+            };
             let annotations = &mut body["metadata"]["annotations"];
-            if let Some(depth) = depth.filter(|_| annotations.is_object() || annotations.is_null()) {
-                annotations[own_keys::DEPTH] = depth.to_string().into();
+            if let Some(ancestry) = ancestry.filter(|_| annotations.is_object() || annotations.is_null()) {
+                annotations[own_keys::ANCESTRY] = ancestry.into();
             }
         }
         Ok(body)
