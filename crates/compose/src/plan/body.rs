@@ -167,15 +167,23 @@ pub(super) fn deletion_patch(child: &Child) -> Option<Value> {
 }
 
 /// The merge patch that clears what a release or an earlier claim of this name left behind, if anything.
-pub(super) fn adoption_patch(claim: &Claim<'_>, child: &Object) -> Option<Value> {
+///
+/// It brings back the guard that `body` has: a child that is neither released nor guarded deprovisions when deleted.
+pub(super) fn adoption_patch(claim: &Claim<'_>, child: &Object, body: &Value) -> Option<Value> {
     let is_stale = |reference: &Value| {
         [Some(claim.pass.claim), claim.pass.anchor].into_iter().flatten().any(|owner| {
             reference["kind"] == owner.kind() && reference["name"] == owner.name() && reference["uid"] != owner.uid()
         })
     };
     let owners: Vec<&Value> = child.owner_references().iter().filter(|owner| !is_stale(owner)).collect();
-    (child.is_released() || owners.len() < child.owner_references().len())
-        .then(|| json!({"metadata": {"annotations": {keys::RELEASED: null}, "ownerReferences": owners}}))
+    (child.is_released() || owners.len() < child.owner_references().len()).then(|| {
+        let mut patch = json!({"metadata": {"annotations": {keys::RELEASED: null}, "ownerReferences": owners}});
+        let mut wanted = body["metadata"]["finalizers"].as_array().into_iter().flatten();
+        if wanted.any(|name| name == keys::COMPOSED_FINALIZER) && !child.has_finalizer(keys::COMPOSED_FINALIZER) {
+            patch["metadata"]["finalizers"] = child.finalizers().chain([keys::COMPOSED_FINALIZER]).collect();
+        }
+        patch
+    })
 }
 
 fn other_finalizers(child: &Object) -> Vec<&str> {

@@ -183,7 +183,7 @@ impl Step<'_> {
 
     fn update(&mut self, desired: &Desired<'_>, child: &Child, address: &Address, body: Value) -> Verdict {
         let current = child.object.clone();
-        let write = if let Some(patch) = body::adoption_patch(self.claim, &current) {
+        let write = if let Some(patch) = body::adoption_patch(self.claim, &current, &body) {
             Write::Adopt(current, patch)
         } else if let Some(write) = drift::reclaim(&body, &current) {
             write

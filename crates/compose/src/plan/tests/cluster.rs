@@ -67,8 +67,8 @@ impl Cluster {
     /// The finalizer stays: without it a deletion is one by force, which promises nothing.
     pub(super) fn replace_claim(&mut self) {
         self.edit_claim(|claim| {
-            // Losing both records between two passes is a documented limit.
-            if !claim["status"].is_null() {
+            // Losing both records before a pass has rendered is a documented limit.
+            if !claim["status"]["resources"].is_null() {
                 claim["metadata"]["annotations"] = json!({});
             }
         });
