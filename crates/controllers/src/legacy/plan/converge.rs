@@ -235,6 +235,12 @@ impl Step<'_> {
             Health::Retrying { message, .. } | Health::Stalled { message, .. } => {
                 Some(format!("{}: {message}", child.name))
             }
+            // A nested composite gives its own deepest cause in the same way, and stays Synced.
+            Health::Progressing { message, .. }
+                if self.subject.facts.composes(&child.type_ref) && message.ends_with(')') =>
+            {
+                Some(format!("{}: {message}", child.name))
+            }
             _ => None,
         });
         let cause = own_trouble.or_else(|| Some(self.trouble.as_ref()?.cause().1.to_owned()));
