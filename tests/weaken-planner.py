@@ -1,0 +1,80 @@
+#!/usr/bin/env python3
+"""Shows that the planner's model test can fail: removes one safeguard at a time, and expects a broken promise.
+
+The planner's files are edited for one build and then put back. Each edit is switched on by a variable.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PLANNER = ROOT / "crates/compose/src/plan"
+TEST = "no_data_lost_exactly_once_only_what_is_ours_and_deletion_finishes"
+
+# The safeguard, its file, its expression, and what stands there without it.
+SAFEGUARDS = [
+    ("hold a dropped stateful resource", "converge.rs", "dropped.stateful", "false"),
+    ("prune only after a whole pass", "converge.rs", "self.is_complete && self.report.actions.is_empty()", "true"),
+    ("replace nothing while data is held", "converge.rs", "self.held.filter(|_| would_replace)", "None"),
+    ("see a terminating namespace afresh", "converge.rs", "child.object.is_deleting() && child.is_guarded()", "false"),
+    ("honour Orphan", "teardown.rs", "policy == Some(DeletionPolicy::Orphan)", "false"),
+    ("release what is held", "teardown.rs", "entry.state == ResourceState::Held", "false"),
+    ("release when the CRD goes", "teardown.rs", "is_kind_being_deleted(claim, children)?", "false"),
+    ("release what the data needs", "teardown.rs", "needed.contains(child.id.name.as_str())", "false"),
+    ("delete in order", "teardown.rs", "dependents.0.get(child.id.name.as_str())", "None"),
+    ("look for children that no cache shows", "teardown.rs", "children.confirm_absent(claim, |_| false)", "Ok(())"),
+    ("leave strangers alone", "children.rs", "is_ours(claim, address, object)", "true"),
+    ("guard managed resources", "body.rs", "is_managed_kind(&resource.type_ref)", "false"),
+    ("guard what is adopted", "body.rs", "!child.has_finalizer(keys::COMPOSED_FINALIZER)", "false"),
+    ("give children a second owner", "body.rs", "vec![controller, reference(anchor)]", "vec![controller]"),
+    ("derive names from no UID", "render.rs", "self.claim.pass.installation", "self.claim.pass.claim.uid()"),
+]
+
+
+def build():
+    """Returns the test binary. With the binary's package selected, the dependencies are those of the workspace."""
+    sources = {file: (PLANNER / file).read_text() for _, file, _, _ in SAFEGUARDS}
+    try:
+        for name, file, expression, without in SAFEGUARDS:
+            text = (PLANNER / file).read_text()
+            if text.count(expression) != 1:
+                sys.exit(f"{file} does not have `{expression}` exactly once")
+            is_off = f'std::env::var("WITHOUT").is_ok_and(|name| name == "{name}")'
+            switch = f"(if {is_off} {{ {without} }} else {{ {expression} }})"
+            (PLANNER / file).write_text(text.replace(expression, switch))
+        command = "cargo test --locked -p corbel -p corbel-compose --lib --no-run --message-format=json"
+        output = subprocess.run(command.split(), cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True).stdout
+    finally:
+        for file, text in sources.items():
+            (PLANNER / file).write_text(text)
+    return next(filter(None, (json.loads(line).get("executable") for line in output.splitlines())))
+
+
+def breach(binary, without):
+    """What the model finds without this safeguard, if anything."""
+    env = {**os.environ, "WITHOUT": without, "PROPTEST_MAX_SHRINK_ITERS": "0", "RUST_BACKTRACE": "0"}
+    ran = subprocess.run([binary, TEST], env=env, capture_output=True, text=True, check=False)
+    if ran.returncode == 0:
+        return None
+    found = re.search(r'Reason\("((?:[^"\\]|\\.){0,90})', ran.stdout)
+    return found[1] if found else sys.exit(ran.stdout + ran.stderr)
+
+
+def main():
+    binary = build()
+    if found := breach(binary, "nothing"):
+        sys.exit(f"the model fails with every safeguard in place: {found}")
+    missed = 0
+    for name, *_ in SAFEGUARDS:
+        found = breach(binary, name)
+        print(f"{name}: {found or 'NOT CAUGHT'}", flush=True)
+        missed += not found
+    sys.exit(bool(missed))
+
+
+if __name__ == "__main__":
+    main()
