@@ -51,6 +51,7 @@ fn measure_plan(name: &str, claim: &Object, program: &Program, children: Vec<Obj
         installation: "bench",
         claim,
         definition: None,
+        composition: "fleet",
         program: Ok(program),
         anchor: None,
         entropy: "",

@@ -218,16 +218,21 @@ mod tests {
     use corbel_api::TypeRef;
 
     use super::*;
-    use crate::api::Kind;
+    use crate::{api::Kind, transport::Transport};
 
     #[tokio::test]
     async fn a_listener_that_panics_misses_only_that_object() {
         // No request is sent.
         let client = kube::Client::try_from(kube::Config::new("http://127.0.0.1:1".parse().unwrap())).unwrap();
         let kind = Kind { type_ref: TypeRef::secret(), plural: String::new(), namespaced: false, composes: false };
-        let api = Api { client, kind: Arc::new(kind) };
-        let contents =
-            Contents { api, filter: Filter::default(), store: Mutex::default(), listeners: Mutex::default() };
+        let api = Api { transport: Transport::new(client), kind: Arc::new(kind) };
+        let contents = Contents {
+            api,
+            filter: Filter::default(),
+            store: Mutex::default(),
+            packer: Packer::default(),
+            listeners: Mutex::default(),
+        };
         let seen = Arc::new(Mutex::new(Vec::new()));
         let listener: Arc<Listener> = Arc::new({
             let seen = seen.clone();
