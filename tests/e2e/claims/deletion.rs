@@ -88,6 +88,8 @@ async fn no_data_lost_held_and_orphaned_resources_are_released_and_found_again()
         sandbox.thing(name, json!({})).await;
         assert_eq!(inventory_entry(&sandbox.ready(THING, name).await, "data")["uid"], uid_of(&data));
     }
+    let reasons: Vec<Value> = sandbox.list(EVENT).await.into_iter().map(|mut event| event["reason"].take()).collect();
+    assert!(reasons.contains(&json!("Adopted")) && !reasons.contains(&json!("Repaired")), "{reasons:?}");
 }
 
 #[tokio::test]

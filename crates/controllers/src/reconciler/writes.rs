@@ -105,11 +105,15 @@ impl Work<'_> {
 
     /// Routine writes get no event: each would cost as much as the write itself.
     async fn announce(&self, owner: &Object, Action { address, write, resource, .. }: &Action) {
-        if matches!(write, Write::Repair(..)) {
-            metrics::drift(&owner.type_ref());
-        }
+        let is_its_adoption =
+            |earlier: &Action| earlier.address == *address && matches!(earlier.write, Write::Adopt(..));
         let (reason, what) = match write {
-            Write::Repair(..) => ("Repaired", "was edited by someone else, and is repaired"),
+            // What an adopted child lacks is its new owner, which is nobody's edit.
+            Write::Repair(..) if self.written.iter().any(is_its_adoption) => return,
+            Write::Repair(..) => {
+                metrics::drift(&owner.type_ref());
+                ("Repaired", "was edited by someone else, and is repaired")
+            }
             Write::Release(child, _) if child.is_deleting() => ("Released", "was deleted; what it stands for is kept"),
             Write::Release(..) => ("Released", "is left running"),
             Write::Adopt(..) => ("Adopted", "belongs to this claim again"),
