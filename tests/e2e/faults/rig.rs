@@ -183,16 +183,21 @@ impl Rig {
         server.signal(Signal::KILL);
         meanwhile();
         let log = self.sandbox.info.dir.log("kube-apiserver");
-        self.restarted_api_server = Some(self.group.spawn("kube-apiserver", &mut server.command, &log).unwrap());
-        let cluster = &self.sandbox.cluster;
+        let mut spawn = || self.group.spawn("kube-apiserver", &mut server.command, &log).unwrap();
+        let (process, cluster) = (self.restarted_api_server.insert(spawn()), &self.sandbox.cluster);
         let serves = async || {
+            // The old one may still have held the port.
+            if process.exit_status().is_some() {
+                *process = spawn();
+            }
             cluster.get_text("/readyz").await?;
             for (version, kind) in KINDS {
                 cluster.api(version, kind, None).await?.list(&ListParams::default().limit(1)).await?;
             }
             anyhow::Ok(())
         };
-        poll(serves, Result::is_ok).await.unwrap().unwrap();
+        let outcome = poll(serves, Result::is_ok).await;
+        assert!(outcome.is_ok(), "no API server: {outcome:?}\n{}", corbel_sandbox::tail(&log, 10));
     }
 
     /// Kills one of the shared server's processes, at which it ends all sessions and recovers from its log.
