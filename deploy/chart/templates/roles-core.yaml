@@ -52,6 +52,9 @@ kind: ClusterRole
 metadata:
   name: corbel-composed
   labels: {{- include "corbel.labels" . | nindent 4 }}
+  annotations:
+    # Kubernetes can make a deleted aggregated role again, as nobody's, and Helm would then refuse to install.
+    helm.sh/resource-policy: keep
 aggregationRule:
   clusterRoleSelectors:
   - matchLabels: {corbel.dev/aggregate-to-core: "true"}

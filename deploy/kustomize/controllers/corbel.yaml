@@ -185,6 +185,9 @@ metadata:
   name: corbel-composed
   labels:
     app.kubernetes.io/name: corbel
+  annotations:
+    # Kubernetes can make a deleted aggregated role again, as nobody's, and Helm would then refuse to install.
+    helm.sh/resource-policy: keep
 aggregationRule:
   clusterRoleSelectors:
   - matchLabels: {corbel.dev/aggregate-to-core: "true"}
