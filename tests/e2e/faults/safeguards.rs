@@ -6,6 +6,7 @@ use std::sync::Mutex;
 
 use super::fault::Fault;
 use super::rig::Rig;
+use super::setting;
 use super::story::{LifeCycle, STORIES};
 use super::sweep::{Agenda, Recording, replay};
 
@@ -49,11 +50,14 @@ const REMOVALS: [Removal; 5] = [
         symptom: "is Ready",
     },
     Removal {
-        safeguard: "a pass that failed is tried again",
-        file: "crates/controllers/src/status.rs",
-        edit: ["    Next::Backoff\n", "    Next::Idle\n"],
-        trials: ("shared", LifeCycle::Create, Fault::LostReply, "PATCH postgresqlinstances"),
-        symptom: "is Ready",
+        safeguard: "the first password is stored before the role is created",
+        file: "crates/provider/src/pass/passwords.rs",
+        edit: [
+            "self.store(&keyring).await?;\n        Ok(Some(",
+            "self.memory.keyring = Some(keyring.clone()); Ok(Some(",
+        ],
+        trials: ("shared", LifeCycle::Create, Fault::KillAfter, "CREATE ROLE"),
+        symptom: "the end state differs",
     },
     Removal {
         safeguard: "the body of a failed write is not logged",
@@ -87,7 +91,8 @@ fn build_without(removal: &Removal) -> PathBuf {
     let copy = Path::new(env!("CARGO_TARGET_TMPDIR")).join("without-safeguard");
     let files = Command::new("git").args(["ls-files", "-z"]).current_dir(repository()).output().unwrap().stdout;
     for file in String::from_utf8(files).unwrap().split_terminator('\0') {
-        let (mut bytes, path) = (std::fs::read(repository().join(file)).unwrap(), copy.join(file));
+        // The chart has links to folders, which the build does not need.
+        let (Ok(mut bytes), path) = (std::fs::read(repository().join(file)), copy.join(file)) else { continue };
         if file == removal.file {
             bytes = String::from_utf8(bytes).unwrap().replace(removal.edit[0], removal.edit[1]).into_bytes();
         }
@@ -106,7 +111,8 @@ fn build_without(removal: &Removal) -> PathBuf {
 #[ignore = "builds Corbel five times"]
 async fn without_safeguards() {
     let mut rig = Rig::with_databases(true).await;
-    for removal in &REMOVALS {
+    let only: String = setting("ONLY", String::new());
+    for removal in REMOVALS.iter().filter(|one| only.split(',').any(|start| one.safeguard.starts_with(start))) {
         rig.kill();
         rig.binary = build_without(removal);
         let (story, life_cycle, fault, write) = removal.trials;

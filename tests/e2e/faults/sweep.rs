@@ -149,13 +149,18 @@ pub(super) fn run(
 ) -> Agenda {
     let (unrecorded, recordings) = (Mutex::new(stories.into_iter()), Mutex::new(Vec::new()));
     let agenda = Mutex::new(Agenda::default());
+    // Unlike a barrier, this lets the other lanes go on when one has panicked.
+    let is_recording = tokio::sync::RwLock::new(());
     let lane = async || {
         let mut rig = Rig::with_databases(true).await;
+        let turn = is_recording.read().await;
         while let Some(story) = { || unrecorded.lock().unwrap().next() }() {
             let recording = Recording::of(story, &mut rig).await;
             agenda.lock().unwrap().add(recording.trials(seed).into_iter().flat_map(&choose));
             recordings.lock().unwrap().push(std::sync::Arc::new(recording));
         }
+        drop(turn);
+        drop(is_recording.write().await);
         // Stories take turns, so that a fault of Corbel's shows early whichever it is in.
         let mut has_played = true;
         while std::mem::take(&mut has_played) {
