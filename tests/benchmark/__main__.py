@@ -21,6 +21,7 @@ from stage import Stage, staged
 SCENARIOS = ["fleet", "render", "burst", "shards", "strangers", "wide", "instances"]
 # The floor has no engine to do the others.
 FLOOR_PHASES = ["alone", "create"]
+# The client sends these, and a meter leaves the client's requests out.
 FLOOR_WRITES = 7
 
 
@@ -82,6 +83,7 @@ def measure(args: argparse.Namespace, results: Results) -> None:
                 claims = count if phase in ("create", "burst") else len(stage.claims)
                 if name == "floor" and "writes" in figures:
                     figures["writes"] += FLOOR_WRITES * claims
+                    del figures["engine_cpu"], figures["mebibytes"]
                 results.add(name, phase, {"claims": claims, **figures})
 
     for _ in range(args.runs if "fleet" in wanted else 0):

@@ -10,7 +10,7 @@ PANELS: dict[str, list[tuple[str, str | None]]] = {
     "Until all are Ready, s": [("seconds", None)],
     "Requests for each claim": [("writes", "claims"), ("reads", "claims")],
     "Engine CPU, s": [("engine_cpu", None)],
-    "Peak memory, MB": [("megabytes", None)],
+    "Peak memory, MiB": [("mebibytes", None)],
 }
 MARGIN, LABELS, PANEL, BAR, ROW, TOP = 12, 140, 190, 130, 24, 40
 

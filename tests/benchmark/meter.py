@@ -31,6 +31,6 @@ class Meter:
             **cpu,
             "writes": requests.total() - reads - own["writes"],
             "reads": reads - own["reads"],
-            "megabytes": round(sum(self._engine.peaks()), 1),
+            "mebibytes": round(sum(self._engine.peaks()), 1),
             "requests": dict(requests),
         }

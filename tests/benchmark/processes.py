@@ -18,7 +18,7 @@ def cpu_seconds(pids: Iterable[int]) -> float:
     return sum(int(ticks) for pid in pids for ticks in _stat(pid)[11:13]) / os.sysconf("SC_CLK_TCK")
 
 
-def peak_megabytes(pid: int) -> float:
+def peak_mebibytes(pid: int) -> float:
     status = Path(f"/proc/{pid}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
@@ -88,8 +88,8 @@ class Engine:
         return self._spent + cpu_seconds(self._pids())
 
     def peaks(self) -> list[float]:
-        """Each process's `VmHWM`, in MB."""
-        return [peak_megabytes(pid) for pid in self._pids()]
+        """Each process's `VmHWM`, in MiB."""
+        return [peak_mebibytes(pid) for pid in self._pids()]
 
     def wait_until_idle(self, window: float = 0.5, patience: float = 120) -> float:
         """Returns when the engine was last busy. An idle one takes less than a twentieth of a core."""

@@ -25,7 +25,8 @@ ROWS = [
     ("engine CPU, s", "create", "engine_cpu", None),
     ("API server CPU, s", "create", "api_server_cpu", None),
     ("etcd CPU, s", "create", "etcd_cpu", None),
-    ("peak memory, MB", "create", "megabytes", None),
+    ("client CPU, s", "create", "client_cpu", None),
+    ("peak memory, MiB", "create", "mebibytes", None),
     ("at rest: writes in 10 s", "rest", "writes", None),
     ("a deleted child is back, ms", "repair", "milliseconds", None),
     ("composition change, s", "change", "seconds", None),
@@ -93,14 +94,14 @@ def measured_targets(results: Results) -> Iterator[tuple[str, float, str, float]
     yield "writes on a restart", median("corbel", "restart", "writes"), "≤", 0
     yield "writes for each claim when one child changes", each("change", "writes"), "≤", 3
     yield "engine CPU: best peer ÷ Corbel", lead(PEERS, "corbel", "create", "engine_cpu"), "≥", 6
-    peak = max(median("corbel", phase, "megabytes") for phase in ("create", "change", "delete"))
-    yield "peak memory: kro ÷ Corbel in any phase", ratio(median("kro", "create", "megabytes"), peak), "≥", 3
+    peak = max(median("corbel", phase, "mebibytes") for phase in ("create", "change", "delete"))
+    yield "peak memory: kro ÷ Corbel in any phase", ratio(median("kro", "create", "mebibytes"), peak), "≥", 3
     for major in "12":
         speed = lead([f"crossplane-v{major}"], f"corbel-v{major}", "create", "seconds")
         yield f"until Ready on v{major} files: Crossplane ÷ Corbel", speed, "≥", 3
     yield "render: Crossplane ÷ Corbel", lead(["crossplane-v1"], "corbel", "render", "milliseconds"), "≥", 10
     yield "ten times the claims: growth of time", growth("corbel", "seconds"), "≤", growth("floor", "seconds")
-    yield "ten times the claims: growth of memory", growth("corbel", "megabytes"), "≤", 10
+    yield "ten times the claims: growth of memory", growth("corbel", "mebibytes"), "≤", 10
     for figure in ("median", "worst"):
         delay = median("corbel", "burst", f"probe_{figure}") - median("floor", "burst", "probe_median")
         yield f"a claim beside that burst, {figure}: ms more than the floor's median", delay, "≤", 1000

@@ -57,7 +57,7 @@ def shards(stage: Stage, _count: int) -> Json:
         engine.wait_until_idle(window=2)
         halves = [round(peak, 1) for peak in engine.peaks()]
     stage.check_children()
-    return {"whole": whole["megabytes"], "restart": whole, "default": halves[0], "east": halves[1]}
+    return {"whole": whole["mebibytes"], "restart": whole, "default": halves[0], "east": halves[1]}
 
 
 def strangers(stage: Stage, count: int) -> Json:
@@ -86,9 +86,9 @@ def strangers(stage: Stage, count: int) -> Json:
             )
             client.send("POST", collection("fleets", team), claim)
         ready.wait_for(len(TEAMS))
-    before = stage.meter().read()["megabytes"]
+    before = stage.meter().read()["mebibytes"]
     side_by_side(create_strangers, range(count))
-    after = stage.meter().read()["megabytes"]
+    after = stage.meter().read()["mebibytes"]
     stage.engine.stop()
     stage.engine.start()
     stage.engine.wait_until_idle(window=2)
@@ -111,7 +111,7 @@ def wide(stage: Stage, count: int) -> Json:
     if found != sorted((claim.name, item) for claim in stage.claims for item in range(claim.number)):
         raise RuntimeError("the wide claims' children are wrong")
     return {
-        f"{name}_{key}": one[key] for name, one in figures.items() for key in ("seconds", "engine_cpu", "megabytes")
+        f"{name}_{key}": one[key] for name, one in figures.items() for key in ("seconds", "engine_cpu", "mebibytes")
     }
 
 
