@@ -17,7 +17,7 @@ INSTANCES = f"/apis/{GROUP}/namespaces/default/dbinstances"
 # At the default of 10, the run would show only that limit.
 REQUESTS_PER_SECOND = 50
 THROTTLED_PER_SECOND = 2
-POLL_SECONDS, ROUNDS = 10, 3
+POLL_SECONDS, ROUNDS = 5, 3
 
 
 def instances(corbel: Path, count: int) -> Json:
@@ -28,13 +28,13 @@ def instances(corbel: Path, count: int) -> Json:
         with sandbox.engine([[corbel, "run"]]) as engine, watching(client, INSTANCES, is_ready) as ready:
             meter = Meter(sandbox, engine)
             side_by_side(lambda number: client.text("POST", INSTANCES, instance(number)), range(count))
-            while len(ready.seen) < count:
-                if time.monotonic() - meter.started > PATIENCE:
-                    raise TimeoutError(f"only {len(ready.seen)} instances are Ready")
+            # Refusals go on until half are Ready. Later there are so few calls that they would meet every one.
+            while len(ready.seen) < count / 2 and time.monotonic() - meter.started < PATIENCE:
                 fault = {"scope": "All", "action": "*", "fault": "Throttle", "times": THROTTLED_PER_SECOND}
                 control(sandbox, {"Inject": fault})
                 time.sleep(1)
             control(sandbox, {"ClearFaults": "All"})
+            ready.wait_for(count)
             figures = meter.read()
         calls = control(sandbox, {"Calls": "All"})
         created = sum(call["action"] == "CreateDBInstance" and not call["error"] for call in calls)

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from contenders import CORBEL_COMPOSITION
 from kube import Json, is_ready, side_by_side, watching
-from phases import create, restart
+from phases import create
+from processes import Engine
 from stage import Stage
 from workload import APART, FLEETS, TEAMS, VERSION, WIDGETS, Claim, collection, manifest
 
@@ -42,7 +43,7 @@ def burst(stage: Stage, count: int) -> Json:
 
 def shards(stage: Stage, _count: int) -> Json:
     """The memory of one process that starts on the fleet, and of two that start on a half each."""
-    whole = restart(stage, 0)
+    whole = peaks_after_a_restart(stage, stage.engine)
     stage.engine.stop()
     moving, default = stage.claims[::2], [*stage.engine.commands[0], "--leader-elect"]
     with stage.sandbox.engine([default, [*default, "--shard=east"]]) as engine:
@@ -52,12 +53,20 @@ def shards(stage: Stage, _count: int) -> Json:
             side_by_side(lambda claim: stage.client.text("PATCH", claim.path, label), moving)
             moved.wait_for(len(moving) * len(stage.suffixes))
         engine.wait_until_idle()
-        engine.stop()
-        engine.start()
-        engine.wait_until_idle(window=2)
-        halves = [round(peak, 1) for peak in engine.peaks()]
+        halves = peaks_after_a_restart(stage, engine)
     stage.check_children()
-    return {"whole": whole["mebibytes"], "restart": whole, "default": halves[0], "east": halves[1]}
+    return {"whole": whole[0], "default": halves[0], "east": halves[1]}
+
+
+def peaks_after_a_restart(stage: Stage, engine: Engine) -> list[float]:
+    """An engine also looks idle while it waits for long lists, so the API server must be idle too."""
+    engine.stop()
+    engine.start()
+    while True:
+        before, started = stage.sandbox.cpu_seconds()["api_server"], time.monotonic()
+        engine.wait_until_idle(window=2)
+        if stage.sandbox.cpu_seconds()["api_server"] - before < (time.monotonic() - started) / 5:
+            return [round(peak, 1) for peak in engine.peaks()]
 
 
 def strangers(stage: Stage, count: int) -> Json:
