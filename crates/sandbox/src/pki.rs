@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
+    PKCS_ECDSA_P256_SHA256,
 };
 
 use crate::StateDir;
@@ -73,7 +74,7 @@ impl Authority {
     fn issue(&self, name: &str, mut params: CertificateParams) -> Result<Identity> {
         params.distinguished_name.push(DnType::CommonName, name);
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         Ok(Identity { certificate: params.signed_by(&key, &self.issuer)?.pem(), key: key.serialize_pem() })
     }
 
@@ -85,9 +86,14 @@ impl Authority {
     }
 }
 
+/// The API server verifies a client's certificate at every request. With P-384 that is a third of its work.
+fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)
+}
+
 fn stored_key(path: &Path) -> Result<KeyPair> {
     if !path.exists() {
-        write_private(path, &KeyPair::generate()?.serialize_pem())?;
+        write_private(path, &new_key()?.serialize_pem())?;
     }
     KeyPair::from_pem(&fs::read_to_string(path)?).with_context(|| format!("{} is not a private key", path.display()))
 }
