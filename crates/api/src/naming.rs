@@ -1,6 +1,6 @@
 //! Derived names. They are how a rebuilt cluster finds its resources again, so the derivation may never change.
 
-use std::fmt;
+use std::{fmt, sync::LazyLock};
 
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
@@ -8,9 +8,7 @@ use uuid::Uuid;
 use crate::{GroupKind, Object, ObjectKey, ResourceId};
 
 /// The UUID v5 of `corbel.dev` in the DNS namespace.
-fn namespace() -> Uuid {
-    Uuid::new_v5(&Uuid::NAMESPACE_DNS, b"corbel.dev")
-}
+static NAMESPACE: LazyLock<Uuid> = LazyLock::new(|| Uuid::new_v5(&Uuid::NAMESPACE_DNS, b"corbel.dev"));
 
 /// A StatefulSet or CronJob with a longer name cannot name its pods.
 const CHILD_NAME_LIMIT: usize = 52;
@@ -20,7 +18,7 @@ const SUFFIX_DIGITS: usize = 12;
 /// The UUID v5 of a tuple. Each part is prefixed with its length, so no two tuples share an encoding.
 pub fn id(parts: &[&str]) -> Uuid {
     let encoded: String = parts.iter().map(|part| format!("{}:{part}", part.len())).collect();
-    Uuid::new_v5(&namespace(), encoded.as_bytes())
+    Uuid::new_v5(&NAMESPACE, encoded.as_bytes())
 }
 
 /// `READABLE-SUFFIX` in at most `limit` characters, where the suffix comes from [`id`] of `parts`.
@@ -45,9 +43,7 @@ pub fn label_value(name: &str) -> String {
 
 /// A short digest of JSON. Keys are sorted, so equal values have equal digests.
 pub fn digest(value: &serde_json::Value) -> String {
-    let mut sorted = value.clone();
-    sorted.sort_all_objects();
-    hex::encode(&Sha256::digest(sorted.to_string())[..16])
+    hex::encode(&Sha256::digest(serde_json::to_vec(value).unwrap_or_default())[..16])
 }
 
 /// The longest start of `text` that has at most `limit` bytes.
@@ -116,6 +112,13 @@ mod tests {
                 ResourceId { name: row[3].to_owned(), key: Some(row[4].to_owned()).filter(|key| !key.is_empty()) };
             assert_eq!(ClaimRef::parse(row[2]).unwrap().child_name(row[1], &resource), row[5]);
         }
+    }
+
+    /// This fails if a dependency turns on serde_json's `preserve_order`.
+    #[test]
+    fn quiet_at_rest_a_digest_does_not_depend_on_the_order_of_keys() {
+        let value = serde_json::from_str(r#"{"b": {"d": 1, "c": 2}, "a": []}"#).unwrap();
+        assert_eq!(digest(&value), "050f70afeef6b27fbe67fff9ea4ced78");
     }
 
     #[test]

@@ -6,7 +6,7 @@ use corbel_api::{
     ClaimDefinition, ClaimDefinitionSpec, Composition, CompositionSpec, CompositionStatus, Health, Object, ObjectKey,
     Query, ResourceSpec, TypeRef,
 };
-use corbel_compose::{Diagnostic, Severity, schema::builtin_schema};
+use corbel_compose::{Diagnostic, Severity, schema::fresh_builtin_schema};
 use corbel_crossplane::{Known, check_pipeline, functions::BuiltIn};
 use corbel_runtime::{Error, Next, Queue, Waker};
 use serde::Deserialize;
@@ -68,9 +68,11 @@ async fn admit(
         Ok(composition) => composition.spec,
         Err(error) => return Ok((Health::stalled("Invalid", error.to_string()), Next::Idle)),
     };
-    let definitions = platform.definitions.list();
-    let definitions: Vec<ClaimDefinitionSpec> =
-        definitions.iter().filter_map(|object| Some(object.parse::<ClaimDefinition>().ok()?.spec)).collect();
+    let definitions: Vec<ClaimDefinitionSpec> = platform
+        .definitions
+        .objects()
+        .filter_map(|object| Some(object.parse::<ClaimDefinition>().ok()?.spec))
+        .collect();
     let kind = spec.composite_type_ref.group_kind();
     let Some(definition) = definitions.iter().find(|definition| definition.group_kind() == kind) else {
         return Ok((
@@ -104,7 +106,7 @@ fn check_steps(spec: &CompositionSpec, definition: &ClaimDefinitionSpec) -> Vec<
     let version = definition.versions.iter().find(|version| version.name == spec.composite_type_ref.version());
     let schema = |kind: &TypeRef| match version.filter(|_| *kind == spec.composite_type_ref) {
         Some(version) => Some(Arc::new(version.claim_schema())),
-        None => builtin_schema(kind),
+        None => fresh_builtin_schema(kind),
     };
     let steps = spec.pipeline.iter().map(|step| (&step.function_ref.name, Value::from(step.input.clone())));
     let external =
@@ -123,7 +125,7 @@ async fn schema_of(
     kind: &TypeRef,
     waker: &Waker,
 ) -> Result<Option<Arc<Value>>, Error> {
-    if let Some(schema) = builtin_schema(kind) {
+    if let Some(schema) = fresh_builtin_schema(kind) {
         return Ok(Some(schema));
     }
     if let Some(definition) = definitions.iter().find(|definition| definition.group_kind() == kind.group_kind()) {

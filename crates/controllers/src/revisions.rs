@@ -62,19 +62,24 @@ impl Revisions {
 
     /// A composition's revisions, newest first.
     pub(crate) fn of(&self, composition: &str) -> Vec<Object> {
-        let mut revisions = self.cache.list();
-        revisions.retain(|revision| revision["spec"]["compositionName"] == composition);
+        let mut revisions: Vec<Object> =
+            self.cache.objects().filter(|revision| revision["spec"]["compositionName"] == composition).collect();
         revisions.sort_by_key(|revision| std::cmp::Reverse(number_of(revision)));
         revisions
     }
 
     /// Deletes those of `candidates` that no claim uses, except for the first `limit`. Says whether any is in use.
-    pub(crate) async fn prune(&self, candidates: &[Object], limit: usize, claims: &[Object]) -> Result<bool, Error> {
-        let named = claims
-            .iter()
-            .filter_map(|claim| Some(claim["spec"]["compositionRevisionRef"]["name"].as_str()?.to_owned()));
-        let used: HashSet<String> =
-            claims.iter().filter_map(|claim| Binding::of(claim)?.revision).chain(named).collect();
+    pub(crate) async fn prune(
+        &self,
+        candidates: &[Object],
+        limit: usize,
+        claims: impl Iterator<Item = Object>,
+    ) -> Result<bool, Error> {
+        let mut used: HashSet<String> = HashSet::new();
+        for claim in claims {
+            used.extend(Binding::of(&claim).and_then(|binding| binding.revision));
+            used.extend(claim["spec"]["compositionRevisionRef"]["name"].as_str().map(str::to_owned));
+        }
         let unused: Vec<&Object> = candidates.iter().filter(|revision| !used.contains(revision.name())).collect();
         for revision in unused.iter().skip(limit) {
             self.cache.delete(revision).await?;

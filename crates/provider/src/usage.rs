@@ -106,7 +106,7 @@ impl<P: Provider> Usage<P> {
             }
         }
         let _turn = self.turn.lock().await;
-        let users = users.iter().flat_map(Cache::list).filter(|user| user.has_finalizer(FINALIZER));
+        let users = users.iter().flat_map(Cache::objects).filter(|user| user.has_finalizer(FINALIZER));
         let used: HashSet<ObjectKey> = users.map(|user| reference_of(&user).1).collect();
         let mut used_secrets = HashSet::new();
         for cache in [&self.configs, &self.cluster_configs] {

@@ -1,6 +1,7 @@
 //! A shared, watched copy of one kind.
 
 use std::{
+    collections::HashMap,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, Weak},
 };
@@ -12,6 +13,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
     Api, Error,
+    echo::OpenWrites,
     filter::Filter,
     store::{Entry, Store, version_number},
     text::{Packer, Text},
@@ -37,7 +39,30 @@ pub(crate) struct Contents {
     pub(crate) filter: Filter,
     pub(crate) store: Mutex<Store>,
     packer: Packer,
-    listeners: Mutex<Vec<Weak<Listener>>>,
+    listeners: Mutex<Vec<(Audience, Weak<Listener>)>>,
+    writes: OpenWrites,
+}
+
+/// Which changes a listener is told of.
+#[derive(Clone, Copy, PartialEq)]
+enum Audience {
+    Everything,
+    News,
+}
+
+/// A write that is under way. However it ends, what the watch has shown of its object meanwhile is told then.
+pub(crate) struct OpenWrite<'a> {
+    contents: &'a Contents,
+    key: &'a ObjectKey,
+    pub(crate) reply: Option<Object>,
+}
+
+impl Drop for OpenWrite<'_> {
+    fn drop(&mut self) {
+        for entry in self.contents.writes.close(self.key, self.reply.as_ref()) {
+            self.contents.tell_all(Audience::News, &entry, false);
+        }
+    }
 }
 
 /// Keeps a listener subscribed.
@@ -74,13 +99,7 @@ impl From<Arc<Shared>> for Cache {
 
 impl Cache {
     pub(crate) fn start(api: Api, filter: Filter) -> Self {
-        let contents = Arc::new(Contents {
-            api,
-            filter,
-            store: Mutex::default(),
-            packer: Packer::default(),
-            listeners: Mutex::default(),
-        });
+        let contents = Arc::new(Contents::new(api, filter));
         let (report, state) = tokio::sync::watch::channel(None);
         let stop = CancellationToken::new();
         tokio::spawn(stop.clone().run_until_cancelled_owned(contents.clone().mirror(report)));
@@ -117,7 +136,13 @@ impl Cache {
 
     /// All objects, in the order of their keys. Each is decoded anew.
     pub fn list(&self) -> Vec<Object> {
-        self.texts().iter().map(|text| self.api().parse(&text.unpack())).collect()
+        self.objects().collect()
+    }
+
+    /// As [`Cache::list`], but each is decoded only when its turn comes.
+    pub fn objects(&self) -> impl Iterator<Item = Object> + use<> {
+        let api = self.api().clone();
+        self.texts().into_iter().map(move |text| api.parse(&text.unpack()))
     }
 
     pub(crate) fn texts(&self) -> Vec<Text> {
@@ -126,15 +151,34 @@ impl Cache {
 
     /// The objects on which the cache's label has this value.
     pub fn marked(&self, value: &str) -> Vec<Object> {
-        let texts: Vec<Text> = self.0.contents.store.lock().marked(value).map(|entry| entry.text.clone()).collect();
-        texts.iter().map(|text| self.api().parse(&text.unpack())).collect()
+        self.marked_reusing(value, &HashMap::new())
+    }
+
+    /// As [`Cache::marked`], but an object that `decoded` has under its UID, at the same version, is not decoded again.
+    pub fn marked_reusing(&self, value: &str, decoded: &HashMap<String, Object>) -> Vec<Object> {
+        let entries: Vec<Entry> = self.0.contents.store.lock().marked(value).cloned().collect();
+        let known = |entry: &Entry| {
+            let object = decoded.get(&*entry.uid)?;
+            (entry.is(object) && object["apiVersion"] == self.api().type_ref().api_version).then(|| object.clone())
+        };
+        entries.iter().map(|entry| known(entry).unwrap_or_else(|| self.api().parse(&entry.text.unpack()))).collect()
     }
 
     /// Calls `listener` for each object that is cached now, and then for each change. It must not block.
     pub fn subscribe(&self, listener: impl Fn(&Change<'_>) + Send + Sync + 'static) -> Subscription {
-        let listener: Arc<Listener> = Arc::new(listener);
+        self.listen(Audience::Everything, Arc::new(listener))
+    }
+
+    /// As [`Cache::subscribe`], without the [echoes](Change::is_echo), not even those that overtake their reply.
+    ///
+    /// A change to an object that is being written waits for the reply, so changes may come out of order.
+    pub fn subscribe_to_news(&self, listener: impl Fn(&Change<'_>) + Send + Sync + 'static) -> Subscription {
+        self.listen(Audience::News, Arc::new(listener))
+    }
+
+    fn listen(&self, audience: Audience, listener: Arc<Listener>) -> Subscription {
         let contents = &self.0.contents;
-        contents.listeners.lock().push(Arc::downgrade(&listener));
+        contents.listeners.lock().push((audience, Arc::downgrade(&listener)));
         let present: Vec<Entry> = contents.store.lock().all().cloned().collect();
         for entry in &present {
             tell(&*listener, &contents.change(entry, false));
@@ -144,6 +188,22 @@ impl Cache {
 }
 
 impl Contents {
+    fn new(api: Api, filter: Filter) -> Self {
+        Self {
+            api,
+            filter,
+            store: Mutex::default(),
+            packer: Packer::default(),
+            listeners: Mutex::default(),
+            writes: OpenWrites::default(),
+        }
+    }
+
+    pub(crate) fn open_write<'a>(&'a self, key: &'a ObjectKey) -> OpenWrite<'a> {
+        self.writes.open(key);
+        OpenWrite { contents: self, key, reply: None }
+    }
+
     async fn mirror(self: Arc<Self>, report: Sender<Option<Result<(), Error>>>) {
         let selector = self.filter.parameter();
         let mut failures = 0;
@@ -192,10 +252,17 @@ impl Contents {
     }
 
     fn notify(&self, entry: &Entry, is_echo: bool) {
+        self.tell_all(Audience::Everything, entry, is_echo);
+        if !is_echo && !self.writes.hold(entry) {
+            self.tell_all(Audience::News, entry, false);
+        }
+    }
+
+    fn tell_all(&self, audience: Audience, entry: &Entry, is_echo: bool) {
         let listeners: Vec<Arc<Listener>> = {
             let mut listeners = self.listeners.lock();
-            listeners.retain(|listener| listener.strong_count() > 0);
-            listeners.iter().filter_map(Weak::upgrade).collect()
+            listeners.retain(|(_, listener)| listener.strong_count() > 0);
+            listeners.iter().filter(|(of, _)| *of == audience).filter_map(|(_, listener)| listener.upgrade()).collect()
         };
         let change = self.change(entry, is_echo);
         listeners.iter().for_each(|listener| tell(&**listener, &change));
@@ -220,19 +287,42 @@ mod tests {
     use super::*;
     use crate::{api::Kind, transport::Transport};
 
-    #[tokio::test]
-    async fn a_listener_that_panics_misses_only_that_object() {
+    fn contents() -> Contents {
         // No request is sent.
         let client = kube::Client::try_from(kube::Config::new("http://127.0.0.1:1".parse().unwrap())).unwrap();
         let kind = Kind { type_ref: TypeRef::secret(), plural: String::new(), namespaced: false, composes: false };
-        let api = Api { transport: Transport::new(client), kind: Arc::new(kind) };
-        let contents = Contents {
-            api,
-            filter: Filter::default(),
-            store: Mutex::default(),
-            packer: Packer::default(),
-            listeners: Mutex::default(),
-        };
+        Contents::new(Api { transport: Transport::new(client), kind: Arc::new(kind) }, Filter::default())
+    }
+
+    #[tokio::test]
+    async fn only_the_echo_of_a_write_is_kept_from_those_who_want_news() {
+        let (contents, key) = (contents(), ObjectKey::new(None, "a"));
+        let seen = Arc::new(Mutex::new(Vec::new()));
+        let listener: Arc<Listener> = Arc::new({
+            let seen = seen.clone();
+            move |change: &Change<'_>| seen.lock().push(change.object().resource_version().to_owned())
+        });
+        contents.listeners.lock().push((Audience::News, Arc::downgrade(&listener)));
+        let json = |version: u32| format!(r#"{{"metadata": {{"name": "a", "resourceVersion": "{version}"}}}}"#);
+        let watch = |version: u32| contents.take(Event::Changed(&json(version)));
+
+        let mut answered = contents.open_write(&key);
+        (1..=3).for_each(watch);
+        assert!(seen.lock().is_empty());
+        answered.reply = Object::from_json(&json(2));
+        drop(answered);
+        assert_eq!(*seen.lock(), ["1", "3"]);
+
+        let unanswered = contents.open_write(&key);
+        watch(4);
+        drop(unanswered);
+        watch(5);
+        assert_eq!(*seen.lock(), ["1", "3", "4", "5"]);
+    }
+
+    #[tokio::test]
+    async fn a_listener_that_panics_misses_only_that_object() {
+        let contents = contents();
         let seen = Arc::new(Mutex::new(Vec::new()));
         let listener: Arc<Listener> = Arc::new({
             let seen = seen.clone();
@@ -241,7 +331,7 @@ mod tests {
                 seen.lock().push(change.key.name.clone());
             }
         });
-        contents.listeners.lock().push(Arc::downgrade(&listener));
+        contents.listeners.lock().push((Audience::Everything, Arc::downgrade(&listener)));
         for name in ["poisoned", "sound"] {
             contents.take(Event::Changed(&format!(r#"{{"metadata": {{"name": "{name}"}}}}"#)));
         }

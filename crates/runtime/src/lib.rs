@@ -7,6 +7,7 @@
 mod api;
 mod cache;
 mod direct;
+mod echo;
 mod election;
 mod error;
 mod events;

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use corbel_api::ObjectKey;
+use corbel_api::{Object, ObjectKey};
 use serde::Deserialize;
 
 use crate::text::{Packer, Text};
@@ -16,7 +16,7 @@ use crate::text::{Packer, Text};
 pub(crate) struct Entry {
     pub(crate) key: Arc<ObjectKey>,
     pub(crate) text: Text,
-    uid: Box<str>,
+    pub(crate) uid: Box<str>,
     version: u64,
     pub(crate) mark: Option<Box<str>>,
     /// We have deleted it or handed it over, and the watch has yet to say so.
@@ -53,6 +53,11 @@ impl Entry {
             mark: mark.and_then(|mark| Some(metadata.labels?.get(mark)?.as_ref().into())),
             deleted: false,
         })
+    }
+
+    /// Whether `object` is this very version.
+    pub(crate) fn is(&self, object: &Object) -> bool {
+        self.version != 0 && self.version == version_number(object.resource_version()) && *self.uid == *object.uid()
     }
 }
 

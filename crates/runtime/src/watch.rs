@@ -26,11 +26,10 @@ pub(crate) enum Event<'a> {
 }
 
 #[derive(Deserialize)]
-struct Line<'a> {
+struct Line<'a, T> {
     #[serde(rename = "type")]
     event_type: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
+    object: T,
 }
 
 #[derive(Deserialize)]
@@ -74,18 +73,22 @@ async fn follow_once(
     let body =
         tokio::time::timeout(SILENCE_LIMIT, api.transport.open(&request)).await.map_err(Error::unavailable)??;
     let mut lines = pin!(body.into_data_stream().map_err(io::Error::other).into_async_read().lines());
+    let mut last = None;
     while let Ok(Some(line)) = tokio::time::timeout(SILENCE_LIMIT, lines.next()).await {
         // A connection that breaks has lost nothing: the next watch resumes from `version`.
         let Ok(line) = line else { break };
-        let Ok(Line { event_type, object }) = serde_json::from_str(&line) else { break };
+        let Ok(Line::<&RawValue> { event_type, object }) = serde_json::from_str(&line) else { break };
         match event_type {
             "ADDED" | "MODIFIED" => deliver(Event::Changed(object.get())),
             "DELETED" => deliver(Event::Deleted(object.get())),
             "BOOKMARK" => {}
             _ => return Err(Error::unavailable(format!("the watch ended: {object}"))),
         }
-        *version =
-            serde_json::from_str::<Versioned>(object.get()).map_err(Error::unavailable)?.metadata.resource_version;
+        last = Some(line);
+    }
+    if let Some(line) = last {
+        let Line::<Versioned> { object, .. } = serde_json::from_str(&line).map_err(Error::unavailable)?;
+        *version = object.metadata.resource_version;
     }
     Ok(())
 }

@@ -38,6 +38,7 @@ impl Cache {
     pub async fn post(&self, body: &Value) -> Result<Object, Error> {
         let collection = self.api().collection_path(body["metadata"]["namespace"].as_str())?;
         self.write(
+            &key_of(body),
             Method::POST,
             &format!("{collection}?{}", self.parameters()),
             JSON,
@@ -50,7 +51,7 @@ impl Cache {
     ///
     /// This is a server-side apply, so that a later [`Cache::apply`] removes the fields that it leaves out.
     pub async fn create(&self, body: Value) -> Result<Object, Error> {
-        let key = Object::from(json!({"metadata": body["metadata"]})).key();
+        let key = key_of(&body);
         // The server ignores the version when it creates, and no existing object has this one.
         self.send_apply(&key, with_metadata(body, "resourceVersion", "1")).await
     }
@@ -68,7 +69,7 @@ impl Cache {
     pub async fn patch(&self, current: &Object, patch: Value) -> Result<Object, Error> {
         let path = format!("{}?{}", self.api().object_path(&current.key())?, self.parameters());
         let patch = with_metadata(patch, "resourceVersion", current.resource_version());
-        self.write(Method::PATCH, &path, MERGE, &patch).await
+        self.write(&current.key(), Method::PATCH, &path, MERGE, &patch).await
     }
 
     /// Adds or removes a finalizer. It writes nothing if there is nothing to change.
@@ -86,13 +87,11 @@ impl Cache {
         if current["status"] == status {
             return Ok(current.clone());
         }
-        let mut body = current.clone().into_value();
+        let mut body = copy_without(current, &["metadata", "status"]);
+        body["metadata"] = copy_without(&current["metadata"], &["managedFields"]);
         body["status"] = status;
-        if let Some(metadata) = body["metadata"].as_object_mut() {
-            metadata.remove("managedFields");
-        }
         let path = format!("{}/status?{}", self.api().object_path(&current.key())?, self.parameters());
-        self.write(Method::PUT, &path, JSON, &body).await
+        self.write(&current.key(), Method::PUT, &path, JSON, &body).await
     }
 
     /// Deletes this very object, leaving its dependents to the garbage collector. One that is gone is no error.
@@ -104,7 +103,8 @@ impl Cache {
     pub async fn delete_with(&self, current: &Object, in_foreground: bool) -> Result<(), Error> {
         let policy = if in_foreground { "Foreground" } else { "Background" };
         let options = json!({"propagationPolicy": policy, "preconditions": {"uid": current.uid()}});
-        match self.write(Method::DELETE, &self.api().object_path(&current.key())?, JSON, &options).await {
+        let key = current.key();
+        match self.write(&key, Method::DELETE, &self.api().object_path(&key)?, JSON, &options).await {
             Ok(reply) if reply.is_deleting() => return Ok(()),
             Ok(_) | Err(Error::NotFound(_)) => {}
             Err(error) => return Err(error),
@@ -132,11 +132,19 @@ impl Cache {
 
     async fn send_apply(&self, key: &ObjectKey, body: Value) -> Result<Object, Error> {
         let path = format!("{}?{}&force=true", self.api().object_path(key)?, self.parameters());
-        self.write(Method::PATCH, &path, APPLY, &self.0.contents.filter.stamp(body)).await
+        self.write(key, Method::PATCH, &path, APPLY, &self.0.contents.filter.stamp(body)).await
     }
 
-    async fn write(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<Object, Error> {
+    async fn write(
+        &self,
+        key: &ObjectKey,
+        method: Method,
+        path: &str,
+        content_type: &str,
+        body: &Value,
+    ) -> Result<Object, Error> {
         tracing::debug!(%method, path, "write");
+        let mut open = self.0.contents.open_write(key);
         let reply: Box<RawValue> =
             self.api().transport.send(self.1.user.as_deref(), method, path, Some((content_type, body))).await?;
         let object = self.api().parse(reply.get());
@@ -144,6 +152,7 @@ impl Cache {
             self.hide(&object);
         } else {
             self.remember(&object, reply.get());
+            open.reply = Some(object.clone());
         }
         Ok(object)
     }
@@ -169,6 +178,16 @@ fn is_finalized(object: &Object) -> bool {
         && object.finalizers().next().is_none()
         && object["spec"]["finalizers"].is_null()
         && object["metadata"]["deletionGracePeriodSeconds"].as_i64().unwrap_or_default() == 0
+}
+
+fn key_of(body: &Value) -> ObjectKey {
+    let text = |field: &str| body["metadata"][field].as_str().filter(|text| !text.is_empty());
+    ObjectKey::new(text("namespace"), text("name").unwrap_or_default())
+}
+
+fn copy_without(object: &Value, left_out: &[&str]) -> Value {
+    let kept = object.as_object().into_iter().flatten().filter(|(field, _)| !left_out.contains(&field.as_str()));
+    kept.map(|(field, value)| (field, value.clone())).collect()
 }
 
 fn with_metadata(mut body: Value, field: &str, value: &str) -> Value {

@@ -118,7 +118,6 @@ impl Step<'_> {
 
     fn decide(&mut self, desired: &Desired<'_>) -> Result<Verdict, Halt> {
         let Desired { resource, child, .. } = desired;
-        let facts = self.claim.pass.facts;
         if let Some(child) = child.filter(|child| child.object.is_deleting()) {
             return Ok(self.outlast_deletion(child));
         }
@@ -136,10 +135,16 @@ impl Step<'_> {
             Ok(body) => body,
             Err(health) => return Ok(Verdict::Failed(health)),
         };
-        self.report.desired.push((resource.id.clone(), body.clone()));
-        if let Some(refusal) = facts.refused.get(address) {
+        let verdict = self.bring_about(desired, address, &body);
+        self.report.desired.push((resource.id.clone(), body));
+        verdict
+    }
+
+    fn bring_about(&mut self, desired: &Desired<'_>, address: &Address, body: &Value) -> Result<Verdict, Halt> {
+        let Desired { resource, child, .. } = desired;
+        if let Some(refusal) = self.claim.pass.facts.refused.get(address) {
             self.report.needs_retry = true;
-            return Ok(Verdict::Failed(refusal.clone().map_message(|text| body::without_secret_values(text, &body))));
+            return Ok(Verdict::Failed(refusal.clone().map_message(|text| body::without_secret_values(text, body))));
         }
         // The old data may be what the application should keep using, so nothing moves to its successor yet.
         let would_replace = resource.id.name == CONNECTION_SECRET || (child.is_none() && self.is_stateful(desired));
@@ -164,7 +169,7 @@ impl Step<'_> {
         }
     }
 
-    fn create(&mut self, desired: &Desired<'_>, address: &Address, body: Value) -> Result<Verdict, Halt> {
+    fn create(&mut self, desired: &Desired<'_>, address: &Address, body: &Value) -> Result<Verdict, Halt> {
         let resource = &desired.resource;
         if let Some(dependency) = resource.depends_on.iter().find(|name| self.unready.contains(*name)) {
             return Ok(Verdict::Waiting(format!("{dependency} to be Ready")));
@@ -177,20 +182,20 @@ impl Step<'_> {
             let message = format!("{address} exists and does not belong to this claim; delete it, or use another name");
             return Ok(Verdict::Failed(Health::stalled("Conflict", message)));
         }
-        self.report.write(&resource.id, address, Write::Create(body));
+        self.report.write(&resource.id, address, Write::Create(body.clone()));
         Ok(Verdict::InHand(Health::progressing("Creating", "being created")))
     }
 
-    fn update(&mut self, desired: &Desired<'_>, child: &Child, address: &Address, body: Value) -> Verdict {
+    fn update(&mut self, desired: &Desired<'_>, child: &Child, address: &Address, body: &Value) -> Verdict {
         let current = child.object.clone();
-        let write = if let Some(patch) = body::adoption_patch(self.claim, &current, &body) {
+        let write = if let Some(patch) = body::adoption_patch(self.claim, &current, body) {
             Write::Adopt(current, patch)
-        } else if let Some(write) = drift::reclaim(&body, &current) {
+        } else if let Some(write) = drift::reclaim(body, &current) {
             write
-        } else if drift::is_outdated(&body, &current) {
-            Write::Update(current, body)
-        } else if drift::has_drifted(&body, &current) {
-            Write::Repair(current, body)
+        } else if drift::is_outdated(body, &current) {
+            Write::Update(current, body.clone())
+        } else if drift::has_drifted(body, &current) {
+            Write::Repair(current, body.clone())
         } else {
             return Verdict::InHand(readiness::with_ready_when(&current, desired.resource.ready_when));
         };

@@ -4,7 +4,7 @@
 //! that someone else edits or removes leaves our entry in `managedFields`. So a child is in step when its digest shows
 //! that this body was applied, and each field of the body is either still ours or still equal.
 
-use std::collections::HashMap;
+use std::{borrow::Cow, collections::HashMap};
 
 use corbel_api::{Object, keys, naming};
 use serde_json::{Map, Value, json};
@@ -13,12 +13,15 @@ use super::Write;
 
 /// Adds the annotation by which [`needs_apply`] recognises this body.
 pub fn with_digest(mut body: Value) -> Value {
-    let mut digested = body.clone();
+    let mut digested = Cow::Borrowed(&body);
     // Metadata is readable by more people than a Secret's values, and a digest would let them test guesses.
-    if let Some(Value::Object(data)) = digested.get_mut("data").filter(|_| is_secret(&body)) {
+    if is_secret(&body)
+        && let Some(Value::Object(data)) = digested.to_mut().get_mut("data")
+    {
         data.values_mut().for_each(|value| *value = Value::Null);
     }
-    body["metadata"]["annotations"][keys::APPLIED] = naming::digest(&digested).into();
+    let digest = naming::digest(&digested);
+    body["metadata"]["annotations"][keys::APPLIED] = digest.into();
     body
 }
 

@@ -1,6 +1,6 @@
 //! What a rollout needs to know of a claim.
 
-use corbel_api::{ClaimSpec, Health, Object, PendingChange, RolloutStatus, naming};
+use corbel_api::{ClaimSpec, Health, LabelSelector, Object, PendingChange, RolloutStatus, naming};
 use jiff::Timestamp;
 
 use crate::{Binding, readiness};
@@ -10,9 +10,9 @@ const PENDING_FIELD: &str = "revision";
 /// Why a claim's controller may be unable to give it any revision.
 const UNBOUND: [&str; 4] = ["CompositionNotFound", "CompositionNotAllowed", "CompositionAmbiguous", "InvalidClaim"];
 
-/// A claim that follows a composition.
+/// A claim that follows a composition. A step has one for every claim at once, so it does not keep the claim itself.
 pub struct Member {
-    pub(super) claim: Object,
+    labels: Box<[(String, String)]>,
     pub(super) namespace: Option<Object>,
     /// `NAMESPACE/NAME`.
     pub(super) name: String,
@@ -22,6 +22,10 @@ pub struct Member {
     pub(super) health: Health,
     /// When its `Ready` condition last changed.
     pub(super) since: Timestamp,
+    /// Whether that condition says `True`, if only of an earlier spec.
+    says_ready: bool,
+    /// Why it has not gone back, if it will not.
+    pub(super) objection: Option<String>,
 }
 
 impl Member {
@@ -39,7 +43,9 @@ impl Member {
         {
             return None;
         }
-        let since = claim.condition("Ready")?["lastTransitionTime"].as_str()?.parse().ok()?;
+        let ready = claim.condition("Ready")?;
+        let since = ready["lastTransitionTime"].as_str()?.parse().ok()?;
+        let labels = claim["metadata"]["labels"].as_object().into_iter().flatten();
         let name = claim.key().to_string();
         Some(Self {
             rank: naming::id(&[&name]).as_u128(),
@@ -48,8 +54,14 @@ impl Member {
             revision,
             since,
             namespace,
-            claim,
+            labels: labels.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect(),
+            says_ready: ready["status"] == "True",
+            objection: objection(&claim).map(str::to_owned),
         })
+    }
+
+    pub(super) fn is_selected_by(&self, selector: &LabelSelector) -> bool {
+        selector.match_labels.iter().all(|wanted| self.labels.iter().any(|(key, value)| (key, value) == wanted))
     }
 
     pub(super) fn is_ready(&self) -> bool {
@@ -58,7 +70,7 @@ impl Member {
 
     /// A claim that was edited a moment ago still has the `Ready` condition of its earlier spec.
     pub(super) fn is_observed(&self) -> bool {
-        self.is_ready() || self.claim.condition("Ready").is_some_and(|ready| ready["status"] != "True")
+        self.is_ready() || !self.says_ready
     }
 
     /// Whether it is not Ready, and the rollout is not to blame.
@@ -71,12 +83,11 @@ impl Member {
     pub(super) fn is_broken_untouched(&self, rollout: &RolloutStatus) -> bool {
         !self.is_ready() && self.revision != rollout.to && !rollout.superseded.contains(&self.revision)
     }
+}
 
-    /// Why it has not gone back, if it will not.
-    pub(super) fn objection(&self) -> Option<&str> {
-        let mut pending = self.claim["status"]["pending"].as_array()?.iter();
-        pending.find(|change| change["field"] == PENDING_FIELD && change["resource"].is_null())?["until"].as_str()
-    }
+fn objection(claim: &Object) -> Option<&str> {
+    let mut pending = claim["status"]["pending"].as_array()?.iter();
+    pending.find(|change| change["field"] == PENDING_FIELD && change["resource"].is_null())?["until"].as_str()
 }
 
 /// The entry in `status.pending` of a claim that cannot safely go back to `revision`.

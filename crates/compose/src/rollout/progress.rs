@@ -67,12 +67,12 @@ pub(super) fn enter(rollout: &mut RolloutStatus, phase: Phase, message: String) 
 
 fn roll_back(rollout: &mut RolloutStatus, members: &[Member]) {
     let away: Vec<&Member> = members.iter().filter(|member| member.revision != rollout.from).collect();
-    if away.iter().any(|member| member.objection().is_none()) {
+    if away.iter().any(|member| member.objection.is_none()) {
         return;
     }
     let cause = rollout.message.split(OUTCOME).next().unwrap_or_default();
     let mut message = format!("{cause}{OUTCOME} to {}", rollout.from);
-    if let Some((first, until)) = away.first().and_then(|first| Some((&first.name, first.objection()?))) {
+    if let Some((first, until)) = away.first().and_then(|first| Some((&first.name, first.objection.as_ref()?))) {
         message += &format!(", except for {} of the claims, such as {first}, which stays until {until}", away.len());
     }
     enter(rollout, Phase::RolledBack, message);

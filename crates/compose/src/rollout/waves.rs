@@ -1,6 +1,6 @@
 //! Which claims belong to which wave.
 
-use corbel_api::{LabelSelector, Object, RolloutSpec, RolloutStatus, Wave, naming};
+use corbel_api::{LabelSelector, RolloutSpec, RolloutStatus, Wave, naming};
 use serde_json::json;
 
 use super::Member;
@@ -52,10 +52,9 @@ fn has_set_out(member: &Member, rollout: &RolloutStatus) -> bool {
 }
 
 fn fits(wave: &Wave, member: &Member) -> bool {
-    let matches = |selector: &Option<LabelSelector>, object: Option<&Object>| {
-        selector.as_ref().is_none_or(|selector| object.is_some_and(|object| selector.matches(object)))
-    };
-    matches(&wave.claim_selector, Some(&member.claim)) && matches(&wave.namespace_selector, member.namespace.as_ref())
+    let has_namespace = |selector: &LabelSelector| member.namespace.as_ref().is_some_and(|home| selector.matches(home));
+    wave.claim_selector.as_ref().is_none_or(|selector| member.is_selected_by(selector))
+        && wave.namespace_selector.as_ref().is_none_or(has_namespace)
 }
 
 /// The mistakes in a composition's `spec.rollout` that its schema lets through.

@@ -98,6 +98,11 @@ pub fn builtin_schema(type_ref: &TypeRef) -> Option<Arc<Value>> {
     Some(kind.schema.get_or_init(|| structural(kind.generate)).clone())
 }
 
+/// As [`builtin_schema`], but it is made anew and not kept. A workload's schema takes over a megabyte.
+pub fn fresh_builtin_schema(type_ref: &TypeRef) -> Option<Arc<Value>> {
+    find(type_ref).map(|kind| structural(kind.generate))
+}
+
 /// Where objects of a built-in kind live.
 pub fn builtin_scope(type_ref: &TypeRef) -> Option<Scope> {
     find(type_ref).map(|kind| kind.scope)

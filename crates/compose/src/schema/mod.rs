@@ -19,7 +19,7 @@ mod validate;
 use serde_json::Value;
 
 pub use self::{
-    builtin::{builtin_schema, builtin_scope, builtin_types, object_meta_schema},
+    builtin::{builtin_schema, builtin_scope, builtin_types, fresh_builtin_schema, object_meta_schema},
     defaults::apply_defaults,
     definition::check_definition,
     pattern::{compile as compile_pattern, compile_within as compile_pattern_within},

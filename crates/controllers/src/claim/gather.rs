@@ -1,5 +1,7 @@
 //! Calls the planner until its needs are answered.
 
+use std::collections::HashMap;
+
 use corbel_api::{ClaimStatus, Health, Object};
 use corbel_compose::{Need, Plan};
 use corbel_runtime::{Api, Cache, Error};
@@ -60,8 +62,8 @@ struct Marked<'a> {
 }
 
 impl Family for Marked<'_> {
-    fn children(&self, cache: &Cache) -> Vec<Object> {
-        cache.marked(self.id)
+    fn children(&self, cache: &Cache, decoded: &HashMap<String, Object>) -> Vec<Object> {
+        cache.marked_reusing(self.id, decoded)
     }
 
     fn is_nested(&self, api: &Api) -> bool {

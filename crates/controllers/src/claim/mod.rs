@@ -97,14 +97,10 @@ impl Running {
 
 impl Controller {
     async fn run(self: Arc<Self>, stop: CancellationToken) {
-        let _subscription = self.claims.subscribe({
+        let _subscription = self.claims.subscribe_to_news({
             let queue = self.queue.clone();
             // Every write to a claim has its version as a precondition, so an echo holds nothing new.
-            move |change| {
-                if !change.is_echo {
-                    queue.add(change.key.clone());
-                }
-            }
+            move |change| queue.add(change.key.clone())
         });
         // A child that outlived its claim has no pass to start its watch, yet waits for us when it is deleted.
         for kind in self.compositions.composed_kinds(&self.platform) {

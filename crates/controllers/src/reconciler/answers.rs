@@ -39,7 +39,7 @@ impl Work<'_> {
                 Ok(KindFacts::Served {
                     namespaced: cache.api().is_namespaced(),
                     is_claim: family.is_nested(cache.api()),
-                    children: family.children(&cache),
+                    children: family.children(&cache, &self.replies),
                 })
             }
             Err(Error::NotServed(_) | Error::Invalid(_)) => Ok(KindFacts::NotServed),

@@ -8,7 +8,10 @@ mod steps;
 mod watches;
 mod writes;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
 
 use corbel_api::{Health, Object};
 use corbel_compose::{Action, Address, Facts};
@@ -80,6 +83,8 @@ pub(crate) struct Work<'a> {
     written: Vec<Action>,
     /// The resource version that the latest write to each child returned.
     pub(crate) versions: BTreeMap<Address, String>,
+    /// The children that those writes returned, by UID, which spares decoding them for the next plan.
+    replies: HashMap<String, Object>,
     /// When the first child whose writes are slowed may be written again.
     pause: Option<Duration>,
 }
@@ -94,6 +99,7 @@ impl<'a> Work<'a> {
             author: None,
             written: Vec::new(),
             versions: BTreeMap::new(),
+            replies: HashMap::new(),
             pause: None,
         }
     }
@@ -106,8 +112,8 @@ impl<'a> Work<'a> {
 
 /// Tells an object's children from the other marked objects of a kind.
 pub(crate) trait Family {
-    /// Its children in this cache.
-    fn children(&self, cache: &Cache) -> Vec<Object>;
+    /// Its children in this cache. `decoded` has some of them by UID, perhaps at another version.
+    fn children(&self, cache: &Cache, decoded: &HashMap<String, Object>) -> Vec<Object>;
     /// Whether objects of this kind have children of their own.
     fn is_nested(&self, api: &Api) -> bool;
 }

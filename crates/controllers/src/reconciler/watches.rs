@@ -24,13 +24,7 @@ impl ChildWatches {
         mark: &'static str,
         route: impl Fn(&Change<'_>) + Send + Sync + 'static,
     ) -> Self {
-        // A pass plans again after its writes, so it has seen what they return.
-        let route = Arc::new(move |change: &Change<'_>| {
-            if !change.is_echo {
-                route(change);
-            }
-        });
-        Self { runtime, mark, pace: Pace::default(), route, watches: Mutex::default() }
+        Self { runtime, mark, pace: Pace::default(), route: Arc::new(route), watches: Mutex::default() }
     }
 
     /// The synced cache of all marked objects of a kind, which every controller with this mark shares.
@@ -51,7 +45,8 @@ impl ChildWatches {
         let mut watches = self.watches.lock();
         let (cache, _) = watches.entry(cache.api().type_ref().clone()).or_insert_with(|| {
             let route = self.route.clone();
-            let subscription = cache.subscribe(move |change| route(change));
+            // A pass plans again after its writes, so it has seen what they return.
+            let subscription = cache.subscribe_to_news(move |change| route(change));
             (cache, subscription)
         });
         cache.clone()

@@ -81,6 +81,7 @@ impl Work<'_> {
         let (address, mark) = (action.address.clone(), self.children.mark);
         if let Ok(Some(child)) = &result {
             self.versions.insert(address.clone(), child.resource_version().to_owned());
+            self.replies.insert(child.uid().to_owned(), child.clone());
         }
         match (&action.write, result) {
             (Write::Delete(child, _), Ok(_)) if child.label(mark).is_some() => {

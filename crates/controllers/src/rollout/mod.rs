@@ -2,7 +2,10 @@
 
 mod analysis;
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use corbel_api::{
     ClaimDefinitionSpec, CompositionSpec, CompositionStatus, Health, Object, ObjectKey, Phase, RolloutStatus,
@@ -40,11 +43,7 @@ pub(crate) async fn drive(
             None => None,
         };
         let started = Instant::now();
-        let member = |claim: Object| {
-            let namespace = claim.namespace().and_then(|name| platform.namespaces.get(&ObjectKey::new(None, name)));
-            Member::of(claim, name, namespace)
-        };
-        let members: Vec<Member> = claims(platform, definition).await?.into_iter().filter_map(member).collect();
+        let members = members(platform, name, claims(platform, definition).await?);
         let moment = Moment { members: &members, now: Timestamp::now(), watching_since: platform.started, reading };
         advance(rollout, spec.rollout.as_ref(), &moment);
         if rollout.phase != Phase::Complete {
@@ -59,7 +58,7 @@ pub(crate) async fn drive(
     old.retain(|old| old.name() != revision && Some(old.name()) != previous);
     let limit = spec.revision_history_limit.unwrap_or(DEFAULT_HISTORY) as usize;
     let is_held_up =
-        old.len() > limit && platform.revisions.prune(&old, limit, &claims(platform, definition).await?).await?;
+        old.len() > limit && platform.revisions.prune(&old, limit, claims(platform, definition).await?).await?;
     Ok((Health::Ready, is_held_up.then_some(RECOUNT_USERS)))
 }
 
@@ -71,8 +70,27 @@ fn pause_after(rollout: &RolloutStatus) -> Option<Duration> {
     }
 }
 
-async fn claims(platform: &Platform, definition: &ClaimDefinitionSpec) -> Result<Vec<Object>, Error> {
-    let Some(crd) = platform.crds.get(&ObjectKey::new(None, &definition.crd_name())) else { return Ok(Vec::new()) };
-    let cache = platform.runtime.all_claims(&stored_type(&crd)).await?;
-    cache.synced().await.map(|()| cache.list())
+fn members(platform: &Platform, composition: &str, claims: impl Iterator<Item = Object>) -> Vec<Member> {
+    let mut namespaces: HashMap<ObjectKey, Option<Object>> = HashMap::new();
+    let member = |claim: Object| {
+        let namespace = claim.namespace().and_then(|name| {
+            namespaces.entry(ObjectKey::new(None, name)).or_insert_with_key(|key| platform.namespaces.get(key)).clone()
+        });
+        Member::of(claim, composition, namespace)
+    };
+    claims.filter_map(member).collect()
+}
+
+/// One at a time: all of them decoded would take many times the memory of their cache.
+async fn claims(
+    platform: &Platform,
+    definition: &ClaimDefinitionSpec,
+) -> Result<impl Iterator<Item = Object> + use<>, Error> {
+    let mut claims = None;
+    if let Some(crd) = platform.crds.get(&ObjectKey::new(None, &definition.crd_name())) {
+        let cache = platform.runtime.all_claims(&stored_type(&crd)).await?;
+        cache.synced().await?;
+        claims = Some(cache.objects());
+    }
+    Ok(claims.into_iter().flatten())
 }

@@ -1,5 +1,7 @@
 //! Calls the planner until its needs are answered.
 
+use std::collections::HashMap;
+
 use corbel_api::{Health, Object, ObjectKey, TypeRef};
 use corbel_crossplane::pipeline::Replies;
 use corbel_runtime::{Api, Cache, Error};
@@ -96,7 +98,7 @@ struct Referenced<'a> {
 }
 
 impl Family for Referenced<'_> {
-    fn children(&self, cache: &Cache) -> Vec<Object> {
+    fn children(&self, cache: &Cache, _: &HashMap<String, Object>) -> Vec<Object> {
         let api = cache.api();
         let of_kind =
             self.references.iter().filter(|to| TypeRef::deserialize(*to).is_ok_and(|kind| kind == *api.type_ref()));
