@@ -13,6 +13,10 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+/// A pass is mostly small JSON trees, on which the C library's allocator spends a quarter of its time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Turns short claims into running infrastructure, and keeps it so.
 #[derive(Parser)]
 #[command(name = "corbel", version)]
