@@ -107,9 +107,14 @@ impl<'a> Play<'a> {
         self.rig.until_idle(&objects).await;
         if let Some(mut frozen) = frozen {
             self.rig.wire.take_writes();
+            let begun = frozen.writes();
             frozen.signal(Signal::CONT);
             frozen.ended().await;
-            assert_eq!(self.rig.wire.take_writes(), [], "the old leader went on writing");
+            assert_eq!(frozen.writes(), begun, "the old leader began a write");
+            // The freeze may have caught a request on its way out, which then holds only for the version that it names.
+            let mut arrived = self.rig.wire.take_writes();
+            arrived.retain(|write| write.guarded.is_none());
+            assert_eq!(arrived, [], "the old leader went on writing");
         }
         self.rig.wire.refuse(Target::Kubernetes, Default::default(), 0);
         if let Err(state) = poll(async || self.state().await, |state| *state == clean.state).await {
