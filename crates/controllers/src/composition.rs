@@ -1,6 +1,10 @@
 //! The composition controller: checks each version, stores the valid ones as revisions, and rolls them out.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use corbel_api::{
     ClaimDefinition, ClaimDefinitionSpec, Composition, CompositionSpec, CompositionStatus, Health, Object, ObjectKey,
@@ -114,7 +118,7 @@ fn check_steps(spec: &CompositionSpec, definition: &ClaimDefinitionSpec) -> Vec<
     check_pipeline(spec, Known { schema: &schema, external: &external.collect() })
 }
 
-fn kinds_used(spec: &CompositionSpec) -> Vec<TypeRef> {
+fn kinds_used(spec: &CompositionSpec) -> BTreeSet<TypeRef> {
     let composed = spec.resources.iter().map(ResourceSpec::type_ref);
     composed.chain(spec.lookups.values().map(|lookup| TypeRef::new(&lookup.api_version, &lookup.kind))).collect()
 }
