@@ -83,7 +83,7 @@ def measure(args: argparse.Namespace, results: Results) -> None:
                 claims = count if phase in ("create", "burst") else len(stage.claims)
                 if name == "floor" and "writes" in figures:
                     figures["writes"] += FLOOR_WRITES * claims
-                    del figures["engine_cpu"], figures["mebibytes"]
+                    del figures["engine_cpu"], figures["mebibytes"], figures["mapped_mebibytes"]
                 results.add(name, phase, {"claims": claims, **figures})
 
     for _ in range(args.runs if "fleet" in wanted else 0):

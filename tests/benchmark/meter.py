@@ -32,5 +32,6 @@ class Meter:
             "writes": requests.total() - reads - own["writes"],
             "reads": reads - own["reads"],
             "mebibytes": round(sum(self._engine.peaks()), 1),
+            "mapped_mebibytes": round(sum(self._engine.mapped()), 1),
             "requests": dict(requests),
         }

@@ -18,9 +18,9 @@ def cpu_seconds(pids: Iterable[int]) -> float:
     return sum(int(ticks) for pid in pids for ticks in _stat(pid)[11:13]) / os.sysconf("SC_CLK_TCK")
 
 
-def peak_mebibytes(pid: int) -> float:
+def _mebibytes(pid: int, field: str) -> float:
     status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+    return int(status.partition(f"{field}:")[2].split()[0]) / 1024
 
 
 def children_of(parent: int) -> dict[str, int]:
@@ -89,7 +89,11 @@ class Engine:
 
     def peaks(self) -> list[float]:
         """Each process's `VmHWM`, in MiB."""
-        return [peak_mebibytes(pid) for pid in self._pids()]
+        return [_mebibytes(pid, "VmHWM") for pid in self._pids()]
+
+    def mapped(self) -> list[float]:
+        """Each process's resident pages of its program and libraries, in MiB. They count towards its peak."""
+        return [_mebibytes(pid, "RssFile") for pid in self._pids()]
 
     def wait_until_idle(self, window: float = 0.5, patience: float = 120) -> float:
         """Returns when the engine was last busy. An idle one takes less than a twentieth of a core."""

@@ -15,6 +15,8 @@ CONTENDERS = {
     "corbel-v1": "Corbel, on v1 files",
 }
 PEERS = ["kro", "crossplane-v2", "crossplane-v1"]
+# Two shards should each hold about half the memory.
+ABOUT_HALF = 0.6
 
 # The row's title, the phase, the figure, and what to divide it by.
 ROWS = [
@@ -27,6 +29,7 @@ ROWS = [
     ("etcd CPU, s", "create", "etcd_cpu", None),
     ("client CPU, s", "create", "client_cpu", None),
     ("peak memory, MiB", "create", "mebibytes", None),
+    ("… mapped from the program", "create", "mapped_mebibytes", None),
     ("at rest: writes in 10 s", "rest", "writes", None),
     ("a deleted child is back, ms", "repair", "milliseconds", None),
     ("composition change, s", "change", "seconds", None),
@@ -102,6 +105,9 @@ def measured_targets(results: Results) -> Iterator[tuple[str, float, str, float]
     yield "render: Crossplane ÷ Corbel", lead(["crossplane-v1"], "corbel", "render", "milliseconds"), "≥", 10
     yield "ten times the claims: growth of time", growth("corbel", "seconds"), "≤", growth("floor", "seconds")
     yield "ten times the claims: growth of memory", growth("corbel", "mebibytes"), "≤", 10
+    larger_shard = max(median("corbel", "shards", shard) for shard in ("default", "east"))
+    share = ratio(larger_shard, median("corbel", "shards", "whole"))
+    yield "two shards: memory of the larger ÷ of one process", share, "≤", ABOUT_HALF
     for figure in ("median", "worst"):
         delay = median("corbel", "burst", f"probe_{figure}") - median("floor", "burst", "probe_median")
         yield f"a claim beside that burst, {figure}: ms more than the floor's median", delay, "≤", 1000

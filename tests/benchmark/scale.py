@@ -54,8 +54,9 @@ def shards(stage: Stage, _count: int) -> Json:
             moved.wait_for(len(moving) * len(stage.suffixes))
         engine.wait_until_idle()
         halves = peaks_after_a_restart(stage, engine)
+        mapped = round(max(engine.mapped()), 1)
     stage.check_children()
-    return {"whole": whole[0], "default": halves[0], "east": halves[1]}
+    return {"whole": whole[0], "default": halves[0], "east": halves[1], "mapped_mebibytes": mapped}
 
 
 def peaks_after_a_restart(stage: Stage, engine: Engine) -> list[float]:
