@@ -39,7 +39,6 @@ class Contender:
         raise NotImplementedError
 
     def define(self, sandbox: Sandbox) -> None:
-        until("the engine serves its kinds", lambda: sandbox.client.serves(self.composition.rpartition("/")[0]))
         sandbox.apply((FILES / self.workload).read_text())
 
     def submit(self, client: Client, claim: Claim) -> None:

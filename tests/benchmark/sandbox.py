@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from kube import Client
-from processes import Engine, children_of, cpu_seconds
+from processes import Engine, children_of, cpu_seconds, until
 
 # What the API server asks of itself, and leases.
 UNCOUNTED = {"", "leases", "endpoints", "endpointslices", "ipaddresses", "servicecidrs"}
@@ -46,8 +46,19 @@ class Sandbox:
         return Engine(commands, self.environment, self.folder / "logs" / "engine.log")
 
     def apply(self, manifests: str) -> None:
+        """Waits for the manifests' kinds, which an engine installs one by one as it starts."""
         command: list[str | Path] = [self.folder / "bin" / "kubectl", "apply", "--server-side", "--validate=false"]
-        run([*command, "--filename=-"], manifests, self.environment)
+
+        def applied() -> bool:
+            try:
+                run([*command, "--filename=-"], manifests, self.environment)
+            except RuntimeError as error:
+                if "no matches for kind" not in str(error):
+                    raise
+                return False
+            return True
+
+        until("the manifests' kinds are served", applied)
 
     def cpu_seconds(self) -> dict[str, float]:
         return {role: cpu_seconds([self._servers[name]]) for role, name in SERVERS.items()}
