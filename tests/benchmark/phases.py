@@ -90,7 +90,8 @@ def restart(stage: Stage, _count: int) -> Json:
     stage.engine.stop()
     meter = stage.meter()
     stage.engine.start()
-    figures = meter.read(ended=stage.engine.wait_until_idle(window=2))
+    # kro pauses for some seconds before it starts on the claims.
+    figures = meter.read(ended=stage.engine.wait_until_idle(window=10))
     stage.check_children()
     return figures
 
