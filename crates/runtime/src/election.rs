@@ -78,7 +78,8 @@ impl Election {
         }
     }
 
-    /// Runs `work` for as long as no Lease of this process can have lapsed. Passes on a queue are held to that anyway.
+    /// Runs `work` for as long as no Lease of this process can have lapsed. Passes on a queue are held to that
+    /// whenever they wake; wrap a call to a cloud too, so that a freeze while the pass planned it stops it.
     pub fn fenced<F: Future>(work: F) -> impl Future<Output = F::Output> {
         FENCE.guard(work)
     }

@@ -1,11 +1,12 @@
 //! Stops this process's controllers before a Lease of its own can lapse.
 //!
 //! A timer would not do: a process that wakes from a freeze runs its timers and its passes in any order. So each poll of
-//! a pass looks at the clock first, which covers every kind of write without the writers knowing.
+//! a pass looks at the clock first, which covers every kind of write without the writers knowing. A freeze can also strike
+//! in the middle of a poll, while a pass plans, so Corbel's own writers look once more just before they send.
 
 use std::{
     collections::BTreeMap,
-    future::poll_fn,
+    future::{pending, poll_fn},
     sync::atomic::{AtomicBool, Ordering},
     task::Poll,
     time::{Duration, SystemTime},
@@ -64,6 +65,13 @@ impl Fence {
         }
     }
 
+    /// Ends at once while the fence is open, and otherwise never.
+    pub(crate) async fn pass(&self) {
+        if !self.is_open() {
+            pending().await
+        }
+    }
+
     /// Runs `work` while the fence is open, and never ends once it has closed.
     pub(crate) fn guard<F: Future>(&self, work: F) -> impl Future<Output = F::Output> {
         let mut work = Box::pin(work);
@@ -93,6 +101,20 @@ mod tests {
             // A renewal whose reply arrives this late must not open it again.
             fence.extend("core", Deadline::after(MINUTE));
             assert_eq!(pass.now_or_never().is_some(), goes_on);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_freeze_in_the_middle_of_a_poll_stops_the_write_that_follows() {
+        for (lapses, writes) in [(false, true), (true, false)] {
+            let fence = Fence::new();
+            let pass = fence.guard(async {
+                if lapses {
+                    fence.extend("core", Deadline::after(Duration::ZERO));
+                }
+                fence.pass().await;
+            });
+            assert_eq!(pass.now_or_never().is_some(), writes);
         }
     }
 

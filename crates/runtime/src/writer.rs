@@ -6,7 +6,7 @@ use corbel_api::{Object, ObjectKey, keys::FIELD_MANAGER};
 use http::Method;
 use serde_json::{Value, json, value::RawValue};
 
-use crate::{Cache, Error, api::encode, store::version_number};
+use crate::{Cache, Error, api::encode, fence::FENCE, store::version_number};
 
 const APPLY: &str = "application/apply-patch+yaml";
 const MERGE: &str = "application/merge-patch+json";
@@ -143,6 +143,7 @@ impl Cache {
         content_type: &str,
         body: &Value,
     ) -> Result<Object, Error> {
+        FENCE.pass().await;
         tracing::debug!(%method, path, "write");
         let mut open = self.0.contents.open_write(key);
         let reply: Box<RawValue> =

@@ -19,7 +19,10 @@ use aws_sdk_rds::{
 };
 use corbel_api::ObjectKey;
 use corbel_provider::{Credentials, Error, Provider, Result, SecretRef};
-use corbel_runtime::metrics::{CallResult, CloudCall};
+use corbel_runtime::{
+    Election,
+    metrics::{CallResult, CloudCall},
+};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
 use tokio::{sync::OnceCell, time::Instant};
@@ -211,7 +214,7 @@ impl Region {
         let request = Box::pin(request);
         async move {
             self.account.limiter.until_ready().await;
-            measured(request).await
+            Election::fenced(measured(request)).await
         }
     }
 }

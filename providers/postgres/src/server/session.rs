@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use corbel_provider::{Error, Result};
-use corbel_runtime::metrics::{CallResult, CloudCall};
+use corbel_runtime::{
+    Election,
+    metrics::{CallResult, CloudCall},
+};
 use serde::de::DeserializeOwned;
 use tokio::{
     sync::SemaphorePermit,
@@ -98,7 +101,7 @@ impl<'a> Session<'a> {
             return Ok(());
         }
         let link = self.begin();
-        within("Execute", CALL_DEADLINE, link.client.batch_execute(&statements.join(";\n"))).await?;
+        Election::fenced(within("Execute", CALL_DEADLINE, link.client.batch_execute(&statements.join(";\n")))).await?;
         link.is_unfinished = false;
         Ok(())
     }
