@@ -4,6 +4,9 @@ metadata:
   name: buckets.aws.corbel.dev
   annotations:
     corbel.dev/change-effects: "{\"blockPublicAccess\":\"InPlace\",\"deleteContents\":\"InPlace\",\"kmsKeyId\":\"InPlace\",\"lifecycleRules\":\"InPlace\",\"name\":\"Refused\",\"region\":\"Refused\",\"tags\":\"InPlace\",\"versioning\":\"InPlace\"}"
+    corbel.dev/on-claim-deletion: WhenEmpty
+    corbel.dev/profile: "{\"adoptable\":true}"
+    corbel.dev/stateful: "true"
 spec:
   group: aws.corbel.dev
   names:
@@ -261,6 +264,10 @@ spec:
                 type: array
               externalName:
                 description: The name under which the resource was found.
+                nullable: true
+                type: string
+              location:
+                description: The account or server in which it was found.
                 nullable: true
                 type: string
               observedGeneration:

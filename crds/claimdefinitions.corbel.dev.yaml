@@ -54,6 +54,12 @@ spec:
                 - Orphan
                 nullable: true
                 type: string
+              defaultRetainFor:
+                description: How long the data of a deleted claim can be had back, unless the claim says otherwise; `168h`, if omitted.
+                minLength: 2
+                nullable: true
+                pattern: "^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,8}s)?$"
+                type: string
               group:
                 description: The claims' API group.
                 type: string

@@ -4,6 +4,9 @@ metadata:
   name: databases.postgres.corbel.dev
   annotations:
     corbel.dev/change-effects: "{\"connectionLimit\":\"InPlace\",\"deletionProtection\":\"InPlace\",\"encoding\":\"Refused\",\"locale\":\"Refused\",\"name\":\"Refused\",\"owner\":\"InPlace\",\"publicAccess\":\"InPlace\"}"
+    corbel.dev/on-claim-deletion: Keep
+    corbel.dev/profile: "{\"protectedBy\":\"spec.forProvider.deletionProtection\"}"
+    corbel.dev/stateful: "true"
 spec:
   group: postgres.corbel.dev
   names:
@@ -34,7 +37,7 @@ spec:
       type: date
     schema:
       openAPIV3Schema:
-        description: A database on a PostgreSQL server. Deleting it drops the data, with no backup.
+        description: A database on a PostgreSQL server. One that a claim has composed is closed and kept when that is deleted; any other is dropped, with no backup.
         properties:
           spec:
             description: What is asked of the resource.
@@ -227,6 +230,10 @@ spec:
                 type: array
               externalName:
                 description: The name under which the resource was found.
+                nullable: true
+                type: string
+              location:
+                description: The account or server in which it was found.
                 nullable: true
                 type: string
               observedGeneration:

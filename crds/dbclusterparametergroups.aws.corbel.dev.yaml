@@ -4,6 +4,9 @@ metadata:
   name: dbclusterparametergroups.aws.corbel.dev
   annotations:
     corbel.dev/change-effects: "{\"description\":\"Refused\",\"family\":\"Refused\",\"parameters\":\"Deferred\",\"region\":\"Refused\",\"tags\":\"InPlace\"}"
+    corbel.dev/on-claim-deletion: Keep
+    corbel.dev/profile: "{\"replaceable\":true}"
+    corbel.dev/stateful: "false"
 spec:
   group: aws.corbel.dev
   names:
@@ -225,6 +228,10 @@ spec:
                 type: array
               externalName:
                 description: The name under which the resource was found.
+                nullable: true
+                type: string
+              location:
+                description: The account or server in which it was found.
                 nullable: true
                 type: string
               observedGeneration:

@@ -4,6 +4,9 @@ metadata:
   name: dbclusters.aws.corbel.dev
   annotations:
     corbel.dev/change-effects: "{\"allowMajorVersionUpgrade\":\"InPlace\",\"applyImmediately\":\"InPlace\",\"availabilityZones\":\"Refused\",\"backupRetentionPeriod\":\"Deferred\",\"databaseName\":\"Refused\",\"dbClusterParameterGroupName\":\"Deferred\",\"dbSubnetGroupName\":\"Refused\",\"deleteAutomatedBackups\":\"InPlace\",\"deletionProtection\":\"InPlace\",\"enableCloudwatchLogsExports\":\"InPlace\",\"enableIAMDatabaseAuthentication\":\"Deferred\",\"engine\":\"Refused\",\"engineVersion\":\"Disruptive\",\"finalSnapshotIdentifier\":\"InPlace\",\"kmsKeyId\":\"Refused\",\"manageMasterUserPassword\":\"InPlace\",\"masterUserSecretKmsKeyId\":\"Refused\",\"masterUsername\":\"Refused\",\"password\":\"InPlace\",\"port\":\"Disruptive\",\"preferredBackupWindow\":\"InPlace\",\"preferredMaintenanceWindow\":\"InPlace\",\"region\":\"Refused\",\"restoreFrom\":\"Refused\",\"skipFinalSnapshot\":\"InPlace\",\"storageEncrypted\":\"Refused\",\"tags\":\"InPlace\",\"vpcSecurityGroupIds\":\"InPlace\"}"
+    corbel.dev/on-claim-deletion: Snapshot
+    corbel.dev/profile: "{\"adoptable\":true,\"filledBy\":\"spec.forProvider.restoreFrom\",\"protectedBy\":\"spec.forProvider.deletionProtection\"}"
+    corbel.dev/stateful: "true"
 spec:
   group: aws.corbel.dev
   names:
@@ -338,6 +341,14 @@ spec:
                     description: The cluster's ARN.
                     nullable: true
                     type: string
+                  dbClusterParameterGroupName:
+                    description: Its parameter group.
+                    nullable: true
+                    type: string
+                  dbSubnetGroupName:
+                    description: Its subnet group.
+                    nullable: true
+                    type: string
                   engineVersion:
                     description: The version that is running.
                     nullable: true
@@ -376,6 +387,12 @@ spec:
                     description: AWS's word for what the cluster is doing.
                     nullable: true
                     type: string
+                  vpcSecurityGroupIds:
+                    default: []
+                    description: Its security groups.
+                    items:
+                      type: string
+                    type: array
                   writer:
                     description: The member that takes writes.
                     nullable: true
@@ -437,6 +454,10 @@ spec:
                 type: array
               externalName:
                 description: The name under which the resource was found.
+                nullable: true
+                type: string
+              location:
+                description: The account or server in which it was found.
                 nullable: true
                 type: string
               observedGeneration:

@@ -4,6 +4,9 @@ metadata:
   name: dbinstances.aws.corbel.dev
   annotations:
     corbel.dev/change-effects: "{\"allocatedStorage\":\"Deferred\",\"allowMajorVersionUpgrade\":\"InPlace\",\"applyImmediately\":\"InPlace\",\"autoMinorVersionUpgrade\":\"InPlace\",\"availabilityZone\":\"Refused\",\"backupRetentionPeriod\":\"Disruptive\",\"dbClusterIdentifier\":\"Refused\",\"dbName\":\"Refused\",\"dbParameterGroupName\":\"Deferred\",\"dbSubnetGroupName\":\"Disruptive\",\"deleteAutomatedBackups\":\"InPlace\",\"deletionProtection\":\"InPlace\",\"enableCloudwatchLogsExports\":\"InPlace\",\"enableIAMDatabaseAuthentication\":\"Deferred\",\"enablePerformanceInsights\":\"InPlace\",\"engine\":\"Refused\",\"engineVersion\":\"Disruptive\",\"finalSnapshotIdentifier\":\"InPlace\",\"instanceClass\":\"Disruptive\",\"iops\":\"Deferred\",\"kmsKeyId\":\"Refused\",\"manageMasterUserPassword\":\"InPlace\",\"masterUserSecretKmsKeyId\":\"Refused\",\"masterUsername\":\"Refused\",\"maxAllocatedStorage\":\"InPlace\",\"monitoringInterval\":\"InPlace\",\"monitoringRoleArn\":\"InPlace\",\"multiAZ\":\"Deferred\",\"password\":\"InPlace\",\"port\":\"Disruptive\",\"preferredBackupWindow\":\"InPlace\",\"preferredMaintenanceWindow\":\"InPlace\",\"promotionTier\":\"InPlace\",\"publiclyAccessible\":\"InPlace\",\"region\":\"Refused\",\"replicaOf\":\"Refused\",\"restoreFrom\":\"Refused\",\"skipFinalSnapshot\":\"InPlace\",\"storageEncrypted\":\"Refused\",\"storageThroughput\":\"Deferred\",\"storageType\":\"Deferred\",\"tags\":\"InPlace\",\"vpcSecurityGroupIds\":\"InPlace\"}"
+    corbel.dev/on-claim-deletion: Snapshot
+    corbel.dev/profile: "{\"adoptable\":true,\"filledBy\":\"spec.forProvider.restoreFrom\",\"protectedBy\":\"spec.forProvider.deletionProtection\"}"
+    corbel.dev/stateful: "true"
 spec:
   group: aws.corbel.dev
   names:
@@ -456,6 +459,14 @@ spec:
                     description: The zone that it runs in.
                     nullable: true
                     type: string
+                  dbParameterGroupName:
+                    description: Its parameter group.
+                    nullable: true
+                    type: string
+                  dbSubnetGroupName:
+                    description: Its subnet group.
+                    nullable: true
+                    type: string
                   engine:
                     description: The engine.
                     nullable: true
@@ -507,6 +518,12 @@ spec:
                     description: AWS's word for what the instance is doing.
                     nullable: true
                     type: string
+                  vpcSecurityGroupIds:
+                    default: []
+                    description: Its security groups.
+                    items:
+                      type: string
+                    type: array
                 required:
                 - managedTags
                 type: object
@@ -564,6 +581,10 @@ spec:
                 type: array
               externalName:
                 description: The name under which the resource was found.
+                nullable: true
+                type: string
+              location:
+                description: The account or server in which it was found.
                 nullable: true
                 type: string
               observedGeneration:

@@ -4,6 +4,9 @@ metadata:
   name: dbsnapshots.aws.corbel.dev
   annotations:
     corbel.dev/change-effects: "{\"dbInstanceIdentifier\":\"Refused\",\"region\":\"Refused\",\"tags\":\"InPlace\"}"
+    corbel.dev/on-claim-deletion: Keep
+    corbel.dev/profile: "{}"
+    corbel.dev/stateful: "true"
 spec:
   group: aws.corbel.dev
   names:
@@ -230,6 +233,10 @@ spec:
                 type: array
               externalName:
                 description: The name under which the resource was found.
+                nullable: true
+                type: string
+              location:
+                description: The account or server in which it was found.
                 nullable: true
                 type: string
               observedGeneration:

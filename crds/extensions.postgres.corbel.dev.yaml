@@ -4,6 +4,9 @@ metadata:
   name: extensions.postgres.corbel.dev
   annotations:
     corbel.dev/change-effects: "{\"database\":\"Refused\",\"name\":\"Refused\",\"schema\":\"Refused\",\"version\":\"InPlace\"}"
+    corbel.dev/on-claim-deletion: Keep
+    corbel.dev/profile: "{}"
+    corbel.dev/stateful: "false"
 spec:
   group: postgres.corbel.dev
   names:
@@ -203,6 +206,10 @@ spec:
                 type: array
               externalName:
                 description: The name under which the resource was found.
+                nullable: true
+                type: string
+              location:
+                description: The account or server in which it was found.
                 nullable: true
                 type: string
               observedGeneration:

@@ -18,9 +18,11 @@ resources:
 - environmentconfigs.corbel.dev.yaml
 - extensions.postgres.corbel.dev.yaml
 - grants.postgres.corbel.dev.yaml
+- kindprofiles.corbel.dev.yaml
 - providerconfigs.aws.corbel.dev.yaml
 - providerconfigs.postgres.corbel.dev.yaml
 - queues.aws.corbel.dev.yaml
+- retainedclaims.corbel.dev.yaml
 - roles.postgres.corbel.dev.yaml
 - schemas.postgres.corbel.dev.yaml
 - securitygroups.aws.corbel.dev.yaml

@@ -3,7 +3,10 @@ kind: CustomResourceDefinition
 metadata:
   name: queues.aws.corbel.dev
   annotations:
-    corbel.dev/change-effects: "{\"contentBasedDeduplication\":\"InPlace\",\"deadLetter\":\"InPlace\",\"delaySeconds\":\"InPlace\",\"fifo\":\"Refused\",\"kmsKeyId\":\"InPlace\",\"maximumMessageBytes\":\"InPlace\",\"messageRetentionSeconds\":\"InPlace\",\"name\":\"Refused\",\"receiveWaitSeconds\":\"InPlace\",\"region\":\"Refused\",\"tags\":\"InPlace\",\"visibilityTimeoutSeconds\":\"InPlace\"}"
+    corbel.dev/change-effects: "{\"contentBasedDeduplication\":\"InPlace\",\"deadLetter\":\"InPlace\",\"delaySeconds\":\"InPlace\",\"deleteContents\":\"InPlace\",\"fifo\":\"Refused\",\"kmsKeyId\":\"InPlace\",\"maximumMessageBytes\":\"InPlace\",\"messageRetentionSeconds\":\"InPlace\",\"name\":\"Refused\",\"receiveWaitSeconds\":\"InPlace\",\"region\":\"Refused\",\"tags\":\"InPlace\",\"visibilityTimeoutSeconds\":\"InPlace\"}"
+    corbel.dev/on-claim-deletion: WhenEmpty
+    corbel.dev/profile: "{\"adoptable\":true}"
+    corbel.dev/stateful: "true"
 spec:
   group: aws.corbel.dev
   names:
@@ -31,7 +34,7 @@ spec:
       type: date
     schema:
       openAPIV3Schema:
-        description: An encrypted SQS queue. Deleting it drops its messages.
+        description: An encrypted SQS queue.
         properties:
           spec:
             description: What is asked of the resource.
@@ -82,6 +85,10 @@ spec:
                     minimum: 0.0
                     nullable: true
                     type: integer
+                  deleteContents:
+                    description: Lets deletion destroy the messages. Otherwise only an empty queue is deleted.
+                    nullable: true
+                    type: boolean
                   fifo:
                     default: false
                     description: Keeps messages in order, and drops duplicates. A derived name gets `.fifo` added.
@@ -293,6 +300,10 @@ spec:
                 type: array
               externalName:
                 description: The name under which the resource was found.
+                nullable: true
+                type: string
+              location:
+                description: The account or server in which it was found.
                 nullable: true
                 type: string
               observedGeneration:

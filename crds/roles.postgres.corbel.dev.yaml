@@ -4,6 +4,9 @@ metadata:
   name: roles.postgres.corbel.dev
   annotations:
     corbel.dev/change-effects: "{\"alternateLogins\":\"InPlace\",\"connectionLimit\":\"InPlace\",\"createDatabase\":\"InPlace\",\"createRole\":\"InPlace\",\"database\":\"InPlace\",\"login\":\"InPlace\",\"memberOf\":\"InPlace\",\"name\":\"Refused\",\"password\":\"InPlace\"}"
+    corbel.dev/on-claim-deletion: Keep
+    corbel.dev/profile: "{}"
+    corbel.dev/stateful: "false"
 spec:
   group: postgres.corbel.dev
   names:
@@ -272,6 +275,10 @@ spec:
                 type: array
               externalName:
                 description: The name under which the resource was found.
+                nullable: true
+                type: string
+              location:
+                description: The account or server in which it was found.
                 nullable: true
                 type: string
               observedGeneration:

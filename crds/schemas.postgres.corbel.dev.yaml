@@ -4,6 +4,9 @@ metadata:
   name: schemas.postgres.corbel.dev
   annotations:
     corbel.dev/change-effects: "{\"database\":\"Refused\",\"dropContents\":\"InPlace\",\"name\":\"Refused\",\"owner\":\"InPlace\"}"
+    corbel.dev/on-claim-deletion: Keep
+    corbel.dev/profile: "{}"
+    corbel.dev/stateful: "true"
 spec:
   group: postgres.corbel.dev
   names:
@@ -200,6 +203,10 @@ spec:
                 type: array
               externalName:
                 description: The name under which the resource was found.
+                nullable: true
+                type: string
+              location:
+                description: The account or server in which it was found.
                 nullable: true
                 type: string
               observedGeneration:

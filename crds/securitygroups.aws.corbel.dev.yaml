@@ -4,6 +4,9 @@ metadata:
   name: securitygroups.aws.corbel.dev
   annotations:
     corbel.dev/change-effects: "{\"description\":\"Refused\",\"egress\":\"InPlace\",\"ingress\":\"InPlace\",\"region\":\"Refused\",\"tags\":\"InPlace\",\"vpcId\":\"Refused\"}"
+    corbel.dev/on-claim-deletion: Keep
+    corbel.dev/profile: "{\"replaceable\":true}"
+    corbel.dev/stateful: "false"
 spec:
   group: aws.corbel.dev
   names:
@@ -329,6 +332,10 @@ spec:
                 type: array
               externalName:
                 description: The name under which the resource was found.
+                nullable: true
+                type: string
+              location:
+                description: The account or server in which it was found.
                 nullable: true
                 type: string
               observedGeneration:

@@ -11,7 +11,16 @@ spec:
   lookups:
     network: {apiVersion: corbel.dev/v1alpha1, kind: EnvironmentConfig, name: "aws-{{claim.spec.parameters.region}}"}
   resources:
+  # An adopted database stays in its own subnets.
   - name: subnets
+    when:
+    - >-
+      {{require (or (lookup claim.spec.adopt 'cluster') (not claim.spec.parameters.passwordSecretRef))
+      'passwordSecretRef is for a database that spec.adopt names'}}
+    - >-
+      {{require (eq (present (lookup claim.spec.adopt 'cluster')) (present (lookup claim.spec.adopt 'writer')))
+      'spec.adopt needs both cluster and writer'}}
+    - &isNew "{{not (lookup claim.spec.adopt 'cluster')}}"
     template:
       apiVersion: aws.corbel.dev/v1alpha1
       kind: DBSubnetGroup
@@ -44,8 +53,8 @@ spec:
       kind: DBCluster
       metadata:
         annotations:
-          # Without a role of its own, the application logs in as the master user.
-          $if: &asMaster "{{eq (lookup lookups.network.data 'applicationRole') false}}"
+          # Without a role of its own, the application logs in as the master user. An adopted database gets no role.
+          $if: &asMaster "{{or (lookup claim.spec.adopt 'cluster') (eq (lookup lookups.network.data 'applicationRole') false)}}"
           corbel.dev/rotate-password: "{{optional claim.spec.parameters.rotation.request}}"
       spec:
         writeConnectionSecretToRef: {name: "{{childName 'cluster'}}-admin"}
@@ -55,7 +64,7 @@ spec:
           engineVersion: "{{claim.spec.parameters.version}}"
           allowMajorVersionUpgrade: true
           storageEncrypted: true
-          dbSubnetGroupName: "{{resources.subnets.status.atProvider.name}}"
+          dbSubnetGroupName: {$if: *isNew, $then: "{{resources.subnets.status.atProvider.name}}"}
           vpcSecurityGroupIds: "{{optional (lookup lookups.network.data 'securityGroupIds')}}"
           dbClusterParameterGroupName:
             $if: "{{present claim.spec.parameters.settings}}"
@@ -65,6 +74,8 @@ spec:
           password:
             $if: *asMaster
             rotateEvery: "{{optional claim.spec.parameters.rotation.every}}"
+            secretRef: "{{optional claim.spec.parameters.passwordSecretRef}}"
+            resetAdopted: {$if: "{{and (lookup claim.spec.adopt 'cluster') claim.spec.parameters.rotation}}", $then: true}
           backupRetentionPeriod: 7
           deletionProtection: "{{claim.spec.parameters.deletionProtection}}"
           applyImmediately: "{{claim.spec.parameters.applyImmediately}}"
@@ -99,7 +110,7 @@ spec:
 
   # The application gets a role of its own. `part-of` leaves it and its data in place for the final snapshot.
   - name: auroraServer
-    when: &ownRole "{{default (lookup lookups.network.data 'applicationRole') true}}"
+    when: &ownRole "{{and (not (lookup claim.spec.adopt 'cluster')) (default (lookup lookups.network.data 'applicationRole') true)}}"
     dependsOn: [writer]
     template:
       apiVersion: postgres.corbel.dev/v1alpha1
@@ -143,7 +154,13 @@ spec:
     host: "{{default connections.auroraRole.host connections.cluster.host}}"
     port: "{{default connections.auroraRole.port connections.cluster.port}}"
     username: "{{default connections.auroraRole.username connections.cluster.username}}"
-    password: "{{default connections.auroraRole.password connections.cluster.password}}"
+    password:
+      $if: >-
+        {{require (or (not (lookup claim.spec.adopt 'cluster')) claim.spec.parameters.passwordSecretRef
+        claim.spec.parameters.rotation (not claim.status.identifier) (lookup connections.cluster 'password'))
+        'the master password of the adopted database is unknown: name a Secret that holds it in '
+        'spec.parameters.passwordSecretRef, or have it replaced by setting spec.parameters.rotation.request'}}
+      $then: "{{default connections.auroraRole.password connections.cluster.password}}"
     database: "{{default resources.auroraDatabase.status.atProvider.name connections.cluster.database}}"
     uri: "{{default connections.auroraRole.uri connections.cluster.uri}}"
   status:

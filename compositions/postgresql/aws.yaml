@@ -11,7 +11,13 @@ spec:
   lookups:
     network: {apiVersion: corbel.dev/v1alpha1, kind: EnvironmentConfig, name: "aws-{{claim.spec.parameters.region}}"}
   resources:
+  # An adopted database stays in its own subnets.
   - name: subnets
+    when:
+    - >-
+      {{require (or (lookup claim.spec.adopt 'instance') (not claim.spec.parameters.passwordSecretRef))
+      'passwordSecretRef is for a database that spec.adopt names'}}
+    - &isNew "{{not (lookup claim.spec.adopt 'instance')}}"
     template:
       apiVersion: aws.corbel.dev/v1alpha1
       kind: DBSubnetGroup
@@ -42,8 +48,8 @@ spec:
       kind: DBInstance
       metadata:
         annotations:
-          # Without a role of its own, the application logs in as the master user.
-          $if: &asMaster "{{eq (lookup lookups.network.data 'applicationRole') false}}"
+          # Without a role of its own, the application logs in as the master user. An adopted database gets no role.
+          $if: &asMaster "{{or (lookup claim.spec.adopt 'instance') (eq (lookup lookups.network.data 'applicationRole') false)}}"
           corbel.dev/rotate-password: "{{optional claim.spec.parameters.rotation.request}}"
       spec:
         writeConnectionSecretToRef: {name: "{{childName 'instance'}}-admin"}
@@ -56,7 +62,7 @@ spec:
           allocatedStorage: "{{claim.spec.parameters.storageGB}}"
           storageEncrypted: true
           multiAZ: "{{claim.spec.parameters.highAvailability}}"
-          dbSubnetGroupName: "{{resources.subnets.status.atProvider.name}}"
+          dbSubnetGroupName: {$if: *isNew, $then: "{{resources.subnets.status.atProvider.name}}"}
           vpcSecurityGroupIds: &securityGroups "{{optional (lookup lookups.network.data 'securityGroupIds')}}"
           publiclyAccessible: false
           dbParameterGroupName:
@@ -67,6 +73,8 @@ spec:
           password:
             $if: *asMaster
             rotateEvery: "{{optional claim.spec.parameters.rotation.every}}"
+            secretRef: "{{optional claim.spec.parameters.passwordSecretRef}}"
+            resetAdopted: {$if: "{{and (lookup claim.spec.adopt 'instance') claim.spec.parameters.rotation}}", $then: true}
           backupRetentionPeriod: 7
           deletionProtection: "{{claim.spec.parameters.deletionProtection}}"
           applyImmediately: "{{claim.spec.parameters.applyImmediately}}"
@@ -104,7 +112,7 @@ spec:
 
   # The application gets a role of its own. `part-of` leaves it and its data in place for the final snapshot.
   - name: server
-    when: &ownRole "{{default (lookup lookups.network.data 'applicationRole') true}}"
+    when: &ownRole "{{and (not (lookup claim.spec.adopt 'instance')) (default (lookup lookups.network.data 'applicationRole') true)}}"
     template:
       apiVersion: postgres.corbel.dev/v1alpha1
       kind: ProviderConfig
@@ -147,7 +155,13 @@ spec:
     host: "{{default connections.appRole.host connections.instance.host}}"
     port: "{{default connections.appRole.port connections.instance.port}}"
     username: "{{default connections.appRole.username connections.instance.username}}"
-    password: "{{default connections.appRole.password connections.instance.password}}"
+    password:
+      $if: >-
+        {{require (or (not (lookup claim.spec.adopt 'instance')) claim.spec.parameters.passwordSecretRef
+        claim.spec.parameters.rotation (not claim.status.identifier) (lookup connections.instance 'password'))
+        'the master password of the adopted database is unknown: name a Secret that holds it in '
+        'spec.parameters.passwordSecretRef, or have it replaced by setting spec.parameters.rotation.request'}}
+      $then: "{{default connections.appRole.password connections.instance.password}}"
     database: "{{default resources.appDatabase.status.atProvider.name connections.instance.database}}"
     uri: "{{default connections.appRole.uri connections.instance.uri}}"
   status:

@@ -20,6 +20,7 @@ spec:
     - "{{require (not claim.spec.parameters.restoreFrom) 'postgresql-in-cluster cannot restore: remove restoreFrom, and load a dump with pg_restore'}}"
     - "{{require (not claim.spec.parameters.rotation) 'postgresql-in-cluster cannot rotate its password: remove rotation, or choose another composition'}}"
     - "{{require (not claim.spec.parameters.deletionProtection) 'postgresql-in-cluster has no deletionProtection: set spec.deletionPolicy to Orphan to keep the volumes'}}"
+    - "{{require (not claim.spec.parameters.passwordSecretRef) 'postgresql-in-cluster takes no passwordSecretRef'}}"
     template:
       apiVersion: v1
       kind: Secret

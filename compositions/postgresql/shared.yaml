@@ -16,6 +16,7 @@ spec:
     - "{{require (eq claim.spec.parameters.replicas 0) 'a database on a shared server has no replicas of its own'}}"
     - "{{require (not claim.spec.parameters.settings) 'a shared server takes no settings from a claim'}}"
     - "{{require (not claim.spec.parameters.restoreFrom) 'a shared server has no backups for restoreFrom'}}"
+    - "{{require (not claim.spec.parameters.passwordSecretRef) 'a shared server takes no passwordSecretRef'}}"
     template:
       apiVersion: postgres.corbel.dev/v1alpha1
       kind: Role

@@ -25,7 +25,7 @@ takeOver: false
 legacy:
   enabled: false
 
-# Refuse to delete any object that has the label corbel.dev/protected=true.
+# Refuse to delete any object that has the label corbel.dev/protected=true, and any claim with --cascade=orphan.
 protection:
   enabled: true
 

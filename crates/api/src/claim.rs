@@ -1,11 +1,13 @@
 //! The fields that Corbel adds to every claim.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CommonStatus, LabelSelector, NameRef, Object, ObjectKey, PendingChange, TypeRef};
+use crate::{
+    CommonStatus, LabelSelector, NameRef, Object, ObjectKey, PendingChange, Retention, TypeRef, naming::ClaimRef,
+};
 
 /// What deleting an object does to the things that it stands for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -43,12 +45,45 @@ pub struct ClaimSpec {
     pub composition_update_policy: Option<UpdatePolicy>,
     /// `Delete` deprovisions when the claim is deleted; `Orphan` leaves stateful resources running.
     pub deletion_policy: Option<DeletionPolicy>,
+    /// How long its data can be had back after it is deleted; `168h`, unless the definition says otherwise. `0s` keeps
+    /// nothing, not even a snapshot.
+    pub retain_for: Option<Retention>,
+    /// The claim whose resources this one takes over. Their names derive from it, so the field must stay.
+    pub moved_from: Option<MovedFrom>,
+    /// Resources of the composition that exist already, each with its name outside the cluster.
+    #[schemars(with = "Option<BTreeMap<String, ExternalName>>", extend("maxProperties" = ADOPTION_LIMIT))]
+    pub adopt: Option<BTreeMap<String, String>>,
+}
+
+const ADOPTION_LIMIT: usize = 32;
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct ExternalName(#[schemars(length(min = 1, max = 255))] String);
+
+/// Another claim of the same kind.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct MovedFrom {
+    /// Its name.
+    #[schemars(length(min = 1, max = 253), regex(pattern = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
+    pub name: String,
+    /// Its namespace, if that is another. It must agree, by the annotation `corbel.dev/move-to: NAMESPACE/NAME`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 63), regex(pattern = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
+    pub namespace: Option<String>,
 }
 
 impl ClaimSpec {
     /// Reads Corbel's fields of `claim`.
     pub fn of(claim: &Object) -> Result<Self, serde_json::Error> {
         Option::deserialize(&claim["spec"]).map(Option::unwrap_or_default)
+    }
+
+    /// The claim that `movedFrom` names, unless that is `own`, whose spec this is.
+    pub fn source(&self, own: &ClaimRef) -> Option<ClaimRef> {
+        let from = self.moved_from.as_ref()?;
+        let namespace = own.key.namespace.as_deref().map(|own| from.namespace.as_deref().unwrap_or(own));
+        Some(ClaimRef { kind: own.kind.clone(), key: ObjectKey::new(namespace, &from.name) }).filter(|it| it != own)
     }
 
     /// Whether the claim stays on its revision when its composition changes.
@@ -124,6 +159,12 @@ pub struct InventoryEntry {
     /// Whether the child holds data.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stateful: bool,
+    /// Whether a child that holds data depends on it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub protected: bool,
+    /// Of one that holds data or is protected, its name outside the cluster, or that of its volume.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub external_name: Option<String>,
     /// How it is doing.
     pub state: ResourceState,
     /// What it waits for, or why it failed.
@@ -162,12 +203,40 @@ pub struct ClaimStatus {
     /// Changes that were accepted but are not in force yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pending: Vec<PendingChange>,
+    /// Where its resources have come from.
+    #[serde(flatten)]
+    pub provenance: Provenance,
+}
+
+/// The fields of a claim's status that say where its resources have come from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Provenance {
+    /// The claim, as `NAMESPACE/NAME`, from which the resources have their names, if they were moved here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub named_after: Option<String>,
+    /// The entries of `spec.adopt` whose resources have been found.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, ExternalName>", extend("maxProperties" = ADOPTION_LIMIT))]
+    pub adopted_resources: BTreeMap<String, String>,
+    /// The snapshots that earlier claims of this name have left, the latest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_snapshots: Vec<String>,
 }
 
 impl ClaimStatus {
     /// The fields that a composition's `status` may not write.
-    pub const FIELDS: [&str; 6] =
-        ["observedGeneration", "conditions", "composition", "revision", "resources", "pending"];
+    pub const FIELDS: [&str; 9] = [
+        "observedGeneration",
+        "conditions",
+        "composition",
+        "revision",
+        "resources",
+        "pending",
+        "namedAfter",
+        "adoptedResources",
+        "earlierSnapshots",
+    ];
 
     /// Reads Corbel's fields of `claim`. A status that cannot be read counts as none; labels recover it.
     pub fn of(claim: &Object) -> Self {

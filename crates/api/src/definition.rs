@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    ClaimSpec, ClaimStatus, CommonStatus, DeletionPolicy, GroupKind, NameRef, Object, TypeRef, keys, naming,
+    ClaimSpec, ClaimStatus, CommonStatus, DeletionPolicy, GroupKind, NameRef, Object, Retention, TypeRef, keys, naming,
     schema::{self, any_object},
 };
 
@@ -50,6 +50,9 @@ pub struct ClaimDefinitionSpec {
     /// The deletion policy for claims that state none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub default_deletion_policy: Option<DeletionPolicy>,
+    /// How long the data of a deleted claim can be had back, unless the claim says otherwise; `168h`, if omitted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default_retain_for: Option<Retention>,
     /// The keys that every connection Secret has. If any are listed, no others are published.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub connection_secret_keys: Vec<String>,
@@ -270,6 +273,10 @@ impl DefinitionVersion {
             }
             root["required"] = required.into();
         }
+        match &mut root["x-kubernetes-validations"] {
+            Value::Array(rules) => rules.extend(lasting_fields()),
+            none => *none = json!(lasting_fields()),
+        }
         root
     }
 
@@ -302,6 +309,24 @@ impl DefinitionVersion {
         }
         version
     }
+}
+
+/// A cluster that is rebuilt from Git finds moved and adopted resources only by these fields.
+fn lasting_fields() -> [Value; 2] {
+    [
+        json!({
+            "rule": "!has(oldSelf.status) || !has(oldSelf.status.namedAfter) || !has(oldSelf.spec) \
+                     || !has(oldSelf.spec.movedFrom) || has(self.spec) && has(self.spec.movedFrom)",
+            "message": "spec.movedFrom must stay: a cluster that is rebuilt from Git finds the resources by it",
+        }),
+        json!({
+            "rule": "!has(oldSelf.status) || !has(oldSelf.status.adoptedResources) || !has(oldSelf.spec) \
+                     || !has(oldSelf.spec.adopt) || has(self.spec) && has(self.spec.adopt) \
+                     && oldSelf.status.adoptedResources.all(name, !(name in oldSelf.spec.adopt) \
+                     || name in self.spec.adopt && self.spec.adopt[name] == oldSelf.spec.adopt[name])",
+            "message": "an entry of spec.adopt must stay: a cluster that is rebuilt from Git finds the resource by it",
+        }),
+    ]
 }
 
 /// The `properties` of an object schema, which is made one if it is anything else.

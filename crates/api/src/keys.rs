@@ -11,6 +11,8 @@ pub const CLAIM_NAME: &str = "corbel.dev/claim-name";
 pub const DEFINITION: &str = "corbel.dev/definition";
 /// Label on a revision: its composition's name, shortened to fit a label.
 pub const COMPOSITION: &str = "corbel.dev/composition";
+/// Label that the chart's admission policy keeps from deletion. A claim passes it on to the objects with its data.
+pub const PROTECTED: &str = "corbel.dev/protected";
 /// Label on a claim: the shard that is to serve it. Corbel repeats it on the claim's children.
 pub const SHARD: &str = "corbel.dev/shard";
 /// Label on a claim: the shard that serves it now. Only that shard changes it, and the default shard's claims lack it.
@@ -22,7 +24,7 @@ pub const CLAIM: &str = "corbel.dev/claim";
 pub const RESOURCE_NAME: &str = "crossplane.io/composition-resource-name";
 /// Annotation on a child made by `forEach`: its key.
 pub const RESOURCE_KEY: &str = "corbel.dev/resource-key";
-/// Annotation on a child: whether it holds data.
+/// Annotation on a child: whether it holds data. On a CRD: whether its objects do.
 pub const STATEFUL: &str = "corbel.dev/stateful";
 /// Annotation on a child: the resources that must outlive it, so that deletion needs no rendering.
 pub const DEPENDS_ON: &str = "corbel.dev/depends-on";
@@ -30,6 +32,39 @@ pub const DEPENDS_ON: &str = "corbel.dev/depends-on";
 pub const APPLIED: &str = "corbel.dev/applied";
 /// Annotation on a child that its claim has let go. Deleting such an object leaves what it stands for running.
 pub const RELEASED: &str = "corbel.dev/released";
+/// Annotation on another provider's object: the merge patch after which deleting it deletes what it stands for.
+pub const ON_DELETE: &str = "corbel.dev/on-delete";
+/// Annotation on a child: the merge patch by which it found its predecessor's data, and which every body repeats.
+pub const FOUND_WITH: &str = "corbel.dev/found-with";
+
+/// Annotation on a managed resource or nested claim: see [`crate::Start`].
+pub const START: &str = "corbel.dev/start";
+/// Annotation on a deleted managed resource: see [`crate::Disposal`].
+pub const DISPOSAL: &str = "corbel.dev/disposal";
+/// Annotation on a deleted managed resource: the RetainedClaim in which its provider notes what is left.
+pub const RETAINED_IN: &str = "corbel.dev/retained-in";
+/// Annotation on a managed resource that was moved: the namespace from which its external name derives.
+pub const NAMED_IN: &str = "corbel.dev/named-in";
+/// Annotation on an adopted managed resource: the fields of `forProvider` that are still as they first rendered, and
+/// are therefore not asked of the resource.
+pub const UNMANAGED: &str = "corbel.dev/unmanaged";
+/// Annotation on a managed resource: the id of what it lives inside, such as a role's server. That is copied and deleted
+/// whole, so the object takes over a copy of its resource, and deleting the object deletes nothing outside the cluster.
+pub const PART_OF: &str = "corbel.dev/part-of";
+/// Annotation on a managed resource that holds data: the name under which it was seen. A restore loses the status.
+pub const PROVISIONED: &str = "corbel.dev/provisioned";
+/// Annotation on a nested claim: the `retainFor` of the claim above it, which applies unless it has its own.
+pub const RETAIN_FOR: &str = "corbel.dev/retain-for";
+
+/// Label on a PersistentVolume that Corbel keeps: the id of the claim whose data it holds.
+pub const KEPT_FOR: &str = "corbel.dev/kept-for";
+/// Annotation on such a volume: its resource, its reclaim policy before, and what binds it again.
+pub const KEPT_VOLUME: &str = "corbel.dev/kept-volume";
+
+/// Annotation on a CRD: the fields of a `KindProfile`, as JSON.
+pub const PROFILE: &str = "corbel.dev/profile";
+/// Annotation on the CRD of a provider on Corbel's kit: see [`crate::OnClaimDeletion`].
+pub const ON_CLAIM_DELETION: &str = "corbel.dev/on-claim-deletion";
 
 /// Annotation on a claim: the kinds of its children, which a restore without status would lose.
 pub const CHILD_KINDS: &str = "corbel.dev/child-kinds";
@@ -39,6 +74,12 @@ pub const BINDING: &str = "corbel.dev/binding";
 pub const ANCESTRY: &str = "corbel.dev/ancestry";
 /// Annotation on a claim: the UIDs, separated by commas, of held resources that may be deleted.
 pub const APPROVE_DELETION: &str = "corbel.dev/approve-deletion";
+/// Annotation on a claim: while it is `"true"`, the claim does not want what an earlier claim of its name left.
+pub const START_EMPTY: &str = "corbel.dev/start-empty";
+/// Annotation on a claim or its record: the claim, as `NAMESPACE/NAME`, that may take its resources to another namespace.
+pub const MOVE_TO: &str = "corbel.dev/move-to";
+/// Annotation on a claim: the claim, as `NAMESPACE/NAME`, that has asked for its resources. Corbel writes it.
+pub const MOVED_TO: &str = "corbel.dev/moved-to";
 /// Annotation on a claim: the fields of its other API versions for which this one has no place.
 pub const OTHER_VERSIONS: &str = "corbel.dev/other-versions";
 /// Annotation on a generated CRD: the conversions between its versions.

@@ -4,15 +4,22 @@ mod claim;
 mod composition;
 mod definition;
 mod depth;
+mod field;
 pub mod keys;
 pub mod naming;
 mod object;
+mod orders;
+mod profile;
 mod query;
+mod retained;
 mod rollout;
 pub mod schema;
 mod status;
 
-pub use claim::{ClaimSpec, ClaimStatus, DeletionPolicy, InventoryEntry, ResourceId, ResourceState, UpdatePolicy};
+pub use claim::{
+    ClaimSpec, ClaimStatus, DeletionPolicy, InventoryEntry, MovedFrom, Provenance, ResourceId, ResourceState,
+    UpdatePolicy,
+};
 pub use composition::{
     Composition, CompositionRevision, CompositionRevisionSpec, CompositionSpec, CompositionStatus, EnvironmentConfig,
     LookupSpec, PipelineStep, ResourceSpec,
@@ -21,8 +28,14 @@ pub use definition::{
     ClaimDefinition, ClaimDefinitionSpec, Conversion, DefinitionVersion, FieldMove, ScaleSubresource, Scope,
 };
 pub use depth::cut_deep_json;
+pub use field::Field;
 pub use object::{GroupKind, NameRef, Object, ObjectKey, TypeRef};
+pub use orders::{Disposal, Start};
+pub use profile::{
+    Effect, KindProfile, KindProfileSpec, OnClaimDeletion, Profile, Profiles, Test, Traits, VolumeClaims,
+};
 pub use query::{LabelSelector, Query, Selection};
+pub use retained::{Expiry, Incarnation, LeftAs, Leftover, RecordPhase, RetainedClaim, RetainedClaimSpec, Retention};
 pub use rollout::{Admission, Analysis, OnFailure, Period, Phase, RolloutSpec, RolloutStatus, Wave};
 pub use status::{CommonStatus, Condition, ConditionStatus, Health, PendingChange};
 
@@ -32,10 +45,17 @@ use kube::CustomResourceExt;
 /// The API version of Corbel's own kinds.
 pub const API_VERSION: &str = "corbel.dev/v1alpha1";
 
-/// The CRDs of the kinds that a platform team writes, and of `CompositionRevision`.
+/// The CRDs of the kinds that a platform team writes, and of the records that Corbel keeps.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    [ClaimDefinition::crd(), Composition::crd(), CompositionRevision::crd(), EnvironmentConfig::crd()]
-        .into_iter()
-        .map(schema::with_unobserved_status)
-        .collect()
+    [
+        ClaimDefinition::crd(),
+        Composition::crd(),
+        CompositionRevision::crd(),
+        EnvironmentConfig::crd(),
+        KindProfile::crd(),
+        RetainedClaim::crd(),
+    ]
+    .into_iter()
+    .map(schema::with_unobserved_status)
+    .collect()
 }

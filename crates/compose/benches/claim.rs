@@ -55,6 +55,8 @@ fn measure_plan(name: &str, claim: &Object, program: &Program, children: Vec<Obj
         program: Ok(program),
         anchor: None,
         entropy: "",
+        now: Default::default(),
+        records: &|_| Vec::new(),
         facts: &facts,
     };
     measure(name, || plan(&pass).unwrap())

@@ -21,9 +21,9 @@ pub use check::check;
 pub use conversion::{Converter, SchemaEdit};
 pub use diagnostic::{Diagnostic, FieldPath, Segment, Severity, did_you_mean};
 pub use plan::{
-    Action, Address, Ancestry, Binding, CONNECTION_SECRET, Candidate, Facts, KindFacts, Manner, Need, Pass, Plan,
-    SEED_SECRET, Write, encode_string_data, holds_data, is_intact_for, is_managed_kind, needs_apply, owned_fields,
-    plan, readiness, release_patch, select, with_digest, without_secret_values,
+    Action, Address, Ancestry, Aside, Binding, CONNECTION_SECRET, Candidate, Expiration, Facts, KindFacts, Manner,
+    Need, Pass, Plan, RecordLookup, SEED_SECRET, Write, encode_string_data, expire, is_intact_for, needs_apply,
+    owned_fields, plan, readiness, readiness_by, release_patch, select, with_digest, without_secret_values,
 };
 pub use plan::{Draft, Revised};
 pub use program::Program;

@@ -6,7 +6,10 @@ mod crds;
 mod definition;
 mod edits;
 pub mod legacy;
+mod profiles;
 mod reconciler;
+mod records;
+mod retention;
 mod revisions;
 mod rollout;
 mod shard;
@@ -15,12 +18,14 @@ mod webhook;
 
 use std::{sync::Arc, time::Duration};
 
-use corbel_api::{ClaimDefinition, Composition, CompositionRevision, ObjectKey, TypeRef, keys};
+use corbel_api::{ClaimDefinition, Composition, CompositionRevision, ObjectKey, RetainedClaim, TypeRef, keys};
 use corbel_functions::Client;
 use corbel_runtime::{Api, Cache, Error, Runtime, metrics::Role};
 use tokio_util::sync::CancellationToken;
 
+use profiles::KindProfiles;
 use reconciler::Functions;
+use records::Records;
 use revisions::Revisions;
 pub use webhook::{Webhook, WebhookOptions};
 
@@ -31,7 +36,11 @@ pub async fn run(runtime: Runtime, webhook: Webhook, functions: Client, stop: Ca
     for cache in [&platform.definitions, &platform.compositions] {
         platform.runtime.count(Role::Platform, cache);
     }
-    tokio::join!(definition::run(platform.clone(), webhook, &stop), composition::run(platform, &stop));
+    tokio::join!(
+        definition::run(platform.clone(), webhook, &stop),
+        composition::run(platform.clone(), &stop),
+        retention::run(platform, &stop)
+    );
     Ok(())
 }
 
@@ -48,6 +57,8 @@ struct Platform {
     definitions: Cache,
     compositions: Cache,
     revisions: Revisions,
+    profiles: KindProfiles,
+    records: Records,
     /// The CRDs that definitions have yielded.
     crds: Cache,
     namespaces: Cache,
@@ -61,6 +72,8 @@ impl Platform {
             definitions: synced_cache(&runtime, TypeRef::of::<ClaimDefinition>(), None).await?,
             compositions: synced_cache(&runtime, TypeRef::of::<Composition>(), None).await?,
             revisions: Revisions::new(synced_cache(&runtime, TypeRef::of::<CompositionRevision>(), None).await?),
+            profiles: KindProfiles::connect(&runtime).await?,
+            records: Records::follow(synced_cache(&runtime, TypeRef::of::<RetainedClaim>(), None).await?),
             crds: synced_cache(&runtime, crd_type(), Some(keys::DEFINITION)).await?,
             namespaces: synced_cache(&runtime, TypeRef::new("v1", "Namespace"), None).await?,
             started: jiff::Timestamp::now(),

@@ -50,6 +50,9 @@ enum Command {
     Rollout(commands::rollout::Args),
     /// List held resources, or consent to their deletion
     Approve(commands::approve::Args),
+    /// List what deleted claims have left, or delete it for good
+    #[command(subcommand)]
+    Retained(commands::retained::Args),
     /// Rewrite Crossplane's XRDs and Compositions as Corbel's own, and prove the result
     Convert(commands::convert::Args),
     /// Write a new definition, with a composition, a claim and a test
@@ -76,6 +79,7 @@ fn main() -> ExitCode {
         Command::Plan(args) => commands::plan::run(args),
         Command::Rollout(args) => block_on(commands::rollout::run(args)),
         Command::Approve(args) => block_on(commands::approve::run(args)),
+        Command::Retained(args) => block_on(commands::retained::run(args)),
         Command::Convert(args) => commands::convert::run(args),
         Command::Init(args) => commands::init::run(args),
         Command::Export(args) => commands::export::run(args),

@@ -1,6 +1,9 @@
 //! What Crossplane adds to every resource that it composes.
 
-use corbel_api::{Object, keys::RESOURCE_NAME};
+use corbel_api::{
+    Object, Profile,
+    keys::{RESOURCE_NAME, STATEFUL},
+};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
@@ -15,6 +18,11 @@ pub fn generated_name(prefix: &str, owner_uid: &str, resource: &str) -> String {
     let prefix =
         prefix.strip_suffix('-').unwrap_or(corbel_api::naming::truncate(prefix, NAME_LIMIT - SUFFIX_DIGITS - 1));
     format!("{prefix}-{}", &hex::encode(Sha256::digest(format!("{owner_uid}{resource}")))[..SUFFIX_DIGITS])
+}
+
+/// Whether a resource is held when it leaves the output. Crossplane's users expect what nothing describes to be pruned.
+pub fn is_described_as_stateful(profile: &Profile, resource: &Object) -> bool {
+    resource.annotation(STATEFUL).map(|word| word != "false").or(profile.described_state(resource)).unwrap_or(false)
 }
 
 /// Gives `body` the name and namespace of `existing`, and none where that has none.

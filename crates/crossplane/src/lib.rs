@@ -24,7 +24,7 @@ mod template;
 mod tests;
 
 pub use check::{Known, check_composition, check_steps};
-pub use child::{controller_reference, generated_name};
+pub use child::{controller_reference, generated_name, is_described_as_stateful};
 pub use claim::shared_status;
 pub use composition::{Child, Composed, Composition};
 pub use definition::{Definition, Scope};

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use corbel_api::{CompositionSpec, GroupKind, Object, Scope, TypeRef};
+use corbel_api::{CompositionSpec, GroupKind, Object, ResourceSpec, Scope, TypeRef};
 use corbel_compose::{Diagnostic, FieldPath, did_you_mean, schema};
 use serde::Deserialize;
 use serde_json::Value;
@@ -72,8 +72,31 @@ impl Project {
         let schemas = |type_ref: &TypeRef| self.kinds.schema(type_ref);
         found.extend(corbel_compose::check(&spec, self.definition(&spec.composite_type_ref), &schemas));
         self.explain_unknown_kinds(&spec, &mut found);
+        found.extend(self.undescribed_kinds(&spec));
         found.extend(self.knowing(|known| corbel_crossplane::check_pipeline(&spec, known)));
         (Some(spec), found)
+    }
+
+    /// Warnings for resources of which nobody has said whether they hold data, and that would therefore be pruned.
+    fn undescribed_kinds(&self, spec: &CompositionSpec) -> Vec<Diagnostic> {
+        let is_undescribed = |resource: &ResourceSpec| {
+            let kind = resource.type_ref();
+            let is_custom = !kind.kind.is_empty() && schema::builtin_scope(&kind).is_none() && !self.is_claim(&kind);
+            resource.stateful.is_none() && is_custom && {
+                let profile = self.profile(&kind);
+                profile.traits.stateful.is_none() && !profile.manages(&resource.template.clone().into())
+            }
+        };
+        let warning = |(at, resource): (usize, &ResourceSpec)| {
+            let path = FieldPath::root().key("spec").key("resources").index(at).key("name");
+            let kind = resource.type_ref().group_kind();
+            Diagnostic::warning(
+                path,
+                format!("nothing says whether {kind} holds data, so it is deleted without asking"),
+            )
+            .with_help("set `stateful` on the resource, or describe the kind in a KindProfile")
+        };
+        spec.resources.iter().enumerate().filter(|(_, resource)| is_undescribed(resource)).map(warning).collect()
     }
 
     /// Replaces the checker's bare warnings of kinds without a schema, since only the project knows what was meant.

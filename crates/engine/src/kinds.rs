@@ -18,7 +18,14 @@ pub(crate) struct Kinds {
     with_own: OnceLock<Custom>,
 }
 
-type Custom = BTreeMap<TypeRef, (Arc<Value>, Scope)>;
+type Custom = BTreeMap<TypeRef, CustomKind>;
+
+#[derive(Clone)]
+struct CustomKind {
+    schema: Arc<Value>,
+    scope: Scope,
+    crd: Arc<Value>,
+}
 
 impl Kinds {
     /// Learns the served versions of a CRD, replacing what was known of its kind.
@@ -26,19 +33,24 @@ impl Kinds {
         let scope = if crd["spec"]["scope"] == "Cluster" { Scope::Cluster } else { Scope::Namespaced };
         let versions: Vec<_> = served_schemas(crd).collect();
         self.custom.retain(|known, _| versions.first().is_none_or(|(new, _)| new.group_kind() != known.group_kind()));
-        self.custom
-            .extend(versions.into_iter().map(|(type_ref, schema)| (type_ref, (Arc::new(schema.clone()), scope))));
+        let crd = Arc::new(crd.clone());
+        let kind = |schema: &Value| CustomKind { schema: Arc::new(schema.clone()), scope, crd: crd.clone() };
+        self.custom.extend(versions.into_iter().map(|(type_ref, schema)| (type_ref, kind(schema))));
     }
 
     pub(crate) fn schema(&self, type_ref: &TypeRef) -> Option<Arc<Value>> {
-        self.find(type_ref).map(|(schema, _)| schema.clone()).or_else(|| schema::builtin_schema(type_ref))
+        self.find(type_ref).map(|kind| kind.schema.clone()).or_else(|| schema::builtin_schema(type_ref))
     }
 
     pub(crate) fn scope(&self, type_ref: &TypeRef) -> Option<Scope> {
-        self.find(type_ref).map(|(_, scope)| *scope).or_else(|| schema::builtin_scope(type_ref))
+        self.find(type_ref).map(|kind| kind.scope).or_else(|| schema::builtin_scope(type_ref))
     }
 
-    fn find(&self, type_ref: &TypeRef) -> Option<&(Arc<Value>, Scope)> {
+    pub(crate) fn crd(&self, type_ref: &TypeRef) -> Option<&Value> {
+        self.find(type_ref).map(|kind| &*kind.crd)
+    }
+
+    fn find(&self, type_ref: &TypeRef) -> Option<&CustomKind> {
         if type_ref.group().ends_with("corbel.dev") { self.all() } else { &self.custom }.get(type_ref)
     }
 

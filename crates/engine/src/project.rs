@@ -1,8 +1,11 @@
 //! The documents of a command line, sorted by what they are.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, PoisonError},
+};
 
-use corbel_api::{ClaimDefinition, ClaimDefinitionSpec, Composition, GroupKind, Object, TypeRef};
+use corbel_api::{ClaimDefinition, ClaimDefinitionSpec, Composition, GroupKind, Object, Profile, Profiles, TypeRef};
 use corbel_compose::{Diagnostic, FieldPath};
 use corbel_crossplane::Definition;
 use corbel_functions::{Addresses, Client};
@@ -17,6 +20,8 @@ pub struct Project {
     /// The positions of the documents in each role.
     roles: BTreeMap<Role, Vec<usize>>,
     pub(crate) kinds: Kinds,
+    team_profiles: Profiles,
+    profiles: Mutex<BTreeMap<TypeRef, Arc<Profile>>>,
     definitions: BTreeMap<GroupKind, ClaimDefinitionSpec>,
     /// Crossplane's definitions. Of two for one kind, the later counts.
     pub(crate) xrds: Vec<Definition>,
@@ -52,7 +57,7 @@ impl Role {
 }
 
 impl Project {
-    /// `installed` holds the CRDs and definitions that exist apart from the files, whose own take their place.
+    /// `installed` holds the CRDs, definitions and profiles that exist apart from the files, whose own take their place.
     pub fn new(documents: Vec<Document>, installed: &[Object]) -> Self {
         let (mut kinds, mut definitions) = (Kinds::default(), BTreeMap::new());
         let objects = || installed.iter().chain(documents.iter().map(|document| &document.object));
@@ -70,8 +75,10 @@ impl Project {
         for (position, document) in documents.iter().enumerate() {
             roles.entry(Role::of(&document.object)).or_default().push(position);
         }
-        let (functions, addresses) = Default::default();
-        Self { documents, roles, kinds, definitions, xrds, functions, addresses }.with_functions(Client::default())
+        let team_profiles = Profiles::new(objects());
+        let (functions, addresses, profiles) = Default::default();
+        Self { documents, roles, kinds, team_profiles, profiles, definitions, xrds, functions, addresses }
+            .with_functions(Client::default())
     }
 
     /// Adds Corbel's own CRDs to those installed. They are asked for only if the files have a use for them.
@@ -117,6 +124,13 @@ impl Project {
 
     pub(crate) fn definition(&self, type_ref: &TypeRef) -> Option<&ClaimDefinitionSpec> {
         self.definitions.get(&type_ref.group_kind())
+    }
+
+    /// What is known about a kind, from the same sources as in a cluster.
+    pub(crate) fn profile(&self, kind: &TypeRef) -> Arc<Profile> {
+        let mut known = self.profiles.lock().unwrap_or_else(PoisonError::into_inner);
+        let crd = || self.kinds.crd(kind).filter(|_| !self.is_claim(kind));
+        known.entry(kind.clone()).or_insert_with(|| Arc::new(self.team_profiles.of(&kind.group_kind(), crd()))).clone()
     }
 
     pub(crate) fn all(&self, role: Role) -> impl Iterator<Item = &Document> {

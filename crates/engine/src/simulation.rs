@@ -110,6 +110,8 @@ impl<'a> Simulation<'a> {
                 program: Ok(self.program),
                 anchor: None,
                 entropy: ENTROPY,
+                now: Default::default(),
+                records: &|_| Vec::new(),
                 facts: &facts,
             };
             match plan(&pass) {
@@ -133,6 +135,7 @@ impl<'a> Simulation<'a> {
                 let namespaced =
                     self.is_namespaced(&kind) || is_placed_by_step && self.project.kinds.scope(&kind).is_none();
                 let is_claim = self.project.is_claim(&kind);
+                facts.profiles.insert(kind.clone(), self.project.profile(&kind));
                 // The children are all in `live` already.
                 facts.kinds.insert(kind, KindFacts::Served { namespaced, is_claim, children: Vec::new() });
             }
@@ -288,17 +291,7 @@ impl Project {
 }
 
 /// Applies a JSON merge patch.
-pub(crate) fn merged(target: Value, patch: &Value) -> Value {
-    let Value::Object(changes) = patch else { return patch.clone() };
-    let mut fields = match target {
-        Value::Object(fields) => fields,
-        _ => Default::default(),
-    };
-    for (key, change) in changes {
-        let old = fields.remove(key).unwrap_or_default();
-        if !change.is_null() {
-            fields.insert(key.clone(), merged(old, change));
-        }
-    }
-    fields.into()
+pub(crate) fn merged(mut target: Value, patch: &Value) -> Value {
+    json_patch::merge(&mut target, patch);
+    target
 }

@@ -2,31 +2,17 @@
 
 use std::{collections::BTreeSet, fmt::Display};
 
+use corbel_api::Effect;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Annotation on a managed resource's CRD: a JSON object from each field of `forProvider` to its [`Effect`].
 pub const EFFECTS_ANNOTATION: &str = "corbel.dev/change-effects";
 
-/// How a change to a field takes effect.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Effect {
-    /// At once, with no downtime.
-    InPlace,
-    /// Later, such as in a maintenance window, with no downtime of its own.
-    Deferred,
-    /// With downtime.
-    Disruptive,
-    /// Never: the resource would have to be replaced.
-    Refused,
-}
-
-impl Effect {
-    /// The entry of `effects` for `field`, which may go on with `.KEY`.
-    pub fn of(field: &str, effects: &[(&str, Self)]) -> Option<Self> {
-        let field = field.split_once('.').map_or(field, |(top, _)| top);
-        effects.iter().find(|(name, _)| *name == field).map(|(_, effect)| *effect)
-    }
+/// The entry of `effects` for `field`, which may go on with `.KEY`.
+pub fn effect_of(field: &str, effects: &[(&str, Effect)]) -> Option<Effect> {
+    let field = field.split_once('.').map_or(field, |(top, _)| top);
+    effects.iter().find(|(name, _)| *name == field).map(|(_, effect)| *effect)
 }
 
 /// A field whose value in the external system is not the one that the spec asks for.

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    FINALIZER, Kind, Provider,
+    FINALIZER, Kind, Provider, expiry,
     pass::{self, Memory},
     secrets, type_ref,
     usage::Usage,
@@ -107,7 +107,8 @@ impl<K: Kind> Controller<K> {
                 queue.add(owner.key);
             }
         });
-        controller.queue.run(CONCURRENCY, &stop, |key| controller.clone().reconcile(key)).await;
+        let passes = controller.queue.run(CONCURRENCY, &stop, |key| controller.clone().reconcile(key));
+        tokio::join!(passes, expiry::run(controller.clone()));
     }
 
     async fn reconcile(self: Arc<Self>, key: ObjectKey) -> Next {

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use corbel_api::schema::{structural, with_unobserved_status};
+use corbel_api::{
+    keys,
+    schema::{structural, with_unobserved_status},
+};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::{Value, json};
 
@@ -31,7 +34,20 @@ pub fn crd<K: Kind>() -> CustomResourceDefinition {
 
     let mut crd = outline::<K::Provider>(K::KIND, K::PLURAL, "Namespaced", "managed", schema);
     let effects: BTreeMap<_, _> = K::EFFECTS.iter().copied().collect();
-    crd["metadata"]["annotations"] = json!({EFFECTS_ANNOTATION: json!(effects).to_string()});
+    let parameter = |name: &str| format!("spec.forProvider.{name}");
+    let mut traits = json!({
+        "replaceable": K::REPLACEABLE.then_some(true),
+        "adoptable": K::ADOPTED_WITH.map(|_| true),
+        "protectedBy": K::PROTECTED_BY.map(parameter),
+        "filledBy": K::FILLED_BY.map(parameter),
+    });
+    traits.as_object_mut().into_iter().for_each(|traits| traits.retain(|_, value| !value.is_null()));
+    crd["metadata"]["annotations"] = json!({
+        EFFECTS_ANNOTATION: json!(effects).to_string(),
+        keys::STATEFUL: K::STATEFUL.to_string(),
+        keys::ON_CLAIM_DELETION: K::ON_CLAIM_DELETION,
+        keys::PROFILE: traits.to_string(),
+    });
     crd["spec"]["versions"][0]["subresources"] = json!({"status": {}});
     crd["spec"]["versions"][0]["additionalPrinterColumns"] = columns.into();
     with_unobserved_status(typed(crd))

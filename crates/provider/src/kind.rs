@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use corbel_api::{Object, PendingChange};
+use corbel_api::{Object, OnClaimDeletion, PendingChange, keys};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -36,6 +36,15 @@ pub trait Provider: Send + Sync + 'static {
         config: &Self::Config,
         credentials: &Credentials,
     ) -> impl Future<Output = Result<Self::Connection>> + Send;
+
+    /// Where `connection` looks for the resource of `object`, such as `account 123`. One that is not found is taken to
+    /// be gone only where it was last seen.
+    fn location(
+        _connection: &Self::Connection,
+        _object: &Object,
+    ) -> impl Future<Output = Result<Option<String>>> + Send {
+        async { Ok(None) }
+    }
 }
 
 /// One kind of managed resource.
@@ -55,6 +64,19 @@ pub trait Kind: Sized + Send + Sync + 'static {
     const RULES: &'static [(&'static str, &'static str)] = &[];
     /// Whether the resource holds data. If such a one vanishes, that is reported; any other is created again.
     const STATEFUL: bool = false;
+    /// What becomes of a stateful resource when its claim is deleted.
+    const ON_CLAIM_DELETION: OnClaimDeletion = OnClaimDeletion::Keep;
+    /// Whether data that depends on the resource could do with another, as with a subnet group but not with a key.
+    const REPLACEABLE: bool = false;
+    /// The parameter that, while it is true, holds up deletion.
+    const PROTECTED_BY: Option<&'static str> = None;
+    /// The parameter that names data to start with.
+    const FILLED_BY: Option<&'static str> = None;
+    /// Lets a claim adopt such a resource. Only these parameters count until the claim changes others, so all the
+    /// required ones must be here.
+    const ADOPTED_WITH: Option<&'static [&'static str]> = None;
+    /// The fields of [`Kind::Observation`] that are the parameters with which an adopted resource is restored.
+    const RESTORED_WITH: &'static [&'static str] = &[];
     /// The longest name that the external system takes.
     const NAME_LIMIT: usize = 63;
     /// A settled resource is looked at once in this many poll intervals.
@@ -103,6 +125,26 @@ pub trait Kind: Sized + Send + Sync + 'static {
     /// Starts the deletion. The kit then observes until the resource is absent.
     fn delete(cx: &Context<'_, Self>, observed: &Observed<Self>) -> impl Future<Output = Result<()>> + Send;
 
+    /// Keeps the resource of a deleted claim from being used. A later [`Kind::update`] or [`Kind::create`] undoes it.
+    fn close(_cx: &Context<'_, Self>, _observed: &Observed<Self>) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
+
+    /// The name of the copy that [`Kind::delete`] or [`Kind::close`] leaves, such as a final snapshot.
+    fn copy_name(_cx: &Context<'_, Self>) -> Option<String> {
+        None
+    }
+
+    /// The copies that resources of this name have left, and that the object [owns](Context::owns); the oldest first.
+    fn copies(_cx: &Context<'_, Self>) -> impl Future<Output = Result<Vec<String>>> + Send {
+        async { Ok(Vec::new()) }
+    }
+
+    /// Deletes one of [`Kind::copies`].
+    fn delete_copy(_cx: &Context<'_, Self>, _name: &str) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
+
     /// Stores `marks` on the resource, and changes nothing else.
     fn mark(
         cx: &Context<'_, Self>,
@@ -146,8 +188,29 @@ pub struct Context<'a, K: Kind> {
     pub marks: &'a Marks,
     /// Whether the provider config lets objects use resources that nobody has marked.
     pub may_adopt: bool,
+    /// The marks of an object in another namespace whose claim has handed the resource over to this one's.
+    pub predecessor: Option<&'a Marks>,
+    /// For [`Kind::create`]: one of [`Kind::copies`] to start with, whatever the parameters say.
+    pub restore_from: Option<&'a str>,
+    /// For [`Kind::delete`]: whether what the resource holds goes too, with no copy left.
+    pub discards: bool,
     /// How old a cached read may be. It is zero unless the resource was settled.
     pub max_age: Duration,
+}
+
+impl<K: Kind> Context<'_, K> {
+    /// Whether `found` names this object, or its predecessor, as the owner.
+    pub fn owns(&self, found: &Marks) -> bool {
+        [Some(self.marks), self.predecessor].into_iter().flatten().any(|marks| marks.owner == found.owner)
+    }
+
+    /// What a person sets in order to delete the data too: `parameter`, or the claim's own field if there is a claim.
+    pub fn way_to_discard(&self, parameter: &str) -> String {
+        match self.object.annotation(keys::CLAIM) {
+            Some(_) => "set the claim's spec.retainFor to 0s".to_owned(),
+            None => format!("set {parameter}"),
+        }
+    }
 }
 
 /// A resource that exists.

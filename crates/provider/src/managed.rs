@@ -8,13 +8,8 @@ use crate::Difference;
 
 /// Annotation on a managed resource: each new value asks for one rotation of its generated password.
 pub const ROTATE_PASSWORD: &str = "corbel.dev/rotate-password";
-/// Annotation on a managed resource: the id of what it lives inside, such as a role's server. That is copied and deleted
-/// whole, so the object takes over a copy of its resource, and deleting the object deletes nothing outside the cluster.
-pub const PART_OF: &str = "corbel.dev/part-of";
 /// Finalizer on a managed resource, until what it stands for is deleted or released.
 pub const FINALIZER: &str = "corbel.dev/managed";
-/// Annotation on a managed resource that holds data: the name under which it was seen. A restore loses the status.
-pub(crate) const PROVISIONED: &str = "corbel.dev/provisioned";
 /// The most differences that a status lists.
 pub(crate) const DIFFERENCE_LIMIT: usize = 100;
 
@@ -98,6 +93,9 @@ pub(crate) struct Status<O> {
     /// The name under which the resource was found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) external_name: Option<String>,
+    /// The account or server in which it was found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) location: Option<String>,
     /// The resource, as the external system reports it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) at_provider: Option<O>,
@@ -118,6 +116,7 @@ impl<O> Default for Status<O> {
         Self {
             common: CommonStatus::default(),
             external_name: None,
+            location: None,
             at_provider: None,
             differences: Vec::new(),
             pending: Vec::new(),

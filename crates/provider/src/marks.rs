@@ -32,6 +32,8 @@ pub(crate) enum Ownership {
     HeldElsewhere,
     /// Marked in this namespace, but inside something else, of which this object's whole is a copy.
     Copied,
+    /// Its predecessor's, in another namespace.
+    HandedOver,
     Unmarked,
     /// Another object's.
     Foreign,

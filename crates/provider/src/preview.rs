@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Effect, Kind};
+use crate::{Effect, Kind, effect_of};
 
 /// One edited field of `forProvider`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -34,7 +34,7 @@ pub fn changes<K: Kind>(old_spec: &Value, new_spec: &Value) -> Vec<FieldChange> 
     let (old, new) = (&old_spec["forProvider"], &new_spec["forProvider"]);
     let mut changes = Vec::new();
     for (field, from, to) in differing(old, new) {
-        let effect = Effect::of(field, K::EFFECTS).unwrap_or(Effect::InPlace);
+        let effect = effect_of(field, K::EFFECTS).unwrap_or(Effect::InPlace);
         let mut push = |field: String, from: &Value, to: &Value, is_dropped: bool| {
             let mut change = FieldChange { field, from: from.clone(), to: to.clone(), effect, note: None };
             if is_dropped {

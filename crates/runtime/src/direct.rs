@@ -1,11 +1,11 @@
-//! Requests for commands, which keep no cache.
+//! Requests that go through no cache.
 
 use corbel_api::{Object, keys::FIELD_MANAGER};
 use http::Method;
 use serde::de::IgnoredAny;
-use serde_json::Value;
+use serde_json::{Value, json, value::RawValue};
 
-use crate::{Api, Error, api::selector_parameter};
+use crate::{Api, Error, api::selector_parameter, fence::FENCE, writer::is_finalized};
 
 impl Api {
     /// The objects of all namespaces that have a label, whatever its value; or all of them.
@@ -13,6 +13,34 @@ impl Api {
         let mut objects = Vec::new();
         self.pages(None, &selector_parameter(label), |json| objects.push(self.parse(json.get()))).await?;
         Ok(objects)
+    }
+
+    /// Creates an object, or fails with [`Error::Conflict`] if the name is taken.
+    pub async fn post(&self, body: &Value) -> Result<Object, Error> {
+        let path = self.collection_path(body["metadata"]["namespace"].as_str())?;
+        self.write(Method::POST, &format!("{path}?fieldManager={FIELD_MANAGER}"), "application/json", body).await
+    }
+
+    /// Sends a controller's JSON merge patch, unless `current` has changed since it was read.
+    pub async fn patch(&self, current: &Object, mut patch: Value) -> Result<Object, Error> {
+        patch["metadata"]["resourceVersion"] = current.resource_version().into();
+        let path = format!("{}?fieldManager={FIELD_MANAGER}", self.object_path(&current.key())?);
+        self.write(Method::PATCH, &path, "application/merge-patch+json", &patch).await
+    }
+
+    /// Deletes this very object, and returns it if finalizers keep it.
+    pub async fn delete(&self, current: &Object) -> Result<Option<Object>, Error> {
+        let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": current.uid()}});
+        match self.write(Method::DELETE, &self.object_path(&current.key())?, "application/json", &options).await {
+            Err(Error::NotFound(_)) => Ok(None),
+            reply => Ok(Some(reply?).filter(|reply| reply.is_deleting() && !is_finalized(reply))),
+        }
+    }
+
+    async fn write(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<Object, Error> {
+        FENCE.pass().await;
+        tracing::debug!(%method, path, "write");
+        Ok(self.parse(self.send::<Box<RawValue>>(method, path, Some((content_type, body))).await?.get()))
     }
 
     /// Asks whether the API server would accept an apply of `body`. Nothing is stored.

@@ -102,9 +102,18 @@ impl Cache {
     /// As [`Cache::delete`]; `in_foreground` keeps the object until its dependents are gone.
     pub async fn delete_with(&self, current: &Object, in_foreground: bool) -> Result<(), Error> {
         let policy = if in_foreground { "Foreground" } else { "Background" };
-        let options = json!({"propagationPolicy": policy, "preconditions": {"uid": current.uid()}});
+        self.send_delete(current, &json!({"propagationPolicy": policy, "preconditions": {"uid": current.uid()}})).await
+    }
+
+    /// As [`Cache::delete`], unless `current` has changed since it was read.
+    pub async fn delete_unchanged(&self, current: &Object) -> Result<(), Error> {
+        let preconditions = json!({"uid": current.uid(), "resourceVersion": current.resource_version()});
+        self.send_delete(current, &json!({"preconditions": preconditions})).await
+    }
+
+    async fn send_delete(&self, current: &Object, options: &Value) -> Result<(), Error> {
         let key = current.key();
-        match self.write(&key, Method::DELETE, &self.api().object_path(&key)?, JSON, &options).await {
+        match self.write(&key, Method::DELETE, &self.api().object_path(&key)?, JSON, options).await {
             Ok(reply) if reply.is_deleting() => return Ok(()),
             Ok(_) | Err(Error::NotFound(_)) => {}
             Err(error) => return Err(error),
@@ -174,7 +183,7 @@ impl Cache {
 }
 
 /// Whether nothing keeps a deleted object any longer. Namespaces and pods have further ways to linger.
-fn is_finalized(object: &Object) -> bool {
+pub(crate) fn is_finalized(object: &Object) -> bool {
     object.is_deleting()
         && object.finalizers().next().is_none()
         && object["spec"]["finalizers"].is_null()

@@ -18,6 +18,8 @@ pub struct Manifests {
     pub crds: Vec<Value>,
     /// The CRDs of Crossplane's kinds.
     pub crossplane_crds: Vec<Value>,
+    /// The admission policies that every installation has.
+    pub policies: Vec<Value>,
     /// Definitions and compositions.
     pub catalog: Vec<Value>,
 }

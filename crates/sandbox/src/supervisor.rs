@@ -149,7 +149,7 @@ async fn start(host: &Arc<Host>, corbel: &Path, options: &Options, manifests: &M
         bootstrap::install_missing_crds(cluster, &manifests.crossplane_crds).await?;
     }
     let settings = bootstrap::settings(&info, aws.as_ref(), &host.authority.certificate);
-    for object in settings.iter().chain(catalog) {
+    for object in manifests.policies.iter().chain(&settings).chain(catalog) {
         cluster.apply(object).await?;
     }
     let mut controllers = None;

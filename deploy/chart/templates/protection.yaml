@@ -25,4 +25,6 @@ metadata:
 spec:
   policyName: corbel-protected
   validationActions: [Deny]
+---
+{{ .Files.Get "files/orphan-cascade.yaml" }}
 {{- end }}

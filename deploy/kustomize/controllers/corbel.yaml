@@ -145,13 +145,13 @@ rules:
   resources: [claimdefinitions]
   verbs: [get, list, watch, patch]
 - apiGroups: [corbel.dev]
-  resources: [compositions, environmentconfigs]
+  resources: [compositions, environmentconfigs, kindprofiles]
   verbs: [get, list, watch]
 - apiGroups: [corbel.dev]
   resources: [claimdefinitions/status, compositions/status]
   verbs: [update]
 - apiGroups: [corbel.dev]
-  resources: [compositionrevisions]
+  resources: [compositionrevisions, retainedclaims]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
@@ -165,6 +165,13 @@ rules:
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch, create, patch, delete]
+# A volume must outlive its namespace, so Corbel sets its reclaim policy and binds it again.
+- apiGroups: [""]
+  resources: [persistentvolumes]
+  verbs: [get, list, watch, patch]
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [get, list, watch]
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create]
@@ -218,6 +225,9 @@ rules:
 - apiGroups: [aws.corbel.dev]
   resources: [providerconfigs, clusterproviderconfigs]
   verbs: [get, list, watch, patch]
+- apiGroups: [corbel.dev]
+  resources: [retainedclaims]
+  verbs: [get, list, watch, patch]
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch, create, patch, delete]
@@ -259,6 +269,9 @@ rules:
   verbs: [update]
 - apiGroups: [postgres.corbel.dev]
   resources: [providerconfigs, clusterproviderconfigs]
+  verbs: [get, list, watch, patch]
+- apiGroups: [corbel.dev]
+  resources: [retainedclaims]
   verbs: [get, list, watch, patch]
 - apiGroups: [""]
   resources: [secrets]
@@ -305,6 +318,32 @@ spec:
     reason: Forbidden
     message: it is protected; remove its label corbel.dev/protected first
 ---
+# Kubernetes forgets `--cascade=orphan` as soon as its garbage collector has acted, which can be before Corbel looks.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: corbel-orphan-cascade
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    # Claims can be of any group.
+    resourceRules:
+    - {operations: [DELETE], apiGroups: ["*"], apiVersions: ["*"], resources: ["*"]}
+  matchConditions:
+  - name: is-a-claim
+    expression: >-
+      oldObject != null && has(oldObject.metadata) && has(oldObject.metadata.finalizers)
+      && 'corbel.dev/claim' in oldObject.metadata.finalizers
+  validations:
+  - expression: >-
+      !(has(request.options) && request.options != null
+      && (has(request.options.propagationPolicy) && request.options.propagationPolicy == 'Orphan'
+      || has(request.options.orphanDependents) && request.options.orphanDependents == true))
+    reason: Forbidden
+    message: >-
+      --cascade=orphan cannot be relied on to keep a claim's resources; set its spec.deletionPolicy to Orphan, and
+      delete it without that flag
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -313,6 +352,14 @@ metadata:
     app.kubernetes.io/name: corbel
 spec:
   policyName: corbel-protected
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: corbel-orphan-cascade
+spec:
+  policyName: corbel-orphan-cascade
   validationActions: [Deny]
 ---
 apiVersion: networking.k8s.io/v1

@@ -17,7 +17,7 @@ use aws_sdk_rds::{
     config::{IdentityCache, http::HttpResponse},
     error::{ProvideErrorMetadata, SdkError},
 };
-use corbel_api::ObjectKey;
+use corbel_api::{Object, ObjectKey};
 use corbel_provider::{Credentials, Error, Provider, Result, SecretRef};
 use corbel_runtime::{
     Election,
@@ -25,6 +25,7 @@ use corbel_runtime::{
 };
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
+use serde::Deserialize;
 use tokio::{sync::OnceCell, time::Instant};
 
 use crate::{
@@ -86,6 +87,12 @@ impl Provider for Aws {
         connections.retain(|_, (used, _)| used.elapsed() < IDLE_LIMIT);
         connections.insert(key, (Instant::now(), connection.clone()));
         Ok(connection)
+    }
+
+    async fn location(connection: &Arc<Connection>, object: &Object) -> Result<Option<String>> {
+        let Ok(name) = RegionName::deserialize(&object["spec"]["forProvider"]["region"]) else { return Ok(None) };
+        let region = connection.region(&name).await?;
+        Ok(Some(format!("account {}, region {}", region.account_id(), name.as_str())))
     }
 }
 

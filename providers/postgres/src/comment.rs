@@ -45,6 +45,11 @@ impl Comment {
         self
     }
 
+    pub(crate) fn without(mut self, key: &str) -> Self {
+        self.entries.remove(key);
+        self
+    }
+
     pub(crate) fn with_marks(&self, marks: &Marks) -> Self {
         let mut comment = self.clone();
         comment.entries.retain(|key, _| !key.starts_with("corbel.dev/"));

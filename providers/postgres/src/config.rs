@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, num::NonZeroU8, sync::Arc, time::Duration};
 
-use corbel_api::ObjectKey;
+use corbel_api::{Object, ObjectKey};
 use corbel_provider::{Credentials, Provider, Result, SecretRef};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
@@ -77,5 +77,9 @@ impl Provider for Postgres {
         servers.retain(|_, known| known.used.elapsed() < IDLE_LIMIT);
         servers.insert(key, Known { fingerprint, used: Instant::now(), server: server.clone() });
         Ok(server)
+    }
+
+    async fn location(server: &Arc<Server>, _: &Object) -> Result<Option<String>> {
+        Ok(Some(format!("the server {}:{}", server.address.host, server.address.port)))
     }
 }

@@ -6,35 +6,47 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use corbel_api::{Health, Object, TypeRef, keys, naming};
 use serde_json::{Map, Value, json};
 
-use super::{Address, Ancestry, Claim, children::Child, drift::with_digest, render::Desired, tracking};
-use crate::Resource;
+use super::{
+    Address, Ancestry, Claim, adoption,
+    drift::{owned_fields, with_digest},
+    render::Desired,
+    retention::safeguards,
+    tracking,
+};
 
 /// The resource name of a claim's connection Secret. No composition can use it.
 pub const CONNECTION_SECRET: &str = "$connection";
 /// The resource name of the Secret that holds the seed of a claim's generated secrets.
 pub const SEED_SECRET: &str = "$seed";
 
-/// Whether a kind is one of Corbel's managed resources.
-pub fn is_managed_kind(kind: &TypeRef) -> bool {
-    kind.group().ends_with(".corbel.dev") && !kind.kind.ends_with("ProviderConfig")
-}
+/// A template may copy its claim's annotations, but these describe that claim alone, or are Corbel's orders.
+const NOT_FOR_TEMPLATES: [&str; 16] = [
+    keys::APPLIED,
+    keys::BINDING,
+    keys::CHILD_KINDS,
+    keys::DISPOSAL,
+    keys::FOUND_WITH,
+    keys::MOVED_TO,
+    keys::MOVE_TO,
+    keys::NAMED_IN,
+    keys::ON_DELETE,
+    keys::OTHER_VERSIONS,
+    keys::RELEASED,
+    keys::RETAINED_IN,
+    keys::RETAIN_FOR,
+    keys::START,
+    keys::START_EMPTY,
+    keys::UNMANAGED,
+];
 
-/// Whether a kind is stateful unless the composition says otherwise.
-pub fn holds_data(kind: &TypeRef) -> bool {
-    matches!(
-        (kind.group(), kind.kind.as_str()),
-        ("", "PersistentVolumeClaim")
-            | ("aws.corbel.dev", "DBInstance" | "DBCluster" | "DBSnapshot" | "Bucket" | "Queue")
-            | ("postgres.corbel.dev", "Database" | "Schema")
-    )
-}
-
-/// The body to send for a rendered resource: placed, marked, and with all that its deletion will need.
+/// The body to send for a rendered resource: placed, marked, and with all that its deletion will need. `found_with`
+/// is the merge patch by which it finds earlier data.
 pub(super) fn complete(
     claim: &Claim<'_>,
     desired: &Desired<'_>,
     rendered: &Value,
     address: &Address,
+    found_with: &Value,
 ) -> Result<Value, Health> {
     let resource = &desired.resource;
     let failed = |message: String| Health::stalled("RenderFailed", message);
@@ -47,6 +59,9 @@ pub(super) fn complete(
     }
 
     let is_nested = claim.pass.facts.is_claim(&resource.type_ref);
+    let profile = claim.pass.facts.profile(&resource.type_ref);
+    let is_guarded = is_nested || profile.kit.is_some() || resource.id.name == SEED_SECRET;
+    let serves_data = desired.stateful || desired.protected;
     let metadata = map_at(&mut body, "metadata").map_err(failed)?;
     metadata.retain(|field, _| matches!(field.as_str(), "labels" | "annotations" | "finalizers" | "ownerReferences"));
     tracking::drop_inherited(claim.pass.claim, metadata);
@@ -57,12 +72,22 @@ pub(super) fn complete(
     labels.retain(|label, _| label != keys::SHARD && label != keys::ACTIVE_SHARD);
     labels.insert(keys::CLAIM_ID.to_owned(), json!(claim.id));
     labels.insert(keys::CLAIM_NAME.to_owned(), json!(naming::label_value(&claim.owner.key.name)));
-    annotate(claim, resource, ancestry(claim, desired)?, map_at(metadata, "annotations").map_err(failed)?);
+    // A namespace that cannot delete the claim would still delete these.
+    if serves_data && (is_nested || !is_guarded) && claim.pass.claim.label(keys::PROTECTED) == Some("true") {
+        labels.insert(keys::PROTECTED.to_owned(), "true".into());
+    }
+    annotate(claim, desired, ancestry(claim, desired)?, map_at(metadata, "annotations").map_err(failed)?);
 
+    let mut body = Value::Object(body);
+    json_patch::merge(&mut body, found_with);
+    adoption::patch(claim, desired, rendered).iter().for_each(|patch| json_patch::merge(&mut body, patch));
+    if serves_data && !claim.keeps_nothing() {
+        safeguards::make_orphaning(&mut body, profile);
+    }
     // Owners and finalizers stay out of the digest, because deletion changes them.
-    let mut body = with_digest(Value::Object(body));
+    let mut body = with_digest(body);
     append(&mut body["metadata"]["ownerReferences"], owner_references(claim, address));
-    if is_nested || is_managed_kind(&resource.type_ref) || resource.id.name == SEED_SECRET {
+    if is_guarded {
         append(&mut body["metadata"]["finalizers"], vec![json!(keys::COMPOSED_FINALIZER)]);
     }
     if let Some(metadata) = body["metadata"].as_object_mut() {
@@ -82,10 +107,13 @@ fn ancestry(claim: &Claim<'_>, desired: &Desired<'_>) -> Result<Option<String>, 
     }
 }
 
-fn annotate(claim: &Claim<'_>, resource: &Resource, ancestry: Option<String>, annotations: &mut Map<String, Value>) {
+fn annotate(claim: &Claim<'_>, desired: &Desired<'_>, ancestry: Option<String>, annotations: &mut Map<String, Value>) {
+    let resource = &desired.resource;
     let mut depends_on: BTreeSet<&str> = resource.depends_on.iter().map(String::as_str).collect();
     depends_on.extend(resource.uses_seed.then_some(SEED_SECRET));
-    let stateful = resource.stateful.or(holds_data(&resource.type_ref).then_some(true));
+    // What a nested claim holds can change without a word from us.
+    let is_known = desired.stateful && !claim.pass.facts.is_claim(&resource.type_ref);
+    let stateful = resource.stateful.or(is_known.then_some(true));
     let ours = [
         (keys::CLAIM, Some(claim.owner.to_string())),
         (keys::RESOURCE_NAME, Some(resource.id.name.clone())),
@@ -93,13 +121,8 @@ fn annotate(claim: &Claim<'_>, resource: &Resource, ancestry: Option<String>, an
         (keys::STATEFUL, stateful.map(|stateful| stateful.to_string())),
         (keys::DEPENDS_ON, (!depends_on.is_empty()).then(|| json!(depends_on).to_string())),
         (keys::ANCESTRY, ancestry),
-        // A template may copy its claim's annotations, but these describe that claim alone.
-        (keys::APPLIED, None),
-        (keys::RELEASED, None),
-        (keys::BINDING, None),
-        (keys::CHILD_KINDS, None),
-        (keys::OTHER_VERSIONS, None),
     ];
+    annotations.retain(|key, _| !NOT_FOR_TEMPLATES.contains(&key.as_str()));
     for (key, value) in ours {
         match value {
             Some(value) => annotations.insert(key.to_owned(), value.into()),
@@ -153,17 +176,33 @@ pub fn without_secret_values(message: &str, body: &Value) -> String {
 pub fn release_patch(child: &Object) -> Value {
     let owners: Vec<&Value> = child.owner_references().iter().filter(|owner| owner["controller"] != true).collect();
     json!({"metadata": {
-        "annotations": {keys::RELEASED: "true"},
+        "labels": without_inherited_protection(child),
+        "annotations": {keys::RELEASED: "true", keys::DISPOSAL: null},
         "finalizers": other_finalizers(child),
         "ownerReferences": owners,
     }})
 }
 
-/// The merge patch that lets a child's own controller deprovision, if one is needed.
-pub(super) fn deletion_patch(child: &Child) -> Option<Value> {
-    let object = &child.object;
-    (child.is_guarded() || object.is_released())
-        .then(|| json!({"metadata": {"annotations": {keys::RELEASED: null}, "finalizers": other_finalizers(object)}}))
+/// The merge patch that lets a child's own controller deprovision, if one is needed. `orders` are annotations.
+pub(super) fn deletion_patch(child: &Object, orders: &Value) -> Option<Value> {
+    let mut annotations = Map::from_iter([keys::RELEASED, keys::ON_DELETE].map(|key| (key.to_owned(), Value::Null)));
+    annotations.extend(orders.as_object().cloned().unwrap_or_default());
+    let mut labels = without_inherited_protection(child);
+    let is_needed = child.has_finalizer(keys::COMPOSED_FINALIZER)
+        || !labels.is_empty()
+        || annotations.iter().any(|(key, value)| child.annotation(key) != value.as_str());
+    let mut patch = Value::Object(safeguards::undo_patch(child));
+    annotations.extend(patch["metadata"]["annotations"].as_object().cloned().unwrap_or_default());
+    labels.extend(patch["metadata"]["labels"].as_object().cloned().unwrap_or_default());
+    patch["metadata"] = json!({"labels": labels, "annotations": annotations, "finalizers": other_finalizers(child)});
+    is_needed.then_some(patch)
+}
+
+/// The labels of a merge patch. A protection that someone has put on the child itself stays.
+fn without_inherited_protection(child: &Object) -> Map<String, Value> {
+    let applied = &owned_fields(child, keys::FIELD_MANAGER, "Apply")["f:metadata"]["f:labels"];
+    let is_inherited = applied[format!("f:{}", keys::PROTECTED)].is_object();
+    is_inherited.then(|| (keys::PROTECTED.to_owned(), Value::Null)).into_iter().collect()
 }
 
 /// The merge patch that clears what a release or an earlier claim of this name left behind, if anything.

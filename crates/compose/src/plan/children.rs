@@ -1,10 +1,18 @@
 //! The children that a claim has, and what their own metadata says about them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use corbel_api::{InventoryEntry, Object, ResourceId, ResourceSpec, ResourceState, TypeRef, keys};
+use corbel_api::{Health, InventoryEntry, Object, Profile, ResourceId, ResourceSpec, ResourceState, TypeRef, keys};
 
-use super::{Address, Claim, Halt, KindFacts, Need, body, facts::is_same_kind};
+use super::{
+    Address, Claim, Halt, KindFacts, Need,
+    facts::is_same_kind,
+    readiness::readiness_by,
+    retention::{safeguards, volumes},
+};
 
 /// An object that carries the claim's mark.
 pub(super) struct Child {
@@ -14,6 +22,11 @@ pub(super) struct Child {
     pub(super) id: ResourceId,
     pub(super) depends_on: BTreeSet<String>,
     pub(super) stateful: bool,
+    pub(super) profile: Arc<Profile>,
+    /// Whether an earlier claim of this name left it, in a record that this one has not taken.
+    pub(super) is_set_aside: bool,
+    /// Whether the claim made it under its own name, before it asked for another claim's resources.
+    pub(super) is_superseded: bool,
 }
 
 impl Child {
@@ -22,14 +35,60 @@ impl Child {
         self.object.has_finalizer(keys::COMPOSED_FINALIZER)
     }
 
-    /// Whether it is being deleted, and past the point where we have a say.
+    /// Whether it is being deleted, and no longer waits for our word.
     pub(super) fn is_leaving(&self) -> bool {
         self.object.is_deleting() && !self.is_guarded()
     }
 
-    pub(super) fn is_approved_for_deletion(&self, claim: &Claim<'_>) -> bool {
-        let approvals = claim.pass.claim.annotation(keys::APPROVE_DELETION).unwrap_or_default();
-        approvals.split([',', ' ', '\n']).any(|uid| !uid.is_empty() && uid == self.object.uid())
+    /// Whether it is released, with no order to close it.
+    pub(super) fn is_left_running(&self) -> bool {
+        self.object.is_released() && self.object.annotation(keys::DISPOSAL).is_none()
+    }
+
+    pub(super) fn is_nested(&self, claim: &Claim<'_>) -> bool {
+        claim.pass.facts.is_claim(&self.address.type_ref)
+    }
+
+    /// Whether its controller is Corbel's, and so reads the annotations that say what its deletion is to do.
+    pub(super) fn obeys_orders(&self, claim: &Claim<'_>) -> bool {
+        self.profile.kit.is_some() || self.is_nested(claim)
+    }
+
+    /// Whether it lives inside another resource, and goes or stays with that.
+    pub(super) fn is_inside(&self) -> bool {
+        self.profile.kit.is_some() && self.object.annotation(keys::PART_OF).is_some_and(|whole| !whole.is_empty())
+    }
+
+    /// Whether the data that depends on it could do with another.
+    pub(super) fn is_replaceable(&self) -> bool {
+        self.profile.traits.replaceable == Some(true) || self.object.annotation(keys::STATEFUL) == Some("false")
+    }
+
+    pub(super) fn is_volume_claim(&self) -> bool {
+        self.address.type_ref == volumes::volume_claim_type()
+    }
+
+    pub(super) fn is_ready(&self) -> bool {
+        readiness_by(&self.profile, &self.object) == Health::Ready
+    }
+
+    /// The name of what would outlive the object: a cloud's resource, or a volume.
+    pub(super) fn external_name(&self) -> Option<String> {
+        let object = &self.object;
+        let name = match &self.profile.traits.external_name {
+            _ if self.profile.kit.is_some() => {
+                object["status"]["externalName"].as_str().or(object.annotation(keys::PROVISIONED))
+            }
+            _ if self.is_volume_claim() => object["spec"]["volumeName"].as_str(),
+            _ if self.profile.traits.orphan_patch.is_empty() || !safeguards::is_orphaning(object) => None,
+            field => field.as_ref().and_then(|field| field.of(object).as_str()).or(Some(object.name())),
+        };
+        name.filter(|name| !name.is_empty()).map(str::to_owned)
+    }
+
+    pub(super) fn was_held(&self, claim: &Claim<'_>) -> bool {
+        claim.recorded(&self.address).is_some_and(|entry| entry.state == ResourceState::Held)
+            && !claim.approves(self.object.uid())
     }
 }
 
@@ -56,7 +115,7 @@ impl Children {
                     }
                 }
                 KindFacts::Unreadable(health) if recorded.contains(kind) => {
-                    return Err(Halt::Unreadable(health.clone()));
+                    return Err(Halt::Retry(health.clone()));
                 }
                 KindFacts::Unreadable(_) | KindFacts::NotServed => {}
             }
@@ -71,7 +130,7 @@ impl Children {
         all.sort_by_key(|child| claim.positions.get(&child.address).copied().unwrap_or(usize::MAX));
         let by_address = all.iter().enumerate().map(|(at, child)| (child.address.clone(), at)).collect();
         let mut by_id: BTreeMap<ResourceId, Vec<usize>> = BTreeMap::new();
-        for (at, child) in all.iter().enumerate() {
+        for (at, child) in all.iter().enumerate().filter(|(_, child)| !child.is_superseded) {
             by_id.entry(child.id.clone()).or_default().push(at);
         }
         Ok(Self { all, by_address, by_id })
@@ -106,7 +165,7 @@ fn recorded_kinds(claim: &Claim<'_>) -> BTreeSet<TypeRef> {
     let annotated = claim.pass.claim.annotation(keys::CHILD_KINDS).unwrap_or_default().split(',');
     let annotated =
         annotated.filter_map(|kind| kind.rsplit_once('/')).map(|(version, kind)| TypeRef::new(version, kind));
-    named.map(|entry| entry.type_ref.clone()).chain(annotated).collect()
+    named.map(|entry| entry.type_ref.clone()).chain(annotated).chain(claim.records.kinds()).collect()
 }
 
 /// The composition's kinds come first, so that a child is seen at the version that its template uses.
@@ -127,6 +186,7 @@ fn is_in_reach(claim: &Claim<'_>, object: &Object) -> bool {
     object.namespace().is_none()
         || object.namespace() == claim.namespace()
         || claim.recorded(&Address::of(object)).is_some()
+        || claim.leftover_at(&Address::of(object)).is_some()
 }
 
 /// A recorded UID identifies a child whose label someone has removed.
@@ -148,13 +208,18 @@ fn describe(claim: &Claim<'_>, address: Address, object: &Object) -> Child {
     id.name = present_name(claim, &id.name);
     let depends_on: Vec<String> =
         object.annotation(keys::DEPENDS_ON).and_then(|names| serde_json::from_str(names).ok()).unwrap_or_default();
+    let profile = claim.pass.facts.shared_profile(&address.type_ref);
     let stateful = match object.annotation(keys::STATEFUL) {
         Some(word) => word != "false",
         None if claim.pass.facts.is_claim(&address.type_ref) => has_stateful_resources(object),
-        None => body::holds_data(&address.type_ref) || recorded.is_some_and(|entry| entry.stateful),
+        None => profile.holds_data(object) || recorded.is_some_and(|entry| entry.stateful),
     };
     let depends_on = depends_on.iter().map(|name| present_name(claim, name)).collect();
-    Child { object: object.clone(), address, id, depends_on, stateful }
+    let is_set_aside = object.is_released()
+        && claim.leftover_at(&address).is_none_or(|item| item.uid != object.uid())
+        && claim.records.untaken(claim.pass.claim).any(|(_, item)| item.uid == object.uid());
+    let is_superseded = claim.origin != claim.owner && address.key.name == claim.derived_name(&claim.owner, &id, "");
+    Child { object: object.clone(), address, id, depends_on, stateful, profile, is_set_aside, is_superseded }
 }
 
 /// A nested claim holds data unless its inventory shows that it does not.

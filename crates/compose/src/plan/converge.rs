@@ -2,25 +2,33 @@
 
 use std::collections::BTreeSet;
 
-use corbel_api::{Health, ResourceState, keys};
-use serde_json::Value;
+use corbel_api::{Health, InventoryEntry, Provenance, ResourceState, keys, naming::ClaimRef};
+use serde_json::{Value, json};
 
 use super::{
-    Address, Claim, Halt, Plan, Write,
-    body::{self, CONNECTION_SECRET, SEED_SECRET},
+    Address, Claim, Halt, Plan, Write, adoption,
+    body::{self, SEED_SECRET},
     children::{Child, Children},
-    drift, readiness,
+    drift,
+    holds::Holds,
+    readiness,
     render::{Desired, desired_state},
     report::{self, Report},
+    retention::{
+        arrival::{self, Arrival},
+        fates, moves, returning, volumes,
+    },
     teardown,
 };
 use crate::{Outcome, Program};
 
 pub(super) fn plan(claim: &Claim<'_>, program: &Program, children: &Children) -> Result<Plan, Halt> {
-    stop_if_namespace_is_terminating(claim, children)?;
     let state = desired_state(claim, program, children)?;
     let wanted: BTreeSet<&Address> = state.resources.iter().filter_map(|desired| desired.address.as_ref()).collect();
     children.confirm_absent(claim, |address| wanted.contains(address))?;
+    let ignored_name = adoption::mind_external_name(claim, program, children, &state.resources)?;
+    adoption::check(claim, &state.resources)?;
+    returning::refuse_a_second_store(claim, children, &state.resources)?;
 
     // While a list is unknown, so is which of its children are still wanted.
     let undecided: BTreeSet<&str> = (state.resources.iter().map(|desired| &desired.resource))
@@ -30,31 +38,49 @@ pub(super) fn plan(claim: &Claim<'_>, program: &Program, children: &Children) ->
     let was_held =
         |child: &Child| claim.recorded(&child.address).is_some_and(|entry| entry.state == ResourceState::Held);
     let (kept, dropped): (Vec<&Child>, Vec<&Child>) = (children.all.iter())
-        .filter(|child| !wanted.contains(&child.address))
+        .filter(|child| !wanted.contains(&child.address) && !child.is_set_aside)
         .partition(|child| child.id.key.is_some() && undecided.contains(child.id.name.as_str()) && !was_held(child));
 
-    let mut step = Step {
-        claim,
-        held: dropped.iter().copied().find(|child| is_held(claim, child)),
-        unready: BTreeSet::new(),
-        is_complete: true,
-        report: Report::default(),
-    };
+    let holds = Holds::of(claim, children, &dropped, &state.resources);
+    let mut step = Step { claim, holds, unready: BTreeSet::new(), is_complete: true, report: Report::default() };
     for desired in &state.resources {
         step.resource(desired)?;
     }
     for child in kept {
-        step.report.add_child(child, ResourceState::Waiting, Health::progressing("Waiting", "its list is not known"));
+        let health = Health::progressing("Waiting", "its list is not known");
+        step.report.add_child(claim, child, ResourceState::Waiting, health);
     }
-    step.prune(&dropped);
-    let plan = step.report.finish();
-    let health = state.unready.filter(|_| plan.health == Health::Ready).unwrap_or(plan.health);
-    Ok(Plan { status: Some(state.status), health, ..plan })
+    step.prune(&dropped)?;
+    let mut plan = step.report.finish(claim);
+    plan.health = state.unready.filter(|_| plan.health == Health::Ready).unwrap_or(plan.health);
+    plan.status = Some(state.status);
+    plan.pending.extend(ignored_name.into_iter().chain(moves::reminder(claim)));
+    plan.provenance = provenance(claim, children, &plan.health);
+    if let Some(record) = claim.records.taken.as_ref().filter(|_| plan.health == Health::Ready) {
+        // The record is all that knows the origin until the status does.
+        if plan.provenance.named_after == claim.stored.provenance.named_after {
+            let own = wanted.iter().copied().chain(children.all.iter().map(|child| &child.address));
+            returning::conclude(claim, record, &own.collect())?;
+        }
+        plan.needs_retry = true;
+    }
+    Ok(plan)
+}
+
+fn provenance(claim: &Claim<'_>, children: &Children, health: &Health) -> Provenance {
+    let has_arrived = *health == Health::Ready && (claim.is_proven || !claim.has_left_namespace());
+    let has_moved = claim.origin != claim.owner || claim.spec.source(&claim.owner).is_some();
+    let origin = claim.confirmed_origin().or(has_arrived.then_some(&claim.origin)).filter(|_| has_moved);
+    Provenance {
+        named_after: origin.map(|origin| origin.key.to_string()),
+        adopted_resources: adoption::found(claim, children),
+        earlier_snapshots: returning::earlier_snapshots(claim),
+    }
 }
 
 /// A terminating namespace may mark a child before its claim. That must not pass for a deletion by hand, after which
 /// the child would be released, so the cached Namespace is not trusted then.
-fn stop_if_namespace_is_terminating(claim: &Claim<'_>, children: &Children) -> Result<(), Halt> {
+pub(super) fn stop_if_namespace_is_terminating(claim: &Claim<'_>, children: &Children) -> Result<(), Halt> {
     let Some(name) = claim.namespace() else { return Ok(()) };
     let mut namespace = claim.pass.anchor;
     if children.all.iter().any(|child| child.object.is_deleting() && child.is_guarded()) {
@@ -64,10 +90,6 @@ fn stop_if_namespace_is_terminating(claim: &Claim<'_>, children: &Children) -> R
         return Err(Halt::Blocked(Health::progressing("Deleting", "the namespace is being deleted")));
     }
     Ok(())
-}
-
-fn is_held(claim: &Claim<'_>, dropped: &Child) -> bool {
-    dropped.stateful && !dropped.is_leaving() && !dropped.is_approved_for_deletion(claim)
 }
 
 /// What came of one desired resource.
@@ -82,7 +104,7 @@ enum Verdict {
 
 struct Step<'a> {
     claim: &'a Claim<'a>,
-    held: Option<&'a Child>,
+    holds: Holds<'a>,
     /// The names of the resources so far that are not Ready.
     unready: BTreeSet<String>,
     /// Whether no resource so far waits or has failed.
@@ -108,10 +130,16 @@ impl Step<'_> {
         if state != ResourceState::Ready {
             self.unready.insert(resource.id.name.clone());
         }
-        let recorded = address.as_ref().and_then(|address| self.claim.recorded(address));
+        let recorded = address.as_ref().and_then(|address| self.claim.missed(address));
         let mut entry = report::entry(&resource.id, &resource.type_ref, address.as_ref(), state);
+        let child = &child.filter(|child| !child.is_leaving() || child.is_left_running() || recorded.is_some());
         entry.uid = child.map(|child| child.object.uid().to_owned()).or_else(|| recorded?.uid.clone());
-        entry.stateful = self.is_stateful(desired);
+        (entry.stateful, entry.protected) = (desired.stateful, desired.protected);
+        if desired.stateful || desired.protected {
+            // One of Corbel's resources keeps its name while a new object has yet to find it.
+            let earlier = recorded.filter(|_| child.is_none_or(|child| child.profile.kit.is_some()));
+            entry.external_name = child.and_then(Child::external_name).or_else(|| earlier?.external_name.clone());
+        }
         self.report.add(entry, health, *child);
         Ok(())
     }
@@ -131,25 +159,39 @@ impl Step<'_> {
             (Outcome::Waiting(what), _) => return Ok(Verdict::Waiting(what.clone())),
             _ => return Ok(Verdict::Waiting("its name".to_owned())),
         };
-        let body = match body::complete(self.claim, desired, rendered, address) {
+        let arrival = arrival::prepare(self.claim, desired, address)?;
+        let found_with = if let Arrival::With(patch) = &arrival { patch } else { &json!({}) };
+        let body = match body::complete(self.claim, desired, rendered, address, found_with) {
             Ok(body) => body,
             Err(health) => return Ok(Verdict::Failed(health)),
         };
-        let verdict = self.bring_about(desired, address, &body);
+        let verdict = match arrival {
+            Arrival::With(_) => self.bring_about(desired, address, &body),
+            Arrival::After(writes) => {
+                self.claim.first(writes, &format!("preparing {}", resource.id))?;
+                Ok(Verdict::Waiting("its data".to_owned()))
+            }
+            Arrival::Waiting(what) => {
+                self.report.needs_retry = true;
+                Ok(Verdict::Waiting(what))
+            }
+            Arrival::Refused(health) => {
+                self.report.needs_retry = true;
+                return Ok(Verdict::Failed(health));
+            }
+        };
         self.report.desired.push((resource.id.clone(), body));
         verdict
     }
 
     fn bring_about(&mut self, desired: &Desired<'_>, address: &Address, body: &Value) -> Result<Verdict, Halt> {
-        let Desired { resource, child, .. } = desired;
+        let child = desired.child;
         if let Some(refusal) = self.claim.pass.facts.refused.get(address) {
             self.report.needs_retry = true;
             return Ok(Verdict::Failed(refusal.clone().map_message(|text| body::without_secret_values(text, body))));
         }
-        // The old data may be what the application should keep using, so nothing moves to its successor yet.
-        let would_replace = resource.id.name == CONNECTION_SECRET || (child.is_none() && self.is_stateful(desired));
-        if let Some(held) = self.held.filter(|_| would_replace) {
-            return Ok(Verdict::Waiting(format!("a decision on the held resource {}", held.id)));
+        if let Some(held) = self.holds.blocking(desired) {
+            return Ok(Verdict::Waiting(format!("a decision on the held resource {held}")));
         }
         match child {
             Some(child) => Ok(self.update(desired, child, address, body)),
@@ -177,9 +219,15 @@ impl Step<'_> {
         // Looking first keeps a lasting conflict from costing a failed write on every retry.
         let facts = self.claim.pass.facts;
         let failed_before = self.claim.recorded(address).is_some_and(|entry| entry.state == ResourceState::Failed);
-        if (failed_before || facts.live.contains_key(address)) && facts.require_live(address.clone())?.is_some() {
+        if (failed_before || facts.live.contains_key(address))
+            && let Some(holder) = facts.require_live(address.clone())?
+        {
             self.report.needs_retry = true;
-            let message = format!("{address} exists and does not belong to this claim; delete it, or use another name");
+            let other = holder.annotation(keys::CLAIM).and_then(ClaimRef::parse);
+            let message = match other.filter(|other| other.key.namespace == self.claim.owner.key.namespace) {
+                Some(other) => format!("{address} exists and does not belong to this claim, but to {}", other.key),
+                None => format!("{address} exists and does not belong to this claim; delete it, or use another name"),
+            };
             return Ok(Verdict::Failed(Health::stalled("Conflict", message)));
         }
         self.report.write(&resource.id, address, Write::Create(body.clone()));
@@ -197,45 +245,43 @@ impl Step<'_> {
         } else if drift::has_drifted(body, &current) {
             Write::Repair(current, body.clone())
         } else {
-            return Verdict::InHand(readiness::with_ready_when(&current, desired.resource.ready_when));
+            return Verdict::InHand(readiness::with_ready_when(&child.profile, &current, desired.resource.ready_when));
         };
         self.report.write(&desired.resource.id, address, write);
         Verdict::InHand(Health::progressing("Updating", "being updated"))
     }
 
-    fn is_stateful(&self, desired: &Desired<'_>) -> bool {
-        let kind = &desired.resource.type_ref;
-        let nested = || self.claim.pass.facts.is_claim(kind) && desired.child.is_none_or(|child| child.stateful);
-        desired.resource.stateful.unwrap_or_else(|| body::holds_data(kind) || nested())
-    }
-
     /// Deletes what has left the output, but only once all the rest is written: a mistake must not cost a resource.
-    fn prune(&mut self, dropped: &[&Child]) {
-        let may_prune = self.is_complete && self.report.actions.is_empty();
+    fn prune(&mut self, dropped: &[&Child]) -> Result<(), Halt> {
+        let (claim, may_prune) =
+            (self.claim, self.is_complete && self.report.actions.is_empty() && self.holds.lost.is_empty());
         let needed = teardown::Dependents::of(dropped);
+        for entry in &self.holds.lost {
+            let held = InventoryEntry { state: ResourceState::Held, ..InventoryEntry::clone(entry) };
+            self.report.add(held, Holds::verdict_on_lost(entry), None);
+        }
         for child in dropped {
-            if is_held(self.claim, child) {
-                let refusal = teardown::release(self.claim, child, child.object.is_deleting(), &mut self.report);
-                self.report.add_child(child, ResourceState::Held, refusal.unwrap_or_else(|| held(child)));
+            if let Some(health) = self.holds.verdict_on(child) {
+                let refusal =
+                    teardown::release(claim, child, child.is_guarded() && child.object.is_deleting(), &mut self.report);
+                self.report.add_child(claim, child, ResourceState::Held, refusal.unwrap_or(health));
+            } else if fates::serves_earlier_data(claim, child) {
+                if let Some(refusal) =
+                    teardown::release(claim, child, may_prune && !child.object.is_released(), &mut self.report)
+                {
+                    self.report.add_child(claim, child, ResourceState::Failed, refusal);
+                }
             } else if may_prune || child.is_leaving() {
-                teardown::delete_in_turn(self.claim, child, &needed, &mut self.report);
+                if child.stateful && claim.approves(child.object.uid()) && !needed.hold_up(child) {
+                    claim.first(volumes::let_go_of_child(claim, child)?, "letting go of a volume")?;
+                }
+                teardown::delete_in_turn(claim, child, &json!({}), &needed, &mut self.report);
             } else {
                 let health =
                     Health::progressing("Pruning", "no longer wanted; kept until the other resources are written");
-                self.report.add_child(child, ResourceState::Waiting, health);
+                self.report.add_child(claim, child, ResourceState::Waiting, health);
             }
         }
+        Ok(())
     }
-}
-
-fn held(child: &Child) -> Health {
-    let (address, uid) = (&child.address, child.object.uid());
-    let approval = keys::APPROVE_DELETION;
-    Health::stalled(
-        "DeletionHeld",
-        format!(
-            "{address} holds data and is no longer in the composition's output; \
-             put it back, or annotate the claim with {approval}={uid} to delete it"
-        ),
-    )
 }

@@ -4,9 +4,10 @@ use std::{
     cmp::Ordering,
     collections::{BTreeMap, BTreeSet},
     fmt,
+    sync::{Arc, LazyLock},
 };
 
-use corbel_api::{Health, InventoryEntry, Object, ObjectKey, Query, TypeRef};
+use corbel_api::{Health, InventoryEntry, Object, ObjectKey, Profile, Query, TypeRef};
 
 use super::{Draft, Halt, Revised};
 use crate::Answers;
@@ -14,7 +15,7 @@ use crate::Answers;
 /// Something that the planner must know before it can go on.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Need {
-    /// A kind and the claim's children of it, for [`Facts::kinds`].
+    /// A kind and the claim's children of it, for [`Facts::kinds`] and [`Facts::profiles`].
     Kind(TypeRef),
     /// Objects of others, for [`Facts::answers`]. A cache will do.
     Objects(Query),
@@ -29,11 +30,15 @@ pub enum Need {
 pub struct Facts {
     /// Answers to [`Need::Kind`].
     pub kinds: BTreeMap<TypeRef, KindFacts>,
+    /// What is known about those of `kinds` that are served.
+    pub profiles: BTreeMap<TypeRef, Arc<Profile>>,
     /// Those of `kinds` whose objects are composed in turn, by Corbel or by Crossplane.
     pub composing: BTreeSet<TypeRef>,
     /// Answers to [`Need::Objects`].
     pub answers: Answers,
-    /// Answers to [`Need::Live`].
+    /// The [`Need::Objects`] that cannot be answered, and why.
+    pub unanswered: BTreeMap<Query, Health>,
+    /// Answers to [`Need::Live`], and what writes to objects that are no children have returned.
     pub live: BTreeMap<Address, Option<Object>>,
     /// The last [`Need::Steps`], with its result or the reason why nothing may be written.
     pub steps: Option<(Draft, Result<Revised, Health>)>,
@@ -59,12 +64,41 @@ pub enum KindFacts {
     Unreadable(Health),
 }
 
+static UNKNOWN: LazyLock<Arc<Profile>> = LazyLock::new(Arc::default);
+
 impl Facts {
     pub(super) fn require_live(&self, address: Address) -> Result<Option<&Object>, Halt> {
         match self.live.get(&address) {
             Some(object) => Ok(object.as_ref()),
             None => Err(Halt::Needs(vec![Need::Live(address)])),
         }
+    }
+
+    pub(super) fn require_all_live(&self, all: impl Iterator<Item = Address>) -> Result<Vec<Option<&Object>>, Halt> {
+        let (known, unknown): (Vec<Address>, Vec<Address>) = all.partition(|address| self.live.contains_key(address));
+        Halt::if_any(unknown.into_iter().map(Need::Live).collect())?;
+        Ok(known.iter().map(|address| self.live[address].as_ref()).collect())
+    }
+
+    /// The answer to a query, with what this pass has since written to those objects.
+    pub(super) fn require(&self, query: Query) -> Result<Vec<&Object>, Halt> {
+        let Some(found) = self.answers.get(&query) else {
+            let refusal = self.unanswered.get(&query).cloned();
+            return Err(refusal.map_or_else(|| Halt::Needs(vec![Need::Objects(query)]), Halt::Retry));
+        };
+        let is_of_kind = |address: &Address| is_same_kind(&address.type_ref, &query.type_ref);
+        let written = self.live.iter().filter(|(address, _)| is_of_kind(address)).filter_map(|(_, it)| it.as_ref());
+        let others = found.iter().filter(|object| !self.live.contains_key(&Address::of(object)));
+        Ok(others.chain(written.filter(|object| query.matches(object))).collect())
+    }
+
+    /// What is known about a kind that has been asked for.
+    pub fn profile(&self, kind: &TypeRef) -> &Profile {
+        self.profiles.get(kind).unwrap_or(&UNKNOWN)
+    }
+
+    pub(super) fn shared_profile(&self, kind: &TypeRef) -> Arc<Profile> {
+        self.profiles.get(kind).unwrap_or(&UNKNOWN).clone()
     }
 
     /// Whether objects of this kind have children of their own.

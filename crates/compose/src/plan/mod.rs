@@ -3,15 +3,19 @@
 //! A caller answers the planner's [`Need`]s in [`Facts`] until it gets a [`Plan`], carries the plan out, and plans
 //! again. A plan without actions is final, and its status is true.
 
+mod adoption;
 mod ancestry;
 mod body;
 mod children;
+mod claim;
 mod converge;
 mod drift;
 mod facts;
+mod holds;
 mod readiness;
 mod render;
 mod report;
+mod retention;
 mod selection;
 mod steps;
 mod teardown;
@@ -23,24 +27,28 @@ mod view;
 use std::collections::BTreeMap;
 
 use corbel_api::{
-    ClaimDefinitionSpec, ClaimSpec, ClaimStatus, Health, InventoryEntry, Object, PendingChange, ResourceId,
-    naming::ClaimRef,
+    ClaimDefinitionSpec, ClaimSpec, ClaimStatus, Health, InventoryEntry, Object, PendingChange, Provenance, ResourceId,
+    ResourceState,
 };
+use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 pub use ancestry::Ancestry;
-pub use body::{
-    CONNECTION_SECRET, SEED_SECRET, encode_string_data, holds_data, is_managed_kind, release_patch,
-    without_secret_values,
-};
+pub use body::{CONNECTION_SECRET, SEED_SECRET, encode_string_data, release_patch, without_secret_values};
 pub use drift::{is_intact_for, needs_apply, owned_fields, with_digest};
 pub use facts::{Address, Facts, KindFacts, Need};
-pub use readiness::readiness;
+pub use readiness::{readiness, readiness_by};
+pub use retention::{Expiration, expire};
 pub use selection::{Binding, Candidate, select};
 pub use steps::{Draft, Revised};
 
 use crate::Program;
 use children::Children;
+use claim::Claim;
+use retention::{moves, returning, volumes};
+
+/// Finds the `RetainedClaim`s that have a term among their [`terms`](corbel_api::RetainedClaimSpec::terms).
+pub type RecordLookup<'a> = &'a dyn Fn(&str) -> Vec<Object>;
 
 /// Everything that one plan is made from.
 #[derive(Clone, Copy)]
@@ -60,6 +68,10 @@ pub struct Pass<'a> {
     pub anchor: Option<&'a Object>,
     /// Becomes the seed of the claim's generated secrets, if it needs one and has none.
     pub entropy: &'a str,
+    /// The time, from which a retention counts.
+    pub now: Timestamp,
+    /// What deleted claims have left.
+    pub records: RecordLookup<'a>,
     /// The answers to earlier needs.
     pub facts: &'a Facts,
 }
@@ -75,8 +87,10 @@ pub struct Plan {
     pub health: Health,
     /// The status fields that the composition writes, or `None` to keep the stored ones.
     pub status: Option<Map<String, Value>>,
-    /// The children's deferred changes.
+    /// The children's deferred changes, and the edits that the claim itself still needs.
     pub pending: Vec<PendingChange>,
+    /// Where the resources have come from.
+    pub provenance: Provenance,
     /// What each resource that rendered should be, whether or not it is written now.
     pub desired: Vec<(ResourceId, Value)>,
     /// Whether the claim waits on something that no watch will announce.
@@ -85,7 +99,7 @@ pub struct Plan {
     pub finished: bool,
 }
 
-/// One write to one child.
+/// One write, as a rule to a child.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Action {
     /// Which resource the child is.
@@ -124,6 +138,37 @@ pub enum Write {
     Release(Object, Value),
     /// Send this merge patch, if any, which lets the child's controller deprovision. Then delete the child.
     Delete(Object, Option<Value>),
+    /// Write an object that is not the claim's child, such as its record or a volume, with Corbel's own rights.
+    Aside(Aside),
+}
+
+/// A write to an object that is not the claim's child. What it returns belongs into [`Facts::live`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Aside {
+    /// Create it, unless its name is taken.
+    Create(Value),
+    /// Send this merge patch, unless it has changed.
+    Patch(Object, Value),
+    /// Delete this very object.
+    Delete(Object),
+}
+
+impl Action {
+    fn aside(address: Address, write: Aside) -> Self {
+        Self { resource: ResourceId::single(""), address, write: Write::Aside(write), manner: Manner::default() }
+    }
+
+    fn create_aside(body: Value) -> Self {
+        Self::aside(Address::of(&body.clone().into()), Aside::Create(body))
+    }
+
+    fn patch_aside(object: &Object, patch: Value) -> Self {
+        Self::aside(Address::of(object), Aside::Patch(object.clone(), patch))
+    }
+
+    fn delete_aside(object: &Object) -> Self {
+        Self::aside(Address::of(object), Aside::Delete(object.clone()))
+    }
 }
 
 /// Plans the next step for one claim, or says what must be known first.
@@ -138,21 +183,29 @@ pub fn plan(pass: &Pass<'_>) -> Result<Plan, Vec<Need>> {
         Ok(spec) => spec,
         Err(error) => return Ok(Plan::unchanged(&stored, Health::stalled("InvalidClaim", format!("spec: {error}")))),
     };
-    let owner = ClaimRef::of(pass.claim);
-    let positions = stored.resources.iter().enumerate();
-    let positions = positions.filter_map(|(at, entry)| Some((Address::recorded_in(entry)?, at))).collect();
-    let claim = Claim { pass: *pass, id: owner.id(), owner, spec, stored, positions };
-    let result = Children::gather(&claim).and_then(|children| match pass.program {
-        _ if pass.claim.is_deleting() => teardown::plan(&claim, &children),
-        Ok(program) => converge::plan(&claim, program, &children),
-        Err(health) => Err(Halt::Blocked(health.clone())),
-    });
-    match result {
+    let mut claim = Claim::new(*pass, spec, stored);
+    match next_step(&mut claim) {
         Ok(plan) => Ok(plan),
         Err(Halt::Needs(needs)) => Err(needs),
         Err(Halt::Blocked(health)) => Ok(Plan::unchanged(&claim.stored, health)),
-        Err(Halt::Unreadable(health)) => Ok(Plan { needs_retry: true, ..Plan::unchanged(&claim.stored, health) }),
+        Err(Halt::Retry(health)) => Ok(Plan { needs_retry: true, ..Plan::unchanged(&claim.stored, health) }),
+        Err(Halt::First(actions, health)) => Ok(Plan { actions, ..Plan::unchanged(&claim.stored, health) }),
     }
+}
+
+fn next_step(claim: &mut Claim<'_>) -> Result<Plan, Halt> {
+    let children = Children::gather(claim)?;
+    claim.is_proven = claim.is_unconfirmed() && moves::is_proven(claim, &children);
+    let successor = moves::successor(claim)?;
+    if claim.pass.claim.is_deleting() || successor.is_some() {
+        return teardown::plan(claim, &children, successor.as_ref());
+    }
+    // These do not wait for a composition: a namespace can be deleted, and a record can expire, meanwhile.
+    volumes::keep(claim, children.all.iter())?;
+    converge::stop_if_namespace_is_terminating(claim, &children)?;
+    returning::collect(claim, &children)?;
+    let program = claim.pass.program.map_err(|health| Halt::Blocked(health.clone()))?;
+    converge::plan(claim, program, &children)
 }
 
 impl Plan {
@@ -164,33 +217,29 @@ impl Plan {
             health,
             status: None,
             pending: stored.pending.clone(),
+            provenance: stored.provenance.clone(),
             desired: Vec::new(),
             needs_retry: false,
             finished: false,
         }
     }
-}
 
-/// A pass, with what every step reads from its claim.
-struct Claim<'a> {
-    pass: Pass<'a>,
-    owner: ClaimRef,
-    /// The value of the ownership label.
-    id: String,
-    spec: ClaimSpec,
-    stored: ClaimStatus,
-    /// Where each recorded child stands in the stored inventory.
-    positions: BTreeMap<Address, usize>,
-}
-
-impl Claim<'_> {
-    fn namespace(&self) -> Option<&str> {
-        self.owner.key.namespace.as_deref()
-    }
-
-    /// The stored entry that names this child.
-    fn recorded(&self, address: &Address) -> Option<&InventoryEntry> {
-        self.stored.resources.get(*self.positions.get(address)?)
+    /// Whether the inventory must be stored before the actions are carried out, so that a crash loses track of nothing:
+    /// a child that is created must be named, as must what outlives its object, and a store that is deleted must not
+    /// seem to have vanished.
+    pub fn must_be_stored_first(&self, stored: &ClaimStatus) -> bool {
+        let may_exist = stored.resources.iter().filter(|entry| entry.state != ResourceState::Deleting);
+        let recorded: BTreeMap<Address, &InventoryEntry> =
+            may_exist.filter_map(|entry| Some((Address::recorded_in(entry)?, entry))).collect();
+        self.actions.iter().any(|action| match (&action.write, recorded.get(&action.address)) {
+            (Write::Create(_), entry) => entry.is_none(),
+            (Write::Release(object, _), entry) if object.is_deleting() => {
+                let now = self.inventory.iter().find(|now| now.uid.as_deref() == Some(object.uid()));
+                now.is_some_and(|now| now.external_name.as_ref() != entry.and_then(|it| it.external_name.as_ref()))
+            }
+            (Write::Delete(..), Some(entry)) => entry.stateful || entry.external_name.is_some(),
+            _ => false,
+        })
     }
 }
 
@@ -200,8 +249,10 @@ enum Halt {
     Needs(Vec<Need>),
     /// Nothing may be written, for this reason.
     Blocked(Health),
-    /// The children cannot all be seen, so nothing may be written.
-    Unreadable(Health),
+    /// Likewise, for a reason whose end no watch will announce.
+    Retry(Health),
+    /// Nothing may be written before these are.
+    First(Vec<Action>, Health),
 }
 
 impl Halt {

@@ -1,18 +1,30 @@
 //! Whether a child has accepted its spec and is usable, by the rules of kstatus.
 
-use corbel_api::{Health, Object};
+use corbel_api::{Health, Object, Profile, Test};
 use serde_json::Value;
 
 /// What an object's own status says about it. One that has nothing to say is Ready once it exists.
 pub fn readiness(object: &Object) -> Health {
+    readiness_by(&Profile::default(), object)
+}
+
+/// As [`readiness`], with what is known about the object's kind.
+pub fn readiness_by(profile: &Profile, object: &Object) -> Health {
     if object.is_deleting() {
         return deletion_health(object);
     }
     if is_behind(object) {
         return not_yet("its controller has not seen this spec yet");
     }
+    if let Some(test) = profile.traits.failed_when.iter().find(|test| passes(test, object)) {
+        return Health::stalled("Failed", finding(test, object));
+    }
     if let Some(health) = reported_trouble(object) {
         return health;
+    }
+    if !profile.traits.ready_when.is_empty() {
+        let unmet = profile.traits.ready_when.iter().find(|test| !passes(test, object));
+        return unmet.map_or(Health::Ready, |test| not_yet(&finding(test, object)));
     }
     match (object.type_ref().group(), object.kind()) {
         ("apps", "Deployment") => deployment(object),
@@ -29,13 +41,13 @@ pub fn readiness(object: &Object) -> Health {
             ready_if(object["spec"]["type"] != "LoadBalancer" || has_address, "it has no cluster IP yet")
         }
         ("apiextensions.k8s.io", "CustomResourceDefinition") => custom_resource_definition(object),
-        _ => ready_condition(object),
+        _ => ready_condition(profile, object),
     }
 }
 
 /// `readyWhen` replaces the kind's test, but not the checks that the spec was seen and that nothing has failed.
-pub(super) fn with_ready_when(object: &Object, ready_when: Option<bool>) -> Health {
-    match (readiness(object), ready_when) {
+pub(super) fn with_ready_when(profile: &Profile, object: &Object, ready_when: Option<bool>) -> Health {
+    match (readiness_by(profile, object), ready_when) {
         (health, None) | (health @ Health::Stalled { .. }, _) => health,
         (health, Some(_)) if is_behind(object) => health,
         (_, Some(true)) => Health::Ready,
@@ -70,11 +82,40 @@ fn reported_trouble(object: &Object) -> Option<Health> {
     condition_is(object, "Reconciling", "True").map(|(reason, message)| Health::progressing(reason, message))
 }
 
-fn ready_condition(object: &Object) -> Health {
+/// The value that a profile's test looks at, as text.
+fn tested(test: &Test, object: &Object) -> Option<String> {
+    let value = match (&test.condition, &test.field) {
+        (Some(name), _) => &object.condition(name)?["status"],
+        (_, field) => field.as_ref()?.of(object),
+    };
+    (!value.is_null()).then(|| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+}
+
+fn passes(test: &Test, object: &Object) -> bool {
+    let is_wanted = |value: String| match test.values.is_empty() {
+        true => value.eq_ignore_ascii_case("true"),
+        false => test.values.contains(&value),
+    };
+    tested(test, object).is_some_and(is_wanted) != test.not
+}
+
+/// What a test has found, in the controller's own words if it has any.
+fn finding(test: &Test, object: &Object) -> String {
+    let condition = test.condition.as_ref().and_then(|name| object.condition(name));
+    let said = condition.and_then(|it| it["message"].as_str()).filter(|message| !message.is_empty());
+    let subject = test.condition.clone().or(test.field.as_ref().map(ToString::to_string)).unwrap_or_default();
+    match (said, tested(test, object)) {
+        (Some(message), _) => message.to_owned(),
+        (None, Some(value)) => format!("{subject} is {value}"),
+        (None, None) => format!("its controller has not reported {subject} yet"),
+    }
+}
+
+fn ready_condition(profile: &Profile, object: &Object) -> Health {
     match condition_is(object, "Ready", "False").or_else(|| condition_is(object, "Ready", "Unknown")) {
         Some((reason, message)) => Health::progressing(reason, message),
         // A managed resource always reports Ready in the end, so its silence means that nothing has happened yet.
-        None if object["spec"].get("forProvider").is_some() => {
+        None if profile.manages(object) => {
             ready_if(object.condition("Ready").is_some(), "its provider has not reported yet")
         }
         None => Health::Ready,
@@ -234,6 +275,31 @@ mod tests {
         ] {
             assert_eq!(verdict("example.org/v1/Thing", spec.clone(), status.clone()), wanted, "{spec} {status}");
         }
+    }
+
+    #[test]
+    fn status_is_true_for_kinds_with_a_profile() {
+        let verdict = |api_version: &str, kind: &str, status: Value| {
+            let object = Object::from(json!({"apiVersion": api_version, "kind": kind, "status": status}));
+            let health =
+                readiness_by(&corbel_api::Profiles::default().of(&object.type_ref().group_kind(), None), &object);
+            format!("{}: {}", health.cause().0, health.cause().1)
+        };
+        let ack = |status: Value| verdict("rds.services.k8s.aws/v1alpha1", "DBInstance", status);
+        let synced = json!({"type": "ACK.ResourceSynced", "status": "True"});
+        let and =
+            |name: &str| json!({"conditions": [synced, {"type": name, "status": "True", "message": "no such class"}]});
+        assert_eq!(ack(Value::Null), "NotReady: its controller has not reported ACK.ResourceSynced yet");
+        assert_eq!(ack(json!({"conditions": [synced]})), "Available: ");
+        assert_eq!(ack(and("ACK.Terminal")), "Failed: no such class");
+        assert_eq!(ack(and("ACK.Recoverable")), "NotReady: no such class");
+
+        let zalando = |word: &str| verdict("acid.zalan.do/v1", "postgresql", json!({"PostgresClusterStatus": word}));
+        assert_eq!(zalando("Running"), "Available: ");
+        assert_eq!(zalando("Creating"), "NotReady: status.PostgresClusterStatus is Creating");
+        assert_eq!(zalando("CreateFailed"), "Failed: status.PostgresClusterStatus is CreateFailed");
+        let silent = verdict("sql.cnrm.cloud.google.com/v1beta1", "SQLInstance", Value::Null);
+        assert_eq!(silent, "NotReady: its provider has not reported yet");
     }
 
     #[test]

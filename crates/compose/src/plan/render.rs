@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use corbel_api::{Health, InventoryEntry, Object, ObjectKey, Query, ResourceId, ResourceSpec, TypeRef};
+use corbel_api::{Field, Health, Object, ObjectKey, Query, ResourceId, ResourceSpec, TypeRef};
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -10,6 +10,7 @@ use super::{
     body::{CONNECTION_SECRET, SEED_SECRET},
     children::{Child, Children, present_name},
     facts::is_same_kind,
+    retention::seed,
     steps,
     view::View,
 };
@@ -25,6 +26,23 @@ pub(super) struct Desired<'a> {
     pub(super) objection: Option<Health>,
     /// How many of the claim's resources have children of their own.
     pub(super) nested: usize,
+    pub(super) stateful: bool,
+    /// Whether a stateful resource depends on it.
+    pub(super) protected: bool,
+    /// An earlier claim's store that has the address, and that this claim does not want.
+    pub(super) obstacle: Option<&'a Child>,
+}
+
+impl Desired<'_> {
+    pub(super) fn rendered(&self) -> Option<&Value> {
+        if let Outcome::Rendered(body) = &self.resource.outcome { Some(body) } else { None }
+    }
+
+    /// The field, and its value, by which the template names data to start with.
+    pub(super) fn filling<'c>(&self, claim: &Claim<'c>) -> Option<(&'c Field, &Value)> {
+        let field = claim.pass.facts.profile(&self.resource.type_ref).traits.filled_by.as_ref()?;
+        Some((field, field.of(self.rendered()?))).filter(|(_, value)| !value.is_null())
+    }
 }
 
 pub(super) struct DesiredState<'a> {
@@ -72,8 +90,12 @@ pub(super) fn desired_state<'a>(
     }
 
     // A stored seed is kept for the claim's life, so that going back to a revision gives the same secrets.
-    let seed = (program.uses_seed() || seed.is_some()).then(|| {
-        let body = json!({"immutable": true, "stringData": {"seed": seed.as_deref().unwrap_or(claim.pass.entropy)}});
+    let seed = match seed {
+        None if program.uses_seed() => seed::inherited(claim)?.or_else(|| Some(claim.pass.entropy.to_owned())),
+        stored => stored,
+    };
+    let seed = seed.map(|seed| {
+        let body = json!({"immutable": true, "stringData": {"seed": seed}});
         own_secret(SEED_SECRET, Outcome::Rendered(body))
     });
     let connection = connection_secret(claim, rendering.connection_details);
@@ -83,6 +105,7 @@ pub(super) fn desired_state<'a>(
     let mut resources: Vec<Desired<'a>> =
         resources.into_iter().map(|resource| placer.place(resource, nested)).collect();
     object_to_duplicates(&mut resources);
+    protect_what_data_needs(&mut resources);
     Ok(DesiredState { resources, status: view.status(rendering.status), unready })
 }
 
@@ -141,6 +164,18 @@ fn own_secret(name: &str, outcome: Outcome<Value>) -> Resource {
     }
 }
 
+/// Each resource comes after those that it depends on.
+fn protect_what_data_needs(resources: &mut [Desired<'_>]) {
+    let mut needed: BTreeSet<String> = BTreeSet::new();
+    for desired in resources.iter_mut().rev() {
+        desired.protected = !desired.stateful && needed.contains(&desired.resource.id.name);
+        if desired.stateful || desired.protected {
+            needed.extend(desired.resource.depends_on.iter().cloned());
+            needed.extend(desired.resource.uses_seed.then(|| SEED_SECRET.to_owned()));
+        }
+    }
+}
+
 fn object_to_duplicates(resources: &mut [Desired<'_>]) {
     let mut owners: BTreeMap<Address, ResourceId> = BTreeMap::new();
     // A resource that has the child already keeps it.
@@ -164,17 +199,26 @@ struct Placer<'a, 'c> {
     program: &'a Program,
     children: &'c Children,
     templates: BTreeMap<&'a str, &'a ResourceSpec>,
-    /// Stored entries whose children have existed, by their present ids.
-    recorded: BTreeMap<ResourceId, &'a InventoryEntry>,
+    /// Where children have existed, of this claim or of the one whose record it has taken, by their present ids.
+    recorded: BTreeMap<ResourceId, Address>,
 }
 
 impl<'a, 'c> Placer<'a, 'c> {
     fn new(claim: &'a Claim<'a>, program: &'a Program, children: &'c Children) -> Self {
         let templates = program.spec().resources.iter().map(|resource| (resource.name.as_str(), resource)).collect();
         let existed = claim.stored.resources.iter().rev().filter(|entry| entry.uid.is_some());
-        let recorded = existed
-            .map(|entry| (ResourceId { name: present_name(claim, &entry.resource), key: entry.key.clone() }, entry))
-            .collect();
+        let existed = existed.filter_map(|entry| Some((entry.id(), Address::recorded_in(entry)?)));
+        let is_superseded = |(id, address): &(ResourceId, Address)| {
+            claim.origin != claim.owner && address.key.name == claim.derived_name(&claim.owner, id, "")
+        };
+        let taken = claim
+            .records
+            .taken
+            .iter()
+            .flat_map(|record| record.offered().map(|item| (item.id(), record.address_for(item, &claim.owner))));
+        let present =
+            |(id, address): (ResourceId, Address)| (ResourceId { name: present_name(claim, &id.name), ..id }, address);
+        let recorded = taken.chain(existed).map(present).filter(|it| !is_superseded(it)).collect();
         Self { claim, program, children, templates, recorded }
     }
 
@@ -184,6 +228,8 @@ impl<'a, 'c> Placer<'a, 'c> {
             let template = self.templates.get(child.id.name.as_str());
             template.is_some_and(|template| is_same_kind(&template.type_ref(), &child.address.type_ref))
                 && (!child.object.is_deleting() || self.claim.pass.claim.is_deleting())
+                && !child.is_superseded
+                && !self.is_obstacle(child)
         };
         self.children
             .all
@@ -194,9 +240,18 @@ impl<'a, 'c> Placer<'a, 'c> {
             .collect()
     }
 
+    fn is_obstacle(&self, child: &Child) -> bool {
+        let claim = self.claim;
+        claim.starts_empty()
+            && child.stateful
+            && child.object.is_released()
+            && claim.own_record().is_none()
+            && claim.recorded(&child.address).is_none_or(|entry| entry.uid.as_deref() != Some(child.object.uid()))
+    }
+
     /// Steps also see the children that they made themselves, and those that are being deleted.
     fn observed_by_steps(&self) -> BTreeMap<ResourceId, Object> {
-        let children = self.children.all.iter().rev();
+        let children = self.children.all.iter().rev().filter(|child| !child.is_superseded && !self.is_obstacle(child));
         let composed = children.filter(|child| ![SEED_SECRET, CONNECTION_SECRET].contains(&child.id.name.as_str()));
         composed.map(|child| (child.id.clone(), child.object.clone())).collect()
     }
@@ -208,15 +263,8 @@ impl<'a, 'c> Placer<'a, 'c> {
 
     fn name_as(&self, id: &ResourceId, kind: &TypeRef) -> String {
         let existing = self.children.of_resource(id, kind).next().map(|child| child.address.key.name.clone());
-        let recorded = || self.recorded.get(id).filter(|entry| is_same_kind(&entry.type_ref, kind))?.name.clone();
-        existing.or_else(recorded).unwrap_or_else(|| self.derived_name(id, ""))
-    }
-
-    /// Derived from the resource's first name, so that a cluster rebuilt after a rename finds the same child.
-    fn derived_name(&self, id: &ResourceId, suffix: &str) -> String {
-        let first_name = self.templates.get(id.name.as_str()).and_then(|template| template.previous_names.first());
-        let id = ResourceId { name: format!("{}{suffix}", first_name.unwrap_or(&id.name)), key: id.key.clone() };
-        self.claim.owner.child_name(self.claim.pass.installation, &id)
+        let recorded = || Some(self.recorded.get(id).filter(|at| is_same_kind(&at.type_ref, kind))?.key.name.clone());
+        existing.or_else(recorded).unwrap_or_else(|| self.claim.derived_name(&self.claim.origin, id, ""))
     }
 
     fn place(&self, mut resource: Resource, nested: usize) -> Desired<'c> {
@@ -228,11 +276,27 @@ impl<'a, 'c> Placer<'a, 'c> {
             Ok(address) => (address, None),
             Err(objection) => (self.expected_address(&resource), Some(objection)),
         };
-        let child = address.as_ref().and_then(|address| self.children.at(address));
+        let found = address.as_ref().and_then(|address| self.children.at(address));
+        let obstacle = found.filter(|child| self.is_obstacle(child));
+        let child = found.filter(|_| obstacle.is_none());
         if let Some(address) = &address {
             self.name_connection_secret(&mut resource, address, child);
         }
-        Desired { resource, address, child, objection, nested }
+        let stateful = resource.stateful.unwrap_or_else(|| self.holds_data(&resource, child));
+        Desired { resource, address, child, objection, nested, stateful, protected: false, obstacle }
+    }
+
+    fn holds_data(&self, resource: &Resource, child: Option<&Child>) -> bool {
+        let facts = self.claim.pass.facts;
+        if facts.is_claim(&resource.type_ref) {
+            return child.is_none_or(|child| child.stateful);
+        }
+        let profile = facts.profile(&resource.type_ref);
+        match (&resource.outcome, child, self.templates.get(resource.id.name.as_str())) {
+            (Outcome::Rendered(body), ..) => profile.holds_data(body),
+            (_, Some(child), _) => child.stateful,
+            (_, None, template) => profile.holds_data(&json!(template.map(|template| &template.template))),
+        }
     }
 
     /// The child of a resource that did not render. One that has none yet is named ahead where its template cannot
@@ -241,8 +305,8 @@ impl<'a, 'c> Placer<'a, 'c> {
         if let Some(child) = self.children.of_resource(&resource.id, &resource.type_ref).next() {
             return Some(child.address.clone());
         }
-        if let Some(entry) = self.recorded.get(&resource.id).filter(|e| is_same_kind(&e.type_ref, &resource.type_ref)) {
-            return Address::recorded_in(entry);
+        if let Some(at) = self.recorded.get(&resource.id).filter(|at| is_same_kind(&at.type_ref, &resource.type_ref)) {
+            return Some(at.clone());
         }
         let metadata = match self.templates.get(resource.id.name.as_str()) {
             Some(template) if template.for_each.is_some() && resource.id.key.is_none() => return None,
@@ -309,7 +373,8 @@ impl<'a, 'c> Placer<'a, 'c> {
         let Value::Object(spec) = body.entry("spec").or_insert_with(|| json!({})) else { return };
         spec.entry("writeConnectionSecretToRef").or_insert_with(|| {
             let recorded = child.and_then(|child| child.object["spec"]["writeConnectionSecretToRef"]["name"].as_str());
-            let name = recorded.map_or_else(|| self.derived_name(&resource.id, "/connection"), str::to_owned);
+            let derived = || self.claim.derived_name(&self.claim.origin, &resource.id, "/connection");
+            let name = recorded.map_or_else(derived, str::to_owned);
             match (&address.key.namespace, self.claim.namespace()) {
                 (None, Some(namespace)) => json!({"name": name, "namespace": namespace}),
                 _ => json!({"name": name}),

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Action, Address, Manner, Plan, Write,
+    Action, Address, Claim, Manner, Plan, Write,
     body::{CONNECTION_SECRET, SEED_SECRET},
     children::Child,
 };
@@ -58,20 +58,23 @@ impl Report {
         self.inventory.push(entry);
     }
 
-    pub(super) fn add_child(&mut self, child: &Child, state: ResourceState, health: Health) {
+    pub(super) fn add_child(&mut self, claim: &Claim<'_>, child: &Child, state: ResourceState, health: Health) {
         let mut entry = entry(&child.id, &child.address.type_ref, Some(&child.address), state);
         entry.uid = Some(child.object.uid().to_owned());
         entry.stateful = child.stateful;
+        entry.protected = claim.recorded(&child.address).is_some_and(|recorded| recorded.protected);
+        entry.external_name = child.external_name().filter(|_| entry.stateful || entry.protected);
         self.add(entry, health, Some(child));
     }
 
-    pub(super) fn finish(self) -> Plan {
+    pub(super) fn finish(self, claim: &Claim<'_>) -> Plan {
         Plan {
             actions: self.actions,
             inventory: self.inventory,
             health: self.cause.map_or(Health::Ready, |(_, health)| health),
             status: None,
             pending: self.pending,
+            provenance: claim.stored.provenance.clone(),
             desired: self.desired,
             needs_retry: self.needs_retry,
             finished: false,
@@ -93,6 +96,8 @@ pub(super) fn entry(
         name: address.map(|address| address.key.name.clone()),
         uid: None,
         stateful: false,
+        protected: false,
+        external_name: None,
         state,
         message: String::new(),
     }

@@ -60,7 +60,7 @@ pub(super) fn revise(claim: &Claim<'_>, draft: Draft, rendering: &mut Rendering)
     let revised = match &facts.steps {
         Some((asked, Ok(revised))) if *asked == draft => revised.clone(),
         // A function may fail for a cause that no watch shows, so it is always tried again.
-        Some((asked, Err(health))) if *asked == draft => return Err(Halt::Unreadable(health.clone())),
+        Some((asked, Err(health))) if *asked == draft => return Err(Halt::Retry(health.clone())),
         _ => return Err(Halt::Needs(vec![Need::Steps(Box::new(draft))])),
     };
     let kinds = revised.resources.iter().map(|resource| &resource.type_ref);

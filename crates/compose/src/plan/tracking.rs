@@ -16,8 +16,8 @@ const KEYS: [&str; 4] = [
     "app.kubernetes.io/instance",
     "app.kubernetes.io/managed-by",
     "kubectl.kubernetes.io/last-applied-configuration",
-    // The chart's policy would keep Corbel from pruning such a child.
-    "corbel.dev/protected",
+    // The chart's policy would keep Corbel from pruning such a child. Only those with data get the label.
+    corbel_api::keys::PROTECTED,
 ];
 
 /// Removes from a child's metadata what it has copied of its claim's. A template may set these keys to other values.

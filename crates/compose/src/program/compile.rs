@@ -42,6 +42,9 @@ impl Program {
             status: parser.map(&spec.status, root.key("status")),
             order: Vec::new(),
             connections_read: BTreeSet::new(),
+            first_names: (spec.resources.iter())
+                .filter_map(|resource| Some((resource.name.clone(), resource.previous_names.first()?.clone())))
+                .collect(),
             uses_seed: false,
         };
         let seeded = program.expressions().any(uses_seed);

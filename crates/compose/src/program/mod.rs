@@ -7,7 +7,7 @@ mod order;
 mod render;
 mod secrets;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use corbel_api::{CompositionSpec, Query, TypeRef};
 use serde_json::Value;
@@ -29,6 +29,7 @@ pub struct Program {
     /// The lookups and resources, each after those that it refers to.
     pub(crate) order: Vec<Node>,
     connections_read: BTreeSet<String>,
+    first_names: BTreeMap<String, String>,
     uses_seed: bool,
 }
 
@@ -91,6 +92,19 @@ impl Program {
     /// Whether any template refers to `connections.NAME`.
     pub fn reads_connection(&self, resource_name: &str) -> bool {
         self.connections_read.contains(resource_name)
+    }
+
+    /// The first of a resource's `previousNames`.
+    pub(crate) fn first_name(&self, resource_name: &str) -> Option<&str> {
+        self.first_names.get(resource_name).map(String::as_str)
+    }
+
+    /// The field of the claim, such as `spec.size`, that a resource's template reads for one of its own.
+    pub(crate) fn claim_field_behind(&self, resource_name: &str, field: &corbel_api::Field) -> Option<String> {
+        let template = &self.spec.resources.iter().find(|resource| resource.name == resource_name)?.template;
+        let text = field.of(&Value::Object(template.clone())).to_string();
+        let path = text.split_once("claim.spec.")?.1;
+        Some(format!("spec.{}", path.split(|c: char| !c.is_alphanumeric() && !"._".contains(c)).next()?))
     }
 
     /// Whether any template uses a generated secret.

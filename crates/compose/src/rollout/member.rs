@@ -95,3 +95,8 @@ pub fn stays_behind(revision: &str, danger: &str) -> PendingChange {
     let until = format!("a person decides, since {danger}");
     PendingChange { resource: None, field: PENDING_FIELD.to_owned(), value: revision.to_owned(), until }
 }
+
+/// Whether [`stays_behind`] has made this entry.
+pub fn is_staying_behind(change: &PendingChange) -> bool {
+    change.resource.is_none() && change.field == PENDING_FIELD
+}

@@ -15,7 +15,7 @@ use corbel_api::{Health, Phase, RolloutStatus};
 use jiff::Timestamp;
 
 pub use commands::Command;
-pub use member::{Member, stays_behind};
+pub use member::{Member, is_staying_behind, stays_behind};
 pub use progress::{Moment, Reading, advance};
 pub use safety::{danger_of_going_back, is_decrease};
 pub(crate) use waves::check;

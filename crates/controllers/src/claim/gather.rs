@@ -31,6 +31,8 @@ impl Pass<'_> {
                 program: unreadable.as_ref().map_or(program, Err),
                 anchor: Some(&self.anchor),
                 entropy: &entropy,
+                now: jiff::Timestamp::now(),
+                records: &|term| self.controller.platform.records.find(term),
                 facts: &self.work.facts,
             });
             let needs = match planned {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use corbel_api::{ClaimDefinitionSpec, ObjectKey, TypeRef, keys};
 use corbel_runtime::{
-    Cache, Error, Queue,
+    Cache, Error, Queue, Subscription,
     metrics::{FirstReady, Role},
 };
 use serde_json::Value;
@@ -22,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Platform,
     reconciler::{CONCURRENCY, ChildWatches, Task},
+    records::spec_of,
     status,
 };
 use compositions::Compositions;
@@ -102,9 +103,10 @@ impl Controller {
             // Every write to a claim has its version as a precondition, so an echo holds nothing new.
             move |change| queue.add(change.key.clone())
         });
+        let _platform = self.follow_the_platform();
         // A child that outlived its claim has no pass to start its watch, yet waits for us when it is deleted.
         for kind in self.compositions.composed_kinds(&self.platform) {
-            if corbel_compose::is_managed_kind(&kind) || self.is_claim(&kind).await {
+            if self.waits_for_orders(&kind).await {
                 let _ = self.children.cache(&kind).await;
             }
         }
@@ -118,7 +120,27 @@ impl Controller {
         }
     }
 
-    async fn is_claim(&self, kind: &TypeRef) -> bool {
-        self.platform.runtime.api(kind).await.is_ok_and(|api| self.platform.is_defined(&api))
+    async fn waits_for_orders(&self, kind: &TypeRef) -> bool {
+        let Ok(api) = self.platform.runtime.api(kind).await else { return false };
+        let nobody = self.queue.waker(&ObjectKey::new(None, ""));
+        let profile = self.platform.profiles.of(&api, &nobody).await;
+        self.platform.runtime.forget_reads(&nobody);
+        self.platform.is_defined(&api) || profile.is_ok_and(|profile| profile.kit.is_some())
+    }
+
+    /// Queues the claims that a changed profile or record concerns.
+    fn follow_the_platform(&self) -> [Subscription; 2] {
+        let (queue, claims) = (self.queue.clone(), self.claims.clone());
+        let profiles =
+            self.platform.profiles.cache.subscribe(move |_| claims.keys().into_iter().for_each(|key| queue.add(key)));
+        let (queue, claims, kind) = (self.queue.clone(), self.claims.clone(), self.served.kind.group_kind());
+        let records = self.platform.records.cache.subscribe(move |change| {
+            let record = change.object();
+            let Some(spec) = spec_of(&record).filter(|spec| spec.claim.type_ref.group_kind() == kind) else { return };
+            let successor = record.annotation(keys::MOVE_TO).map(ObjectKey::parse);
+            let concerned = spec.claims().map(|claim| claim.key).chain(successor);
+            concerned.filter(|key| claims.contains(key)).for_each(|key| queue.add(key));
+        });
+        [profiles, records]
     }
 }

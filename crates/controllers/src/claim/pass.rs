@@ -44,7 +44,9 @@ impl Controller {
         // The claim's namespace exists, so its cache is only a moment behind.
         let Some(anchor) = self.platform.namespaces.get(&anchor_key) else { return Ok(Next::Backoff) };
         let composition = self.compositions.resolve(&self.platform, &claim, &self.served.definition);
-        let mut work = Work::new(&self.platform.runtime, &self.children, self.queue.waker(&key));
+        let mut work =
+            Work::new(&self.platform.runtime, &self.children, &self.platform.profiles, self.queue.waker(&key));
+        work.records = Some(&self.platform.records);
         // A namespace that is being deleted loses its RoleBindings first, and its deletion must finish all the same.
         let tenant = claim.namespace().filter(|_| !anchor.is_deleting());
         work.author = tenant.and_then(|namespace| self.platform.runtime.author_in(namespace));

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use corbel_api::{ClaimStatus, Health, ResourceState, keys};
-use corbel_compose::{Address, Binding, KindFacts, Plan, Write, schema::apply_defaults};
+use corbel_api::{ClaimStatus, Health, keys};
+use corbel_compose::{Binding, KindFacts, Plan, rollout, schema::apply_defaults};
 use corbel_runtime::Error;
 use serde_json::{Map, Value, json};
 
@@ -12,13 +12,15 @@ use crate::status;
 
 impl Pass<'_> {
     pub(super) async fn record_children(&mut self, plan: &Plan) -> Result<(), Error> {
-        if self.claim.is_paused() || self.claim.is_deleting() {
+        if self.claim.is_paused() {
             return Ok(());
         }
-        if let Some(patch) = self.metadata_patch(plan) {
+        let is_living = !self.claim.is_deleting();
+        if let Some(patch) = self.metadata_patch(plan).filter(|_| is_living) {
             self.claim = self.controller.claims.patch(&self.claim, patch).await?;
         }
-        if self.creates_unrecorded_child(plan) || self.joins_rollout(plan) {
+        let has_news = !plan.actions.is_empty() && plan.must_be_stored_first(&ClaimStatus::of(&self.claim));
+        if has_news || is_living && self.joins_rollout(plan) {
             self.record_status(plan).await?;
         }
         Ok(())
@@ -29,15 +31,6 @@ impl Pass<'_> {
         let moves =
             self.composition.as_ref().is_ok_and(|new| new.is_staged && new.binding.revision.as_deref() != stored);
         moves && !plan.actions.is_empty()
-    }
-
-    fn creates_unrecorded_child(&self, plan: &Plan) -> bool {
-        let stored = ClaimStatus::of(&self.claim).resources;
-        let may_exist = stored.iter().filter(|entry| entry.state != ResourceState::Deleting);
-        let recorded: BTreeSet<Address> = may_exist.filter_map(Address::recorded_in).collect();
-        plan.actions
-            .iter()
-            .any(|action| matches!(action.write, Write::Create(_)) && !recorded.contains(&action.address))
     }
 
     fn metadata_patch(&self, plan: &Plan) -> Option<Value> {
@@ -82,11 +75,12 @@ impl Pass<'_> {
         own: Option<&Map<String, Value>>,
     ) -> Result<(), Error> {
         let stored = ClaimStatus::of(&self.claim);
-        let (resources, mut pending) = (plan.inventory.clone(), plan.pending.clone());
+        let (resources, mut pending, provenance) =
+            (plan.inventory.clone(), plan.pending.clone(), plan.provenance.clone());
         // A revision that refuses the claim is in force too: a rollout has to see that it failed.
         let is_active = !self.claim.is_paused() && !self.claim.is_deleting();
         let resolved = self.composition.as_ref().ok().filter(|_| is_active);
-        pending.retain(|change| change.resource.is_some());
+        pending.retain(|change| !rollout::is_staying_behind(change));
         pending.extend(resolved.and_then(|resolved| resolved.objection.clone()));
         let (composition, revision) = match resolved {
             Some(resolved) => (Some(resolved.binding.composition.clone()), resolved.binding.revision.clone()),
@@ -95,7 +89,9 @@ impl Pass<'_> {
         let common = status::common(&self.claim, health);
         let mut fields = own.or(self.claim["status"].as_object()).cloned().unwrap_or_default();
         fields.retain(|field, _| !ClaimStatus::FIELDS.contains(&field.as_str()));
-        if let Value::Object(ours) = json!(ClaimStatus { common, composition, revision, resources, pending }) {
+        if let Value::Object(ours) =
+            json!(ClaimStatus { common, composition, revision, resources, pending, provenance })
+        {
             fields.extend(ours);
         }
         // With the server's defaults in place, an unchanged status compares equal and is not written.

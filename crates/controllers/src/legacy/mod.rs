@@ -75,6 +75,7 @@ pub async fn run(
 struct Platform {
     runtime: Runtime,
     functions: Functions,
+    profiles: crate::profiles::KindProfiles,
     definitions: Cache,
     compositions: Cache,
     revisions: Revisions,
@@ -94,6 +95,7 @@ impl Platform {
         }
         Ok(Self {
             functions: Functions::new(functions),
+            profiles: crate::profiles::KindProfiles::connect(&runtime).await?,
             definitions: kinds::DEFINITION.cache(&runtime).await?,
             compositions: kinds::COMPOSITION.cache(&runtime).await?,
             revisions: Revisions::new(kinds::REVISION.cache(&runtime).await?),

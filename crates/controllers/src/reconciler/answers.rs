@@ -1,8 +1,8 @@
 //! Answers a planner's needs from the cluster.
 
-use corbel_api::{Health, Object, TypeRef};
+use corbel_api::{Health, Object, Query, TypeRef};
 use corbel_compose::{Address, KindFacts, Need};
-use corbel_runtime::Error;
+use corbel_runtime::{Cache, Error};
 
 use super::{Family, Work};
 
@@ -16,11 +16,14 @@ impl Work<'_> {
             }
             Need::Objects(query) => match self.runtime.read(&query, &self.waker).await {
                 Ok(found) if let Some(health) = found.iter().find_map(Object::why_unreadable) => {
-                    return Ok(Some(health));
+                    return Ok(Some(self.give_up_on(query, health)));
                 }
                 Ok(found) => drop(self.facts.answers.insert(query, found)),
                 Err(error @ Error::Unavailable(_)) => return Err(error),
-                Err(error) => return Ok(Some(error.health().map_message(|cause| format!("reading {query}: {cause}")))),
+                Err(error) => {
+                    let health = error.health().map_message(|cause| format!("reading {query}: {cause}"));
+                    return Ok(Some(self.give_up_on(query, health)));
+                }
             },
             Need::Live(address) => {
                 let object = self.read_live(&address).await?;
@@ -32,8 +35,21 @@ impl Work<'_> {
         Ok(None)
     }
 
+    fn give_up_on(&mut self, query: Query, health: Health) -> Health {
+        self.facts.unanswered.insert(query, health.clone());
+        health
+    }
+
+    async fn described_cache(&mut self, kind: &TypeRef) -> Result<Cache, Error> {
+        let cache = self.children.cache(kind).await?;
+        if !self.facts.profiles.contains_key(kind) {
+            self.facts.profiles.insert(kind.clone(), self.profiles.of(cache.api(), &self.waker).await?);
+        }
+        Ok(cache)
+    }
+
     async fn kind_facts(&mut self, kind: &TypeRef, family: &impl Family) -> Result<KindFacts, Error> {
-        match self.children.cache(kind).await {
+        match self.described_cache(kind).await {
             Ok(cache) => {
                 self.facts.composing.extend(cache.api().composes().then(|| kind.clone()));
                 Ok(KindFacts::Served {
@@ -50,10 +66,9 @@ impl Work<'_> {
 
     /// This goes past the cache without updating it: the object may be another claim's, which must see its event.
     pub(super) async fn read_live(&self, address: &Address) -> Result<Option<Object>, Error> {
-        let api = self.runtime.api(&address.type_ref).await?;
-        match api.get(&address.key).await {
-            // Nothing has an illegal name.
-            Err(Error::Invalid(_)) => Ok(None),
+        match async { self.runtime.api(&address.type_ref).await?.get(&address.key).await }.await {
+            // Nothing has an illegal name, or a kind that does not exist.
+            Err(Error::Invalid(_) | Error::NotServed(_)) => Ok(None),
             result => result,
         }
     }

@@ -3,6 +3,7 @@
 //! How children are named, marked and recorded is a [`Mode`]: Corbel's own, or Crossplane's.
 
 mod answers;
+mod aside;
 mod pace;
 mod steps;
 mod watches;
@@ -19,6 +20,8 @@ use corbel_runtime::{Api, Cache, Error, Next, Runtime, Waker};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use crate::{profiles::KindProfiles, records::Records};
+pub(crate) use aside::write_aside;
 pub(crate) use steps::{Functions, Steps};
 pub(crate) use watches::ChildWatches;
 
@@ -75,6 +78,9 @@ pub(crate) async fn converge<M: Mode>(mut pass: M) -> Result<Next, Error> {
 pub(crate) struct Work<'a> {
     runtime: &'a Runtime,
     children: &'a ChildWatches,
+    profiles: &'a KindProfiles,
+    /// Absent for Crossplane's kinds, which leave none.
+    pub(crate) records: Option<&'a Records>,
     waker: Waker,
     pub(crate) facts: Facts,
     /// The user as whom children are created and changed, if that is not Corbel.
@@ -90,10 +96,17 @@ pub(crate) struct Work<'a> {
 }
 
 impl<'a> Work<'a> {
-    pub(crate) fn new(runtime: &'a Runtime, children: &'a ChildWatches, waker: Waker) -> Self {
+    pub(crate) fn new(
+        runtime: &'a Runtime,
+        children: &'a ChildWatches,
+        profiles: &'a KindProfiles,
+        waker: Waker,
+    ) -> Self {
         Self {
             runtime,
             children,
+            profiles,
+            records: None,
             waker,
             facts: Facts::default(),
             author: None,

@@ -132,7 +132,7 @@ fn parts(write: &Write) -> Option<(Option<&Object>, &Value)> {
         Write::Update(child, body) | Write::Repair(child, body) | Write::Adopt(child, body) => {
             Some((Some(child), body))
         }
-        Write::Release(..) | Write::Delete(..) => None,
+        Write::Release(..) | Write::Delete(..) | Write::Aside(_) => None,
     }
 }
 

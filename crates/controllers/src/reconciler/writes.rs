@@ -5,7 +5,7 @@ use corbel_compose::{Action, Write};
 use corbel_runtime::{Error, Severity, metrics};
 use futures::{StreamExt, stream};
 
-use super::{Work, pace::Pause};
+use super::{Work, pace::Pause, write_aside};
 
 const WRITES_AT_ONCE: usize = 8;
 
@@ -51,6 +51,9 @@ impl Work<'_> {
 
     /// Returns the child as written, unless it was deleted.
     async fn send(&self, Action { address, write, manner, .. }: &Action) -> Result<Option<Object>, Error> {
+        if let Write::Aside(write) = write {
+            return write_aside(self.runtime, self.records, address, write).await;
+        }
         let cache = self.children.cache(&address.type_ref).await?.managed_by(manner.manager.as_deref());
         // Letting go reaches only what is the owner's already, and must not depend on rights that may be gone.
         let lets_go = matches!(write, Write::Release(..) | Write::Delete(..));
@@ -74,6 +77,7 @@ impl Work<'_> {
                 }
                 Ok(None)
             }
+            Write::Aside(_) => unreachable!("sent above"),
         }
     }
 
@@ -84,6 +88,7 @@ impl Work<'_> {
             self.replies.insert(child.uid().to_owned(), child.clone());
         }
         match (&action.write, result) {
+            (Write::Aside(_), Ok(written)) => drop(self.facts.live.insert(address, written)),
             (Write::Delete(child, _), Ok(_)) if child.label(mark).is_some() => {
                 drop(self.facts.live.insert(address, None))
             }

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::Context;
-use corbel_api::{ClaimDefinition, Object};
+use corbel_api::{ClaimDefinition, KindProfile, Object};
 use corbel_engine::Report;
 use corbel_functions::FunctionArgs;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -74,9 +74,10 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
 async fn installed_in_cluster() -> anyhow::Result<Vec<Object>> {
     let client = kube::Client::try_default().await?;
     let mut objects = list(&client, &ApiResource::erase::<CustomResourceDefinition>(&())).await?;
-    let definitions = ApiResource::erase::<ClaimDefinition>(&());
-    if objects.iter().any(|crd| crd.name() == format!("{}.{}", definitions.plural, definitions.group)) {
-        objects.extend(list(&client, &definitions).await?);
+    for kind in [ApiResource::erase::<ClaimDefinition>(&()), ApiResource::erase::<KindProfile>(&())] {
+        if objects.iter().any(|crd| crd.name() == format!("{}.{}", kind.plural, kind.group)) {
+            objects.extend(list(&client, &kind).await?);
+        }
     }
     Ok(objects)
 }

@@ -96,6 +96,9 @@ pub(crate) async fn run(Args { location, action }: Args) -> Result<ExitCode> {
         Action::Supervise { options } => {
             let crds = crate::crds::all().iter().map(serde_json::to_value).collect::<Result<_, _>>()?;
             let manifests = Manifests {
+                policies: corbel_sandbox::parse_yaml(include_str!(
+                    "../../../../deploy/chart/files/orphan-cascade.yaml"
+                ))?,
                 crds,
                 crossplane_crds: corbel_controllers::legacy::crds(),
                 catalog: crate::catalog::objects()?,

@@ -10,6 +10,7 @@ pub(crate) mod export;
 pub(crate) mod init;
 pub(crate) mod plan;
 pub(crate) mod render;
+pub(crate) mod retained;
 pub(crate) mod rollout;
 pub(crate) mod run;
 pub(crate) mod status;

@@ -108,7 +108,7 @@ impl Target<'_> {
     fn converted_schema(&self, given: &Value, claims: &[Object]) -> Value {
         let mut schema = json!({"type": "object", "required": ["spec"]});
         copy(given, &["description", "x-kubernetes-validations"], &mut schema);
-        for (part, reserved) in [("spec", CORBELS_FIELDS), ("status", ClaimStatus::FIELDS)] {
+        for (part, reserved) in [("spec", &CORBELS_FIELDS[..]), ("status", &ClaimStatus::FIELDS)] {
             let Value::Object(mut own) = given["properties"][part].clone() else { continue };
             let kept = ["description", "oneOf", "properties", "required"];
             own.retain(|keyword, value| {

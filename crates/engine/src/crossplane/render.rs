@@ -372,6 +372,8 @@ fn entry(
         name: at.map(|object| object.name().to_owned()),
         uid: None,
         stateful: false,
+        protected: false,
+        external_name: None,
         state,
         message,
     }

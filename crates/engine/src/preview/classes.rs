@@ -1,38 +1,13 @@
-//! How a changed field takes effect: by its provider's word, by its schema's rules, or as Kubernetes does it.
+//! How a changed field takes effect: by its provider's word, by its schema's rules, or by its kind's profile.
 
-use corbel_api::TypeRef;
+use corbel_api::{Effect, TypeRef};
 use corbel_compose::{Diagnostic, rollout::is_decrease, schema};
 use serde_json::Value;
 
 use super::{Change, Class, Comparison, unknown::is_known};
 
 const FOR_PROVIDER: &str = "spec.forProvider";
-const RESTART: (Class, &str) = (Class::Disruptive, "the pods restart");
 const IMMUTABLE: (Class, &str) = (Class::Refused, "the field is immutable");
-
-/// A kind, the start of a field's path, and what changing it does. The first that fits counts.
-const BUILT_IN: &[(&str, &str, (Class, &str))] = &[
-    ("apps/Deployment", "spec.template", RESTART),
-    ("apps/Deployment", "spec.selector", IMMUTABLE),
-    ("apps/DaemonSet", "spec.template", RESTART),
-    ("apps/DaemonSet", "spec.selector", IMMUTABLE),
-    ("apps/StatefulSet", "spec.template", RESTART),
-    ("apps/StatefulSet", "spec.selector", IMMUTABLE),
-    ("apps/StatefulSet", "spec.serviceName", IMMUTABLE),
-    ("apps/StatefulSet", "spec.podManagementPolicy", IMMUTABLE),
-    ("apps/StatefulSet", "spec.volumeClaimTemplates", IMMUTABLE),
-    ("batch/Job", "spec.template", IMMUTABLE),
-    ("batch/Job", "spec.selector", IMMUTABLE),
-    ("batch/Job", "spec.completionMode", IMMUTABLE),
-    ("/PersistentVolumeClaim", "spec.accessModes", IMMUTABLE),
-    ("/PersistentVolumeClaim", "spec.storageClassName", IMMUTABLE),
-    ("/PersistentVolumeClaim", "spec.volumeMode", IMMUTABLE),
-    ("/PersistentVolumeClaim", "spec.dataSource", IMMUTABLE),
-    ("/Service", "spec.clusterIP", IMMUTABLE),
-    ("/Secret", "type", IMMUTABLE),
-    ("rbac.authorization.k8s.io/RoleBinding", "roleRef", IMMUTABLE),
-    ("rbac.authorization.k8s.io/ClusterRoleBinding", "roleRef", IMMUTABLE),
-];
 
 impl Comparison<'_> {
     pub(super) fn classify(&self, kind: &TypeRef, old: &Value, new: &Value, changes: &mut Vec<Change>) {
@@ -52,7 +27,7 @@ impl Comparison<'_> {
         }
         let refused = schema.iter().flat_map(|schema| schema::refused_transitions(schema, &old, &new));
         let refused: Vec<(String, String)> = refused.map(|rule| (rule.path.to_string(), rule.message)).collect();
-        let group_kind = format!("{}/{}", kind.group(), kind.kind);
+        let profile = self.after.profile(kind);
         for change in changes {
             let field = change.field.as_deref().unwrap_or_default();
             let verdict = match refused.iter().find(|(path, _)| field.starts_with(path)) {
@@ -64,10 +39,15 @@ impl Comparison<'_> {
                 {
                     Some((Class::Refused, "a volume cannot shrink"))
                 }
-                None => BUILT_IN
-                    .iter()
-                    .find(|(kind, start, _)| *kind == group_kind && field.starts_with(start))
-                    .map(|row| row.2),
+                None => match profile.effect(field) {
+                    Some(Effect::Refused) => Some(IMMUTABLE),
+                    Some(Effect::Disruptive) if field.starts_with("spec.template") => {
+                        Some((Class::Disruptive, "the pods restart"))
+                    }
+                    Some(Effect::Disruptive) => Some((Class::Disruptive, "with downtime")),
+                    Some(Effect::Deferred) => Some((Class::Deferred, "not at once")),
+                    Some(Effect::InPlace) | None => None,
+                },
             };
             if let Some((class, note)) = verdict {
                 (change.class, change.note) = (class, Some(note.to_owned()));

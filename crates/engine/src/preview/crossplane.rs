@@ -7,7 +7,10 @@ use corbel_compose::{Address, without_secret_values};
 use corbel_crossplane::keys;
 use serde_json::Value;
 
-use super::{Change, ClaimPreview, Class, Comparison, diff::finished};
+use super::{
+    Change, ClaimPreview, Class, Comparison,
+    diff::{HELD, finished},
+};
 use crate::{Project, Rendered};
 
 const NESTING_LIMIT: usize = 8;
@@ -92,14 +95,18 @@ impl Comparison<'_> {
         let is_kept =
             |resource: &str| unsettled().any(|it| it.resource == resource && it.state != ResourceState::Deleting);
         for (resource, body) in old_bodies.iter().filter(|(resource, _)| !is_kept(resource)) {
-            let note = Some("Crossplane's API holds nothing back".to_owned())
-                .filter(|_| body["spec"].get("forProvider").is_some());
-            add(
-                resource,
-                body.type_ref(),
-                body.name(),
-                vec![Change { class: Class::Delete, note, ..Change::default() }],
-            );
+            let change = match corbel_crossplane::is_described_as_stateful(&self.after.profile(&body.type_ref()), body)
+            {
+                true if after.is_some() => {
+                    Change { class: Class::Held, note: Some(HELD.to_owned()), ..Change::default() }
+                }
+                _ => {
+                    let note = Some("Crossplane's API holds nothing back".to_owned());
+                    let note = note.filter(|_| body["spec"].get("forProvider").is_some());
+                    Change { class: Class::Delete, note, ..Change::default() }
+                }
+            };
+            add(resource, body.type_ref(), body.name(), vec![change]);
         }
         Ok(preview)
     }

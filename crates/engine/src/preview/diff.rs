@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, mem::discriminant};
 
-use corbel_api::{Object, ResourceState, TypeRef, keys};
+use corbel_api::{Object, ResourceState, Start, TypeRef, keys};
 use corbel_compose::{CONNECTION_SECRET, Plan, without_secret_values};
 use serde_json::{Map, Value};
 
@@ -12,6 +12,7 @@ use super::{
     unknown::{UNKNOWN, blur, hide_made_up, is_known, is_planned},
 };
 
+pub(super) const HELD: &str = "it holds data, so the claim stalls until its deletion is approved";
 const HIDDEN: &str = "(hidden)";
 
 impl Comparison<'_> {
@@ -41,17 +42,23 @@ impl Comparison<'_> {
             let mut found = match fate {
                 Fate::Create(body) => self.creation(&address.type_ref, settled(body))?,
                 Fate::Update(child, body) => {
-                    self.update(&address.type_ref, &last_applied(child, body, id, today), &settled(body))?
+                    let mut found =
+                        self.update(&address.type_ref, &last_applied(child, body, id, today), &settled(body))?;
+                    // One that has moved is written again in any case.
+                    if first.fates.iter().any(|(_, at, fate)| at == address && matches!(fate, Fate::Move(_))) {
+                        found.retain(|change| change.field.is_some() || change.class != Class::InPlace);
+                    }
+                    found
                 }
                 Fate::Delete(child) if child.annotation(keys::STATEFUL) == Some("true") => {
                     whole(Class::Delete, Some("it holds data"))
                 }
                 Fate::Delete(_) => whole(Class::Delete, None),
+                Fate::Retain => whole(Class::Delete, Some("it can be had back until the claim's retainFor ends")),
+                Fate::Move(how) => whole(Class::Move, Some(how)),
                 Fate::Release => whole(Class::Release, None),
                 Fate::Held if was_held() => continue,
-                Fate::Held => {
-                    whole(Class::Held, Some("it holds data, so the claim stalls until its deletion is approved"))
-                }
+                Fate::Held => whole(Class::Held, Some(HELD)),
                 Fate::Unknown(what) => whole(Class::Unknown, Some(what)),
             };
             let is_planned = matches!(fate, Fate::Update(child, _) | Fate::Delete(child) if is_planned(child));
@@ -74,6 +81,23 @@ impl Comparison<'_> {
     pub(super) fn creation(&self, kind: &TypeRef, body: Value) -> Result<Vec<Change>, String> {
         if let Some(refusal) = self.refusal(kind, &body)? {
             return Ok(vec![refusal]);
+        }
+        let object = Object::from(body.clone());
+        let start = Start::of(&object);
+        let adopted = object.annotation(keys::EXTERNAL_NAME).filter(|_| object.annotation(keys::UNMANAGED).is_some());
+        let found = match (adopted, start.copy, start.name) {
+            (_, Some(copy), _) => Some((Class::Move, format!("restored from {copy}"))),
+            (_, _, Some(name)) => Some((Class::Move, format!("{name} exists, and is taken over"))),
+            (Some(name), ..) => Some((Class::Adopt, format!("{name} gets Corbel's tags, and keeps its settings"))),
+            _ if start.must_exist => {
+                Some((Class::Move, "no claim or record has it, so it must exist already".to_owned()))
+            }
+            _ => object
+                .annotation(keys::FOUND_WITH)
+                .map(|_| (Class::Move, "it gets what its predecessor left".to_owned())),
+        };
+        if let Some((class, note)) = found {
+            return Ok(vec![Change { class, to: without_bookkeeping(&body), note: Some(note), ..Change::default() }]);
         }
         let (body, mut unknown) = (without_bookkeeping(&body), Vec::new());
         find_unknown(String::new(), &body, &mut unknown);
@@ -132,7 +156,7 @@ fn within(stored: &Value, body: &Value) -> Value {
 fn without_bookkeeping(body: &Value) -> Value {
     let mut body = body.clone();
     if let Some(annotations) = body.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
-        annotations.remove(keys::APPLIED);
+        annotations.retain(|key, _| ![keys::APPLIED, keys::START, keys::UNMANAGED].contains(&key.as_str()));
     }
     body
 }

@@ -7,8 +7,8 @@ use std::{
 };
 
 use corbel_api::{
-    API_VERSION, ClaimDefinitionSpec, ClaimSpec, CompositionSpec, Health, Object, ObjectKey, Query, TypeRef,
-    naming::ClaimRef,
+    API_VERSION, ClaimDefinitionSpec, ClaimSpec, CompositionSpec, Health, KindProfile, Object, ObjectKey, Query,
+    TypeRef, naming::ClaimRef,
 };
 use corbel_compose::{Address, Binding, Candidate, Converter, Diagnostic, Program, SchemaEdit, schema, select};
 use serde::Deserialize;
@@ -83,6 +83,15 @@ impl<'a> Comparison<'a> {
             subjects
                 .insert(place, Subject { stored, applied: Some([claim.clone(), claim.clone()]), is_deleted: false });
         }
+        // A claim that the files replace by another is not deleted with its resources.
+        for claim in self.proposed.iter().filter(|_| is_replaced) {
+            let source = ClaimSpec::of(claim).ok().and_then(|spec| spec.source(&ClaimRef::of(claim)));
+            if let Some(place) =
+                source.map(|source| (0, source)).filter(|it| subjects.get(it).is_some_and(|it| it.is_deleted))
+            {
+                subjects.remove(&place);
+            }
+        }
         Ok(subjects)
     }
 
@@ -96,6 +105,7 @@ impl<'a> Comparison<'a> {
         self.proposed.iter().any(|object| match Role::of(object) {
             Role::Definition => definition_spec(object).is_some_and(|definition| definition.group_kind() == kind),
             Role::Composition => composed_type(object).group_kind() == kind,
+            _ if object.type_ref() == TypeRef::of::<KindProfile>() => true,
             // A pipeline's steps ask for what they like.
             _ => is_looked_up(object) || compositions.iter().any(|it| it.object["spec"]["pipeline"].is_array()),
         })

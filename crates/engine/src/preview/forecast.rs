@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use corbel_api::{
-    Health, InventoryEntry, Object, ObjectKey, Query, ResourceId, ResourceState, Scope, TypeRef, keys, naming::ClaimRef,
+    Health, InventoryEntry, LeftAs, Object, ObjectKey, OnClaimDeletion, Query, ResourceId, ResourceState,
+    RetainedClaim, Scope, TypeRef, keys,
+    naming::{self, ClaimRef},
 };
 use corbel_compose::{
-    Address, CONNECTION_SECRET, Facts, KindFacts, Need, Pass, Plan, Program, SEED_SECRET, Write, plan,
+    Address, Aside, CONNECTION_SECRET, Facts, KindFacts, Need, Pass, Plan, Program, SEED_SECRET, Write, plan,
 };
 use corbel_crossplane::run_pipeline;
 use serde_json::{Value, json};
@@ -26,7 +28,11 @@ pub(super) enum Fate {
     Create(Value),
     Update(Object, Value),
     Delete(Object),
+    /// It is let go, and its data is deleted when the retention ends.
+    Retain,
     Release,
+    /// It exists, and the claim gets it in the way that the text says.
+    Move(String),
     Held,
     /// It cannot be rendered from made-up values.
     Unknown(String),
@@ -46,7 +52,7 @@ pub(super) struct Forecast<'a> {
     comparison: &'a Comparison<'a>,
     project: &'a Project,
     is_after: bool,
-    claim: &'a Object,
+    claim: Object,
     id: String,
     program: Result<&'a Program, &'a Health>,
     guess: Guess,
@@ -60,11 +66,12 @@ impl<'a> Forecast<'a> {
     /// A forecast of the claim once the files are applied.
     pub(super) fn after(
         comparison: &'a Comparison<'a>,
-        claim: &'a Object,
+        claim: &Object,
         program: Result<&'a Program, &'a Health>,
         guess: Guess,
     ) -> Self {
         let (id, project) = (ClaimRef::of(claim).id(), &comparison.after);
+        let claim = with_uid(claim);
         Self {
             comparison,
             project,
@@ -89,10 +96,14 @@ impl<'a> Forecast<'a> {
     }
 
     pub(super) fn run(mut self) -> Result<Outlook, String> {
+        self.play()
+    }
+
+    fn play(&mut self) -> Result<Outlook, String> {
         let mut outlook = Outlook::default();
         for _ in 0..ROUND_LIMIT {
             let plan = self.plan()?;
-            let is_busy = self.carry_out(&plan, &mut outlook) | self.create(&plan, &mut outlook)?;
+            let is_busy = self.carry_out(&plan, &mut outlook)? | self.create(&plan, &mut outlook)?;
             if !is_busy && !self.make_up_awaited(&plan) {
                 self.conclude(plan, &mut outlook);
                 return Ok(outlook);
@@ -107,12 +118,14 @@ impl<'a> Forecast<'a> {
         for _ in 0..ROUND_LIMIT {
             let planned = plan(&Pass {
                 installation: self.comparison.setting.installation.unwrap_or(&made_up),
-                claim: self.claim,
+                claim: &self.claim,
                 definition: self.project.definition(&self.claim.type_ref()),
                 composition: self.claim["status"]["composition"].as_str().unwrap_or_default(),
                 program: self.program,
                 anchor: None,
                 entropy: &made_up,
+                now: Default::default(),
+                records: &|term| self.records(term),
                 facts: &facts,
             });
             match planned {
@@ -127,14 +140,20 @@ impl<'a> Forecast<'a> {
         match need {
             Need::Kind(kind) => {
                 let known = self.kind_facts(&kind)?;
+                facts.profiles.insert(kind.clone(), self.project.profile(&kind));
                 facts.kinds.insert(kind, known);
             }
             Need::Objects(query) => {
-                let found = self.find(&query)?;
+                let found = match query.type_ref.kind.as_str() {
+                    "PersistentVolume" => self.comparison.snapshot.unless_forbidden(self.find(&query)),
+                    _ => self.find(&query)?,
+                };
                 facts.answers.insert(query, found);
             }
-            // These guard against stale caches and races, of which a forecast has none.
-            Need::Live(address) => drop(facts.live.insert(address, None)),
+            Need::Live(address) => {
+                let found = self.live(&address)?;
+                facts.live.insert(address, found);
+            }
             Need::Steps(draft) => {
                 let revised = self
                     .project
@@ -145,6 +164,41 @@ impl<'a> Forecast<'a> {
         Ok(())
     }
 
+    /// Most such needs guard against stale caches and races, of which a forecast has none.
+    fn live(&self, address: &Address) -> Result<Option<Object>, String> {
+        if let Some(written) = self.written.get(address) {
+            return Ok(written.clone());
+        }
+        let taken = self.records(&ClaimRef::of(&self.claim).to_string());
+        let mut items = taken.iter().flat_map(|record| record["spec"]["resources"].as_array().into_iter().flatten());
+        if !items.any(|item| item["kind"] == address.type_ref.kind && item["name"] == address.key.name) {
+            return Ok(None);
+        }
+        Ok(self.comparison.snapshot.find(&Query::named(address.type_ref.clone(), address.key.clone()))?.pop())
+    }
+
+    fn records(&self, term: &str) -> Vec<Object> {
+        let mut found = self.comparison.snapshot.records(term);
+        found.retain(|record| !self.written.contains_key(&Address::of(record)));
+        let has_term = |it: &&Object| it.parse::<RetainedClaim>().is_ok_and(|it| it.spec.terms().contains(term));
+        let written = self.written.values().flatten().filter(|it| it.kind() == "RetainedClaim");
+        found.into_iter().chain(written.filter(has_term).cloned()).collect()
+    }
+
+    /// Plays the passes of `old`, which this claim has asked for its resources.
+    fn hand_over(&mut self, old: &Object) -> Result<(), String> {
+        let unneeded = Health::Paused;
+        let mut other = Forecast::after(self.comparison, old, Err(&unneeded), self.guess);
+        other.written = std::mem::take(&mut self.written);
+        other.written.insert(Address::of(&self.claim), Some(self.claim.clone()));
+        other.play()?;
+        self.written = other.written;
+        self.written.remove(&Address::of(&self.claim));
+        let status = json!({"status": {"conditions": [{"type": "Ready", "reason": "Moved"}]}});
+        self.written.insert(Address::of(old), Some(merged(Value::clone(&other.claim), &status).into()));
+        Ok(())
+    }
+
     fn kind_facts(&mut self, kind: &TypeRef) -> Result<KindFacts, String> {
         let snapshot = &self.comparison.snapshot;
         let Some(scope) = self.project.kinds.scope(kind).or(snapshot.scope(kind)?) else {
@@ -152,7 +206,7 @@ impl<'a> Forecast<'a> {
         };
         let mut children = snapshot.children(kind, &self.id)?.unwrap_or_default();
         children.retain(|child| !self.written.contains_key(&Address::of(child)));
-        let is_child = |object: &&Object| object.type_ref() == *kind && object.label(keys::CLAIM_ID).is_some();
+        let is_child = |object: &&Object| object.type_ref() == *kind && object.label(keys::CLAIM_ID) == Some(&self.id);
         children.extend(self.written.values().flatten().filter(is_child).cloned());
         self.seen.extend(children.iter().map(|child| (Address::of(child), child.clone())));
         Ok(KindFacts::Served {
@@ -167,15 +221,29 @@ impl<'a> Forecast<'a> {
         let own: Vec<Object> = self.written.values().flatten().filter(is_wanted).cloned().collect();
         match &self.comparison.snapshot {
             _ if !own.is_empty() && matches!(query.selection, corbel_api::Selection::Name(_)) => Ok(own),
+            // The claim to be moved from is wanted as it is stored, whatever the files say of it.
+            snapshot
+                if self.is_after
+                    && query.type_ref == self.claim.type_ref()
+                    && self.claim["spec"]["movedFrom"].is_object() =>
+            {
+                snapshot.find(query)
+            }
             snapshot if self.is_after => snapshot.find_after(query),
             snapshot => snapshot.find(query),
         }
     }
 
     /// Does all but the creations, and says whether there was anything to do.
-    fn carry_out(&mut self, plan: &Plan, outlook: &mut Outlook) -> bool {
+    fn carry_out(&mut self, plan: &Plan, outlook: &mut Outlook) -> Result<bool, String> {
         let mut is_busy = false;
+        // A record is ended only once the status knows the origin.
+        let status = json!({"status": {"namedAfter": plan.provenance.named_after}});
+        if plan.provenance.named_after.is_some() {
+            self.claim = merged(Value::clone(&self.claim), &status).into();
+        }
         for action in &plan.actions {
+            let patched = |object: &Object, patch: &Value| Some(merged(Value::clone(object), patch).into());
             let (fate, stored) = match &action.write {
                 Write::Create(_) => continue,
                 Write::Update(child, body) => {
@@ -183,26 +251,68 @@ impl<'a> Forecast<'a> {
                 }
                 // These happen with or without the change.
                 Write::Repair(child, body) => (None, Some(applied(child, body))),
-                Write::Adopt(child, patch) => (None, Some(merged(Value::clone(child), patch).into())),
-                Write::Release(..) => (self.claim.is_deleting().then_some(Fate::Release), None),
+                Write::Adopt(child, patch) => (self.arrival_of(child), patched(child, patch)),
+                Write::Release(child, patch) if self.is_letting_go() => {
+                    (Some(self.parting_of(child)), patched(child, patch))
+                }
+                Write::Release(..) => (None, None),
+                Write::Delete(child, _) if self.is_retained(child) => (Some(Fate::Retain), None),
                 Write::Delete(child, _) => (Some(Fate::Delete(child.clone())), None),
+                Write::Aside(Aside::Create(body)) => (None, Some(body.clone().into())),
+                Write::Aside(Aside::Patch(object, patch)) => (None, patched(object, patch)),
+                Write::Aside(Aside::Delete(_)) => (None, None),
             };
             is_busy = true;
             if stored.is_none() {
                 self.seen.remove(&action.address);
             }
-            self.written.insert(action.address.clone(), stored);
+            self.written.insert(action.address.clone(), stored.clone());
+            if let (Write::Aside(_), Some(old)) =
+                (&action.write, stored.filter(|it| it.annotation(keys::MOVED_TO).is_some()))
+            {
+                self.hand_over(&old)?;
+            }
             let earlier = outlook.fates.iter_mut().find(|(_, address, _)| *address == action.address);
             match (earlier, fate) {
                 (Some((.., Fate::Create(body) | Fate::Update(_, body))), Some(Fate::Update(_, latest))) => {
                     *body = latest
                 }
+                (Some((.., Fate::Move(_))), Some(Fate::Move(_))) => {}
                 (_, fate) => {
                     outlook.fates.extend(fate.map(|fate| (action.resource.clone(), action.address.clone(), fate)))
                 }
             }
         }
-        is_busy
+        Ok(is_busy)
+    }
+
+    fn is_letting_go(&self) -> bool {
+        self.claim.is_deleting() || self.claim.annotation(keys::MOVED_TO).is_some()
+    }
+
+    /// Whether the claim's record lists `child` as something that will expire.
+    fn is_retained(&self, child: &Object) -> bool {
+        let records = self.records(&ClaimRef::of(&self.claim).to_string());
+        let specs = records.iter().filter_map(|record| record.parse::<RetainedClaim>().ok()).map(|it| it.spec);
+        specs.filter(|spec| spec.until.is_some()).flat_map(|spec| spec.resources).any(|item| {
+            let is_copied = item.state != LeftAs::Snapshot
+                || self.project.profile(&item.type_ref).kit == Some(OnClaimDeletion::Snapshot);
+            item.uid == child.uid() && item.expiry.is_none() && item.state != LeftAs::Nested && is_copied
+        })
+    }
+
+    fn parting_of(&self, child: &Object) -> Fate {
+        if self.is_retained(child) { Fate::Retain } else { Fate::Release }
+    }
+
+    fn arrival_of(&self, child: &Object) -> Option<Fate> {
+        let earlier = ClaimRef::parse(child.annotation(keys::CLAIM)?).filter(|_| child.is_released())?;
+        let is_own = earlier == ClaimRef::of(&self.claim);
+        Some(Fate::Move(if is_own {
+            "left by an earlier claim of this name".to_owned()
+        } else {
+            format!("from {}", earlier.key)
+        }))
     }
 
     /// Creates what has rendered, as if what it waits for had turned Ready, and says whether there was any.
@@ -219,7 +329,7 @@ impl<'a> Forecast<'a> {
                 continue;
             }
             let is_derived = address.key.name
-                == ClaimRef::of(self.claim)
+                == ClaimRef::of(&self.claim)
                     .child_name(self.comparison.setting.installation.unwrap_or(&self.guess.text()), &id);
             if !is_derived && !self.find(&Query::named(address.type_ref.clone(), address.key.clone()))?.is_empty() {
                 outlook.problems.push(format!("{id}: {address} exists and does not belong to this claim"));
@@ -229,7 +339,8 @@ impl<'a> Forecast<'a> {
                 .kinds
                 .schema(&address.type_ref)
                 .and_then(|schema| self.guess.fill(&schema["properties"]["status"]));
-            let stored = merged(body.clone(), &json!({"metadata": {"uid": self.guess.text()}, "status": status}));
+            let uid = format!("{}-{}", self.guess.text(), naming::id(&[&address.to_string()]));
+            let stored = merged(body.clone(), &json!({"metadata": {"uid": uid}, "status": status}));
             self.written.insert(address.clone(), Some(applied(&stored.into(), body)));
             outlook.fates.push((id, address, Fate::Create(body.clone())));
             is_busy = true;
@@ -272,7 +383,7 @@ impl<'a> Forecast<'a> {
         (completed != object).then(|| drop(self.written.insert(Address::of(&object), Some(completed))))
     }
 
-    fn conclude(self, plan: Plan, outlook: &mut Outlook) {
+    fn conclude(&self, plan: Plan, outlook: &mut Outlook) {
         // What waits behind a real failure waits for real.
         let is_stuck = |entry: &InventoryEntry| {
             entry.state == ResourceState::Failed
@@ -298,13 +409,13 @@ impl<'a> Forecast<'a> {
         }
         let is_told = |problem: &(ResourceId, String)| outlook.fates.iter().any(|(id, ..)| *id == problem.0);
         let problems: Vec<String> =
-            problems(self.claim, &plan).into_iter().filter(|it| !is_told(it)).map(|it| it.1).collect();
+            problems(&self.claim, &plan).into_iter().filter(|it| !is_told(it)).map(|it| it.1).collect();
         outlook.problems.extend(problems);
         if self.comparison.snapshot.hides_secrets() {
             outlook.fates.retain(|(_, address, _)| address.type_ref != TypeRef::secret());
         }
         outlook.fates.retain(|(id, ..)| id.name != SEED_SECRET);
-        outlook.written = self.written.into_values().flatten().collect();
+        outlook.written = self.written.values().flatten().cloned().collect();
         outlook.inventory = plan.inventory;
     }
 }
@@ -312,7 +423,7 @@ impl<'a> Forecast<'a> {
 /// Why a plan's claim, or some of its resources, do not render.
 pub(super) fn problems(claim: &Object, plan: &Plan) -> Vec<(ResourceId, String)> {
     if plan.status.is_none() {
-        let is_idle = claim.is_paused() || claim.is_deleting();
+        let is_idle = claim.is_paused() || claim.is_deleting() || plan.health.cause().0 == "Moved";
         return Vec::from_iter((!is_idle).then(|| (ResourceId::single(""), plan.health.cause().1.to_owned())));
     }
     let is_stuck = |entry: &&InventoryEntry| {
@@ -330,4 +441,14 @@ pub(super) fn problems(claim: &Object, plan: &Plan) -> Vec<(ResourceId, String)>
 fn applied(child: &Object, body: &Value) -> Object {
     let managers = json!([{"manager": keys::FIELD_MANAGER, "operation": "Apply", "fieldsV1": {}}]);
     merged(merged(Value::clone(child), body), &json!({"metadata": {"managedFields": managers}})).into()
+}
+
+/// A record tells claims apart by their UIDs, which those in files lack.
+fn with_uid(claim: &Object) -> Object {
+    let has_record =
+        claim.is_deleting() || claim.annotation(keys::MOVED_TO).is_some() || claim["spec"]["movedFrom"].is_object();
+    match claim.uid() {
+        "" if has_record => merged(Value::clone(claim), &json!({"metadata": {"uid": ClaimRef::of(claim).id()}})).into(),
+        _ => claim.clone(),
+    }
 }

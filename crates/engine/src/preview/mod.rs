@@ -101,7 +101,7 @@ const CROSSPLANE_KINDS: [(&str, &str); 4] = [
 impl<'a> Comparison<'a> {
     fn new(files: Vec<Document>, existing: &'a dyn Existing, setting: Setting<'a>) -> Result<Self, Obstacle> {
         let mut platform = Vec::new();
-        let native = ["ClaimDefinition", "Composition"].map(|kind| (API_VERSION, kind));
+        let native = ["ClaimDefinition", "Composition", "KindProfile"].map(|kind| (API_VERSION, kind));
         let is_native = |document: &Document| document.object.type_ref().group().ends_with("corbel.dev");
         let crossplane = CROSSPLANE_KINDS.into_iter().filter(|_| !files.iter().all(is_native));
         for kind in native.into_iter().chain(crossplane).map(|(version, kind)| TypeRef::new(version, kind)) {

@@ -19,6 +19,10 @@ pub enum Class {
     InPlace,
     /// A new resource.
     Create,
+    /// A resource that exists outside Corbel becomes the claim's, and is not changed.
+    Adopt,
+    /// The resource, or its data, comes from another claim, or from an earlier one of this name.
+    Move,
     /// In a maintenance window.
     Deferred,
     /// The resource depends on a value that only applying the change will give.

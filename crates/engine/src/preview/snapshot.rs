@@ -1,12 +1,12 @@
 //! What exists, read once and indexed, with and without the proposed objects.
 
 use std::{
-    cell::RefCell,
+    cell::{OnceCell, RefCell},
     collections::{BTreeMap, BTreeSet, HashMap},
     rc::Rc,
 };
 
-use corbel_api::{Object, ObjectKey, Query, Scope, Selection, TypeRef, keys};
+use corbel_api::{Object, ObjectKey, Query, RetainedClaim, Scope, Selection, TypeRef, keys};
 
 use super::Existing;
 
@@ -23,6 +23,8 @@ pub(super) struct Snapshot<'a> {
     children: RefCell<HashMap<TypeRef, HashMap<String, Vec<Object>>>>,
     answers: RefCell<HashMap<TypeRef, HashMap<Query, Vec<Object>>>>,
     listed: RefCell<HashMap<TypeRef, Result<Rc<ByKey>, String>>>,
+    /// By each of their terms.
+    records: OnceCell<HashMap<String, Vec<Object>>>,
     warnings: RefCell<BTreeSet<String>>,
 }
 
@@ -46,8 +48,8 @@ impl<'a> Snapshot<'a> {
                 .or_default()
                 .insert(object.key(), serde_json::Value::from(body).into());
         }
-        let (scopes, children, answers, listed, warnings) = Default::default();
-        Self { existing, proposed, scopes, children, answers, listed, warnings }
+        let (scopes, children, answers, listed, records, warnings) = Default::default();
+        Self { existing, proposed, scopes, children, answers, listed, records, warnings }
     }
 
     pub(super) fn scope(&self, kind: &TypeRef) -> Result<Option<Scope>, String> {
@@ -121,6 +123,29 @@ impl<'a> Snapshot<'a> {
             }
             read => read,
         }
+    }
+
+    /// The `RetainedClaim`s that have this term.
+    pub(super) fn records(&self, term: &str) -> Vec<Object> {
+        let index = self.records.get_or_init(|| {
+            let all = self.all(&TypeRef::of::<RetainedClaim>()).map(|all| all.values().cloned().collect());
+            let mut index: HashMap<String, Vec<Object>> = HashMap::new();
+            for record in self.unless_forbidden(all) {
+                for term in record.parse::<RetainedClaim>().iter().flat_map(|it| it.spec.terms()) {
+                    index.entry(term).or_default().push(record.clone());
+                }
+            }
+            index
+        });
+        index.get(term).cloned().unwrap_or_default()
+    }
+
+    /// Most changes can be previewed without the right to read what deleted claims have left.
+    pub(super) fn unless_forbidden(&self, read: Result<Vec<Object>, String>) -> Vec<Object> {
+        read.unwrap_or_else(|cause| {
+            self.warnings.borrow_mut().insert(format!("what deleted claims have left is left out: {cause}"));
+            Vec::new()
+        })
     }
 
     pub(super) fn hides_secrets(&self) -> bool {

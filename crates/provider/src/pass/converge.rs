@@ -1,13 +1,13 @@
 //! Creating a resource, and keeping it as its spec says.
 
-use corbel_api::Health;
+use corbel_api::{Health, keys};
 use corbel_runtime::Severity;
 use tokio::time::Instant;
 
 use super::{Pass, is_ready, is_within, require_fresh};
 use crate::{
-    Context, Credentials, Effect, Error, Kind, Marks, Observed, Provider, Result, State, change::describe,
-    managed::Action, marks::Ownership,
+    Context, Credentials, Effect, Error, Kind, Marks, Observed, Provider, Result, State, change::describe, effect_of,
+    managed::Action, marks::Ownership, secrets::Secrets,
 };
 
 impl<K: Kind> Pass<'_, K> {
@@ -18,10 +18,12 @@ impl<K: Kind> Pass<'_, K> {
             return Ok(creating);
         }
         if let Some(recorded) = self.recorded_name().filter(|_| !self.spec.only_observes()) {
+            self.require_same_location(&recorded)?;
             if K::STATEFUL {
+                let whole = if self.object.annotation(keys::CLAIM).is_some() { "the claim" } else { "this object" };
                 let message = format!(
                     "{recorded} existed and is gone. It is not created again empty: restore it under that name, or \
-                     delete this object and apply it again"
+                     delete {whole} and apply it again"
                 );
                 return Err(Error::stop("Vanished", message));
             }
@@ -34,6 +36,8 @@ impl<K: Kind> Pass<'_, K> {
             let message = format!("{} does not exist, and managementPolicies do not allow Create", cx.name);
             return Err(Error::stop("NotFound", message));
         }
+        let copy = self.copy_to_restore(cx, self.start).await?;
+        let cx = &Context { restore_from: copy.as_deref(), ..*cx };
         self.register(cx, credentials, false).await?;
         let password = self.first_password().await?;
         let version = password.as_ref().map(|password| password.version().to_owned());
@@ -44,7 +48,8 @@ impl<K: Kind> Pass<'_, K> {
             Ok(true) => {
                 self.memory.created = Some(Instant::now());
                 self.memory.in_sync_at = None;
-                self.event(Severity::Normal, "Created", &format!("asked for {}", cx.name)).await;
+                let source = cx.restore_from.map(|copy| format!(", from {copy}")).unwrap_or_default();
+                self.event(Severity::Normal, "Created", &format!("asked for {}{source}", cx.name)).await;
             }
             Err(error) => {
                 match error {
@@ -64,12 +69,24 @@ impl<K: Kind> Pass<'_, K> {
         credentials: &Credentials,
         observed: Observed<K>,
     ) -> Result<Health> {
-        let ownership = cx.marks.ownership_of(&observed.marks);
+        let ownership = match cx.predecessor.filter(|it| it.owner == observed.marks.owner) {
+            Some(it) if it.holder == observed.marks.holder || it.part_of.is_some() => Ownership::HandedOver,
+            Some(_) => Ownership::HeldElsewhere,
+            None => cx.marks.ownership_of(&observed.marks),
+        };
         self.check_access(cx, ownership, &observed.marks)?;
+        // An earlier object's resource is not this one's to miss once it is gone.
+        if observed.state == State::Deleting && self.recorded_name().is_none() {
+            return Ok(unready(cx.name, &observed.state));
+        }
         self.register(cx, credentials, true).await?;
         self.note(cx, &observed);
         if ownership != Ownership::Ours && !self.spec.only_observes() {
             return self.take(cx, ownership, &observed).await;
+        }
+
+        if let Some(inherited) = &self.inherited {
+            inherited.delete_all().await?;
         }
 
         // Trouble with the password or a Secret holds up no other change, nor the other way round.
@@ -122,13 +139,19 @@ impl<K: Kind> Pass<'_, K> {
         let adopted = from == Ownership::Unmarked;
         if adopted {
             refuse_replacement(observed)?;
-        } else if from != Ownership::Copied && !self.controller.shared.options.take_over {
+        } else if from == Ownership::HeldElsewhere && !self.controller.shared.options.take_over {
             let holder = observed.marks.holder.as_deref().unwrap_or("unknown");
             let message = format!(
                 "another cluster ({holder}) holds {}, so it is only observed; `corbel run --take-over` claims it",
                 cx.name
             );
             return Err(Error::stop("HeldElsewhere", message));
+        }
+        // Whoever uses the password goes on working through a move.
+        if let Some(keyring) =
+            self.inherited.as_ref().and_then(Secrets::keyring).filter(|_| self.secrets.keyring().is_none())
+        {
+            self.secrets.store(&keyring).await?;
         }
         let marks = Marks {
             adopted: adopted || observed.marks.adopted,
@@ -158,7 +181,7 @@ impl<K: Kind> Pass<'_, K> {
         require_fresh(cx)?;
         let differences = describe(&observed.differences);
         // A kind may also list a follow-up of its own, such as a reboot.
-        let of_the_spec = observed.differences.iter().any(|one| Effect::of(&one.field, K::EFFECTS).is_some());
+        let of_the_spec = observed.differences.iter().any(|one| effect_of(&one.field, K::EFFECTS).is_some());
         if self.memory.in_sync_at.take() == Some(self.object.generation()) && of_the_spec {
             self.report_drift(&format!("{} was changed elsewhere: {differences}", cx.name)).await;
         }
@@ -172,7 +195,7 @@ impl<K: Kind> Pass<'_, K> {
 }
 
 fn refuse_replacement<K: Kind>(observed: &Observed<K>) -> Result<()> {
-    let refused = observed.differences.iter().filter(|one| Effect::of(&one.field, K::EFFECTS) == Some(Effect::Refused));
+    let refused = observed.differences.iter().filter(|one| effect_of(&one.field, K::EFFECTS) == Some(Effect::Refused));
     match describe(refused) {
         none if none.is_empty() => Ok(()),
         refused => Err(Error::stop("Immutable", format!("{refused}; only a replacement could change that"))),

@@ -1,6 +1,6 @@
 //! Deleting a resource, or leaving it running.
 
-use corbel_api::{DeletionPolicy, Health, ObjectKey, TypeRef, keys};
+use corbel_api::{DeletionPolicy, Disposal, Health, ObjectKey, TypeRef, keys};
 use corbel_runtime::Severity;
 
 use super::{Outcome, Pass, is_within};
@@ -16,10 +16,12 @@ impl<K: Kind> Pass<'_, K> {
 
     /// Ends a deletion that needs no call, and so no credentials. Releasing is the way out when those are lost.
     pub(super) async fn finish_unconnected(&mut self) -> Result<Option<Outcome>> {
-        if self.must_release().await? {
+        let disposal = Disposal::of(&self.object);
+        let is_inside = self.object.annotation(PART_OF).is_some_and(|whole| !whole.is_empty());
+        if disposal != Some(Disposal::Forget) && self.must_release().await? {
             return self.release().await.map(Some);
         }
-        if self.object.annotation(PART_OF).is_some_and(|whole| !whole.is_empty()) {
+        if is_inside || disposal == Some(Disposal::Forget) {
             self.secrets.delete_all().await?;
             return self.finish().await.map(Some);
         }
@@ -28,7 +30,7 @@ impl<K: Kind> Pass<'_, K> {
 
     async fn must_release(&self) -> Result<bool> {
         let orphaned = self.spec.deletion_policy == DeletionPolicy::Orphan || !self.spec.allows(Action::Delete);
-        if orphaned || self.object.is_released() {
+        if orphaned || self.object.is_released() && Disposal::of(&self.object) != Some(Disposal::Close) {
             return Ok(true);
         }
         // Uninstalling deletes the CRD and with it every object. A cache could show the second before the first.
@@ -68,6 +70,8 @@ impl<K: Kind> Pass<'_, K> {
                 let message = format!("{} may have been created a moment ago, and is deleted if it shows up", cx.name);
                 return Ok(Outcome::Report(Health::progressing("Deleting", message)));
             }
+            self.require_same_location(cx.name)?;
+            self.note_what_is_left(cx, false).await?;
             self.secrets.delete_all().await?;
             return self.finish().await;
         };
@@ -79,14 +83,26 @@ impl<K: Kind> Pass<'_, K> {
             _ => {
                 self.event(Severity::Warning, "LeftAlone", &format!("{} is not this object's to delete", cx.name))
                     .await;
+                self.note_what_is_left(cx, false).await?;
                 return self.finish().await;
             }
         }
+        let deleting = Health::progressing("Deleting", format!("{} is being deleted", cx.name));
+        // Its Secrets stay, so that the same password works when the resource is opened again.
+        if Disposal::of(&self.object) == Some(Disposal::Close) && observed.state != State::Deleting {
+            K::close(cx, &observed).await?;
+            self.note_what_is_left(cx, true).await?;
+            return self.finish().await;
+        }
+        // The stored status is all that will know the name of the snapshot.
+        if cx.previous.is_none() && self.object.annotation(keys::RETAINED_IN).is_some() {
+            return Ok(Outcome::Report(deleting));
+        }
         if observed.state != State::Deleting {
-            let what = format!("delete {:?} {:?}", observed.state, observed.differences);
+            let what = format!("delete {:?} {:?} {}", observed.state, observed.differences, cx.discards);
             self.send(cx, &what, K::delete(cx, &observed)).await?;
         }
-        Ok(Outcome::Report(Health::progressing("Deleting", format!("{} is being deleted", cx.name))))
+        Ok(Outcome::Report(deleting))
     }
 
     async fn finish(&mut self) -> Result<Outcome> {

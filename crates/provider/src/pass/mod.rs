@@ -5,10 +5,11 @@ mod deletion;
 mod memory;
 mod passwords;
 mod report;
+mod retention;
 
 use std::time::Duration;
 
-use corbel_api::{Health, Object, keys, naming};
+use corbel_api::{Disposal, Health, Object, Start, keys, keys::PROVISIONED, naming};
 use corbel_runtime::{Next, Severity};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -17,10 +18,10 @@ use tokio::time::Instant;
 pub(crate) use self::memory::Memory;
 use self::memory::{Write, is_ready, is_within};
 use crate::{
-    Context, Credentials, Error, FINALIZER, Kind, Marks, Observed, Provider, Result, config,
+    Context, Credentials, Error, FINALIZER, Kind, Marks, Observed, Provider, Result, adopted, config,
     controller::Controller,
     error::OUTDATED,
-    managed::{Action, DIFFERENCE_LIMIT, PROVISIONED, Spec, Status},
+    managed::{Action, DIFFERENCE_LIMIT, Spec, Status},
     marks::Ownership,
     secrets::Secrets,
 };
@@ -28,6 +29,7 @@ use crate::{
 struct Pass<'a, K: Kind> {
     controller: &'a Controller<K>,
     spec: &'a Spec<K::Parameters>,
+    start: &'a Start,
     /// As of this pass's last write.
     object: Object,
     /// As it will be written.
@@ -36,6 +38,10 @@ struct Pass<'a, K: Kind> {
     secrets: Secrets<'a>,
     /// Tells the config and credentials of this pass from others.
     fingerprint: String,
+    /// Where they lead.
+    location: Option<String>,
+    /// The Secrets of the object whose resource this one takes over.
+    inherited: Option<Secrets<'a>>,
     /// Values that must not show in a message.
     hidden: Vec<String>,
     rotation_due_in: Option<Duration>,
@@ -51,7 +57,8 @@ enum Outcome {
 
 pub(crate) async fn run<K: Kind>(controller: &Controller<K>, object: Object, memory: &mut Memory) -> Next {
     let status = Status::deserialize(&object["status"]).unwrap_or_default();
-    let spec = match Spec::<K::Parameters>::deserialize(&object["spec"]) {
+    let start = Start::of(&object);
+    let spec = match adopted::spec_of::<K>(&object, &start) {
         Ok(spec) => spec,
         Err(error) => {
             let health = Health::stalled("InvalidSpec", error.to_string());
@@ -63,11 +70,14 @@ pub(crate) async fn run<K: Kind>(controller: &Controller<K>, object: Object, mem
     let mut pass = Pass {
         controller,
         spec: &spec,
+        start: &start,
         object,
         status,
         memory,
         secrets,
         fingerprint: String::new(),
+        location: None,
+        inherited: None,
         hidden: Vec::new(),
         rotation_due_in: None,
     };
@@ -90,6 +100,13 @@ impl<K: Kind> Pass<'_, K> {
         let (config, credentials) = config::resolve::<K::Provider>(&shared.runtime, &waker, &object).await?;
         let connection = shared.provider.connect(&config.provider, &credentials).await?;
         self.fingerprint = credentials.fingerprint();
+        self.location = match K::Provider::location(&connection, &object).await {
+            Err(Error::Retry { .. }) if self.forgives_an_outage() => return Ok(Outcome::Unreachable),
+            location => location?,
+        };
+        let predecessor = self.predecessor(self.start).await?;
+        self.inherited = predecessor.as_ref().map(|it| Secrets::of(&shared.runtime, &shared.secrets, waker, it));
+        let predecessor = predecessor.map(|it| Marks::of(shared.runtime.installation_id(), &shared.holder, &it));
 
         let previous = self.status.at_provider.as_ref().and_then(|stored| K::Observation::deserialize(stored).ok());
         let marks = Marks::of(shared.runtime.installation_id(), &shared.holder, &object);
@@ -102,6 +119,9 @@ impl<K: Kind> Pass<'_, K> {
             previous: previous.as_ref(),
             marks: &marks,
             may_adopt: config.allow_adoption,
+            predecessor: predecessor.as_ref(),
+            restore_from: None,
+            discards: Disposal::of(&object) == Some(Disposal::Discard),
             max_age: Duration::ZERO,
         };
         if let Some(recorded) = recorded.as_deref().filter(|recorded| *recorded != name && !spec.only_observes()) {
@@ -158,10 +178,11 @@ impl<K: Kind> Pass<'_, K> {
 
     fn external_name(&self) -> String {
         let annotated = self.object.annotation(keys::EXTERNAL_NAME).filter(|name| !name.is_empty());
-        let recorded = annotated.map(str::to_owned).or_else(|| self.recorded_name());
+        let recorded = annotated.map(str::to_owned).or_else(|| self.recorded_name()).or(self.start.name.clone());
         recorded.or_else(|| K::external_name(&self.spec.for_provider)).unwrap_or_else(|| {
             let (installation, name) = (self.controller.shared.runtime.installation_id(), self.object.name());
-            let parts = [installation, self.object.namespace().unwrap_or_default(), K::Provider::GROUP, K::KIND, name];
+            let namespace = self.object.annotation(keys::NAMED_IN).or(self.object.namespace());
+            let parts = [installation, namespace.unwrap_or_default(), K::Provider::GROUP, K::KIND, name];
             naming::derive(without_derived_suffix(name), &parts, K::NAME_LIMIT)
         })
     }
@@ -194,6 +215,7 @@ impl<K: Kind> Pass<'_, K> {
     /// Puts what was observed into the status.
     fn note(&mut self, cx: &Context<'_, K>, observed: &Observed<K>) {
         self.status.external_name = Some(cx.name.to_owned());
+        self.status.location.clone_from(&self.location);
         self.status.at_provider = Some(without_nulls(json!(observed.at_provider)));
         self.status.differences = observed.differences.iter().take(DIFFERENCE_LIMIT).cloned().collect();
         self.status.pending.clone_from(&observed.pending);

@@ -85,6 +85,7 @@ impl Kind for SecurityGroup {
         ("tags", Effect::InPlace),
     ];
     const COLUMNS: &'static [(&'static str, &'static str)] = &[("Id", "id")];
+    const REPLACEABLE: bool = true;
 
     type Provider = Aws;
     type Parameters = Parameters;

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use aws_sdk_rds::types::{CloudwatchLogsExportConfiguration, PendingCloudwatchLogsExports, VpcSecurityGroupMembership};
 use corbel_api::PendingChange;
-use corbel_provider::{Differences, Effect, Error};
+use corbel_provider::{Differences, Effect, Error, effect_of};
 
 use super::{
     is_default_group,
@@ -160,7 +160,7 @@ impl Comparison {
 
     /// The `ApplyImmediately` of the call. It also releases all that is queued, so a harmless edit never sets it.
     pub(super) fn applies_immediately(&self, effects: &[(&str, Effect)]) -> bool {
-        let waits = |field: &str| matches!(Effect::of(field, effects), Some(Effect::Deferred | Effect::Disruptive));
+        let waits = |field: &str| matches!(effect_of(field, effects), Some(Effect::Deferred | Effect::Disruptive));
         self.immediately && self.differences.0.iter().any(|difference| waits(&difference.field))
     }
 }

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod comparison;
+mod copies;
 mod instance;
 mod login;
 mod parameter_group;
@@ -17,7 +18,10 @@ mod version;
 
 use std::sync::Arc;
 
-use aws_sdk_rds::{Client, types::Tag};
+use aws_sdk_rds::{
+    Client,
+    types::{Tag, VpcSecurityGroupMembership},
+};
 use corbel_provider::{Marks, Result};
 
 pub(crate) use self::{
@@ -45,6 +49,12 @@ fn rds(region: &Region) -> Arc<Client> {
 /// Whether a parameter group is one of AWS's own. Those exist only once a database has been left to get one.
 fn is_default_group(name: &str) -> bool {
     name.starts_with("default.")
+}
+
+fn security_group_ids(groups: &[VpcSecurityGroupMembership]) -> Vec<String> {
+    let mut ids: Vec<String> = groups.iter().filter_map(|group| group.vpc_security_group_id.clone()).collect();
+    ids.sort();
+    ids
 }
 
 fn tag_map(tags: &[Tag]) -> TagMap {

@@ -1,7 +1,7 @@
 //! Deleting an instance or cluster: its protection and its final snapshot.
 
 use corbel_api::{Object, naming};
-use corbel_provider::{Error, Result, State};
+use corbel_provider::{Context, Error, Kind, Result, State};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -41,10 +41,21 @@ impl Removal {
         (self.skip_final_snapshot != Some(true)).then(|| self.final_snapshot_identifier.clone().unwrap_or_else(derived))
     }
 
+    /// Retained backups count against a quota, as snapshots do.
+    pub(super) fn erases_backups<K: Kind>(&self, cx: &Context<'_, K>) -> bool {
+        cx.discards || self.delete_automated_backups == Some(true)
+    }
+
     /// `unmarked_snapshot` says that a final snapshot would lack the mark that keeps other namespaces from it.
     pub(super) fn step(&self, name: &str, state: &State, protected: bool, unmarked_snapshot: bool) -> Result<Step> {
         if self.deletion_protection.unwrap_or(protected) {
-            let message = format!("{name} has deletion protection; to delete it, set deletionProtection to false");
+            let message = match self.deletion_protection {
+                Some(_) => format!("{name} has deletion protection; to delete it, set deletionProtection to false"),
+                None => format!(
+                    "{name} has deletion protection; to delete it, set deletionProtection to false, or if it is so \
+                     already on a claim that has adopted it, to true and then to false"
+                ),
+            };
             return Err(Error::stop("DeletionProtected", message));
         }
         match state {
@@ -67,14 +78,19 @@ pub(super) fn prepared(name: &str) -> Result<()> {
 }
 
 /// Says what a person can do about a refusal. The snapshot is never skipped unasked.
-pub(super) fn explain(error: Error, state: &State) -> Error {
+pub(super) fn explain<K: Kind>(cx: &Context<'_, K>, error: Error, state: &State) -> Error {
+    let skip = cx.way_to_discard("skipFinalSnapshot");
     match state {
+        _ if error.reason().contains("QuotaExceeded") => needs_person(
+            &error,
+            &format!("`corbel retained purge` deletes old snapshots; to delete this without one, {skip}"),
+        ),
         _ if error.reason().contains("SnapshotAlreadyExists") => {
             needs_person(&error, "that snapshot stays, so choose another finalSnapshotIdentifier")
         }
         State::Broken(what) | State::Impaired(what) if matches!(error, Error::Wait { .. }) => needs_person(
             &error,
-            &format!("it is {what}. If it cannot be mended, set skipFinalSnapshot to delete it without a snapshot"),
+            &format!("it is {what}. If it cannot be mended, {skip} to delete it without a snapshot"),
         ),
         _ => error,
     }

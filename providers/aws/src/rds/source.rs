@@ -66,7 +66,9 @@ pub(super) async fn permitted<S: Source, K: Kind>(cx: &Context<'_, K>, region: &
     let marks = source.marks();
     let forbidden = |why: &str| Err(Error::stop("SourceForbidden", format!("the {noun} {name} {why}")));
     match (&marks.owner, source.state()) {
-        (Some(_), _) if !cx.marks.same_tenant(&marks) => forbidden("belongs to another namespace or installation"),
+        (Some(_), _) if !cx.marks.same_tenant(&marks) && !cx.owns(&marks) => {
+            forbidden("belongs to another namespace or installation")
+        }
         (None, _) if !cx.may_adopt => forbidden("has no owner; to use it, set allowAdoption in the provider config"),
         (_, State::Busy(what) | State::Unavailable(what)) => {
             Err(Error::wait("SourceBusy", format!("the {noun} {name} is {what}")))

@@ -78,6 +78,7 @@ impl Kind for DbSubnetGroup {
         ("description", Effect::InPlace),
         ("tags", Effect::InPlace),
     ];
+    const REPLACEABLE: bool = true;
 
     type Provider = Aws;
     type Parameters = Parameters;

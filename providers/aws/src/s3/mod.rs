@@ -3,7 +3,9 @@
 mod calls;
 mod lifecycle;
 
-use corbel_provider::{Context, Details, Differences, Effect, Error, Kind, Marks, Observed, Password, Result, State};
+use corbel_provider::{
+    Context, Details, Differences, Effect, Error, Kind, Marks, Observed, OnClaimDeletion, Password, Result, State,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -79,6 +81,8 @@ impl Kind for Bucket {
         ("tags", Effect::InPlace),
     ];
     const STATEFUL: bool = true;
+    const ON_CLAIM_DELETION: OnClaimDeletion = OnClaimDeletion::WhenEmpty;
+    const ADOPTED_WITH: Option<&'static [&'static str]> = Some(&["region", "deleteContents"]);
     /// No listing shows a bucket's settings, so a look costs up to five calls.
     const POLL_EVERY: u32 = 5;
 
@@ -156,7 +160,7 @@ impl Kind for Bucket {
     }
 
     async fn delete(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
-        let (calls, may_empty) = (&observed.live.calls, cx.parameters.delete_contents == Some(true));
+        let (calls, may_empty) = (&observed.live.calls, cx.discards || cx.parameters.delete_contents == Some(true));
         if may_empty {
             calls.delete_some_contents().await?;
         }
@@ -164,7 +168,8 @@ impl Kind for Bucket {
             Err(error) if error.reason() != "BucketNotEmpty" => Err(error),
             Err(_) if may_empty => Err(Error::wait("Deleting", format!("{} is being emptied", cx.name))),
             Err(error) => {
-                let message = format!("{} holds objects or versions; empty it, or set deleteContents", cx.name);
+                let discard = cx.way_to_discard("deleteContents");
+                let message = format!("{} holds objects or versions; empty it, or {discard}", cx.name);
                 Err(Error::stop(error.reason(), message))
             }
             Ok(()) => Ok(()),

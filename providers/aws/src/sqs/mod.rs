@@ -5,7 +5,9 @@ mod spec;
 use std::sync::Arc;
 
 use aws_sdk_sqs::{Client, types::QueueAttributeName as Attribute};
-use corbel_provider::{Context, Details, Differences, Effect, Error, Kind, Marks, Observed, Password, Result, State};
+use corbel_provider::{
+    Context, Details, Differences, Effect, Error, Kind, Marks, Observed, OnClaimDeletion, Password, Result, State,
+};
 
 use self::spec::{Attributes, Observation, Parameters};
 use crate::{
@@ -19,12 +21,13 @@ pub(crate) struct Live {
     region: Region,
     attributes: Attributes,
     tags: TagChange,
+    messages: u64,
 }
 
 impl Kind for Queue {
     const KIND: &'static str = "Queue";
     const PLURAL: &'static str = "queues";
-    const DESCRIPTION: &'static str = "An encrypted SQS queue. Deleting it drops its messages.";
+    const DESCRIPTION: &'static str = "An encrypted SQS queue.";
     const EFFECTS: &'static [(&'static str, Effect)] = &[
         ("region", Effect::Refused),
         ("name", Effect::Refused),
@@ -37,9 +40,12 @@ impl Kind for Queue {
         ("maximumMessageBytes", Effect::InPlace),
         ("kmsKeyId", Effect::InPlace),
         ("deadLetter", Effect::InPlace),
+        ("deleteContents", Effect::InPlace),
         ("tags", Effect::InPlace),
     ];
     const STATEFUL: bool = true;
+    const ON_CLAIM_DELETION: OnClaimDeletion = OnClaimDeletion::WhenEmpty;
+    const ADOPTED_WITH: Option<&'static [&'static str]> = Some(&["region", "fifo", "deleteContents"]);
     /// No listing shows a queue's settings, so a look costs three calls.
     const POLL_EVERY: u32 = 5;
 
@@ -79,7 +85,7 @@ impl Kind for Queue {
             },
             differences: differences.0,
             pending: Vec::new(),
-            live: Live { region, attributes, tags: change },
+            live: Live { region, attributes, tags: change, messages: messages(&live) },
         }))
     }
 
@@ -105,7 +111,7 @@ impl Kind for Queue {
     }
 
     async fn update(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
-        let (Live { region, attributes, tags }, url) = (&observed.live, &observed.at_provider.url);
+        let (Live { region, attributes, tags, .. }, url) = (&observed.live, &observed.at_provider.url);
         if attributes.contains_key(&Attribute::RedrivePolicy) {
             check_dead_letter_queue(cx, region).await?;
         }
@@ -121,8 +127,12 @@ impl Kind for Queue {
         add_tags(observed, tags.add.clone()).await
     }
 
-    async fn delete(_: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
-        let region = &observed.live.region;
+    async fn delete(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
+        let Live { region, messages, .. } = &observed.live;
+        if *messages > 0 && !cx.discards && cx.parameters.delete_contents != Some(true) {
+            let discard = cx.way_to_discard("deleteContents");
+            return Err(Error::stop("QueueNotEmpty", format!("{} holds messages; empty it, or {discard}", cx.name)));
+        }
         unless_absent(region.call(sqs(region).delete_queue().queue_url(&observed.at_provider.url).send()).await)
             .map(drop)
     }
@@ -140,6 +150,18 @@ impl Kind for Queue {
         let details = [("name", name.as_str()), ("url", url), ("arn", arn), ("region", cx.parameters.region.as_str())];
         Ok(Some(details.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()))
     }
+}
+
+/// Those that wait, those that are being worked on and those that are delayed. A count that is missing is not zero.
+fn messages(live: &Attributes) -> u64 {
+    [
+        Attribute::ApproximateNumberOfMessages,
+        Attribute::ApproximateNumberOfMessagesNotVisible,
+        Attribute::ApproximateNumberOfMessagesDelayed,
+    ]
+    .iter()
+    .map(|count| live.get(count).and_then(|count| count.parse().ok()).unwrap_or(1))
+    .sum()
 }
 
 fn sqs(region: &Region) -> Arc<Client> {

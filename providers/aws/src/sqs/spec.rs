@@ -58,6 +58,8 @@ pub(crate) struct Parameters {
     pub(super) kms_key_id: Option<String>,
     /// Where a message goes that is received too often. Removing this field turns that off.
     pub(super) dead_letter: Option<DeadLetter>,
+    /// Lets deletion destroy the messages. Otherwise only an empty queue is deleted.
+    pub(super) delete_contents: Option<bool>,
     /// Tags. Those that others have added are left alone.
     pub(super) tags: Option<Tags>,
 }

@@ -20,6 +20,8 @@ use crate::{
 const IN_FORCE: &str = "login";
 /// In the role's comment: the object that set the passwords.
 const SET_BY: &str = "passwordsOf";
+/// In the role's comment, while its claim is deleted: that it could log in before.
+const CLOSED: &str = "closed";
 /// In the twin's comment: its role.
 const TWIN_OF: &str = "twinOf";
 
@@ -77,6 +79,12 @@ impl Logins {
         if is_lost { marks.with_stale_password() } else { marks }
     }
 
+    /// The statement by which [`Logins::alterations`] will know to let the role in again, if it can log in now.
+    pub(super) fn note_of_closing(&self) -> Option<String> {
+        let FoundRole { name, login, comment, .. } = &self.role;
+        login.then(|| comment.clone().with(CLOSED, "true").statement(&format!("ROLE {name}")))
+    }
+
     /// The statements that give the role the spec's attributes, and keep the twin like the role.
     pub(super) fn alterations(&self, spec: &Parameters, into: &mut Differences) -> Vec<String> {
         let role = &self.role;
@@ -84,9 +92,16 @@ impl Logins {
             (!attributes.is_empty()).then(|| format!("ALTER ROLE {name} {}", attributes.join(" ")))
         };
         let mut statements = Vec::from_iter(alter(&role.name, spec.changed_attributes(role, into)));
+        let was_closed = into.value("closed", Some(false), Some(role.comment.get(CLOSED).is_some())).is_some();
+        if was_closed {
+            statements.push(format!("ALTER ROLE {} {}", role.name, flag("LOGIN", spec.login.unwrap_or(true))));
+            statements.push(role.comment.clone().without(CLOSED).statement(&format!("ROLE {}", role.name)));
+        }
         if let Some(twin) = self.twin() {
-            let (login, sessions) =
-                (spec.login.unwrap_or(role.login), spec.connection_limit.unwrap_or(role.connection_limit));
+            let (login, sessions) = (
+                spec.login.unwrap_or(role.login || was_closed),
+                spec.connection_limit.unwrap_or(role.connection_limit),
+            );
             let login = into.value("login.alternate", Some(login), Some(twin.login)).map(|on| flag("LOGIN", on));
             let sessions = into.value("connectionLimit.alternate", Some(sessions), Some(twin.connection_limit));
             statements.extend(alter(&twin.name, login.into_iter().chain(sessions.map(limit)).collect()));

@@ -114,6 +114,12 @@ impl Kind for Role {
         drop_roles(Tenant::of(cx), &observed.live.all().collect::<Vec<_>>()).await
     }
 
+    async fn close(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
+        let mut session = cx.connection.session().await?;
+        session.run(observed.live.note_of_closing().as_slice()).await?;
+        removal::lock_out(&mut session, &observed.live.all().collect::<Vec<_>>()).await
+    }
+
     async fn mark(cx: &Context<'_, Self>, observed: &Observed<Self>, marks: &Marks) -> Result<()> {
         // Setting a password has changed the comment since it was observed.
         let (name, mut session) = (&observed.live.role.name, cx.connection.session().await?);

@@ -41,16 +41,7 @@ struct Step<'a> {
 pub(crate) async fn drop_roles(tenant: Tenant<'_>, roles: &[&FoundRole]) -> Result<()> {
     let mut session = tenant.server.session().await?;
     clean_up(tenant, &mut session, roles).await?;
-    let mut lock_out = Vec::new();
-    for role in roles {
-        lock_out.extend(role.join());
-        lock_out.extend(role.login.then(|| format!("ALTER ROLE {} NOLOGIN", role.name)));
-    }
-    session.run(&lock_out).await?;
-    for role in roles {
-        let end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = $1";
-        session.rows::<serde::de::IgnoredAny>(end, &[role.name.as_str()]).await?;
-    }
+    lock_out(&mut session, roles).await?;
     // The sessions may have created more before they ended.
     let steps = clean_up(tenant, &mut session, roles).await?;
     drop(session);
@@ -66,6 +57,21 @@ pub(crate) async fn drop_roles(tenant: Tenant<'_>, roles: &[&FoundRole]) -> Resu
     }
     let drops: Vec<_> = roles.iter().map(|role| format!("DROP ROLE {}", role.name)).collect();
     tenant.server.session().await?.run(&drops).await
+}
+
+/// Refuses the roles' logins, and ends their sessions.
+pub(super) async fn lock_out(session: &mut Session<'_>, roles: &[&FoundRole]) -> Result<()> {
+    let mut statements = Vec::new();
+    for role in roles {
+        statements.extend(role.join());
+        statements.extend(role.login.then(|| format!("ALTER ROLE {} NOLOGIN", role.name)));
+    }
+    session.run(&statements).await?;
+    for role in roles {
+        let end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = $1";
+        session.rows::<serde::de::IgnoredAny>(end, &[role.name.as_str()]).await?;
+    }
+    Ok(())
 }
 
 async fn clean_up<'a>(tenant: Tenant<'_>, session: &mut Session<'_>, roles: &[&'a FoundRole]) -> Result<Vec<Step<'a>>> {

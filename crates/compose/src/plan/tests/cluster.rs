@@ -3,31 +3,43 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use corbel_api::{Object, keys};
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use crate::{Address, is_managed_kind};
+use super::provider::is_managed;
+use crate::Address;
 
 /// A name that a composition and a stranger both want.
 pub(super) const CONTESTED: &str = "contested";
-const PROVIDER_FINALIZER: &str = "aws.corbel.dev/resource";
 
 #[derive(Default)]
 pub(super) struct Cluster {
     pub(super) claim: Option<Value>,
+    /// The claim under its earlier name, until that is pruned.
+    pub(super) old_claim: Option<Value>,
+    /// Whether Git has the claim under its second name.
+    is_renamed: bool,
+    pub(super) records: BTreeMap<Address, Value>,
+    pub(super) now: Timestamp,
     pub(super) objects: BTreeMap<Address, Value>,
     /// The objects as the controller last saw them.
     pub(super) seen: BTreeMap<Address, Value>,
     /// What the latest pass that wrote anything created.
     pub(super) fresh: BTreeSet<Address>,
-    /// The managed resources that exist in the cloud.
-    pub(super) cloud: BTreeSet<Address>,
-    /// Those that may be left running there.
+    /// The managed resources that exist in the cloud, each with a number that stands for its data.
+    pub(super) cloud: BTreeMap<Address, u32>,
+    /// Snapshots and closed databases.
+    pub(super) copies: BTreeMap<String, u32>,
+    /// The data that an application has used, and that nobody has given up.
+    pub(super) precious: BTreeMap<Address, u32>,
+    /// The resources that may be left running with no record.
     pub(super) released: BTreeSet<Address>,
     /// The UIDs of the objects whose deletion was in order.
     pub(super) doomed: BTreeSet<String>,
     pub(super) is_namespace_deleted: bool,
     pub(super) is_crd_deleted: bool,
-    uids: u32,
+    pub(super) uids: u32,
+    pub(super) is_traced: bool,
 }
 
 pub(super) fn view(value: &Value) -> Object {
@@ -43,6 +55,12 @@ pub(super) fn mark_deleted(object: &mut Value) {
 }
 
 impl Cluster {
+    pub(super) fn trace(&self, line: impl FnOnce() -> String) {
+        if self.is_traced {
+            eprintln!("{}", line());
+        }
+    }
+
     pub(super) fn uid(&mut self) -> String {
         self.uids += 1;
         format!("uid-{}", self.uids)
@@ -50,12 +68,47 @@ impl Cluster {
 
     pub(super) fn apply_claim(&mut self, orphan: bool) {
         if self.claim.is_none() && !self.is_namespace_deleted && !self.is_crd_deleted {
-            let metadata = json!({"name": "a", "namespace": "team", "uid": self.uid()});
-            let spec = json!({"size": 1, "writeConnectionSecretToRef": {"name": "out"}});
+            let metadata =
+                json!({"name": if self.is_renamed { "b" } else { "a" }, "namespace": "team", "uid": self.uid()});
+            let mut spec = json!({"size": 1, "writeConnectionSecretToRef": {"name": "out"}});
+            if self.is_renamed {
+                spec["movedFrom"] = json!({"name": "a"});
+            }
             self.claim =
                 Some(json!({"apiVersion": "example.org/v1", "kind": "Box", "metadata": metadata, "spec": spec}));
         }
         self.edit_claim(|claim| claim["spec"]["deletionPolicy"] = if orphan { "Orphan" } else { "Delete" }.into());
+    }
+
+    /// The one edit that still means something to a deleted claim.
+    pub(super) fn call_off_deletion(&mut self) {
+        self.claim.iter_mut().for_each(|claim| claim["spec"]["deletionPolicy"] = "Orphan".into());
+    }
+
+    /// Git gets the claim's new name. The old claim is pruned before, or stands until [`Cluster::prune_old_claim`].
+    pub(super) fn rename(&mut self, prunes_first: bool) {
+        if !self.is_renamed && !self.is_namespace_deleted && !self.is_crd_deleted {
+            (self.is_renamed, self.old_claim) = (true, self.claim.take());
+            if prunes_first {
+                self.prune_old_claim();
+            }
+            self.apply_claim(false);
+        }
+    }
+
+    pub(super) fn prune_old_claim(&mut self) {
+        self.as_old_claim(Self::delete_claim);
+    }
+
+    pub(super) fn as_old_claim<T>(&mut self, act: impl FnOnce(&mut Self) -> T) -> T {
+        std::mem::swap(&mut self.claim, &mut self.old_claim);
+        let result = act(self);
+        std::mem::swap(&mut self.claim, &mut self.old_claim);
+        result
+    }
+
+    pub(super) fn let_days_pass(&mut self, days: i64) {
+        self.now += SignedDuration::from_hours(24 * days);
     }
 
     pub(super) fn edit_claim(&mut self, edit: impl FnOnce(&mut Value)) {
@@ -76,6 +129,11 @@ impl Cluster {
 
     /// A backup has the annotations that a pass puts back after a PUT.
     pub(super) fn restore(&mut self) {
+        // Losing a store's object and the status that names it, both, is a documented limit.
+        let is_going = |object: &Value| is_deleting(object) && view(object).is_released();
+        if self.cloud.keys().any(|at| self.released.contains(at) && self.objects.get(at).is_none_or(is_going)) {
+            return;
+        }
         self.edit_claim(|claim| {
             if claim["metadata"]["annotations"][keys::CHILD_KINDS].is_string() {
                 claim["status"] = Value::Null;
@@ -87,7 +145,16 @@ impl Cluster {
     /// Only the cloud is left, and the claim is applied again.
     pub(super) fn rebuild(&mut self) {
         let cloud = std::mem::take(&mut self.cloud);
-        *self = Self { released: cloud.clone(), cloud, uids: self.uids, ..Self::default() };
+        let (released, Self { uids, is_renamed, now, .. }) = (cloud.keys().cloned().collect(), &*self);
+        *self = Self {
+            released,
+            cloud,
+            uids: *uids,
+            is_renamed: *is_renamed,
+            now: *now,
+            is_traced: self.is_traced,
+            ..Self::default()
+        };
         self.apply_claim(false);
     }
 
@@ -124,6 +191,7 @@ impl Cluster {
 
     pub(super) fn delete_crd(&mut self) {
         self.is_crd_deleted = true;
+        self.prune_old_claim();
         self.delete_claim();
     }
 
@@ -153,29 +221,26 @@ impl Cluster {
 
     /// The providers and Kubernetes' own controllers act once. Says whether any had something to do.
     pub(super) fn provide(&mut self) -> bool {
-        let before = (self.claim.clone(), self.objects.clone());
-        for (address, object) in before.1.iter().filter(|(address, _)| is_managed_kind(&address.type_ref)) {
-            let object = view(object);
-            let mut finalizers: Vec<&str> = object.finalizers().filter(|name| *name != PROVIDER_FINALIZER).collect();
-            if !object.is_deleting() {
-                self.cloud.insert(address.clone());
-                self.judge_cloud();
-                finalizers.push(PROVIDER_FINALIZER);
-            } else if object.has_finalizer(keys::COMPOSED_FINALIZER) {
-                continue;
-            } else if !object.is_released() && self.cloud.remove(address) {
-                assert!(self.doomed.contains(object.uid()), "no data lost: {address} is deprovisioned unasked");
-            }
-            self.objects.get_mut(address).unwrap()["metadata"]["finalizers"] = json!(finalizers);
-        }
+        let before = self.state();
+        let managed: Vec<Address> = self.objects.keys().filter(|at| is_managed(&at.type_ref)).cloned().collect();
+        managed.iter().for_each(|address| self.reconcile_managed(address));
         self.collect();
+        self.dispose_of_what_is_due();
+        self.judge_data();
         if self.is_namespace_deleted {
             self.delete_claim();
+            self.prune_old_claim();
         }
         // What is gone is created again.
-        self.is_crd_deleted &= self.claim.is_some();
-        self.is_namespace_deleted &= self.claim.is_some() || !self.objects.is_empty();
-        self.claim != before.0 || self.objects != before.1
+        let has_claim = self.claim.is_some() || self.old_claim.is_some();
+        self.is_crd_deleted &= has_claim;
+        self.is_namespace_deleted &= has_claim || !self.objects.is_empty();
+        self.state() != before
+    }
+
+    /// All that is stored in the cluster.
+    pub(super) fn state(&self) -> impl PartialEq + use<> {
+        (self.claim.clone(), self.old_claim.clone(), self.objects.clone(), self.records.clone())
     }
 
     pub(super) fn collect(&mut self) {

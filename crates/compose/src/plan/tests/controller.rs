@@ -2,14 +2,18 @@
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
-use corbel_api::{ClaimDefinitionSpec, ClaimStatus, Health, Object, TypeRef, keys};
-use serde_json::{Value, json};
+use corbel_api::{
+    ClaimDefinitionSpec, ClaimStatus, CommonStatus, Health, Object, Selection, TypeRef, keys, naming::ClaimRef,
+};
+use json_patch::merge;
+use serde_json::json;
 
 use super::{
     Version,
     cluster::{Cluster, is_deleting, mark_deleted, view},
+    provider::{profile, spec_of},
 };
-use crate::{Action, Address, Facts, KindFacts, Need, Pass, Plan, Write, plan};
+use crate::{Action, Address, Aside, Facts, KindFacts, Need, Pass, Plan, Write, expire, plan};
 
 static DEFINITION: LazyLock<ClaimDefinitionSpec> = LazyLock::new(|| {
     let version = json!({"name": "v1", "served": true, "referenceable": true, "schema": {"openAPIV3Schema": {}}});
@@ -30,19 +34,6 @@ pub(super) enum Fault {
     RefusalAfter(usize),
 }
 
-fn merge(target: &mut Value, patch: &Value) {
-    let Some(fields) = patch.as_object() else { return *target = patch.clone() };
-    if !target.is_object() {
-        *target = json!({});
-    }
-    for (key, value) in fields {
-        match value {
-            Value::Null => drop(target.as_object_mut().unwrap().remove(key)),
-            value => merge(&mut target[key], value),
-        }
-    }
-}
-
 fn cluster_scoped(api_version: &str, kind: &str, name: &str, is_deleted: bool) -> Object {
     let metadata = json!({"name": name, "uid": name, "deletionTimestamp": is_deleted.then_some("now")});
     json!({"apiVersion": api_version, "kind": kind, "metadata": metadata}).into()
@@ -50,13 +41,45 @@ fn cluster_scoped(api_version: &str, kind: &str, name: &str, is_deleted: bool) -
 
 impl Cluster {
     pub(super) fn settle(&mut self, version: &Version) {
-        let is_quiet = (0..40).any(|_| !(self.pass(version, Fault::None) | self.provide()));
+        let is_quiet = (0..40).any(|_| {
+            let has_old_written = self.as_old_claim(|cluster| cluster.pass(version, Fault::None));
+            !(has_old_written | self.pass(version, Fault::None) | self.provide() | self.expire(usize::MAX))
+        });
         assert!(is_quiet, "quiet at rest: the writes never end");
+    }
+
+    /// The controller of records makes at most this many writes. Says whether it made any.
+    pub(super) fn expire(&mut self, mut allowance: usize) -> bool {
+        let before = self.state();
+        for address in self.records.keys().cloned().collect::<Vec<_>>() {
+            let mut facts = Facts::default();
+            for round in 0.. {
+                assert!(round < 100, "an expiry never ends");
+                let Some(record) = self.records.get(&address).map(view) else { break };
+                match expire(&record, &|term| self.find_records(term), &facts, self.now) {
+                    Err(needs) => needs.into_iter().for_each(|need| self.answer(need, &BTreeSet::new(), &mut facts)),
+                    Ok(step) if step.actions.is_empty() || allowance == 0 => break,
+                    Ok(step) => {
+                        for action in step.actions.iter().take(allowance) {
+                            self.judge_expiry(&record, action);
+                            self.write(action, &mut facts);
+                            allowance -= 1;
+                        }
+                        facts = Facts::default();
+                    }
+                }
+            }
+        }
+        self.state() != before
+    }
+
+    fn find_records(&self, term: &str) -> Vec<Object> {
+        self.records.values().filter(|record| spec_of(record).terms().contains(term)).map(view).collect()
     }
 
     /// Says whether it wrote anything.
     pub(super) fn pass(&mut self, version: &Version, fault: Fault) -> bool {
-        let before = (self.claim.clone(), self.objects.clone());
+        let before = self.state();
         let mut allowance = if let Fault::CrashAfter(writes) = fault { writes } else { usize::MAX };
         let mut may_write = || allowance.checked_sub(1).inspect(|left| allowance = *left).is_some();
         if fault != Fault::LaggingWatch {
@@ -72,6 +95,7 @@ impl Cluster {
             let Some(claim) = self.claim.as_ref().map(view) else { break };
             hidden.retain(|address| self.fresh.contains(address));
             let plan = self.plan(&claim, &anchor, version, &hidden, &mut facts);
+            self.trace(|| format!("  {claim:?}: {:?}", plan.health));
             if plan.finished {
                 self.claim.take_if(|_| may_write());
                 break;
@@ -80,12 +104,17 @@ impl Cluster {
                 break;
             }
             self.record_intent(&plan);
-            if plan.actions.is_empty() || plan.actions.iter().any(|action| matches!(action.write, Write::Create(_))) {
+            if plan.actions.is_empty() || plan.must_be_stored_first(&ClaimStatus::of(&claim)) {
                 if !may_write() {
                     break;
                 }
+                let (resources, provenance) = (plan.inventory.clone(), plan.provenance.clone());
+                let common = CommonStatus::derive(&claim, &plan.health, Default::default());
                 self.claim.as_mut().unwrap()["status"] =
-                    json!(ClaimStatus { resources: plan.inventory.clone(), ..ClaimStatus::default() });
+                    json!(ClaimStatus { common, resources, provenance, ..ClaimStatus::default() });
+                if plan.health == Health::Ready {
+                    self.use_data(&plan);
+                }
             }
             for action in &plan.actions {
                 let is_forbidden = self.is_namespace_deleted && matches!(action.write, Write::Create(_));
@@ -103,7 +132,7 @@ impl Cluster {
                 break;
             }
         }
-        self.claim != before.0 || self.objects != before.1
+        self.state() != before
     }
 
     fn record_intent(&mut self, plan: &Plan) {
@@ -135,19 +164,31 @@ impl Cluster {
                 program: version.program.as_ref(),
                 anchor: Some(anchor),
                 entropy: "seed",
+                now: self.now,
+                records: &|term| self.find_records(term),
                 facts,
             };
             let needs = match plan(&pass) {
                 Ok(plan) => return plan,
                 Err(needs) => needs,
             };
-            for need in needs {
-                match need {
-                    Need::Kind(kind) => drop(facts.kinds.insert(kind.clone(), self.cached(&kind, hidden))),
-                    Need::Live(address) => drop(facts.live.insert(address.clone(), self.live(&address))),
-                    other => panic!("the model has no {other:?}"),
-                }
+            needs.into_iter().for_each(|need| self.answer(need, hidden, facts));
+        }
+    }
+
+    fn answer(&self, need: Need, hidden: &BTreeSet<Address>, facts: &mut Facts) {
+        match need {
+            Need::Kind(kind) => {
+                facts.profiles.entry(kind.clone()).or_insert_with(|| profile(&kind));
+                facts.kinds.insert(kind.clone(), self.cached(&kind, hidden));
             }
+            Need::Live(address) => drop(facts.live.insert(address.clone(), self.live(&address))),
+            Need::Objects(query) if matches!(query.selection, Selection::Name(_)) => {
+                let claims = self.claim.iter().chain(&self.old_claim).map(view);
+                let found = claims.filter(|claim| query.matches(claim)).collect();
+                facts.answers.insert(query, found);
+            }
+            other => panic!("the model has no {other:?}"),
         }
     }
 
@@ -156,14 +197,16 @@ impl Cluster {
         match type_ref.kind.as_str() {
             "Namespace" => own(self.is_namespace_deleted),
             "CustomResourceDefinition" => own(self.is_crd_deleted),
+            "Box" => self.claim.iter().chain(&self.old_claim).map(view).find(|claim| claim.key() == *key),
             _ => self.objects.get(&Address { type_ref: type_ref.clone(), key: key.clone() }).map(view),
         }
     }
 
     fn cached(&self, kind: &TypeRef, hidden: &BTreeSet<Address>) -> KindFacts {
         let shown = self.seen.iter().filter(|(address, _)| address.type_ref == *kind && !hidden.contains(address));
+        let id = self.claim.as_ref().map(|claim| ClaimRef::of(&view(claim)).id());
         let children =
-            shown.map(|(_, object)| view(object)).filter(|object| object.label(keys::CLAIM_ID).is_some()).collect();
+            shown.map(|(_, object)| view(object)).filter(|it| it.label(keys::CLAIM_ID) == id.as_deref()).collect();
         KindFacts::Served { namespaced: true, is_claim: false, children }
     }
 
@@ -171,7 +214,8 @@ impl Cluster {
     fn meets_precondition(&self, Action { address, write, .. }: &Action) -> bool {
         let current = self.objects.get(address);
         match write {
-            Write::Create(_) => true,
+            // Only this controller and the providers write records, and its cache shows both at once here.
+            Write::Create(_) | Write::Aside(_) => true,
             Write::Adopt(seen, _) | Write::Release(seen, _) | Write::Delete(seen, Some(_)) => current == Some(seen),
             Write::Update(seen, _) | Write::Repair(seen, _) | Write::Delete(seen, None) => {
                 current.is_some_and(|current| current["metadata"]["uid"] == seen.uid())
@@ -179,8 +223,27 @@ impl Cluster {
         }
     }
 
+    fn write_aside(&mut self, address: &Address, write: &Aside, facts: &mut Facts) {
+        let target = match address.type_ref.kind.as_str() {
+            "RetainedClaim" => self.records.get_mut(address),
+            "Box" => self.claim.iter_mut().chain(&mut self.old_claim).find(|it| view(it).key() == address.key),
+            _ => self.objects.get_mut(address),
+        };
+        match (write, target) {
+            (Aside::Create(body), None) => drop(self.records.insert(address.clone(), body.clone())),
+            (Aside::Patch(_, patch), Some(object)) => merge(object, patch),
+            (Aside::Delete(_), Some(object)) => mark_deleted(object),
+            (write, _) => panic!("{write:?} cannot be made"),
+        }
+        self.records.retain(|_, record| !is_deleting(record));
+        self.collect();
+        facts.live.insert(address.clone(), self.live(address));
+    }
+
     fn write(&mut self, Action { address, write, .. }: &Action, facts: &mut Facts) {
+        self.trace(|| format!("    {address}: {write:?}"));
         match (write, self.objects.get_mut(address)) {
+            (Write::Aside(write), _) => return self.write_aside(address, write, facts),
             (Write::Create(_), Some(holder)) => return drop(facts.live.insert(address.clone(), Some(view(holder)))),
             (Write::Create(body), None) => {
                 let mut object = body.clone();
@@ -194,14 +257,17 @@ impl Cluster {
                 let added = wanted.finalizers().filter(|_| !is_deleting(&current));
                 let finalizers: BTreeSet<&str> = current.finalizers().chain(added).collect();
                 *object = body.clone();
+                object["status"] = current["status"].clone();
                 object["metadata"] = current["metadata"].clone();
                 object["metadata"]["finalizers"] = json!(finalizers);
                 for field in ["annotations", "ownerReferences"] {
                     object["metadata"][field] = body["metadata"][field].clone();
                 }
                 // An apply leaves what a merge patch has set.
-                if current.is_released() {
-                    object["metadata"]["annotations"][keys::RELEASED] = "true".into();
+                for key in [keys::RELEASED, keys::DISPOSAL, keys::RETAINED_IN] {
+                    if let Some(value) = current.annotation(key) {
+                        object["metadata"]["annotations"][key] = value.into();
+                    }
                 }
             }
             (Write::Adopt(_, patch) | Write::Release(_, patch), Some(object)) => merge(object, patch),

@@ -4,11 +4,12 @@ mod cluster;
 mod controller;
 mod poison;
 mod promises;
+mod provider;
 
 use std::sync::LazyLock;
 
 use corbel_api::Health;
-use proptest::prelude::*;
+use proptest::{prelude::*, test_runner::TestError};
 use serde_json::{Value, json};
 
 use crate::{Program, program::tests::seeded};
@@ -47,6 +48,7 @@ static VERSIONS: LazyLock<Vec<Version>> = LazyLock::new(|| {
         json!([network, database("database", json!({"when": "{{gt claim.spec.size 0}}"})), named]),
         json!([network, database("store", json!({}))]),
         json!([network, database("kept", json!({"previousNames": ["database"]})), resource("copy", "Part", copies)]),
+        json!([network, resource("shared", "Database", json!({"dependsOn": ["network"]}))]),
         json!([]),
     ];
     let compile = |resources: Value| {
@@ -87,6 +89,21 @@ enum Event {
     Restore,
     /// A new cluster, to which the claim is applied.
     Rebuild,
+    /// `retainFor: 0s`.
+    KeepNothing,
+    /// `deletionPolicy: Orphan`, also on a claim that is being deleted.
+    CallOffDeletion,
+    /// The claim gets another name and `movedFrom`.
+    Rename {
+        prunes_first: bool,
+    },
+    PassOfOldClaim(Fault),
+    PruneOldClaim,
+    /// The controller of records crashes after this many writes.
+    Expire(usize),
+    LetDaysPass(i64),
+    /// Every controller works until nothing is left to do.
+    Settle,
     /// The providers finish what they were asked to do.
     Provide,
 }
@@ -112,25 +129,38 @@ fn events() -> impl Strategy<Value = Vec<Event>> {
         2 => Just(Event::Restore),
         1 => Just(Event::Rebuild),
     ];
+    let retention = prop_oneof![
+        1 => Just(Event::KeepNothing),
+        1 => Just(Event::CallOffDeletion),
+        2 => any::<bool>().prop_map(|prunes_first| Event::Rename { prunes_first }),
+        1 => Just(Event::PruneOldClaim),
+        2 => (0..5usize).prop_map(Event::Expire),
+        2 => (1..10i64).prop_map(Event::LetDaysPass),
+    ];
     let event = prop_oneof![
-        12 => fault.prop_map(Event::Pass),
+        12 => fault.clone().prop_map(Event::Pass),
+        3 => fault.prop_map(Event::PassOfOldClaim),
+        4 => Just(Event::Settle),
+        4 => retention,
         4 => Just(Event::Provide),
         4 => (0..VERSIONS.len()).prop_map(Event::EditComposition),
         2 => (0..3u8).prop_map(Event::Resize),
-        2 => any::<bool>().prop_map(|orphan| Event::Apply { orphan }),
+        4 => any::<bool>().prop_map(|orphan| Event::Apply { orphan }),
         1 => (0..6usize).prop_map(Event::Approve),
-        2 => deletion,
+        4 => deletion,
         4 => accident,
     ];
-    prop::collection::vec(event, 1..30)
+    prop::collection::vec(event, 1..40)
 }
 
 /// The model panics on the write that breaks a promise.
-fn live_through(events: Vec<Event>) {
+fn live_through(events: Vec<Event>, is_traced: bool) {
     let mut cluster = Cluster::default();
+    cluster.is_traced = is_traced;
     let mut version = &VERSIONS[0];
     cluster.apply_claim(false);
     for event in events {
+        cluster.trace(|| format!("{event:?}"));
         match event {
             Event::Pass(fault) => drop(cluster.pass(version, fault)),
             Event::EditComposition(number) => version = &VERSIONS[number],
@@ -146,6 +176,14 @@ fn live_through(events: Vec<Event>) {
             Event::Replace => cluster.replace_claim(),
             Event::Restore => cluster.restore(),
             Event::Rebuild => cluster.rebuild(),
+            Event::KeepNothing => cluster.edit_claim(|claim| claim["spec"]["retainFor"] = "0s".into()),
+            Event::CallOffDeletion => cluster.call_off_deletion(),
+            Event::Rename { prunes_first } => cluster.rename(prunes_first),
+            Event::PassOfOldClaim(fault) => drop(cluster.as_old_claim(|cluster| cluster.pass(version, fault))),
+            Event::PruneOldClaim => cluster.prune_old_claim(),
+            Event::Expire(writes) => drop(cluster.expire(writes)),
+            Event::LetDaysPass(days) => cluster.let_days_pass(days),
+            Event::Settle => cluster.settle(version),
             Event::Provide => drop(cluster.provide()),
         }
     }
@@ -155,15 +193,25 @@ fn live_through(events: Vec<Event>) {
         cluster.assert_inventory_is_whole();
     }
     cluster.delete_claim();
+    cluster.prune_old_claim();
     cluster.settle(version);
     cluster.assert_only_released_is_left();
+    cluster.let_days_pass(8);
+    cluster.settle(version);
+    cluster.assert_only_released_is_left();
+    cluster.assert_all_has_expired();
 }
 
 #[test]
 fn no_data_lost_exactly_once_only_what_is_ours_and_deletion_finishes() {
-    let result = seeded(2000).run(&events(), |events| {
-        live_through(events);
+    let cases = std::env::var("CORBEL_MODEL_CASES").map_or(2000, |cases| cases.parse().unwrap());
+    let result = seeded(cases).run(&events(), |events| {
+        live_through(events, false);
         Ok(())
     });
+    if let Err(TestError::Fail(_, shortest)) = &result {
+        eprintln!("the shortest sequence that fails: {shortest:?}");
+        live_through(shortest.clone(), true);
+    }
     result.unwrap();
 }

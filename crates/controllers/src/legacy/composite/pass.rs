@@ -35,7 +35,7 @@ impl Controller {
             self.platform.runtime.forget_reads(&waker);
             return Ok(Next::Idle);
         };
-        let work = Work::new(&self.platform.runtime, &side.children, waker);
+        let work = Work::new(&self.platform.runtime, &side.children, &self.platform.profiles, waker);
         let sent = Sent::default();
         converge(Pass {
             controller: self,

@@ -55,8 +55,8 @@ impl Step<'_> {
         let dropped =
             self.named.iter().filter(|(name, child)| !names.contains(name) && !wanted.contains(&child.address));
         let dropped = dropped.map(|(name, child)| Dropped { name: name.clone(), child });
-        let dropped: Vec<Dropped<'_>> = dropped.filter(|dropped| dropped.is_ours(subject.object)).collect();
-        let is_holding = dropped.iter().any(|dropped| dropped.is_held(subject.object));
+        let dropped: Vec<Dropped<'_>> = dropped.filter(|dropped| dropped.is_ours(subject)).collect();
+        let is_holding = dropped.iter().any(|dropped| dropped.is_held(subject));
 
         let (mut references, mut unready, mut taken) = (Vec::new(), Vec::new(), BTreeSet::new());
         for (child, address) in composed.resources.iter().zip(&placed) {
@@ -144,7 +144,7 @@ impl Step<'_> {
             {
                 Some(Health::progressing("Waiting", format!("waiting for {address} to go")))
             }
-            (None, _) if is_holding && prune::is_stateful(&body.clone().into()) => {
+            (None, _) if is_holding && prune::is_stateful(self.subject.facts, &body.clone().into()) => {
                 return Err(Health::progressing("Waiting", "waiting for a decision on the held resource"));
             }
             _ => None,

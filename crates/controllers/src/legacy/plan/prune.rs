@@ -1,8 +1,8 @@
 //! Children that a composite no longer wants, and those of a composite that is deleted.
 
 use corbel_api::{Health, Object, ResourceId, keys as own_keys};
-use corbel_compose::{Action, Manner, Write, holds_data};
-use corbel_crossplane::keys;
+use corbel_compose::{Action, Facts, Manner, Write};
+use corbel_crossplane::{is_described_as_stateful, keys};
 use serde_json::{Value, json};
 
 use super::{
@@ -11,8 +11,8 @@ use super::{
     controller_of, is_controlled_by,
 };
 
-pub(super) fn is_stateful(object: &Object) -> bool {
-    object.annotation(own_keys::STATEFUL).map_or_else(|| holds_data(&object.type_ref()), |word| word != "false")
+pub(super) fn is_stateful(facts: &Facts, object: &Object) -> bool {
+    is_described_as_stateful(facts.profile(&object.type_ref()), object)
 }
 
 /// A child whose resource has left the composition's output.
@@ -23,17 +23,17 @@ pub(super) struct Dropped<'a> {
 
 impl Dropped<'_> {
     /// Whether anything is left to do. A held child has no controller, so that it outlives the composite.
-    pub(super) fn is_ours(&self, composite: &Object) -> bool {
-        let object = self.child.object;
+    pub(super) fn is_ours(&self, subject: Subject<'_>) -> bool {
+        let (composite, object) = (subject.object, self.child.object);
         let has_label = object.label(keys::COMPOSITE).is_some_and(|top| composite.label(keys::COMPOSITE) == Some(top));
-        let was_held = is_stateful(object) && controller_of(object).is_none() && has_label;
+        let was_held = is_stateful(subject.facts, object) && controller_of(object).is_none() && has_label;
         !object.is_deleting() && (is_controlled_by(object, composite) || was_held)
     }
 
-    pub(super) fn is_held(&self, composite: &Object) -> bool {
+    pub(super) fn is_held(&self, subject: Subject<'_>) -> bool {
         let (approvals, object) =
-            (composite.annotation(own_keys::APPROVE_DELETION).unwrap_or_default(), self.child.object);
-        is_stateful(object) && !approvals.split([',', ' ', '\n']).any(|uid| uid == object.uid())
+            (subject.object.annotation(own_keys::APPROVE_DELETION).unwrap_or_default(), self.child.object);
+        is_stateful(subject.facts, object) && !approvals.split([',', ' ', '\n']).any(|uid| uid == object.uid())
     }
 
     /// Plans to hold or, if `may_delete`, to delete the child. Returns what stands in the way.
@@ -43,7 +43,7 @@ impl Dropped<'_> {
             plan.needs_retry = true;
             return Some(refusal.clone());
         }
-        if self.is_held(subject.object) {
+        if self.is_held(subject) {
             if is_controlled_by(object, subject.object) {
                 plan.actions.push(release(&self.name, self.child, subject.object));
             }

@@ -19,7 +19,9 @@ const OWNER: &str = "backstage.io/owner";
 const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 
 /// The fields of a claim's spec that are for operators and controllers, not for a form.
-const NOT_ASKED: [&str; 11] = [
+const NOT_ASKED: [&str; 13] = [
+    "adopt",
+    "movedFrom",
     "claimRef",
     "compositeDeletePolicy",
     "compositionRevisionRef",

@@ -115,6 +115,8 @@ fn name_of(class: Class) -> &'static str {
     match class {
         Class::InPlace => "in place",
         Class::Create => "create",
+        Class::Adopt => "adopt",
+        Class::Move => "move",
         Class::Deferred => "deferred",
         Class::Unknown => "unknown",
         Class::Release => "release",

@@ -2,7 +2,10 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use corbel_api::{ClaimStatus, Object, ResourceState, keys, naming::ClaimRef};
+use corbel_api::{
+    ClaimStatus, Expiry, LeftAs, Object, RecordPhase, ResourceState, RetainedClaim, RetainedClaimSpec, keys,
+    naming::ClaimRef,
+};
 use corbel_runtime::{Lease, Shard};
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
@@ -61,6 +64,17 @@ pub(super) fn of(fleet: &Fleet, now: Timestamp, patience: Duration) -> Vec<Findi
     }
     for object in fleet.stateful.iter().filter(in_scope) {
         judge.ownership(object);
+    }
+    let records: Vec<(&Object, RetainedClaimSpec)> =
+        fleet.records.iter().filter_map(|record| Some((record, record.parse::<RetainedClaim>().ok()?.spec))).collect();
+    let is_in_scope = |namespace: &Option<String>| fleet.namespace.is_none() || *namespace == fleet.namespace;
+    for (record, spec) in records.iter().filter(|(_, spec)| is_in_scope(&spec.claim.namespace)) {
+        judge.leftovers(record, spec);
+    }
+    let listed: HashSet<&String> =
+        records.iter().flat_map(|(_, spec)| &spec.resources).flat_map(|item| &item.volumes).collect();
+    for volume in fleet.volumes.iter().filter(|volume| !listed.contains(&volume.name().to_owned())) {
+        judge.volume(volume);
     }
     judge.findings
 }
@@ -160,6 +174,48 @@ impl Judge<'_> {
             );
         }
         false
+    }
+
+    /// What a record lists as running, or cannot get deleted. An object that is listed already is not listed again.
+    fn leftovers(&mut self, record: &Object, spec: &RetainedClaimSpec) {
+        let claim = spec.claim.claim_ref();
+        for item in &spec.resources {
+            let is_listed = |it: &Finding| {
+                (&it.kind, &it.namespace, &it.name) == (&item.type_ref.kind, &item.namespace, &item.name)
+            };
+            let is_running = item.state == LeftAs::Running
+                && (item.stateful || item.external_name.is_some() || spec.until.is_none());
+            let why = if item.message.is_empty() { String::new() } else { format!("; {}", item.message) };
+            match spec.phase {
+                RecordPhase::Expiring if !item.message.is_empty() && item.expiry != Some(Expiry::Impossible) => {
+                    self.add(Problem::Deleting, record, spec.until, format!("{item}, left by {claim}{why}"));
+                }
+                RecordPhase::Deleting | RecordPhase::Returning => {}
+                _ if (is_running || !why.is_empty()) && !self.findings.iter().any(is_listed) => {
+                    self.findings.push(Finding {
+                        problem: Problem::Released,
+                        kind: item.type_ref.kind.clone(),
+                        namespace: item.namespace.clone(),
+                        name: item.name.clone(),
+                        api_version: item.type_ref.api_version.clone(),
+                        since: Some(spec.since),
+                        message: format!("{item} was left running by {claim}{why}"),
+                    });
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// A kept volume that no record lists, and that nothing uses.
+    fn volume(&mut self, volume: &Object) {
+        let note: Value = volume.annotation(keys::KEPT_VOLUME).and_then(|json| json.parse().ok()).unwrap_or_default();
+        let Some(claim) = note["claim"].as_str().and_then(ClaimRef::parse) else { return };
+        let was_read = !self.fleet.incomplete.contains(&claim.kind)
+            && (self.fleet.namespace.is_none() || claim.key.namespace == self.fleet.namespace);
+        if was_read && (!self.claims.contains(&claim.to_string()) || volume["status"]["phase"] == "Released") {
+            self.add(Problem::Leaked, volume, None, format!("it is kept for {claim}, which does not use it"));
+        }
     }
 
     fn is_overdue(&self, since: Option<Timestamp>) -> bool {

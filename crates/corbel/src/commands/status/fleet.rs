@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use anyhow::Context;
-use corbel_api::{ClaimDefinition, Composition, GroupKind, LabelSelector, Object, TypeRef, keys};
-use corbel_compose::{holds_data, is_managed_kind};
+use corbel_api::{
+    ClaimDefinition, Composition, GroupKind, KindProfile, LabelSelector, Object, Profiles, RetainedClaim, TypeRef, keys,
+};
 use corbel_runtime::{Error, Lease, Runtime};
 use serde_json::Value;
 
@@ -20,6 +21,9 @@ pub(super) struct Fleet {
     pub(super) managed: Vec<Object>,
     /// Children of other kinds that may hold data.
     pub(super) stateful: Vec<Object>,
+    pub(super) records: Vec<Object>,
+    /// The PersistentVolumes that Corbel keeps from being deleted.
+    pub(super) volumes: Vec<Object>,
     /// Those of Corbel, if claims are sharded and the Leases could be read.
     pub(super) leases: Option<Vec<Object>>,
     /// The kinds of which not all objects are here.
@@ -39,19 +43,32 @@ impl Fleet {
         let claim_kinds: BTreeSet<TypeRef> = definitions.iter().chain(&xrds).flat_map(|one| kinds_of(one)).collect();
 
         // Children come before their claims, so that a child without a claim is not merely newer than the list.
-        for kind in own_crds().iter().flat_map(|crd| kinds_of(crd)).filter(is_managed_kind) {
-            let found = fleet.list(runtime, &kind).await;
+        let is_managed = |crd: &&Object| crd.annotation(keys::ON_CLAIM_DELETION).is_some();
+        let managed: Vec<TypeRef> = own_crds().iter().filter(is_managed).flat_map(|crd| kinds_of(crd)).collect();
+        for kind in &managed {
+            let found = fleet.list(runtime, kind).await;
             fleet.managed.extend(found);
         }
-        let is_other = |kind: &TypeRef| !is_managed_kind(kind) && !claim_kinds.contains(kind);
-        for kind in stateful_kinds(&compositions).into_iter().filter(is_other) {
+        let is_other = |kind: &TypeRef| !managed.contains(kind) && !claim_kinds.contains(kind);
+        let profiles = Profiles::new(&fleet.list(runtime, &TypeRef::of::<KindProfile>()).await);
+        for kind in stateful_kinds(&compositions, &profiles).into_iter().filter(is_other) {
             let found = fleet.list(runtime, &kind).await;
             fleet.stateful.extend(found.into_iter().filter(|child| child.label(keys::CLAIM_ID).is_some()));
+        }
+        match async {
+            runtime.api(&TypeRef::new("v1", "PersistentVolume")).await?.list_labelled(Some(keys::KEPT_FOR)).await
+        }
+        .await
+        {
+            Ok(volumes) => fleet.volumes = volumes,
+            Err(error) => fleet.unread.push(format!("PersistentVolume: {error}")),
         }
         for kind in &claim_kinds {
             let found = fleet.list(runtime, kind).await;
             fleet.claims.extend(found);
         }
+        // A claim writes its record before it goes.
+        fleet.records = fleet.list(runtime, &TypeRef::of::<RetainedClaim>()).await;
         if fleet.claims.iter().any(|claim| claim.label(keys::SHARD).or(claim.label(keys::ACTIVE_SHARD)).is_some()) {
             let ours = LabelSelector { match_labels: [(Lease::LABEL.0.into(), Lease::LABEL.1.into())].into() };
             let leases = async { runtime.api(&Lease::type_ref()).await?.list(None, Some(&ours)).await };
@@ -87,9 +104,12 @@ fn kinds_of(definition: &Value) -> Vec<TypeRef> {
     [&spec["names"], &spec["claimNames"]].into_iter().filter_map(kind).collect()
 }
 
-fn stateful_kinds(compositions: &[Object]) -> BTreeSet<TypeRef> {
+fn stateful_kinds(compositions: &[Object], profiles: &Profiles) -> BTreeSet<TypeRef> {
     let compositions = compositions.iter().filter_map(|object| object.parse::<Composition>().ok());
     let resources = compositions.flat_map(|composition| composition.spec.resources);
-    let stateful = resources.filter(|one| one.stateful.unwrap_or_else(|| holds_data(&one.type_ref())));
+    let stateful = resources.filter(|one| {
+        one.stateful
+            .unwrap_or_else(|| profiles.of(&one.type_ref().group_kind(), None).holds_data(&one.template.clone().into()))
+    });
     stateful.map(|resource| resource.type_ref()).collect()
 }

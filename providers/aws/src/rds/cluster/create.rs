@@ -45,9 +45,12 @@ pub(super) async fn create(cx: &Context<'_, DbCluster>, marks: &Marks, password:
     // Unlike an instance, a cluster is encrypted on its way in if it is given a key.
     let will_be_encrypted = |source: Option<bool>| Some(source == Some(true) || spec.kms_key_id.is_some());
 
-    if let Some(name) = restore.and_then(|from| from.snapshot_identifier.as_ref()) {
+    if let Some(name) = cx.restore_from.or(restore.and_then(|from| from.snapshot_identifier.as_deref())) {
         let snapshot = permitted::<types::DbClusterSnapshot, _>(cx, region, name).await?;
-        require_encryption(name, will_be_encrypted(snapshot.storage_encrypted), spec.storage_encrypted)?;
+        // The claim's own data comes back as it was.
+        if cx.restore_from.is_none() {
+            require_encryption(name, will_be_encrypted(snapshot.storage_encrypted), spec.storage_encrypted)?;
+        }
         let request = with_settings!(rds(region).restore_db_cluster_from_snapshot(), cx, &copy_marks)
             .snapshot_identifier(name)
             .engine(&spec.engine)

@@ -8,16 +8,18 @@ use std::sync::Arc;
 
 use aws_sdk_rds::{operation::modify_db_cluster::builders::ModifyDbClusterInputBuilder as Request, types};
 use corbel_provider::{
-    Context, Details, Effect, Error, FieldChange, Kind, Marks, Observed, Password, PasswordSpec, Result, State,
+    Context, Details, Effect, Error, FieldChange, Kind, Marks, Observed, OnClaimDeletion, Password, PasswordSpec,
+    Result, State,
 };
 use serde_json::Value;
 
 use self::spec::{Observation, Parameters};
 use super::{
-    Tagging,
+    Tagging, copies,
     login::{self, Address},
     marks_in, rds,
     removal::{self, Step},
+    security_group_ids,
     source::Source,
     status, tag_map,
 };
@@ -74,6 +76,22 @@ impl Kind for DbCluster {
     const DESCRIPTION: &'static str = "An Aurora cluster. It is Ready once a DBInstance has joined it as its writer.";
     const EFFECTS: &'static [(&'static str, Effect)] = spec::EFFECTS;
     const STATEFUL: bool = true;
+    const ON_CLAIM_DELETION: OnClaimDeletion = OnClaimDeletion::Snapshot;
+    const PROTECTED_BY: Option<&'static str> = Some("deletionProtection");
+    const FILLED_BY: Option<&'static str> = Some("restoreFrom");
+    const ADOPTED_WITH: Option<&'static [&'static str]> = Some(&[
+        "region",
+        "engine",
+        "applyImmediately",
+        "allowMajorVersionUpgrade",
+        "password",
+        "manageMasterUserPassword",
+        "skipFinalSnapshot",
+        "finalSnapshotIdentifier",
+        "deleteAutomatedBackups",
+    ]);
+    const RESTORED_WITH: &'static [&'static str] =
+        &["dbSubnetGroupName", "vpcSecurityGroupIds", "dbClusterParameterGroupName"];
     const COLUMNS: &'static [(&'static str, &'static str)] = &[("Status", "status"), ("Version", "engineVersion")];
 
     type Provider = Aws;
@@ -109,6 +127,9 @@ impl Kind for DbCluster {
                 port: live.port,
                 engine_version: live.engine_version.clone(),
                 writer: writer(&live).map(str::to_owned),
+                db_subnet_group_name: live.db_subnet_group.clone(),
+                db_cluster_parameter_group_name: live.db_cluster_parameter_group.clone(),
+                vpc_security_group_ids: security_group_ids(live.vpc_security_groups()),
                 master_user_secret_arn: live.master_user_secret().and_then(|secret| secret.secret_arn.clone()),
                 final_snapshot_identifier: spec.removal.final_snapshot(
                     cx.object,
@@ -144,7 +165,7 @@ impl Kind for DbCluster {
 
     async fn delete(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
         let (spec, live, region) = (&cx.parameters.removal, &observed.live.cluster, &observed.live.tagging.region);
-        let snapshot = &observed.at_provider.final_snapshot_identifier;
+        let snapshot = &observed.at_provider.final_snapshot_identifier.clone().filter(|_| !cx.discards);
         let unmarked_snapshot = snapshot.is_some() && live.copy_tags_to_snapshot != Some(true);
         let members: Vec<_> = live.db_cluster_members().iter().filter_map(|one| one.db_instance_identifier()).collect();
         let result =
@@ -165,11 +186,24 @@ impl Kind for DbCluster {
                         .db_cluster_identifier(cx.name)
                         .set_skip_final_snapshot(snapshot.is_none().then_some(true))
                         .set_final_db_snapshot_identifier(snapshot.clone())
-                        .delete_automated_backups(spec.delete_automated_backups.unwrap_or(false));
+                        .delete_automated_backups(spec.erases_backups(cx));
                     region.call(request.send()).await.map(drop)
                 }
             };
-        result.map_err(|error| removal::explain(error, &observed.state))
+        result.map_err(|error| removal::explain(cx, error, &observed.state))
+    }
+
+    fn copy_name(cx: &Context<'_, Self>) -> Option<String> {
+        cx.previous?.final_snapshot_identifier.as_ref().map(|name| name.to_lowercase())
+    }
+
+    async fn copies(cx: &Context<'_, Self>) -> Result<Vec<String>> {
+        copies::list::<types::DbClusterSnapshot, _>(cx, &cx.connection.region(&cx.parameters.region).await?).await
+    }
+
+    async fn delete_copy(cx: &Context<'_, Self>, name: &str) -> Result<()> {
+        copies::delete::<types::DbClusterSnapshot, _>(cx, &cx.connection.region(&cx.parameters.region).await?, name)
+            .await
     }
 
     async fn mark(_: &Context<'_, Self>, observed: &Observed<Self>, marks: &Marks) -> Result<()> {

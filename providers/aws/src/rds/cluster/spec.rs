@@ -125,6 +125,13 @@ pub(crate) struct Observation {
     pub(super) engine_version: Option<String>,
     /// The member that takes writes.
     pub(super) writer: Option<String>,
+    /// Its subnet group.
+    pub(super) db_subnet_group_name: Option<String>,
+    /// Its security groups.
+    #[serde(default)]
+    pub(super) vpc_security_group_ids: Vec<String>,
+    /// Its parameter group.
+    pub(super) db_cluster_parameter_group_name: Option<String>,
     /// The secret in which AWS manages the password.
     pub(super) master_user_secret_arn: Option<String>,
     /// The cluster snapshot that deleting this object will leave.

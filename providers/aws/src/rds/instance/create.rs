@@ -71,7 +71,7 @@ pub(super) async fn create(cx: &Context<'_, DbInstance>, marks: &Marks, password
         member(cx, region, marks, cluster).await
     } else if let Some(source) = &spec.replica_of {
         replica(cx, region, marks, source).await
-    } else if let Some(snapshot) = restore.and_then(|from| from.snapshot_identifier.as_ref()) {
+    } else if let Some(snapshot) = cx.restore_from.or(restore.and_then(|from| from.snapshot_identifier.as_deref())) {
         from_snapshot(cx, region, &copy_marks, snapshot).await
     } else if let Some(point) = restore.and_then(|from| from.point_in_time.as_ref()) {
         from_point_in_time(cx, region, &copy_marks, point).await
@@ -144,7 +144,10 @@ async fn replica(cx: &Context<'_, DbInstance>, region: &Region, marks: &Marks, n
 async fn from_snapshot(cx: &Context<'_, DbInstance>, region: &Region, marks: &Marks, name: &str) -> Result<()> {
     let spec = cx.parameters;
     let snapshot = permitted::<types::DbSnapshot, _>(cx, region, name).await?;
-    require_encryption(name, snapshot.encrypted, spec.storage_encrypted)?;
+    // The claim's own data comes back as it was.
+    if cx.restore_from.is_none() {
+        require_encryption(name, snapshot.encrypted, spec.storage_encrypted)?;
+    }
     let request = copy!(rds(region).restore_db_instance_from_db_snapshot(), spec, marks, snapshot)
         .db_instance_identifier(cx.name)
         .db_snapshot_identifier(name);

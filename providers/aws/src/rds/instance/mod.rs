@@ -8,16 +8,18 @@ use std::{sync::Arc, time::Duration};
 
 use aws_sdk_rds::{operation::modify_db_instance::builders::ModifyDbInstanceInputBuilder as Request, types};
 use corbel_provider::{
-    Context, Details, Effect, Error, FieldChange, Kind, Marks, Observed, Password, PasswordSpec, Result, State,
+    Context, Details, Effect, Error, FieldChange, Kind, Marks, Observed, OnClaimDeletion, Password, PasswordSpec,
+    Result, State,
 };
 use serde_json::Value;
 
 use self::spec::{Observation, Parameters};
 use super::{
-    Tagging,
+    Tagging, copies,
     login::{self, Address},
     marks_in, rds,
     removal::{self, Step},
+    security_group_ids,
     source::Source,
     status, tag_map,
 };
@@ -74,6 +76,24 @@ impl Kind for DbInstance {
     const EFFECTS: &'static [(&'static str, Effect)] = spec::EFFECTS;
     const RULES: &'static [(&'static str, &'static str)] = spec::RULES;
     const STATEFUL: bool = true;
+    const ON_CLAIM_DELETION: OnClaimDeletion = OnClaimDeletion::Snapshot;
+    const PROTECTED_BY: Option<&'static str> = Some("deletionProtection");
+    const FILLED_BY: Option<&'static str> = Some("restoreFrom");
+    const ADOPTED_WITH: Option<&'static [&'static str]> = Some(&[
+        "region",
+        "engine",
+        "applyImmediately",
+        "allowMajorVersionUpgrade",
+        "password",
+        "manageMasterUserPassword",
+        "skipFinalSnapshot",
+        "finalSnapshotIdentifier",
+        "deleteAutomatedBackups",
+        "dbClusterIdentifier",
+        "replicaOf",
+    ]);
+    const RESTORED_WITH: &'static [&'static str] =
+        &["instanceClass", "multiAZ", "dbSubnetGroupName", "vpcSecurityGroupIds", "dbParameterGroupName"];
     const COLUMNS: &'static [(&'static str, &'static str)] =
         &[("Status", "status"), ("Class", "instanceClass"), ("Version", "engineVersion")];
 
@@ -116,6 +136,12 @@ impl Kind for DbInstance {
                 iops: live.iops,
                 multi_az: live.multi_az,
                 availability_zone: live.availability_zone.clone(),
+                db_subnet_group_name: live.db_subnet_group().and_then(|group| group.db_subnet_group_name.clone()),
+                db_parameter_group_name: live
+                    .db_parameter_groups()
+                    .first()
+                    .and_then(|it| it.db_parameter_group_name.clone()),
+                vpc_security_group_ids: security_group_ids(live.vpc_security_groups()),
                 master_user_secret_arn: live.master_user_secret().and_then(|secret| secret.secret_arn.clone()),
                 final_snapshot_identifier: final_snapshot.filter(|_| holds_its_own_data(&live)),
                 managed_tags: change.managed.clone(),
@@ -151,7 +177,7 @@ impl Kind for DbInstance {
 
     async fn delete(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
         let (spec, live, region) = (&cx.parameters.removal, &observed.live.instance, &observed.live.tagging.region);
-        let snapshot = &observed.at_provider.final_snapshot_identifier;
+        let snapshot = &observed.at_provider.final_snapshot_identifier.clone().filter(|_| !cx.discards);
         // Growing a full volume, or swapping a broken parameter group, is what makes the final snapshot possible.
         if let (State::Impaired(_), Some(_), Some(repair)) = (&observed.state, snapshot, &observed.live.request) {
             observed.live.refusal.clone().map_or(Ok(()), Err)?;
@@ -168,7 +194,7 @@ impl Kind for DbInstance {
             }
             Step::Delete => {
                 spare_dependents(cx, region, live).await?;
-                let erase_backups = spec.delete_automated_backups.unwrap_or(false);
+                let erase_backups = spec.erases_backups(cx);
                 let request = rds(region)
                     .delete_db_instance()
                     .db_instance_identifier(cx.name)
@@ -178,7 +204,22 @@ impl Kind for DbInstance {
                 region.call(request.send()).await.map(drop)
             }
         };
-        result.map_err(|error| removal::explain(error, &observed.state))
+        result.map_err(|error| removal::explain(cx, error, &observed.state))
+    }
+
+    fn copy_name(cx: &Context<'_, Self>) -> Option<String> {
+        cx.previous?.final_snapshot_identifier.as_ref().map(|name| name.to_lowercase())
+    }
+
+    async fn copies(cx: &Context<'_, Self>) -> Result<Vec<String>> {
+        if cx.parameters.db_cluster_identifier.is_some() || cx.parameters.replica_of.is_some() {
+            return Ok(Vec::new());
+        }
+        copies::list::<types::DbSnapshot, _>(cx, &cx.connection.region(&cx.parameters.region).await?).await
+    }
+
+    async fn delete_copy(cx: &Context<'_, Self>, name: &str) -> Result<()> {
+        copies::delete::<types::DbSnapshot, _>(cx, &cx.connection.region(&cx.parameters.region).await?, name).await
     }
 
     async fn mark(_: &Context<'_, Self>, observed: &Observed<Self>, marks: &Marks) -> Result<()> {

@@ -231,6 +231,13 @@ pub(crate) struct Observation {
     pub(super) multi_az: Option<bool>,
     /// The zone that it runs in.
     pub(super) availability_zone: Option<String>,
+    /// Its subnet group.
+    pub(super) db_subnet_group_name: Option<String>,
+    /// Its security groups.
+    #[serde(default)]
+    pub(super) vpc_security_group_ids: Vec<String>,
+    /// Its parameter group.
+    pub(super) db_parameter_group_name: Option<String>,
     /// The secret in which AWS manages the password.
     pub(super) master_user_secret_arn: Option<String>,
     /// The snapshot that deleting this object will leave.

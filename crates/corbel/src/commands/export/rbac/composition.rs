@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use corbel_api::{Composition, CompositionRevision, GroupKind, Object, TypeRef};
+use corbel_api::{Composition, CompositionRevision, GroupKind, Object, Profiles, TypeRef};
 use corbel_compose::{Diagnostic, FieldPath, schema};
 use corbel_crossplane::functions::BuiltIn;
 use corbel_engine::Document;
@@ -28,6 +28,7 @@ pub(super) fn name_of(object: &Object) -> Option<&str> {
 pub(super) struct Survey {
     own: Vec<Crd>,
     plurals: BTreeMap<GroupKind, String>,
+    profiles: Profiles,
 }
 
 impl Survey {
@@ -35,13 +36,14 @@ impl Survey {
         let own = definitions::own();
         let given = documents.iter().filter(|document| document.object.kind() == "CustomResourceDefinition");
         let given: Vec<Crd> = given.map(|document| Crd(document.object.clone())).collect();
+        let profiles = Profiles::new(documents.iter().map(|document| &document.object));
         let known = own.iter().chain(&given).chain(defined).filter(|crd| is_plain(crd.plural()));
-        Self { plurals: known.map(|crd| (crd.group_kind(), crd.plural().to_owned())).collect(), own }
+        Self { plurals: known.map(|crd| (crd.group_kind(), crd.plural().to_owned())).collect(), own, profiles }
     }
 
     /// Adds what a composition or revision needs to `rules`. Returns its mistakes, and what cannot be known.
     pub(super) fn add_needs(&self, object: &Object, rules: &mut Rules) -> Vec<Diagnostic> {
-        let mut walk = Walk { plurals: &self.plurals, rules, found: self.mistakes(object) };
+        let mut walk = Walk { plurals: &self.plurals, profiles: &self.profiles, rules, found: self.mistakes(object) };
         if !walk.found.is_empty() {
             return walk.found;
         }
@@ -75,6 +77,7 @@ impl Survey {
 
 struct Walk<'a> {
     plurals: &'a BTreeMap<GroupKind, String>,
+    profiles: &'a Profiles,
     rules: &'a mut Rules,
     found: Vec<Diagnostic>,
 }
@@ -85,6 +88,7 @@ impl Walk<'_> {
             // A patch-and-transform resource without a base changes what an earlier step has made.
             for field in ["template", "base"].into_iter().filter(|field| resource[*field].is_object()) {
                 self.kind(COMPOSE, &resource[field], &path.key(field));
+                self.volume_claims(&resource[field]);
                 self.grants(&resource[field], &path.key(field));
             }
         }
@@ -122,6 +126,14 @@ impl Walk<'_> {
             guess
         });
         self.rules.allow(verbs, kind.group(), &plural);
+    }
+
+    /// Corbel makes again the PersistentVolumeClaims that a kind's controller had made, to give it back its volumes.
+    fn volume_claims(&mut self, child: &Value) {
+        let profile = self.profiles.of(&Object::from(child.clone()).type_ref().group_kind(), None);
+        if profile.traits.volume_claims.is_some() && profile.holds_data(child) {
+            self.rules.allow(&["get", "list", "watch", "create"], "", "persistentvolumeclaims");
+        }
     }
 
     /// Kubernetes lets nobody hand out rights that they lack, except with the verbs `bind` and `escalate`.

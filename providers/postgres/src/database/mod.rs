@@ -1,5 +1,7 @@
 //! `Database`.
 
+mod closed;
+
 use corbel_api::naming;
 use corbel_provider::{Context, Differences, Effect, Error, Kind, Marks, Observed, Password, Result, State};
 use postgres_protocol::escape::escape_literal;
@@ -56,7 +58,7 @@ pub(crate) struct Observation {
 impl Kind for Database {
     const KIND: &'static str = "Database";
     const PLURAL: &'static str = "databases";
-    const DESCRIPTION: &'static str = "A database on a PostgreSQL server. Deleting it drops the data, with no backup.";
+    const DESCRIPTION: &'static str = "A database on a PostgreSQL server. One that a claim has composed is closed and kept when that is deleted; any other is dropped, with no backup.";
     const EFFECTS: &'static [(&'static str, Effect)] = &[
         ("name", Effect::Refused),
         ("owner", Effect::InPlace),
@@ -67,6 +69,7 @@ impl Kind for Database {
         ("deletionProtection", Effect::InPlace),
     ];
     const STATEFUL: bool = true;
+    const PROTECTED_BY: Option<&'static str> = Some("deletionProtection");
     const COLUMNS: &'static [(&'static str, &'static str)] = &[("Owner", "owner")];
 
     type Provider = Postgres;
@@ -95,6 +98,7 @@ impl Kind for Database {
         differences.value("locale", spec.locale.as_ref().map(Name::as_str), Some(&found.locale));
         differences.value("connectionLimit", spec.connection_limit, Some(found.connection_limit));
         differences.value("publicAccess", spec.public_access, Some(found.public_access));
+        differences.value("closed", Some(false), Some(closed::was_closed(&found)));
         let state = match found.connection_limit {
             -2 => State::Broken("invalid, since dropping it was interrupted".to_owned()),
             _ if !found.allows_connections => State::Impaired("closed by ALLOW_CONNECTIONS false".to_owned()),
@@ -117,6 +121,9 @@ impl Kind for Database {
         let mut session = cx.connection.session().await?;
         let owner = Tenant::of(cx).role(&mut session, &spec.owner).await?;
         session.run(owner.join().as_slice()).await?;
+        if let Some(copy) = cx.restore_from {
+            return closed::restore(&mut session, &Name::new(copy)?, &name, marks).await;
+        }
         let discard = [format!("DROP DATABASE {draft}")];
         if abandoned_draft(cx, &mut session).await?.is_some() {
             session.run(&discard).await?;
@@ -144,6 +151,8 @@ impl Kind for Database {
         let (spec, found, name) = (cx.parameters, &observed.live, &observed.live.name);
         let mut session = cx.connection.session().await?;
         let mut statements = act_as_owner(&mut session, found).await?;
+        statements
+            .extend(closed::was_closed(found).then(|| closed::reopening(name, &found.comment)).into_iter().flatten());
         if spec.owner != found.owner {
             statements.extend(Tenant::of(cx).role(&mut session, &spec.owner).await?.join());
             statements.push(format!("ALTER DATABASE {name} OWNER TO {}", spec.owner));
@@ -158,14 +167,32 @@ impl Kind for Database {
     }
 
     async fn delete(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
-        if cx.parameters.deletion_protection == Some(true) {
-            let message = format!("{} is protected; set deletionProtection to false to have it dropped", cx.name);
-            return Err(Error::stop("DeletionProtected", message));
+        refuse_if_protected(cx)?;
+        drop_database(&mut cx.connection.session().await?, &observed.live).await
+    }
+
+    async fn close(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
+        refuse_if_protected(cx)?;
+        match observed.live.name.as_str() == cx.name {
+            true => closed::close(cx, &observed.live).await,
+            // It is a draft, which nobody has ever connected to.
+            false => drop_database(&mut cx.connection.session().await?, &observed.live).await,
         }
+    }
+
+    fn copy_name(cx: &Context<'_, Self>) -> Option<String> {
+        Some(closed::name(cx))
+    }
+
+    async fn copies(cx: &Context<'_, Self>) -> Result<Vec<String>> {
+        closed::list(cx).await
+    }
+
+    async fn delete_copy(cx: &Context<'_, Self>, name: &str) -> Result<()> {
         let mut session = cx.connection.session().await?;
-        let join = act_as_owner(&mut session, &observed.live).await?;
-        session.run(&join).await?;
-        session.run(&[format!("DROP DATABASE {} WITH (FORCE)", observed.live.name)]).await
+        let Some(copy) = FoundDatabase::read(&mut session, &Name::new(name)?).await? else { return Ok(()) };
+        Tenant::of(cx).role(&mut session, &copy.owner).await?;
+        drop_database(&mut session, &copy).await
     }
 
     async fn mark(cx: &Context<'_, Self>, observed: &Observed<Self>, marks: &Marks) -> Result<()> {
@@ -175,6 +202,20 @@ impl Kind for Database {
         statements.push(comment.statement(&format!("DATABASE {}", found.name)));
         session.run(&statements).await
     }
+}
+
+fn refuse_if_protected(cx: &Context<'_, Database>) -> Result<()> {
+    if cx.parameters.deletion_protection == Some(true) {
+        let message = format!("{} is protected; set deletionProtection to false to have it dropped", cx.name);
+        return Err(Error::stop("DeletionProtected", message));
+    }
+    Ok(())
+}
+
+async fn drop_database(session: &mut Session<'_>, database: &FoundDatabase) -> Result<()> {
+    let join = act_as_owner(session, database).await?;
+    session.run(&join).await?;
+    session.run(&[format!("DROP DATABASE {} WITH (FORCE)", database.name)]).await
 }
 
 fn set_public_access(name: &Name, open: bool) -> String {

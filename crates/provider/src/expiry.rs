@@ -1,0 +1,198 @@
+//! Deletes what a `RetainedClaim` says is due. No object stands for it any longer: its namespace may be gone.
+
+use std::{sync::Arc, time::Duration};
+
+use corbel_api::{
+    DeletionPolicy, Expiry, LeftAs, Leftover, Object, ObjectKey, OnClaimDeletion, RecordPhase, RetainedClaim,
+    RetainedClaimSpec, Start, TypeRef, keys,
+};
+use corbel_runtime::{Cache, Next, Queue, Waker};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::{
+    Context, Error, Kind, Marks, Provider, Result, State, adopted, config,
+    controller::{Controller, synced_cache},
+    managed::Action,
+    marks::Ownership,
+    secrets::Secrets,
+    type_ref,
+};
+
+const CONCURRENCY: usize = 4;
+
+/// The object that `item` records, as far as a provider reads it.
+pub(crate) fn stand_in(item: &Leftover) -> Object {
+    let part = |name: &str| item.object.get(name);
+    let metadata = json!({
+        "namespace": item.namespace,
+        "name": item.name,
+        "uid": item.uid,
+        "annotations": part("annotations"),
+        "deletionTimestamp": "",
+    });
+    let TypeRef { api_version, kind } = &item.type_ref;
+    json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": part("spec")}).into()
+}
+
+/// Runs until the provider stops. The kind's own controller does not wait for the right to read records.
+pub(crate) async fn run<K: Kind>(controller: Arc<Controller<K>>) {
+    let (shared, kind) = (&controller.shared, TypeRef::of::<RetainedClaim>());
+    let stop = &shared.options.stop;
+    let Some(records) = stop.run_until_cancelled(synced_cache(&shared.runtime, &kind, None)).await else { return };
+    let queue = Queue::of(&kind);
+    let _subscription = records.subscribe({
+        let queue = queue.clone();
+        move |change| {
+            if due::<K>(&change.object()).is_some() {
+                queue.add(change.key.clone());
+            }
+        }
+    });
+    let pass = |key: ObjectKey| {
+        let (controller, records, waker) = (controller.clone(), records.clone(), queue.waker(&key));
+        async move {
+            let next = reconcile(&controller, &records, &key, &waker).await;
+            controller.shared.runtime.forget_reads(&waker);
+            next
+        }
+    };
+    queue.run(CONCURRENCY, stop, pass).await;
+}
+
+/// The record's spec, and the positions of this kind's items that are due, if there are any.
+fn due<K: Kind>(record: &Object) -> Option<(RetainedClaimSpec, Vec<usize>)> {
+    if record["spec"]["phase"] != json!(RecordPhase::Expiring) {
+        return None;
+    }
+    let (spec, kind) = (RetainedClaimSpec::deserialize(&record["spec"]).ok()?, type_ref::<K::Provider>(K::KIND));
+    let is_due = |at: &usize| spec.resources[*at].expiry == Some(Expiry::Due) && spec.resources[*at].type_ref == kind;
+    let positions: Vec<usize> = (0..spec.resources.len()).filter(is_due).collect();
+    (!positions.is_empty()).then_some((spec, positions))
+}
+
+enum Progress {
+    /// Nothing of this owner's is left.
+    Done,
+    UnderWay,
+    /// It stays, in this way and for this reason.
+    Stays(Expiry, String),
+}
+
+async fn reconcile<K: Kind>(controller: &Controller<K>, records: &Cache, key: &ObjectKey, waker: &Waker) -> Next {
+    // Someone may have deleted the record in order to keep what it lists.
+    let Ok(record) = records.refresh(key).await else { return Next::Backoff };
+    let Some((record, (stored, positions))) = record.and_then(|it| Some((it.clone(), due::<K>(&it)?))) else {
+        return Next::Idle;
+    };
+    let mut spec = stored.clone();
+    for at in positions.into_iter().rev() {
+        let item = &mut spec.resources[at];
+        match dispose(controller, item, stored.purge, waker).await {
+            Ok(Progress::Done) => drop(spec.resources.remove(at)),
+            Ok(Progress::UnderWay) => item.message.clear(),
+            Ok(Progress::Stays(expiry, message)) => {
+                (item.expiry, item.message) = (Some(expiry), message);
+                // A purge would only ask again, or forget the resource unseen.
+                spec.purge = false;
+            }
+            Err(error) => item.message = error.to_string(),
+        }
+    }
+    if spec != stored {
+        let patch = json!({"spec": {"resources": spec.resources, "purge": spec.purge.then_some(true)}});
+        if let Err(error) = records.patch(&record, patch).await {
+            tracing::debug!(%key, %error, "the record is read again");
+        }
+    }
+    Next::Backoff
+}
+
+async fn dispose<K: Kind>(
+    controller: &Controller<K>,
+    item: &mut Leftover,
+    purges: bool,
+    waker: &Waker,
+) -> Result<Progress> {
+    let (shared, object) = (&controller.shared, stand_in(item));
+    let spec = adopted::spec_of::<K>(&object, &Start::default());
+    let spec = spec.map_err(|error| Error::stop("InvalidSpec", error.to_string()))?;
+    let successor = controller.objects.api().get(&object.key()).await?;
+    let secrets = Secrets::of(&shared.runtime, &shared.secrets, waker.clone(), &object);
+    let is_only_a_copy =
+        item.state == LeftAs::Snapshot || item.copy.is_some() && K::ON_CLAIM_DELETION == OnClaimDeletion::Keep;
+    let is_inside = object.annotation(keys::PART_OF).is_some_and(|whole| !whole.is_empty());
+    let name = match (&successor, item.external_name.clone()) {
+        (Some(successor), _) if !is_only_a_copy => {
+            return Ok(if successor.is_deleting() { Progress::UnderWay } else { Progress::Done });
+        }
+        (_, Some(name)) if !is_inside => name,
+        _ => return secrets.delete_all().await.map(|()| Progress::Done),
+    };
+    if spec.deletion_policy == DeletionPolicy::Orphan || !spec.allows(Action::Delete) {
+        return Ok(Progress::Stays(Expiry::Impossible, format!("its own spec says to leave {name} running")));
+    }
+
+    let (config, credentials) = match config::resolve::<K::Provider>(&shared.runtime, waker, &object).await {
+        Err(error) if error.reason() == "NoProviderConfig" && config::reference_of(&object).1.namespace.is_some() => {
+            return Ok(Progress::Stays(Expiry::Impossible, error.to_string()));
+        }
+        resolved => resolved?,
+    };
+    let connection = shared.provider.connect(&config.provider, &credentials).await?;
+    let marks = Marks::of(shared.runtime.installation_id(), &shared.holder, &object);
+    let cx = Context::<K> {
+        connection: &connection,
+        object: &object,
+        name: &name,
+        parameters: &spec.for_provider,
+        previous: None,
+        marks: &marks,
+        predecessor: None,
+        may_adopt: false,
+        restore_from: None,
+        discards: purges,
+        max_age: Duration::ZERO,
+    };
+    if !is_only_a_copy && let Some(observed) = K::observe(&cx).await? {
+        return match marks.ownership_of(&observed.marks) {
+            Ownership::Ours if observed.state == State::Deleting => Ok(Progress::UnderWay),
+            Ownership::Ours => {
+                let copy = K::copy_name(&Context { previous: Some(&observed.at_provider), ..cx });
+                let copy = copy.filter(|_| K::ON_CLAIM_DELETION == OnClaimDeletion::Snapshot && !purges);
+                // The snapshot is in the record before it exists.
+                if copy.is_some() && copy != item.copy {
+                    item.copy = copy;
+                    return Ok(Progress::UnderWay);
+                }
+                tracing::info!(kind = K::KIND, name, "deleting what a claim has left");
+                match K::delete(&cx, &observed).await {
+                    Err(Error::Stop { message, .. }) => Ok(Progress::Stays(Expiry::Never, message)),
+                    result => result.map(|()| Progress::UnderWay),
+                }
+            }
+            Ownership::HeldElsewhere => {
+                Ok(Progress::Stays(Expiry::Impossible, format!("another cluster holds {name}")))
+            }
+            _ => Ok(Progress::Done),
+        };
+    }
+    let copies = if item.copy.is_some() { K::copies(&cx).await? } else { Vec::new() };
+    if let Some(copy) = item.copy.clone().filter(|copy| copies.contains(copy)) {
+        if K::ON_CLAIM_DELETION == OnClaimDeletion::Snapshot && !purges {
+            item.state = LeftAs::Snapshot;
+            return Ok(Progress::Stays(Expiry::Archived, String::new()));
+        }
+        tracing::info!(kind = K::KIND, name, copy, "deleting the copy that a claim has left");
+        return K::delete_copy(&cx, &copy).await.map(|()| Progress::UnderWay);
+    }
+    let seen = item.object.get("location").and_then(|it| it.as_str()).filter(|seen| !seen.is_empty());
+    if let Some((seen, here)) = seen.zip(K::Provider::location(&connection, &object).await?).filter(|(a, b)| a != b) {
+        let message = format!("{item} was left in {seen}, but the provider config now leads to {here}");
+        return Ok(Progress::Stays(Expiry::Never, message));
+    }
+    if successor.is_none() {
+        secrets.delete_all().await?;
+    }
+    Ok(Progress::Done)
+}
