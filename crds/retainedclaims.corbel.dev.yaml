@@ -152,6 +152,7 @@ spec:
                       - Running
                       - Closed
                       - Snapshot
+                      - Empty
                       - Inside
                       - Nested
                       type: string

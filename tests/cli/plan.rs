@@ -114,7 +114,7 @@ fn a_new_claim_has_unknown_values_and_a_removed_one_is_deleted() {
     };
     assert_eq!(
         [&change("team/a", "instance")["class"], &change("team/a", "instance")["note"]],
-        ["delete", "it holds data"]
+        ["delete", "it can be had back until the claim's retainFor ends"]
     );
     let instance = &change("team/d", "instance")["to"]["spec"]["forProvider"];
     assert_eq!([&instance["dbSubnetGroupName"], &instance["instanceClass"]], ["(known after apply)", "db.t4g.micro"]);

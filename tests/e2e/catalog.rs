@@ -2,10 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::support::stores::{APP, TENANT, VOLUME_CLAIM};
 use crate::support::{Kind, NAMESPACE, POSTGRESQL_INSTANCE, SECRET, Sandbox, condition, is_ready, name_of};
 
-pub(crate) const APP: Kind = ("platform.example.com/v1", "App");
-const TENANT: Kind = ("platform.example.com/v1", "Tenant");
 const DEPLOYMENT: Kind = ("apps/v1", "Deployment");
 const STATEFUL_SET: Kind = ("apps/v1", "StatefulSet");
 const AUTOSCALER: Kind = ("autoscaling/v2", "HorizontalPodAutoscaler");
@@ -14,7 +13,6 @@ const CRON_JOB: Kind = ("batch/v1", "CronJob");
 const INGRESS: Kind = ("networking.k8s.io/v1", "Ingress");
 const NETWORK_POLICY: Kind = ("networking.k8s.io/v1", "NetworkPolicy");
 const SERVICE: Kind = ("v1", "Service");
-const VOLUME: Kind = ("v1", "PersistentVolumeClaim");
 
 /// Applies one of the catalog's examples in the test's namespace, with `payments` renamed to that.
 pub(crate) async fn apply_example(sandbox: &Sandbox, path: &str) {
@@ -92,15 +90,15 @@ async fn a_database_in_the_cluster_keeps_its_password_with_its_volume_and_refuse
     edit(json!({"deletionPolicy": "Orphan"})).await;
     sandbox.delete(POSTGRESQL_INSTANCE, "preview-db").await;
     sandbox.gone(POSTGRESQL_INSTANCE, "preview-db").await;
-    assert_eq!((sandbox.list(VOLUME).await.len(), sandbox.list(STATEFUL_SET).await.len()), (2, 0));
+    assert_eq!((sandbox.list(VOLUME_CLAIM).await.len(), sandbox.list(STATEFUL_SET).await.len()), (2, 0));
     apply_example(&sandbox, "postgresql/examples/in-cluster.yaml").await;
     start_database(&sandbox).await;
     sandbox.ready(POSTGRESQL_INSTANCE, "preview-db").await;
     assert_eq!(sandbox.secret("preview-db-connection").await, login);
 
-    sandbox.delete(POSTGRESQL_INSTANCE, "preview-db").await;
-    sandbox.gone(POSTGRESQL_INSTANCE, "preview-db").await;
-    assert_eq!((sandbox.list(VOLUME).await.len(), sandbox.list(SECRET).await.len()), (0, 0));
+    edit(json!({"retainFor": "0s"})).await;
+    sandbox.delete_and_wait(POSTGRESQL_INSTANCE, "preview-db").await;
+    assert_eq!((sandbox.list(VOLUME_CLAIM).await.len(), sandbox.list(SECRET).await.len()), (0, 0));
 }
 
 #[tokio::test]
@@ -190,6 +188,7 @@ async fn a_tenant_gets_a_closed_namespace_that_only_its_groups_may_use() {
     sandbox.apply("{apiVersion: platform.example.com/v1, kind: Tenant, metadata: {name: $NAMESPACE}}").await;
     sandbox.reports(TENANT, &sandbox.namespace, "does not belong to this claim").await;
     for tenant in [&name, &sandbox.namespace] {
+        sandbox.patch(TENANT, tenant, json!({"spec": {"retainFor": "0s"}})).await;
         sandbox.delete(TENANT, tenant).await;
     }
     sandbox.gone(TENANT, &sandbox.namespace).await;

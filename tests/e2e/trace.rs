@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::{
-    catalog::{APP, apply_example, end_migration, start_database},
-    support::{CORBEL, PART, POSTGRESQL_INSTANCE, Ran, Sandbox},
+    catalog::{apply_example, end_migration, start_database},
+    support::{CORBEL, PART, POSTGRESQL_INSTANCE, Ran, Sandbox, stores::APP},
 };
 
 async fn trace(sandbox: &Sandbox, args: &[&str]) -> Ran {

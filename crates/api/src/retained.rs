@@ -173,6 +173,8 @@ pub enum LeftAs {
     Closed,
     /// It is deleted, and has left a snapshot.
     Snapshot,
+    /// It was empty, and is deleted. A claim that is moved from this one may create it anew.
+    Empty,
     /// It lives inside another resource, and shares its fate.
     Inside,
     /// It was a claim, and has a record of its own.
@@ -272,6 +274,7 @@ impl fmt::Display for Leftover {
         match (&self.copy, self.state) {
             (Some(copy), LeftAs::Closed) => write!(f, "{kind} {name}, closed as {copy}"),
             (Some(copy), _) => write!(f, "snapshot {copy} of {kind} {name}"),
+            (None, LeftAs::Empty) => write!(f, "nothing, as {kind} {name} was empty"),
             _ if !self.volumes.is_empty() => write!(f, "volume {} of {kind} {}", self.volumes.join(", "), self.name),
             _ => write!(f, "{kind} {name}"),
         }

@@ -81,7 +81,11 @@ impl Project {
     fn undescribed_kinds(&self, spec: &CompositionSpec) -> Vec<Diagnostic> {
         let is_undescribed = |resource: &ResourceSpec| {
             let kind = resource.type_ref();
-            let is_custom = !kind.kind.is_empty() && schema::builtin_scope(&kind).is_none() && !self.is_claim(&kind);
+            // Corbel describes all its own kinds, so any other in its groups is a misspelling.
+            let is_custom = !kind.kind.is_empty()
+                && !kind.group().ends_with(".corbel.dev")
+                && schema::builtin_scope(&kind).is_none()
+                && !self.is_claim(&kind);
             resource.stateful.is_none() && is_custom && {
                 let profile = self.profile(&kind);
                 profile.traits.stateful.is_none() && !profile.manages(&resource.template.clone().into())

@@ -38,7 +38,8 @@ impl ControlPlane {
         let mut process = host.spawn(
             "kube-controller-manager",
             clean_command(&programs.controller_manager).arg("--kubeconfig").arg(host.dir.kubeconfig()).args([
-                "--controllers=garbagecollector,namespace,serviceaccount,clusterrole-aggregation,pvc-protection",
+                "--controllers=garbagecollector,namespace,serviceaccount,clusterrole-aggregation,pvc-protection,\
+                 pv-protection,persistentvolume-binder",
                 "--leader-elect=false",
                 "--secure-port=0",
                 "--kube-api-qps=200",

@@ -34,7 +34,7 @@ impl System for OnAws {
                     json!({"dbInstanceIdentifier": sandbox.external_name(INSTANCE, "source").await})
                 }
                 "DBSubnetGroup" => json!({"subnetIds": network().await.subnet_ids}),
-                "Queue" => json!({"visibilityTimeoutSeconds": 45}),
+                "Queue" => json!({"visibilityTimeoutSeconds": 45, "deleteContents": true}),
                 "SecurityGroup" => {
                     let rule = json!({"protocol": "tcp", "port": 5432, "cidr": "10.0.0.0/8"});
                     json!({"vpcId": network().await.vpc_id, "ingress": [rule]})

@@ -1,6 +1,6 @@
 //! A lost cluster, a restored one and a copied one, with claims on RDS and on the shared PostgreSQL server.
 
-mod site;
+pub(crate) mod site;
 
 use std::collections::BTreeSet;
 

@@ -22,7 +22,7 @@ const CONTENTS: [Kind; 7] =
     [SECRET, postgres::DATABASE, INSTANCE, (AWS, "DBSubnetGroup"), postgres::CONFIG, postgres::ROLE, CLAIM];
 
 /// A control plane with an etcd of its own, which is erased when this is dropped.
-pub(super) struct Site {
+pub(crate) struct Site {
     /// In the team's namespace.
     team: Sandbox,
     cluster: Sandbox,
@@ -40,7 +40,7 @@ impl Deref for Site {
 
 impl Site {
     /// Starts on an empty etcd, and installs what a platform team has in Git for `world`.
-    pub(super) async fn build(world: &Sandbox) -> Self {
+    pub(crate) async fn build(world: &Sandbox) -> Self {
         let mut cluster = Sandbox::private(Options { catalog: true, ..BARE }).await;
         cluster.info.installation_id.clone_from(&world.info.installation_id);
         let (system, access_key) = (world.within(accounts::SYSTEM).await, format!("{}-key", cluster.namespace));
@@ -73,12 +73,12 @@ impl Site {
         }
     }
 
-    pub(super) async fn take_over(&mut self) {
+    pub(crate) async fn take_over(&mut self) {
         self.cluster.restart_controllers(&["--take-over"]).await;
     }
 
     /// The calls of this cluster that could change something.
-    pub(super) async fn cloud_writes(&self, world: &Sandbox) -> Vec<String> {
+    pub(crate) async fn cloud_writes(&self, world: &Sandbox) -> Vec<String> {
         let calls = world.aws().calls(Scope::key(&self.access_key)).await.unwrap();
         assert!(!calls.is_empty(), "the cluster does not use its key");
         calls.into_iter().filter(Call::is_write).map(|call| call.action).collect()

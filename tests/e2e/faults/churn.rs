@@ -12,8 +12,8 @@ use super::fault::Fault;
 use super::rig::{REGION_OF_MASTER_USERS as REGION, Rig};
 use super::setting;
 use super::state::{self, DATABASES};
-use super::story::{self, RDS, SHARED};
 use crate::support::postgres::{login_of, query};
+use crate::support::stores::Store;
 use crate::support::*;
 
 const CLAIMS: usize = 500;
@@ -40,20 +40,22 @@ impl Member {
         format!("c{}x{}x", self.number, self.incarnation)
     }
 
-    fn composition(&self) -> Option<&'static str> {
-        [RDS, SHARED].get(self.number % 10).copied()
+    fn store(&self) -> Option<Store> {
+        [Store::RDS, Store::SHARED].get(self.number % 10).copied()
     }
 
     fn kind(&self) -> Kind<'static> {
-        self.composition().map_or(FLEET, |_| POSTGRESQL_INSTANCE)
+        self.store().map_or(FLEET, |_| POSTGRESQL_INSTANCE)
     }
 
     fn manifest(&self) -> Value {
-        let Some(composition) = self.composition() else {
+        let Some(store) = self.store() else {
             let (metadata, spec) = (json!({"name": self.name()}), json!({"region": "eu", "size": self.edits}));
             return json!({"apiVersion": FLEET.0, "kind": FLEET.1, "metadata": metadata, "spec": spec});
         };
-        let mut claim = story::claim(&self.name(), composition, REGION);
+        let mut claim = store.claim(&self.name(), REGION);
+        // Half of the deleted claims are retained for a while, and must be gone by the end too.
+        claim["spec"]["retainFor"] = json!(["0s", "20s"][self.incarnation as usize % 2]);
         claim["spec"]["parameters"]["size"] = json!(["small", "medium"][self.edits as usize % 2]);
         claim["spec"]["parameters"]["rotation"] = json!({"request": (self.edits / 2).to_string()});
         claim
@@ -136,10 +138,10 @@ async fn churn() {
     rig.until_idle(&[]).await;
     check_databases(&sandbox, &members, &claims).await;
     let mut repeated = rig.wire.tally();
-    repeated.retain(|what, count| *count > 1 && !what.starts_with("widgets"));
+    repeated.retain(|what, count| *count > 1 && !["widgets", "retained"].iter().any(|many| what.contains(many)));
     assert!(repeated.is_empty(), "{repeated:#?}");
     rig.check_secrecy().await;
-    rig.check_rest(&[sandbox.list(FLEET).await, state::objects(&sandbox).await].concat()).await;
+    rig.check_rest(&[sandbox.list(FLEET).await, state::objects(&sandbox, Store::RDS).await].concat()).await;
     // The third part is the last process's first.
     assert!(memory[5] as f64 <= MOST_GROWTH * memory[3] as f64, "memory grows: {memory:?}");
 }
@@ -153,7 +155,7 @@ async fn until_converged(sandbox: &Sandbox, members: &[Member]) -> Vec<Value> {
     let wanted: BTreeSet<String> =
         fleets.flat_map(|member| ends.iter().map(|end| widget(member, end).to_string())).collect();
     let amiss = async || {
-        let objects = [sandbox.list(FLEET).await, state::objects(sandbox).await].concat();
+        let objects = [sandbox.list(FLEET).await, state::objects(sandbox, Store::RDS).await].concat();
         let is_right = |object: &&Value| {
             let is_needed = name_of(object).split('-').any(|word| names.contains(word));
             is_needed && (object["kind"] == "Secret" || is_ready(object))
@@ -167,6 +169,8 @@ async fn until_converged(sandbox: &Sandbox, members: &[Member]) -> Vec<Value> {
         let widgets = sandbox.list(WIDGET).await.into_iter().map(|widget| widget["spec"].to_string());
         amiss.extend(widgets.filter(|spec| !missing.remove(spec)));
         amiss.extend(missing);
+        let records = sandbox.records().await.into_iter().filter(|record| record["spec"]["phase"] != "Ended");
+        amiss.extend(records.map(|record| record["spec"].to_string()));
         amiss
     };
     sandbox.eventually("nothing is amiss", amiss, Vec::is_empty).await;
@@ -180,8 +184,8 @@ async fn check_databases(sandbox: &Sandbox, members: &[Member], claims: &[Value]
     let on_server = on_server.lines().map(|row| row.split('|').next().unwrap().to_owned());
     let found: BTreeSet<_> = instances.iter().map(|one| text(&one["DBInstanceIdentifier"])).chain(on_server).collect();
     assert_eq!(found, claims.iter().map(|claim| text(&claim["status"]["identifier"])).collect());
-    assert_eq!(found.len(), members.iter().filter_map(Member::composition).count());
-    for member in members.iter().filter(|member| member.composition() == Some(SHARED)) {
+    assert_eq!(found.len(), members.iter().filter_map(Member::store).count());
+    for member in members.iter().filter(|member| member.store() == Some(Store::SHARED)) {
         let login = login_of(&sandbox.secret(&member.name()).await);
         assert_eq!(query(&login, "SELECT 1").await.as_deref(), Ok("1"), "{}", member.name());
     }

@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 
 use super::fault::Fault;
 use super::rig::{Rig, SHARED_COMPOSITION};
-use super::state::{self, DATABASES, IN_NAMESPACE, REVISION, ROLES};
+use super::state::{self, DATABASES, IN_RDS, REVISION, ROLES};
 use super::story::{LifeCycle, SHARED, Scene, Story};
 use super::wire::{Target, Write};
+use crate::support::stores::RECORD;
 use crate::support::{COMPOSITION, NAMESPACE, Sandbox, name_of, poll};
 
 /// What a life cycle does without faults.
@@ -67,7 +68,7 @@ impl<'a> Play<'a> {
         self.scene.begin(life_cycle).await;
         let objects = self.scene.until_done(life_cycle).await;
         self.rig.until_idle(&objects).await;
-        self.scene.use_databases(life_cycle).await;
+        self.scene.use_stores(life_cycle).await;
     }
 
     pub(super) async fn record(&mut self, life_cycle: LifeCycle) -> CleanRun {
@@ -76,7 +77,7 @@ impl<'a> Play<'a> {
         let run =
             CleanRun { writes: self.rig.wire.take_writes(), state: self.state().await, tally: self.rig.wire.tally() };
         self.rig.check_secrecy().await;
-        self.rig.check_rest(&state::objects(self.sandbox).await).await;
+        self.rig.check_rest(&state::objects(self.sandbox, self.story.store).await).await;
         run
     }
 
@@ -120,7 +121,7 @@ impl<'a> Play<'a> {
         if let Err(state) = poll(async || self.state().await, |state| *state == clean.state).await {
             panic!("the end state differs:\n{}", state::difference(&clean.state, &state));
         }
-        self.scene.use_databases(life_cycle).await;
+        self.scene.use_stores(life_cycle).await;
         self.rig.check_secrecy().await;
         self.rig.check_rest(&objects).await;
         let (clean, tally) = (json!(clean.tally), json!(self.rig.wire.tally()));
@@ -130,11 +131,11 @@ impl<'a> Play<'a> {
 
     /// The objects that get a pass when Corbel starts.
     async fn reconciled(&self) -> Vec<Value> {
-        [state::objects(self.sandbox).await, self.sandbox.list(COMPOSITION).await].concat()
+        [state::objects(self.sandbox, self.story.store).await, self.sandbox.list(COMPOSITION).await].concat()
     }
 
     async fn state(&self) -> Value {
-        state::capture(self.sandbox, &self.sandbox.aws().in_region(self.story.region)).await
+        state::capture(self.sandbox, &self.sandbox.aws().in_region(self.story.region), self.story.store).await
     }
 }
 
@@ -146,7 +147,8 @@ async fn strip_finalizers(api: &Api<DynamicObject>, name: &str) {
 
 async fn clear_cluster(sandbox: &Sandbox) {
     let cluster = &sandbox.cluster;
-    for (version, kind) in IN_NAMESPACE {
+    sandbox.api(RECORD).await.delete_collection(&DeleteParams::default(), &ListParams::default()).await.unwrap();
+    for (version, kind) in state::namespaced_kinds() {
         let everywhere = cluster.api(version, kind, None).await.unwrap();
         for object in everywhere.list_metadata(&ListParams::default()).await.unwrap() {
             let (namespace, name) = (object.metadata.namespace.unwrap(), object.metadata.name.unwrap());
@@ -176,15 +178,26 @@ async fn clear_cluster(sandbox: &Sandbox) {
 async fn clear_providers(sandbox: &Sandbox) {
     for region in ["us-east-1", super::rig::REGION_OF_MASTER_USERS] {
         let aws = sandbox.aws().in_region(region);
-        for (plural, id) in [("DBInstances", "DBInstanceIdentifier"), ("DBSnapshots", "DBSnapshotIdentifier")] {
+        for (plural, id, _) in IN_RDS {
             for item in state::in_rds(&aws, plural).await {
-                aws.vanish(item[id].as_str().unwrap()).await.unwrap();
+                let name = item[id].as_str().unwrap();
+                match plural {
+                    "DBSubnetGroups" => drop(aws.rds("DeleteDBSubnetGroup", &[(id, name)]).await.unwrap()),
+                    _ => aws.vanish(name).await.unwrap(),
+                }
             }
         }
-        for group in state::in_rds(&aws, "DBSubnetGroups").await {
-            let name = ("DBSubnetGroupName", group["DBSubnetGroupName"].as_str().unwrap());
-            aws.rds("DeleteDBSubnetGroup", &[name]).await.unwrap();
+        for url in state::queues(&aws).await {
+            aws.sqs("DeleteQueue", json!({"QueueUrl": url})).await.unwrap();
         }
+    }
+    let aws = sandbox.aws().in_region(super::rig::REGION_OF_MASTER_USERS);
+    for bucket in state::buckets(&aws).await {
+        let versions = aws.s3("GET", &format!("{bucket}?versions"), "").await.unwrap();
+        for version in versions.split("<VersionId>").skip(1).filter_map(|rest| rest.split('<').next()) {
+            aws.s3("DELETE", &format!("{bucket}/note?versionId={version}"), "").await.unwrap();
+        }
+        aws.s3("DELETE", &bucket, "").await.unwrap();
     }
     for (listing, kind, how) in [(DATABASES, "DATABASE", "(FORCE)"), (ROLES, "ROLE", "")] {
         for row in sandbox.as_superuser("postgres", listing).await.lines() {

@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::proxy;
-use super::state::{ADMIN_SECRET, AWS_CONFIG, KINDS, POSTGRES_CONFIG};
+use super::state::{ADMIN_SECRET, AWS_CONFIG, POSTGRES_CONFIG, all_kinds};
 use super::wire::Wire;
 use crate::support::accounts::SYSTEM;
 use crate::support::*;
@@ -21,6 +21,16 @@ const LEASE: Kind = ("coordination.k8s.io/v1", "Lease");
 /// Here a claim's Secret holds the master user, and no role of its own.
 pub(super) const REGION_OF_MASTER_USERS: &str = "us-east-2";
 pub(super) const SHARED_COMPOSITION: &str = include_str!("../../../compositions/postgresql/shared.yaml");
+const CATALOG: [&str; 8] = [
+    "postgresql/definition",
+    "postgresql/aws",
+    "postgresql/aurora",
+    "postgresql/shared",
+    "bucket/definition",
+    "bucket/aws",
+    "queue/definition",
+    "queue/aws",
+];
 
 pub(super) struct Rig {
     pub(super) wire: Arc<Wire>,
@@ -62,7 +72,7 @@ impl Rig {
         }
     }
 
-    /// With AWS, the shared PostgreSQL server, and the catalog's `PostgreSQLInstance` on both.
+    /// With AWS, the shared PostgreSQL server, and the catalog's compositions for both.
     pub(super) async fn with_databases(rds_servers: bool) -> Self {
         let mut rig = Self::new(Options { aws: true, rds_servers, postgres: true, ..BARE }).await;
         let (system, info) = (rig.sandbox.within(SYSTEM).await, &rig.sandbox.info);
@@ -77,11 +87,15 @@ impl Rig {
 
         let network = format!("aws-{REGION_OF_MASTER_USERS}");
         system.patch(ENVIRONMENT_CONFIG, &network, json!({"data": {"applicationRole": false}})).await;
-        system.apply(include_str!("../../../compositions/postgresql/definition.yaml")).await;
-        system.apply(include_str!("../../../compositions/postgresql/aws.yaml")).await;
-        system.apply(SHARED_COMPOSITION).await;
+        for file in CATALOG {
+            system
+                .apply(&std::fs::read_to_string(repository().join(format!("compositions/{file}.yaml"))).unwrap())
+                .await;
+        }
         rig.start().await;
-        system.ready(DEFINITION, "postgresqlinstances.database.example.org").await;
+        for definition in system.list(DEFINITION).await {
+            system.ready(DEFINITION, name_of(&definition)).await;
+        }
         rig
     }
 
@@ -121,28 +135,8 @@ impl Rig {
         self.start().await;
     }
 
-    /// Waits until no pass runs or waits, and this process has made one for each of `objects`.
     pub(super) async fn until_idle(&self, objects: &[Value]) {
-        let series = |object: &Value| {
-            let (kind, version) = (object["kind"].as_str().unwrap(), object["apiVersion"].as_str().unwrap());
-            format!(
-                "corbel_passes_total{{controller=\"{kind}.{}\",result=\"done\"}}",
-                version.split_once('/').unwrap().0
-            )
-        };
-        let owed: Vec<String> =
-            objects.iter().filter(|object| object["status"]["conditions"].is_array()).map(series).collect();
-        let unfinished = async || {
-            let metrics = self.corbel().metrics().await;
-            let lags = |name: &&String| {
-                metrics.get(*name).is_none_or(|done| *done < owed.iter().filter(|other| other == name).count() as f64)
-            };
-            let is_work =
-                |name: &str| name.starts_with("corbel_queue_depth") || name.starts_with("corbel_passes_running");
-            let busy = metrics.iter().filter(|(name, count)| is_work(name) && **count > 0.0).map(|(name, _)| name);
-            owed.iter().filter(lags).chain(busy).cloned().collect::<Vec<_>>()
-        };
-        self.sandbox.eventually("Corbel is idle", unfinished, Vec::is_empty).await;
+        self.corbel().until_idle(&self.sandbox, objects).await;
     }
 
     /// A new process must find nothing to do for `objects`.
@@ -191,7 +185,7 @@ impl Rig {
                 *process = spawn();
             }
             cluster.get_text("/readyz").await?;
-            for (version, kind) in KINDS {
+            for (version, kind) in all_kinds() {
                 cluster.api(version, kind, None).await?.list(&ListParams::default().limit(1)).await?;
             }
             anyhow::Ok(())

@@ -9,6 +9,7 @@ use super::rig::Rig;
 use super::setting;
 use super::story::{LifeCycle, STORIES};
 use super::sweep::{Agenda, Recording, replay};
+use crate::support::repository;
 
 struct Removal {
     safeguard: &'static str,
@@ -36,15 +37,15 @@ const REMOVALS: [Removal; 5] = [
         safeguard: "Secrets are deleted before the finalizer comes off",
         file: "crates/provider/src/pass/deletion.rs",
         edit: [
-            "self.secrets.delete_all().await?;\n            return self.finish().await;",
-            "let outcome = self.finish().await?; self.secrets.delete_all().await?; return Ok(outcome);",
+            "self.secrets.delete_all().await?;\n            return self.finish().await;\n        };",
+            "let outcome = self.finish().await?; self.secrets.delete_all().await?; return Ok(outcome); };",
         ],
-        trials: ("shared", LifeCycle::DeleteInBackground, Fault::KillBefore, "DELETE secrets password-"),
+        trials: ("rds", LifeCycle::DeleteInBackground, Fault::KillBefore, "DELETE secrets password-"),
         symptom: "left over",
     },
     Removal {
         safeguard: "the draft of a database that a crash has left is dropped",
-        file: "providers/postgres/src/database.rs",
+        file: "providers/postgres/src/database/mod.rs",
         edit: ["if abandoned_draft(cx, &mut session).await?.is_some() {", "if false {"],
         trials: ("shared", LifeCycle::Create, Fault::KillAfter, "CREATE DATABASE"),
         symptom: "is Ready",
@@ -70,10 +71,6 @@ const REMOVALS: [Removal; 5] = [
         symptom: "a password shows in [\"the log\"]",
     },
 ];
-
-fn repository() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
-}
 
 #[test]
 fn each_safeguard_that_is_to_be_removed_is_in_the_code_once() {

@@ -4,13 +4,13 @@ use corbel_api::keys::APPROVE_DELETION;
 use serde_json::{Value, json};
 
 use super::rig::REGION_OF_MASTER_USERS;
-use super::state::{self, INSTANCE, SUBNET_GROUP};
-use crate::support::postgres::{DATABASE, ROLE, login_of, query};
-use crate::support::{POSTGRESQL_INSTANCE as CLAIM, *};
+use super::state;
+use crate::support::stores::{Data, RECORD, Store};
+use crate::support::*;
 use LifeCycle::*;
 
-pub(super) const RDS: &str = "postgresql-aws";
 pub(super) const SHARED: &str = "postgresql-shared";
+const MOVED: &str = "moved";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum LifeCycle {
@@ -19,16 +19,33 @@ pub(super) enum LifeCycle {
     Create,
     Update,
     Rotate,
+    /// A new claim names the final snapshot.
     Restore,
+    /// The claim is applied again within its retention.
+    Return,
+    /// A claim with `movedFrom` takes over, and then the old one is deleted.
+    Move,
     RollOut,
     /// The claim moves to another composition, so its database drops out of the output.
     Hold,
     Approve,
     Orphan,
+    /// The deletion waits for the contents, until the claim is set to `Orphan`.
+    OrphanLate,
     Readopt,
     DeleteInBackground,
     DeleteInForeground,
     DeleteNamespace,
+    /// A deletion with `retainFor: 0s`.
+    Discard,
+    Expire,
+    Purge,
+}
+
+impl LifeCycle {
+    fn deletes(self) -> bool {
+        matches!(self, Orphan | OrphanLate | DeleteInBackground | DeleteInForeground | DeleteNamespace | Discard)
+    }
 }
 
 /// Life cycles of which each begins where the one before has ended.
@@ -36,57 +53,64 @@ pub(super) enum LifeCycle {
 pub(super) struct Story {
     /// Also that of its namespace.
     pub(super) name: &'static str,
-    composition: &'static str,
+    pub(super) store: Store,
     pub(super) region: &'static str,
     claims: &'static [&'static str],
     pub(super) life_cycles: &'static [LifeCycle],
 }
 
 const ON_RDS: Story =
-    Story { name: "", composition: RDS, region: REGION_OF_MASTER_USERS, claims: &["db"], life_cycles: &[] };
+    Story { name: "", store: Store::RDS, region: REGION_OF_MASTER_USERS, claims: &["db"], life_cycles: &[] };
+const ON_SHARED: Story = Story { store: Store::SHARED, ..ON_RDS };
+const WITH_CONTENTS: &[LifeCycle] = &[Create, OrphanLate, Readopt, Discard];
 
-pub(super) static STORIES: [Story; 5] = [
+pub(super) static STORIES: [Story; 8] = [
     Story {
         name: "rds",
-        life_cycles: &[SetUp, Update, Rotate, DeleteInBackground, Restore, DeleteInForeground],
+        life_cycles: &[SetUp, Update, Rotate, DeleteInBackground, Return, DeleteInForeground, Expire, Restore, Purge],
         ..ON_RDS
     },
     Story { name: "rds-kept", life_cycles: &[SetUp, Orphan, Readopt, Hold, Approve], ..ON_RDS },
     Story { name: "rds-with-role", region: "us-east-1", life_cycles: &[Create, DeleteNamespace], ..ON_RDS },
-    Story { name: "shared", composition: SHARED, life_cycles: &[Create, Rotate, DeleteInBackground], ..ON_RDS },
-    Story { name: "shared-pair", composition: SHARED, claims: &["a", "b"], life_cycles: &[SetUp, RollOut], ..ON_RDS },
+    Story {
+        name: "shared",
+        life_cycles: &[Create, Rotate, DeleteInBackground, Return, Move, DeleteInForeground, Expire],
+        ..ON_SHARED
+    },
+    Story { name: "shared-pair", claims: &["a", "b"], life_cycles: &[SetUp, RollOut], ..ON_SHARED },
+    Story {
+        name: "aurora",
+        store: Store::AURORA,
+        life_cycles: &[Create, DeleteInBackground, Return, Discard],
+        ..ON_RDS
+    },
+    Story { name: "bucket", store: Store::Bucket, life_cycles: WITH_CONTENTS, ..ON_RDS },
+    Story { name: "queue", store: Store::Queue, life_cycles: WITH_CONTENTS, ..ON_RDS },
 ];
-
-pub(super) fn claim(name: &str, composition: &str, region: &str) -> Value {
-    let spec = json!({
-        "parameters": {"size": "small", "region": region, "applyImmediately": true},
-        "compositionRef": {"name": composition},
-        "writeConnectionSecretToRef": {"name": name},
-    });
-    json!({"apiVersion": CLAIM.0, "kind": CLAIM.1, "metadata": {"name": name}, "spec": spec})
-}
 
 /// One telling of a story.
 pub(super) struct Scene<'a> {
     story: &'static Story,
     sandbox: &'a Sandbox,
-    /// The first claim, and its password, when they were last seen.
+    /// The claims' names now.
+    names: Vec<&'static str>,
+    /// The first claim, and where its Secret led, when they were last seen.
     claim: Value,
-    password: String,
+    data: Option<Data>,
 }
 
 impl<'a> Scene<'a> {
     pub(super) fn new(story: &'static Story, sandbox: &'a Sandbox) -> Self {
-        Self { story, sandbox, claim: Value::Null, password: String::new() }
+        Self { story, sandbox, names: story.claims.to_vec(), claim: Value::Null, data: None }
     }
 
     pub(super) async fn begin(&self, life_cycle: LifeCycle) {
-        let (sandbox, Story { name: namespace, composition, region, claims, .. }) = (self.sandbox, self.story);
-        let edit = async |patch: Value| drop(sandbox.patch(CLAIM, claims[0], patch).await);
+        let (sandbox, Story { store, region, .. }, name) = (self.sandbox, self.story, self.names[0]);
+        let edit = async |patch: Value| drop(sandbox.patch(store.kind(), name, patch).await);
         match life_cycle {
-            SetUp | Create | Readopt | Restore => {
-                for name in *claims {
-                    let mut claim = claim(name, composition, region);
+            SetUp | Create | Readopt | Restore | Return => {
+                for name in &self.names {
+                    let mut claim = store.claim(name, region);
                     if life_cycle == Restore {
                         claim["spec"]["parameters"]["restoreFrom"] =
                             json!({"snapshot": self.claim["status"]["finalSnapshot"]});
@@ -95,6 +119,11 @@ impl<'a> Scene<'a> {
                     }
                     sandbox.apply_value(claim).await;
                 }
+            }
+            Move => {
+                let mut claim = store.claim(name, region);
+                (claim["metadata"]["name"], claim["spec"]["movedFrom"]) = (json!(MOVED), json!({"name": name}));
+                sandbox.apply_value(claim).await;
             }
             Update => edit(json!({"spec": {"parameters": {"size": "medium"}}})).await,
             Rotate => edit(json!({"spec": {"parameters": {"rotation": {"request": "1"}}}})).await,
@@ -105,38 +134,46 @@ impl<'a> Scene<'a> {
             }
             RollOut => {
                 let spec = json!({"values": {"sessions": {"small": 25}}, "rollout": {"waves": [{"count": 1}]}});
-                sandbox.patch(COMPOSITION, composition, json!({"spec": spec})).await;
+                sandbox.patch(COMPOSITION, SHARED, json!({"spec": spec})).await;
             }
-            Orphan | DeleteInBackground => sandbox.delete(CLAIM, claims[0]).await,
-            DeleteInForeground => sandbox.delete_with(CLAIM, claims[0], PropagationPolicy::Foreground).await,
-            DeleteNamespace => sandbox.delete(NAMESPACE, namespace).await,
+            Orphan | OrphanLate | DeleteInBackground => sandbox.delete(store.kind(), name).await,
+            DeleteInForeground => sandbox.delete_with(store.kind(), name, PropagationPolicy::Foreground).await,
+            DeleteNamespace => sandbox.delete(NAMESPACE, self.story.name).await,
+            Discard => {
+                edit(json!({"spec": {"retainFor": "0s"}})).await;
+                sandbox.delete(store.kind(), name).await;
+            }
+            Expire => sandbox.end_retentions().await,
+            Purge => {
+                let latest = sandbox.records().await.pop().unwrap();
+                sandbox.patch(RECORD, name_of(&latest), json!({"spec": {"purge": true}})).await;
+            }
         }
     }
 
-    /// Waits for the end of a life cycle, and returns the objects in the namespace.
+    /// Waits for the end of a life cycle, and returns the objects in the namespace. It can be begun again.
     pub(super) async fn until_done(&self, life_cycle: LifeCycle) -> Vec<Value> {
-        let (sandbox, name) = (self.sandbox, self.story.claims[0]);
-        match life_cycle {
-            Orphan | DeleteInBackground | DeleteInForeground => sandbox.gone(CLAIM, name).await,
-            DeleteNamespace => sandbox.gone(NAMESPACE, self.story.name).await,
-            Hold => drop(sandbox.reports(CLAIM, name, "DeletionHeld").await),
-            Rotate => {
-                let is_new = async || sandbox.secret(name).await["password"] != self.password;
-                sandbox.eventually("there is a new password", is_new, |is_new| *is_new).await;
-            }
-            RollOut => {
-                let is_complete = |found: &Value| is_ready(found) && found["status"]["rollout"]["phase"] == "Complete";
-                sandbox.until(COMPOSITION, SHARED, "is rolled out", is_complete).await;
-            }
-            SetUp | Create | Update | Restore | Approve | Readopt => drop(sandbox.ready(CLAIM, name).await),
-        }
+        let (sandbox, store) = (self.sandbox, self.story.store);
+        self.until_users_are_done(life_cycle).await;
+        let is_settled = |record: &Value| match record["spec"]["phase"].as_str().unwrap() {
+            "Retained" => life_cycle != Expire,
+            phase => phase == "Ended" && record["spec"]["purge"].is_null(),
+        };
+        let records = async || sandbox.records().await;
+        sandbox.eventually("the records are settled", records, |records| records.iter().all(is_settled)).await;
+
+        // A closed role keeps its password.
+        let keeps_secrets = store == Store::SHARED && life_cycle != Expire;
         let is_final = |object: &Value| match (life_cycle, object["kind"].as_str().unwrap()) {
-            (DeleteInBackground | DeleteInForeground | DeleteNamespace, _) => false,
+            (DeleteInBackground | DeleteInForeground | DeleteNamespace | Discard | Expire, kind) => {
+                kind == "Secret" && keeps_secrets
+            }
             (_, "Secret" | "ProviderConfig") | (Hold, "PostgreSQLInstance") => true,
             (Approve, "DBInstance" | "DBSubnetGroup") => false,
             _ => is_ready(object),
         };
-        let objects = match poll(async || state::objects(sandbox).await, |objects| objects.iter().all(is_final)).await {
+        let objects = async || state::objects(sandbox, store).await;
+        let objects = match poll(objects, |objects| objects.iter().all(is_final)).await {
             Ok(objects) => objects,
             Err(objects) => {
                 let unsettled = objects.iter().filter(|object| !is_final(object));
@@ -145,25 +182,64 @@ impl<'a> Scene<'a> {
             }
         };
 
-        let has = |kinds: &[Kind]| objects.iter().any(|object| kinds.iter().any(|kind| object["kind"] == kind.1));
-        let uses_shared_server = has(&[ROLE, DATABASE]) && !has(&[postgres::CONFIG]);
-        let needed = [has(&[INSTANCE, SUBNET_GROUP]), uses_shared_server, uses_shared_server];
+        let has = |version: &str| objects.iter().any(|object| object["apiVersion"] == version);
+        let uses_shared_server = has(postgres::ROLE.0) && !objects.iter().any(|it| it["kind"] == postgres::CONFIG.1);
+        let needed = [has(state::INSTANCE.0), uses_shared_server, uses_shared_server];
         let in_use = async || state::credentials(sandbox).await.map(|one| one["metadata"]["finalizers"].is_array());
         sandbox.eventually("just the credentials in use are kept", in_use, |in_use| *in_use == needed).await;
         objects
     }
 
-    /// Uses the Secrets as an application would: a new database gets a row, and every later login must find that.
-    pub(super) async fn use_databases(&mut self, life_cycle: LifeCycle) {
-        let sql = match life_cycle {
-            Orphan | DeleteInBackground | DeleteInForeground | DeleteNamespace => return,
-            SetUp | Create | Approve => "CREATE TABLE notes AS SELECT 'kept' AS note; SELECT note FROM notes",
-            Update | Rotate | Restore | RollOut | Hold | Readopt => "SELECT note FROM notes",
-        };
-        for name in self.story.claims.iter().rev() {
-            let login = login_of(&self.sandbox.secret(name).await);
-            assert_eq!(query(&login, sql).await.as_deref(), Ok("kept"), "through the Secret {name}");
-            (self.claim, self.password) = (self.sandbox.get(CLAIM, name).await, login.password);
+    async fn until_users_are_done(&self, life_cycle: LifeCycle) {
+        let (sandbox, kind, name) = (self.sandbox, self.story.store.kind(), self.names[0]);
+        match life_cycle {
+            Orphan | DeleteInBackground | DeleteInForeground | Discard => sandbox.gone(kind, name).await,
+            OrphanLate => {
+                let waits = |claim: &Value| claim.is_null() || condition(claim, "Stalled")["status"] == "True";
+                sandbox.until(kind, name, "waits for its contents", waits).await;
+                let _ = sandbox.try_patch(kind, name, json!({"spec": {"deletionPolicy": "Orphan"}})).await;
+                sandbox.gone(kind, name).await;
+            }
+            Move => {
+                sandbox.ready(kind, MOVED).await;
+                let _ = sandbox.api(kind).await.delete(name, &Default::default()).await;
+                sandbox.gone(kind, name).await;
+            }
+            DeleteNamespace => sandbox.gone(NAMESPACE, self.story.name).await,
+            Hold => drop(sandbox.reports(kind, name, "DeletionHeld").await),
+            Rotate => {
+                let old = &self.data.as_ref().unwrap().secret["password"];
+                let is_new = async || sandbox.secret(name).await["password"] != *old;
+                sandbox.eventually("there is a new password", is_new, |is_new| *is_new).await;
+            }
+            RollOut => {
+                let is_complete = |found: &Value| is_ready(found) && found["status"]["rollout"]["phase"] == "Complete";
+                sandbox.until(COMPOSITION, SHARED, "is rolled out", is_complete).await;
+            }
+            SetUp | Create | Update | Restore | Return | Approve | Readopt => drop(sandbox.ready(kind, name).await),
+            Expire | Purge => {}
+        }
+    }
+
+    /// Uses the Secrets as an application would: a new store gets a row, and every later use must find that.
+    pub(super) async fn use_stores(&mut self, life_cycle: LifeCycle) {
+        if matches!(life_cycle, Orphan | OrphanLate | Hold) {
+            assert_eq!(self.data.as_ref().unwrap().read().await, "kept", "through the Secret as it was");
+        }
+        if life_cycle == Move {
+            self.names = vec![MOVED];
+        }
+        if life_cycle.deletes() || life_cycle == Expire {
+            return;
+        }
+        for name in self.names.iter().rev() {
+            self.claim = self.sandbox.get(self.story.store.kind(), name).await;
+            let data = self.story.store.follow(self.sandbox, &self.claim).await;
+            if matches!(life_cycle, SetUp | Create | Approve) {
+                data.write("kept").await;
+            }
+            assert_eq!(data.read().await, "kept", "through the Secret of {name}");
+            self.data = Some(data);
         }
     }
 }

@@ -36,7 +36,7 @@ async fn no_data_lost_a_claims_bucket_is_private_and_goes_with_its_objects_only_
         aws.s3(method, &format!("{name}/{key}"), content).await.unwrap();
     }
     sandbox.delete(CLAIM, "claim").await;
-    sandbox.reports(CLAIM, "claim", "set deleteContents").await;
+    sandbox.reports(CLAIM, "claim", "set the claim's spec.retainFor to 0s").await;
     assert_eq!(aws.s3("GET", &format!("{name}/a"), "").await.unwrap(), "2");
     sandbox.patch(CLAIM, "claim", json!({"spec": {"parameters": {"deleteContents": true}}})).await;
     sandbox.gone(CLAIM, "claim").await;

@@ -27,6 +27,7 @@ async fn a_message_that_keeps_failing_reaches_the_claims_dead_letter_queue() {
     };
     sandbox.eventually("the message is moved", dead_letter, |reply| reply["Messages"][0]["Body"] == "poison").await;
 
+    sandbox.patch(CLAIM, "claim", json!({"spec": {"retainFor": "0s"}})).await;
     sandbox.delete_and_wait(CLAIM, "claim").await;
     for url in [&secret["url"], &secret["deadLetterUrl"]] {
         let writes = aws.writes(Scope::id(url)).await.unwrap();
@@ -34,6 +35,21 @@ async fn a_message_that_keeps_failing_reaches_the_claims_dead_letter_queue() {
         let create = &aws.writes(Scope::id(url.rsplit('/').next().unwrap())).await.unwrap()[0];
         assert_eq!(create.param("Attributes.SqsManagedSseEnabled"), "true");
     }
+}
+
+#[tokio::test]
+async fn no_data_lost_a_queue_is_deleted_only_once_its_count_can_be_believed() {
+    let sandbox = Sandbox::shared().await;
+    for name in ["idle", "late"] {
+        sandbox.manage(QUEUE, name, json!({"region": "us-east-1"})).await;
+        sandbox.ready(QUEUE, name).await;
+        sandbox.delete(QUEUE, name).await;
+    }
+    let late = sandbox.reports(QUEUE, "late", "if it is still empty in a minute").await;
+    let message = json!({"QueueUrl": late["status"]["atProvider"]["url"], "MessageBody": "counted late"});
+    sandbox.aws().sqs("SendMessage", message).await.unwrap();
+    sandbox.reports(QUEUE, "late", "holds messages; empty it, or set deleteContents").await;
+    sandbox.gone(QUEUE, "idle").await;
 }
 
 #[tokio::test]

@@ -45,6 +45,10 @@ impl Sandbox {
         query(&login, sql).await.unwrap_or_else(|error| panic!("{sql}: {error}"))
     }
 
+    pub(crate) async fn has_database(&self, name: &str) -> bool {
+        self.as_superuser("postgres", &format!("SELECT 1 FROM pg_database WHERE datname = '{name}'")).await == "1"
+    }
+
     /// A Role `name` with a connection Secret of that name for `database`, once it is Ready. On the server it is
     /// called `NAMESPACE-name`.
     pub(crate) async fn user(&self, name: &str, database: &str) -> Login {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::poll;
+use super::{Sandbox, poll};
 
 /// One `corbel run`. It is killed when dropped.
 pub(crate) struct Replica {
@@ -77,6 +77,30 @@ impl Replica {
         assert!(page.ends_with("# EOF\n"), "{page}");
         let samples = page.lines().filter(|line| !line.starts_with('#')).map(|line| line.rsplit_once(' ').unwrap());
         samples.map(|(series, value)| (series.to_owned(), value.parse().unwrap())).collect()
+    }
+
+    /// Waits until no pass runs or waits, and this process has made one for each of `objects`.
+    pub(crate) async fn until_idle(&self, sandbox: &Sandbox, objects: &[Value]) {
+        let series = |object: &Value| {
+            let (kind, version) = (object["kind"].as_str().unwrap(), object["apiVersion"].as_str().unwrap());
+            format!(
+                "corbel_passes_total{{controller=\"{kind}.{}\",result=\"done\"}}",
+                version.split_once('/').unwrap().0
+            )
+        };
+        let owed: Vec<String> =
+            objects.iter().filter(|object| object["status"]["conditions"].is_array()).map(series).collect();
+        let unfinished = async || {
+            let metrics = self.metrics().await;
+            let lags = |name: &&String| {
+                metrics.get(*name).is_none_or(|done| *done < owed.iter().filter(|other| other == name).count() as f64)
+            };
+            let is_work =
+                |name: &str| name.starts_with("corbel_queue_depth") || name.starts_with("corbel_passes_running");
+            let busy = metrics.iter().filter(|(name, count)| is_work(name) && **count > 0.0).map(|(name, _)| name);
+            owed.iter().filter(lags).chain(busy).cloned().collect::<Vec<_>>()
+        };
+        sandbox.eventually("Corbel is idle", unfinished, Vec::is_empty).await;
     }
 
     /// Waits until a series has a value that passes `holds`.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use corbel_api::{Health, PendingChange, keys};
+use corbel_api::{Health, LeftAs, PendingChange, keys};
 use serde_json::{Map, Value, json};
 
 use super::{Claim, Halt, children::Children, render::Desired};
@@ -52,6 +52,7 @@ pub(super) fn patch(claim: &Claim<'_>, desired: &Desired<'_>, rendered: &Value) 
     }
     let name = claim.adopts(id)?;
     let mut unmanaged = rendered["spec"]["forProvider"].as_object().cloned().unwrap_or_default();
+    unmanaged.retain(|_, _| must_find(claim, desired));
     if let Some(before) = desired.child.and_then(|child| child.object.annotation(keys::UNMANAGED)) {
         let before: Map<String, Value> = serde_json::from_str(before).unwrap_or_default();
         unmanaged.retain(|field, value| before.get(field) == Some(value));
@@ -59,6 +60,28 @@ pub(super) fn patch(claim: &Claim<'_>, desired: &Desired<'_>, rendered: &Value) 
     Some(
         json!({"metadata": {"annotations": {keys::EXTERNAL_NAME: name, keys::UNMANAGED: json!(unmanaged).to_string()}}}),
     )
+}
+
+/// Whether the claim names a resource that is to exist already. One that left nothing, because its data is in another's
+/// snapshot, is made again: an Aurora cluster's writer is.
+pub(super) fn must_find(claim: &Claim<'_>, desired: &Desired<'_>) -> bool {
+    let items = || claim.records.taken.iter().flat_map(|record| record.offered());
+    let is_made_again = items().all(|item| item.id() != desired.resource.id)
+        && items().any(|item| item.state == LeftAs::Snapshot && desired.resource.depends_on.contains(&item.resource));
+    claim.adopts(&desired.resource.id).is_some() && !is_made_again
+}
+
+/// Names the settings that the spec seems to ask for, and that adopted resources do not follow.
+pub(super) fn reminders(children: &Children) -> impl Iterator<Item = PendingChange> {
+    children.all.iter().filter_map(|child| {
+        let fields: Map<String, Value> = serde_json::from_str(child.object.annotation(keys::UNMANAGED)?).ok()?;
+        (!fields.is_empty()).then(|| PendingChange {
+            resource: Some(child.id.to_string()),
+            field: fields.keys().map(String::as_str).collect::<Vec<_>>().join(", "),
+            value: "what the composition renders".to_owned(),
+            until: "an edit that changes it: an adopted resource keeps the settings that it had".to_owned(),
+        })
+    })
 }
 
 /// The entries of `spec.adopt` whose resources have been found.

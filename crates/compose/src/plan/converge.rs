@@ -55,6 +55,7 @@ pub(super) fn plan(claim: &Claim<'_>, program: &Program, children: &Children) ->
     plan.health = state.unready.filter(|_| plan.health == Health::Ready).unwrap_or(plan.health);
     plan.status = Some(state.status);
     plan.pending.extend(ignored_name.into_iter().chain(moves::reminder(claim)));
+    plan.pending.extend(returning::reminder(claim, children).into_iter().chain(adoption::reminders(children)));
     plan.provenance = provenance(claim, children, &plan.health);
     if let Some(record) = claim.records.taken.as_ref().filter(|_| plan.health == Health::Ready) {
         // The record is all that knows the origin until the status does.

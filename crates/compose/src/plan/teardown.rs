@@ -66,6 +66,8 @@ pub(super) fn plan(claim: &Claim<'_>, children: &Children, successor: Option<&Ob
     let dependents = Dependents::of(&doomed.iter().map(|(child, _)| *child).collect::<Vec<_>>());
     let blocked_by_data = doomed.iter().any(|(child, _)| child.stateful);
     for (child, fate) in doomed {
+        // No watch tells when a failure has lasted long enough for the child to be released.
+        report.needs_retry |= parting == Parting::Orphan && child.is_leaving() && child.profile.kit.is_some();
         // If the cloud refuses to delete the data, the application can still reach it.
         if !may_delete || (child.id.name == CONNECTION_SECRET && blocked_by_data) {
             let health = Health::progressing("Deleting", "waiting for its turn");

@@ -334,11 +334,15 @@ impl<'a> Forecast<'a> {
             if !is_derived && !self.find(&Query::named(address.type_ref.clone(), address.key.clone()))?.is_empty() {
                 outlook.problems.push(format!("{id}: {address} exists and does not belong to this claim"));
             }
-            let status = self
+            let mut status = self
                 .project
                 .kinds
                 .schema(&address.type_ref)
                 .and_then(|schema| self.guess.fill(&schema["properties"]["status"]));
+            // A made-up origin would give a nested claim's resources other names.
+            if let Some(Value::Object(status)) = &mut status {
+                status.remove("namedAfter");
+            }
             let uid = format!("{}-{}", self.guess.text(), naming::id(&[&address.to_string()]));
             let stored = merged(body.clone(), &json!({"metadata": {"uid": uid}, "status": status}));
             self.written.insert(address.clone(), Some(applied(&stored.into(), body)));

@@ -85,7 +85,7 @@ impl<K: Kind> Pass<'_, K> {
                 "{name} should exist and is not {}, so it is not created empty{}. Correct spec.movedFrom or the \
                  provider config; or, to do without it, apply the claim anew with the annotation {start_empty}=true",
                 self.whereabouts(),
-                latest.map(|copy| format!("; its latest snapshot is {copy}")).unwrap_or_default(),
+                latest.map(|copy| format!("; restoreFrom can name its latest snapshot, {copy}")).unwrap_or_default(),
             ),
             (None, Some(copy)) if !is_filled(copy) => {
                 let message = format!(
@@ -111,7 +111,9 @@ impl<K: Kind> Pass<'_, K> {
             Some(seen) if self.location.as_ref() == Some(seen) => return Ok(()),
             Some(seen) => format!("was last seen in {seen}"),
             // A restore has lost the status. Only a deletion could be mistaken for a success.
-            None if K::STATEFUL && self.object.is_deleting() => "has existed, but nothing says where".to_owned(),
+            None if K::STATEFUL && self.object.is_deleting() && self.status.external_name.is_none() => {
+                "has existed, but nothing says where".to_owned()
+            }
             None => return Ok(()),
         };
         let message =

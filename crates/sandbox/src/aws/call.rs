@@ -105,7 +105,12 @@ impl Call {
         naming.flat_map(|(_, value)| [value.as_str(), value.rsplit([':', '/']).next().unwrap_or_default()])
     }
 
-    /// Reads a request of any protocol. The parameters are also returned unmasked.
+    /// Reads a request of any protocol.
+    pub fn of(request: &Request<Bytes>) -> Self {
+        Self::read(request).0
+    }
+
+    /// As [`Call::of`], and returns the parameters unmasked too.
     pub(super) fn read(request: &Request<Bytes>) -> (Self, Params) {
         let header = |name| request.headers().get(name).and_then(|value| value.to_str().ok());
         let query = Params::decode(request.uri().query().unwrap_or_default().as_bytes());

@@ -8,12 +8,16 @@ use aws_sdk_sqs::{Client, types::QueueAttributeName as Attribute};
 use corbel_provider::{
     Context, Details, Differences, Effect, Error, Kind, Marks, Observed, OnClaimDeletion, Password, Result, State,
 };
+use jiff::{SignedDuration, Timestamp};
 
 use self::spec::{Attributes, Observation, Parameters};
 use crate::{
     connection::{Aws, Region},
     tags::{TagChange, TagMap, Tags, marks_of},
 };
+
+/// SQS's documentation says that its counts may miss the messages of the last minute.
+const COUNT_LAG: SignedDuration = SignedDuration::from_mins(1);
 
 pub(crate) struct Queue;
 
@@ -129,9 +133,8 @@ impl Kind for Queue {
 
     async fn delete(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
         let Live { region, messages, .. } = &observed.live;
-        if *messages > 0 && !cx.discards && cx.parameters.delete_contents != Some(true) {
-            let discard = cx.way_to_discard("deleteContents");
-            return Err(Error::stop("QueueNotEmpty", format!("{} holds messages; empty it, or {discard}", cx.name)));
+        if !cx.discards && cx.parameters.delete_contents != Some(true) {
+            require_empty(cx, *messages)?;
         }
         unless_absent(region.call(sqs(region).delete_queue().queue_url(&observed.at_provider.url).send()).await)
             .map(drop)
@@ -150,6 +153,18 @@ impl Kind for Queue {
         let details = [("name", name.as_str()), ("url", url), ("arn", arn), ("region", cx.parameters.region.as_str())];
         Ok(Some(details.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()))
     }
+}
+
+fn require_empty(cx: &Context<'_, Queue>, messages: u64) -> Result<()> {
+    if messages > 0 {
+        let discard = cx.way_to_discard("deleteContents");
+        return Err(Error::stop("QueueNotEmpty", format!("{} holds messages; empty it, or {discard}", cx.name)));
+    }
+    let asked = cx.object["metadata"]["deletionTimestamp"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
+    if asked.is_some_and(|asked| Timestamp::now().duration_since(asked) < COUNT_LAG) {
+        return Err(Error::wait("Deleting", format!("{} is deleted if it is still empty in a minute", cx.name)));
+    }
+    Ok(())
 }
 
 /// Those that wait, those that are being worked on and those that are delayed. A count that is missing is not zero.

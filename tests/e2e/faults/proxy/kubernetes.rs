@@ -48,7 +48,8 @@ async fn answer(wire: Arc<Wire>, client: kube::Client, mut request: Request<Byte
 fn resource_and_name(path: &str) -> (&str, &str) {
     let group_and_version = if path.starts_with("/apis/") { 4 } else { 3 };
     match path.split('/').skip(group_and_version).collect::<Vec<_>>()[..] {
-        ["namespaces", _, resource] | [resource] => (resource, ""),
+        // A record's name derives from a UID.
+        ["namespaces", _, resource] | [resource] | [resource @ "retainedclaims", ..] => (resource, ""),
         ["namespaces", _, resource, name, ..] | [resource, name, ..] => (resource, name),
         [] => ("", ""),
     }

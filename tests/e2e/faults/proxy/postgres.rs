@@ -9,6 +9,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional};
 use tokio::net::TcpStream;
 
 use super::listen;
+use crate::faults::state::without_closed_name;
 use crate::faults::wire::{Target, Wire, Write};
 
 const QUERY: u8 = b'Q';
@@ -65,13 +66,13 @@ async fn execute(wire: &Wire, server: &mut Peer, message: &[u8], sql: &str) -> O
 }
 
 fn opening(statement: &str) -> String {
-    statement.split_whitespace().take(3).collect::<Vec<_>>().join(" ")
+    without_closed_name(&statement.split_whitespace().take(3).collect::<Vec<_>>().join(" "))
 }
 
-/// A database exists once its draft has been renamed. Drafts hold no data, and may be made again.
+/// A database exists once its draft, or its closed copy, has been renamed. Drafts hold no data, and may be made again.
 fn creation_or_deletion(statement: &str) -> Option<String> {
     if let Some((_, name)) = statement.split_once(" RENAME TO ") {
-        return Some(format!("CREATE DATABASE {name}"));
+        return Some(opening(&format!("CREATE DATABASE {name}")));
     }
     let counts = ["CREATE ", "DROP ROLE", "DROP DATABASE"].iter().any(|verb| statement.starts_with(verb));
     (counts && !statement.contains("corbel-draft")).then(|| opening(statement))

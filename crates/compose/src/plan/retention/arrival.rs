@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{Record, address_of, volumes};
-use crate::plan::{Action, Address, Claim, Facts, Halt, children::Child, render::Desired};
+use crate::plan::{Action, Address, Claim, Facts, Halt, adoption, children::Child, render::Desired};
 
 /// What must be so before a child is written.
 pub(in crate::plan) enum Arrival {
@@ -90,9 +90,11 @@ fn orders(claim: &Claim<'_>, desired: &Desired<'_>, address: &Address, item: Opt
             // A `restoreFrom` that the earlier claim had too is older than what that claim left.
             let earlier = Value::Object(item.object.clone());
             let wants_other_data = desired.filling(claim).is_some_and(|(field, now)| field.of(&earlier) != now);
+            let had_data = item.stateful && item.external_name.is_some()
+                || item.state == LeftAs::Empty && claim.adopts(&desired.resource.id).is_some();
             Start {
                 empty: wants_other_data || claim.starts_empty(),
-                must_exist: item.stateful && item.external_name.is_some() && !wants_other_data && !claim.starts_empty(),
+                must_exist: had_data && !wants_other_data && !claim.starts_empty(),
                 name: item.external_name.clone(),
                 copy: item.copy.clone().filter(|_| !wants_other_data),
                 settings: Map::deserialize(&earlier["settings"]).unwrap_or_default(),
@@ -109,7 +111,7 @@ fn orders(claim: &Claim<'_>, desired: &Desired<'_>, address: &Address, item: Opt
             let has_expired = earlier().next().is_some() && earlier().all(is_given_up);
             Start {
                 empty: desired.stateful && (claim.starts_empty() || claim.keeps_nothing() || has_expired),
-                must_exist: name.is_some() || claim.expects(desired) || claim.adopts(&desired.resource.id).is_some(),
+                must_exist: name.is_some() || claim.expects(desired) || adoption::must_find(claim, desired),
                 name,
                 ..Start::default()
             }

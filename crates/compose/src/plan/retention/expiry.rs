@@ -129,7 +129,7 @@ fn turn(record: &Record, others: &[Record], facts: &Facts, item: &Leftover) -> R
     };
     let is_shared = item.copy.is_none() && item.volumes.is_empty() && others.iter().any(is_in_later_record);
     Ok(match (item.expiry, item.state) {
-        (_, LeftAs::Inside | LeftAs::Nested) => Turn::Done,
+        (_, LeftAs::Empty | LeftAs::Inside | LeftAs::Nested) => Turn::Done,
         _ if is_shared => Turn::Done,
         (Some(Expiry::Due), _) => as_it_is(),
         (Some(Expiry::Impossible), _) if purges => Turn::Done,

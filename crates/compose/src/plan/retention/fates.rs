@@ -2,15 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use corbel_api::{Expiry, InventoryEntry, LeftAs, OnClaimDeletion};
+use corbel_api::{Expiry, Health, InventoryEntry, LeftAs, OnClaimDeletion};
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
 
 use super::{Record, address_of};
 use crate::plan::{
     Address, Claim,
     body::CONNECTION_SECRET,
     children::{Child, Children},
+    readiness::deletion_health,
     teardown::PROTECTED,
 };
+
+const PASSING_FAULT: SignedDuration = SignedDuration::from_mins(1);
 
 /// How a claim lets go.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,11 +58,17 @@ pub(in crate::plan) fn decide<'a>(
     let own: Vec<&Child> = children.all.iter().filter(|child| !child.is_set_aside).collect();
     let listed = |child: &Child| record?.spec.resources.iter().rev().find(|item| item.uid == child.object.uid());
     // A namespace may have taken the object that knew what the data depends on.
-    let has_lost_a_store = vanished(claim, children).any(|entry| entry.stateful)
-        || record
-            .iter()
-            .flat_map(|it| it.offered())
-            .any(|item| item.stateful && item.state == LeftAs::Running && children.at(&address_of(item)).is_none());
+    let has_store_without_object = |state: LeftAs| {
+        let mut items = record.iter().flat_map(|it| it.offered());
+        items.any(|item| item.stateful && item.state == state && children.at(&address_of(item)).is_none())
+    };
+    let has_lost_a_store =
+        vanished(claim, children).any(|entry| entry.stateful) || has_store_without_object(LeftAs::Running);
+    // A store that is closed goes before what it depends on, and cannot be deleted by this claim any longer.
+    let has_closed_a_store = has_store_without_object(LeftAs::Closed);
+    let serves_closed_store = |child: &Child| {
+        has_closed_a_store && listed(child).is_some_and(|item| matches!(item.state, LeftAs::Running | LeftAs::Closed))
+    };
     let served_lost_store = |child: &Child| {
         has_lost_a_store
             && (claim.recorded(&child.address).is_some_and(|entry| entry.protected)
@@ -79,7 +90,7 @@ pub(in crate::plan) fn decide<'a>(
                 || match parting {
                     Parting::HandOver => true,
                     Parting::Orphan if child.id.name == CONNECTION_SECRET => is_called_off || listed(child).is_some(),
-                    Parting::Orphan => child.stateful || served_lost_store(child),
+                    Parting::Orphan => child.stateful || served_lost_store(child) || is_stuck(claim, child),
                     Parting::Retain | Parting::Discard => false,
                 }
         },
@@ -95,6 +106,7 @@ pub(in crate::plan) fn decide<'a>(
             let stays = matches!(child.profile.kit, None | Some(OnClaimDeletion::Keep)) && !child.is_nested(claim);
             child.is_left_running()
                 || serves_earlier_data(claim, child)
+                || serves_closed_store(child)
                 || retains && (child.stateful && stays && !child.is_inside() || served_lost_store(child))
         },
     );
@@ -102,6 +114,7 @@ pub(in crate::plan) fn decide<'a>(
     let for_copies = needed_by(&own, is_irreplaceable, |child| retains && leaves_copy(child));
 
     let fate = |child: &Child| match child.object.uid() {
+        _ if is_past_recall(child) => Fate::Delete,
         uid if running.contains(uid) => Fate::Release,
         uid if !kept.contains(uid) && (leaves_copy(child) || !for_copies.contains(uid)) => Fate::Delete,
         _ if child.profile.kit.is_some() && !child.is_left_running() => Fate::Close,
@@ -134,6 +147,26 @@ pub(in crate::plan) fn vanished<'a>(
 ) -> impl Iterator<Item = &'a InventoryEntry> {
     let unseen = claim.stored.resources.iter().filter_map(Address::recorded_in).filter(|at| children.at(at).is_none());
     unseen.filter_map(|address| claim.missed(&address))
+}
+
+/// Whether the cloud is deleting the store already. Its provider must then stay to record the snapshot.
+fn is_past_recall(child: &Child) -> bool {
+    child.profile.kit == Some(OnClaimDeletion::Snapshot)
+        && child.is_leaving()
+        && !child.is_left_running()
+        && child.object.condition("Reconciling").is_some_and(|it| it["reason"] == "Deleting")
+}
+
+/// Whether a provider has given up deleting the child, or has failed at it for longer than a passing fault lasts.
+fn is_stuck(claim: &Claim<'_>, child: &Child) -> bool {
+    let is_lasting = |synced: &Value| {
+        let since = synced["lastTransitionTime"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
+        synced["status"] == "False" && since.is_some_and(|since| claim.pass.now.duration_since(since) >= PASSING_FAULT)
+    };
+    child.profile.kit.is_some()
+        && child.is_leaving()
+        && (matches!(deletion_health(&child.object), Health::Stalled { .. })
+            || child.object.condition("Synced").is_some_and(is_lasting))
 }
 
 /// A store that its new object has not found may be somewhere else, where deleting the object would not reach it.

@@ -1,7 +1,8 @@
 //! The record that a claim writes as it lets go.
 
 use corbel_api::{
-    Expiry, Incarnation, InventoryEntry, LeftAs, Leftover, Object, RecordPhase, ResourceId, RetainedClaimSpec, keys,
+    Expiry, Incarnation, InventoryEntry, LeftAs, Leftover, Object, OnClaimDeletion, RecordPhase, ResourceId,
+    RetainedClaimSpec, keys,
 };
 use serde_json::{Map, Value, json};
 
@@ -74,7 +75,13 @@ pub(in crate::plan) fn list(
 pub(in crate::plan) fn close(claim: &Claim<'_>, record: &Record, parting: Parting) -> Action {
     let mut items = record.spec.resources.clone();
     // A provider takes the name away from a resource of which nothing is left.
-    items.retain(|item| !item.is_of_kit() || item.state == LeftAs::Running || item.external_name.is_some());
+    let is_gone = |item: &Leftover| item.is_of_kit() && item.state != LeftAs::Running && item.external_name.is_none();
+    for item in items.iter_mut().filter(|item| is_gone(item)) {
+        if claim.pass.facts.profile(&item.type_ref).kit == Some(OnClaimDeletion::WhenEmpty) {
+            (item.state, item.stateful) = (LeftAs::Empty, false);
+        }
+    }
+    items.retain(|item| !is_gone(item) || item.state == LeftAs::Empty);
     let mut left: Vec<Leftover> = Vec::new();
     for mut item in items.into_iter().rev() {
         let is_replaced = left.iter().any(|later| later.id() == item.id() && later.name == item.name);
@@ -91,7 +98,7 @@ pub(in crate::plan) fn close(claim: &Claim<'_>, record: &Record, parting: Partin
     }
     let mut spec = RetainedClaimSpec { phase: RecordPhase::Retained, ..spec(claim, left, parting) };
     // What was kept for data that never came to be need not wait.
-    if !spec.resources.iter().any(|item| item.stateful) {
+    if !spec.resources.iter().any(|item| item.stateful || item.state == LeftAs::Empty) {
         spec.until = spec.until.map(|_| claim.pass.now);
     }
     record.update(&spec)

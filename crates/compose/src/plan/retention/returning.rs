@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use corbel_api::{
-    Expiry, Health, Incarnation, LeftAs, Leftover, RecordPhase, RetainedClaimSpec, keys, naming, naming::ClaimRef,
+    Expiry, Health, Incarnation, LeftAs, Leftover, PendingChange, RecordPhase, RetainedClaimSpec, keys, naming,
+    naming::ClaimRef,
 };
 use serde_json::json;
 
@@ -50,13 +51,13 @@ pub(in crate::plan) fn has_store(claim: &Claim<'_>, children: &Children) -> bool
         || claim.stored.resources.iter().any(|entry| entry.stateful && entry.external_name.is_some())
 }
 
-/// Halts to take the latest of `records` that offers data, or else anything that still runs.
+/// Halts to take the latest of `records` that offers data, or else anything that still runs or was empty.
 pub(super) fn take_best<'a>(claim: &Claim<'_>, records: impl Iterator<Item = &'a Record>) -> Result<(), Halt> {
     let records: Vec<&Record> = records.filter(|record| record.spec.phase != RecordPhase::Expiring).collect();
     let has_data = |record: &&&Record| record.offered().any(|item| item.stateful && !claim.approves(&item.uid));
     let has_objects = |record: &&&Record| {
         record.spec.taken_by.as_ref().is_none_or(|taker| taker.uid != claim.pass.claim.uid())
-            && record.offered().any(|item| item.state == LeftAs::Running)
+            && record.offered().any(|item| matches!(item.state, LeftAs::Running | LeftAs::Empty))
     };
     records.iter().find(has_data).or(records.iter().find(has_objects)).map_or(Ok(()), |record| take(claim, record))
 }
@@ -199,6 +200,16 @@ pub(in crate::plan) fn conclude(claim: &Claim<'_>, record: &Record, own: &BTreeS
         if spec.resources.iter().any(Leftover::is_offered) { RecordPhase::Retained } else { RecordPhase::Ended };
     spec.until = spec.until.map(|until| until.max(claim.retained_until()));
     claim.first(vec![record.update(&spec)], "tidying up")
+}
+
+/// Says so if the annotation that has done its work would keep a revert from bringing the data back.
+pub(in crate::plan) fn reminder(claim: &Claim<'_>, children: &Children) -> Option<PendingChange> {
+    (claim.starts_empty() && has_store(claim, children)).then(|| PendingChange {
+        resource: None,
+        field: format!("metadata.annotations.[{}]", keys::START_EMPTY),
+        value: "false".to_owned(),
+        until: "an edit, without which the claim starts empty again whenever it is deleted and applied".to_owned(),
+    })
 }
 
 /// The snapshots that earlier claims of this name have left, the latest first.
