@@ -346,7 +346,7 @@ spec:
                     nullable: true
                     type: string
                   dbSubnetGroupName:
-                    description: Its subnet group.
+                    description: Its subnet group, unless that is the default one.
                     nullable: true
                     type: string
                   engineVersion:

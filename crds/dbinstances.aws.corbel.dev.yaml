@@ -464,7 +464,7 @@ spec:
                     nullable: true
                     type: string
                   dbSubnetGroupName:
-                    description: Its subnet group.
+                    description: Its subnet group, unless that is the default one.
                     nullable: true
                     type: string
                   engine:

@@ -17,21 +17,25 @@ TEST = "no_data_lost_exactly_once_only_what_is_ours_and_deletion_finishes"
 
 # The safeguard, its file, its expression, and what stands there without it.
 SAFEGUARDS = [
-    ("hold a dropped stateful resource", "converge.rs", "dropped.stateful", "false"),
+    ("hold a dropped stateful resource", "converge.rs", "self.holds.verdict_on(child)", "None"),
     ("prune only after a whole pass", "converge.rs", "self.is_complete && self.report.actions.is_empty()", "true"),
-    ("replace nothing while data is held", "converge.rs", "self.held.filter(|_| would_replace)", "None"),
+    ("replace nothing while data is held", "converge.rs", "self.holds.blocking(desired)", "None"),
     ("see a terminating namespace afresh", "converge.rs", "child.object.is_deleting() && child.is_guarded()", "false"),
-    ("honour Orphan", "teardown.rs", "policy == Some(DeletionPolicy::Orphan)", "false"),
-    ("release what is held", "teardown.rs", "entry.state == ResourceState::Held", "false"),
+    ("honour Orphan", "teardown.rs", "claim.orphans()", "false"),
+    ("release what is held", "retention/fates.rs", "child.was_held(claim)", "false"),
     ("release when the CRD goes", "teardown.rs", "is_kind_being_deleted(claim, children)?", "false"),
-    ("release what the data needs", "teardown.rs", "needed.contains(child.id.name.as_str())", "false"),
+    ("release what the data needs", "retention/fates.rs", "follows(other)", "false"),
     ("delete in order", "teardown.rs", "dependents.0.get(child.id.name.as_str())", "None"),
     ("look for children that no cache shows", "teardown.rs", "children.confirm_absent(claim, |_| false)", "Ok(())"),
     ("leave strangers alone", "children.rs", "is_ours(claim, address, object)", "true"),
-    ("guard managed resources", "body.rs", "is_managed_kind(&resource.type_ref)", "false"),
+    ("guard managed resources", "body.rs", "profile.kit.is_some()", "false"),
     ("guard what is adopted", "body.rs", "!child.has_finalizer(keys::COMPOSED_FINALIZER)", "false"),
     ("give children a second owner", "body.rs", "vec![controller, reference(anchor)]", "vec![controller]"),
-    ("derive names from no UID", "render.rs", "self.claim.pass.installation", "self.claim.pass.claim.uid()"),
+    ("derive names from no UID", "claim.rs", "self.pass.installation", "self.pass.claim.uid()"),
+    ("retain by default", "teardown.rs", "claim.keeps_nothing()", "true"),
+    ("wait for the retention to end", "retention/expiry.rs", "until > now", "false"),
+    ("restore the copy", "retention/arrival.rs", "item.copy.clone().filter(|_| !wants_other_data)", "None"),
+    ("make no second store", "converge.rs", "returning::refuse_a_second_store(claim, children, &state.resources)", "Ok(())"),
 ]
 
 

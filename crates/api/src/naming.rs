@@ -36,6 +36,12 @@ pub fn derive(readable: &str, parts: &[&str], limit: usize) -> String {
     format!("{}-{}", prefix.trim_end_matches('-'), &digits[..SUFFIX_DIGITS])
 }
 
+/// The readable part of a name that looks as if [`derive`] had made it.
+pub fn readable_part(name: &str) -> Option<&str> {
+    let (start, end) = name.rsplit_once('-')?;
+    (end.len() == SUFFIX_DIGITS && end.chars().all(|c| c.is_ascii_hexdigit())).then_some(start)
+}
+
 /// An object's name as a label value: itself where it fits, else a shortened form that is as distinct.
 pub fn label_value(name: &str) -> String {
     if name.len() <= LABEL_LIMIT { name.to_owned() } else { derive(name, &[name], LABEL_LIMIT) }

@@ -65,10 +65,11 @@ async fn no_data_lost_a_definition_waits_for_its_claims_and_can_be_installed_aga
     sandbox.delete(kind, "a").await;
     sandbox.gone(DEFINITION, &name).await;
     assert!(sandbox.get(CRD, &name).await.is_null());
-    assert!(sandbox.get(CONFIG_MAP, "data").await.is_null());
+    let retained = sandbox.get(CONFIG_MAP, "data").await;
 
     install(&sandbox).await;
     sandbox.apply(CLAIM).await;
+    assert_eq!(uid_of(&sandbox.child_of(kind, "a", "data").await), uid_of(&retained));
     sandbox.ready(kind, "a").await;
 }
 

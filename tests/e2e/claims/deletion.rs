@@ -17,7 +17,7 @@ async fn deletion_finishes_in_reverse_order_and_without_a_composition() {
     sandbox.compose(SETTINGS_AND_DATA).await;
     let policies = [("background", PropagationPolicy::Background), ("foreground", PropagationPolicy::Foreground)];
     for (name, _) in &policies {
-        sandbox.thing(name, json!({SECRET_REF: {"name": name}})).await;
+        sandbox.thing(name, json!({SECRET_REF: {"name": name}, "retainFor": "0s"})).await;
         sandbox.ready(THING, name).await;
     }
     sandbox.delete(COMPOSITION, &sandbox.namespace).await;

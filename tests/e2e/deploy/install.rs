@@ -33,6 +33,10 @@ async fn no_data_lost_by_accident_the_chart_installs_upgrades_and_uninstalls_wit
     let (system, folder) = (sandbox.within(SYSTEM).await, tempfile::tempdir().unwrap());
     let config = system.get(CONFIG, "default").await["spec"].take();
     let crds = remove_crds(&system).await;
+    system
+        .kubectl(&["delete", "validatingadmissionpolicies,validatingadmissionpolicybindings", "--all"])
+        .await
+        .success();
     let restricted = json!({"pod-security.kubernetes.io/enforce": "restricted"});
     system.patch(NAMESPACE, SYSTEM, json!({"metadata": {"labels": restricted}})).await;
 
@@ -55,6 +59,9 @@ async fn no_data_lost_by_accident_the_chart_installs_upgrades_and_uninstalls_wit
     let claim = sandbox.get(POSTGRESQL_INSTANCE, "db").await;
     let refusal = sandbox.api(POSTGRESQL_INSTANCE).await.delete("db", &DeleteParams::default()).await.unwrap_err();
     assert!(refusal.to_string().contains("remove its label corbel.dev/protected"), "{refusal}");
+    sandbox
+        .exists(("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding"), "corbel-orphan-cascade")
+        .await;
     drop(pods);
 
     let refused = release(&system, &chart, &["installationId=another"]).await;

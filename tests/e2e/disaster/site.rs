@@ -61,6 +61,7 @@ impl Site {
         }
         cluster.start_controllers(&[]);
         cluster.ready(DEFINITION, "postgresqlinstances.database.example.org").await;
+        cluster.info.aws_endpoint.clone_from(&world.info.aws_endpoint);
         Self { team: cluster.within(&world.namespace).await, cluster, access_key }
     }
 

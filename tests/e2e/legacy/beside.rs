@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::support::SECRET;
+use crate::support::uid_of;
 
 const CABINETS: &str = r#"
 apiVersion: corbel.dev/v1alpha1
@@ -65,5 +66,7 @@ async fn a_native_composition_composes_a_providers_resource() {
 
     sandbox.delete(cabinet, "files").await;
     sandbox.gone(cabinet, "files").await;
-    assert!(sandbox.get(PART, name).await.is_null());
+    assert_eq!(uid_of(&sandbox.get(PART, name).await), uid_of(&disk), "a managed kind counts as holding data");
+    sandbox.end_retentions().await;
+    sandbox.gone(PART, name).await;
 }

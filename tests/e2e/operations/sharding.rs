@@ -111,6 +111,7 @@ async fn a_claim_moves_between_shards_with_one_writer_at_a_time() {
     drop(west);
     stage.patch(THING, "a", json!({"metadata": {"labels": {SHARD: null, ACTIVE: null}}})).await;
     settled_in(&stage, "a", None).await;
+    stage.patch(THING, "a", json!({"spec": {"retainFor": "0s"}})).await;
     stage.delete_and_wait(THING, "a").await;
     assert_eq!((stage.list(PART).await, stage.list(CONFIG_MAP).await), (vec![], vec![]));
 }

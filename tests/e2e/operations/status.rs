@@ -42,6 +42,7 @@ async fn status_lists_the_claims_and_children_that_need_a_person() {
     sandbox.reports(THING, "paused", "ReconcilePaused").await;
     let blocked = sandbox.child_of(THING, "stuck", "data").await;
     sandbox.patch(PART, name_of(&blocked), json!({"metadata": {"finalizers": ["example.org/hold"]}})).await;
+    sandbox.patch(THING, "stuck", json!({"spec": {"retainFor": "0s"}})).await;
     sandbox.delete(THING, "stuck").await;
     sandbox.reports(THING, "stuck", "Deleting").await;
     sandbox.thing("stalled", json!({"compositionRevisionRef": {"name": "absent"}})).await;

@@ -64,10 +64,13 @@ async fn tenants_stay_in_their_namespace_on_a_shared_server_and_deletion_finishe
     let _open_session = rotated.connect().await.unwrap();
     assert_eq!(remains(&sandbox, &ours).await, "2|1");
     sandbox.delete_and_wait(CLAIM, "db").await;
+    sandbox.end_retentions().await;
+    sandbox.eventually("it has expired", async || sandbox.records().await, Vec::is_empty).await;
     assert_eq!(remains(&sandbox, &ours).await, "0|0");
     assert_eq!(sandbox.list(SECRET).await, [] as [serde_json::Value; 0]);
     assert_eq!(query(&theirs, "SELECT 1").await.unwrap(), "1");
-    neighbour.delete(NAMESPACE, &neighbour.namespace).await;
+    neighbour.delete_and_wait(NAMESPACE, &neighbour.namespace).await;
+    neighbour.end_retentions().await;
     sandbox
         .eventually("the namespace's database is gone", async || remains(&sandbox, &theirs).await, |n| n == "0|0")
         .await;
@@ -96,9 +99,10 @@ async fn status_is_true_about_what_a_shared_server_cannot_do_and_protection_can_
     sandbox.ready(CLAIM, "db").await;
 
     sandbox.delete(CLAIM, "db").await;
-    sandbox.reports(CLAIM, "db", "is protected").await;
+    sandbox.reports(CLAIM, "db", "has deletion protection").await;
     assert_eq!(query(&login, "SELECT 1").await.unwrap(), "1");
     set(json!({"deletionProtection": false})).await;
     sandbox.gone(CLAIM, "db").await;
-    assert_eq!(remains(&sandbox, &login).await, "0|0");
+    sandbox.end_retentions().await;
+    sandbox.eventually("it has expired", async || remains(&sandbox, &login).await, |left| left == "0|0").await;
 }

@@ -55,11 +55,11 @@ async fn only_what_is_ours_expiry_spares_what_has_lost_the_mark() {
     filled(&sandbox, Store::SHARED, "db").await;
     sandbox.delete_and_wait(CLAIM, "db").await;
     let closed = copy_of(&sandbox, "database").await;
-    let take =
-        format!(r#"COMMENT ON DATABASE "{closed}" IS 'mine now'; ALTER DATABASE "{closed}" OWNER TO CURRENT_USER"#);
-    sandbox.as_superuser("postgres", &take).await;
+    sandbox.as_superuser("postgres", &format!(r#"COMMENT ON DATABASE "{closed}" IS 'mine now'"#)).await;
     sandbox.end_retentions().await;
-    until_records(&sandbox, &[]).await;
+    let listing = async || retained(&sandbox, &["list"]).await.success();
+    let only_role_is_left = |text: &String| !text.contains("closed as") && text.contains(&closed);
+    sandbox.eventually("the role says why it stays", listing, only_role_is_left).await;
     assert!(sandbox.has_database(&closed).await);
 }
 
@@ -121,8 +121,8 @@ async fn deletion_finishes_volumes_and_another_providers_database_go_when_their_
     let sandbox = Sandbox::shared().await;
     let test = async {
         let (volume, foreign) =
-            tokio::join!(filled(&sandbox, Store::IN_CLUSTER, "db"), filled(&sandbox, Store::Foreign, "db"));
-        tokio::join!(sandbox.delete_and_wait(CLAIM, "db"), sandbox.delete_and_wait(THING, "db"));
+            tokio::join!(filled(&sandbox, Store::IN_CLUSTER, "db"), filled(&sandbox, Store::Foreign, "other"));
+        tokio::join!(sandbox.delete_and_wait(CLAIM, "db"), sandbox.delete_and_wait(THING, "other"));
         assert_eq!([volume.read().await, foreign.read().await], [ROW, ROW]);
         sandbox.end_retentions().await;
         until_records(&sandbox, &[]).await;

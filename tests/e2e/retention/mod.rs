@@ -52,13 +52,15 @@ fn file_of(sandbox: &Sandbox, objects: &[Value]) -> tempfile::NamedTempFile {
     file
 }
 
-/// The classes of the changes that `corbel plan` announces for a claim.
+/// The changes that `corbel plan` announces for a claim, each as `CLASS RESOURCE [FIELD]`.
 async fn planned(sandbox: &Sandbox, claim: &Value) -> Vec<String> {
     let file = file_of(sandbox, std::slice::from_ref(claim));
     let printed = sandbox.corbel(&["plan", file.path().to_str().unwrap(), "-o", "json"]).await.success();
     let plan: Value = printed.parse().unwrap();
     let changes = plan["claims"].as_array().unwrap().iter().flat_map(|claim| claim["changes"].as_array().unwrap());
-    let line = |change: &Value| ["class", "resource"].map(|field| change[field].as_str().unwrap()).join(" ");
+    let line = |change: &Value| {
+        ["class", "resource", "field"].iter().filter_map(|key| change[key].as_str()).collect::<Vec<_>>().join(" ")
+    };
     changes.map(line).collect()
 }
 

@@ -155,13 +155,17 @@ async fn tenants_stay_in_their_namespace_what_a_deleted_claim_left_moves_only_if
 #[tokio::test]
 async fn no_data_lost_a_move_from_a_misspelt_name_makes_no_empty_database() {
     let sandbox = Sandbox::shared().await;
-    filled(&sandbox, Store::SHARED, "db").await;
-    sandbox.apply_value(claim_with(Store::SHARED, "new", json!({"movedFrom": {"name": "bd"}}))).await;
-    sandbox.reports(CLAIM, "new", "spec.movedFrom").await;
-    assert!(sandbox.get(SECRET, "new").await.is_null());
-    sandbox.patch(CLAIM, "new", json!({"spec": {"movedFrom": {"name": "db"}}})).await;
-    assert_filled(&sandbox, Store::SHARED, "new").await;
-    let refusal = sandbox.try_patch(CLAIM, "new", json!({"spec": {"movedFrom": null}})).await.unwrap_err();
+    let correct = async |(name, store): (&str, Store)| {
+        let (data, new) = (filled(&sandbox, store, name).await, renamed(store, name, None));
+        let mut misspelt = new.clone();
+        misspelt["spec"]["movedFrom"]["name"] = json!(format!("{name}x"));
+        sandbox.apply_value(misspelt).await;
+        sandbox.reports(store.kind(), name_of(&new), "spec.movedFrom").await;
+        sandbox.apply_value(new.clone()).await;
+        assert_eq!(assert_filled(&sandbox, store, name_of(&new)).await.secret, data.secret);
+    };
+    sandbox.with_stand_ins(join_all(STORES.map(correct))).await;
+    let refusal = sandbox.try_patch(CLAIM, "new-rds", json!({"spec": {"movedFrom": null}})).await.unwrap_err();
     assert!(refusal.contains("movedFrom"), "{refusal}");
 }
 

@@ -65,8 +65,9 @@ async fn tenants_stay_in_their_namespace_whatever_database_secret_or_config_they
     let keys = json!({"source": "Secret", "secretRef": {"name": "keys"}});
     let (foreign, unknown, illegal) = ("another namespace", "field not declared in schema", "legal");
     let arn = format!("arn:aws:rds:us-east-1:123456789012:snapshot:{snapshot}");
-    let publish =
-        |reference: Value| (CLAIM, json!({}), database("shared", json!({"writeConnectionSecretToRef": reference})));
+    let publish = |reference: Value| {
+        (CLAIM, json!({}), database("shared", json!({"writeConnectionSecretToRef": reference, "retainFor": "0s"})))
+    };
     let cases = [
         // Something to restore.
         (restore(json!({"snapshot": snapshot})), foreign),

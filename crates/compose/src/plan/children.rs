@@ -25,7 +25,7 @@ pub(super) struct Child {
     pub(super) profile: Arc<Profile>,
     /// Whether an earlier claim of this name left it, in a record that this one has not taken.
     pub(super) is_set_aside: bool,
-    /// Whether the claim made it under its own name, before it asked for another claim's resources.
+    /// See [`Claim::supersedes`].
     pub(super) is_superseded: bool,
 }
 
@@ -218,7 +218,7 @@ fn describe(claim: &Claim<'_>, address: Address, object: &Object) -> Child {
     let is_set_aside = object.is_released()
         && claim.leftover_at(&address).is_none_or(|item| item.uid != object.uid())
         && claim.records.untaken(claim.pass.claim).any(|(_, item)| item.uid == object.uid());
-    let is_superseded = claim.origin != claim.owner && address.key.name == claim.derived_name(&claim.owner, &id, "");
+    let is_superseded = claim.supersedes(&id, &address);
     Child { object: object.clone(), address, id, depends_on, stateful, profile, is_set_aside, is_superseded }
 }
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use corbel_api::{
     ClaimSpec, ClaimStatus, DeletionPolicy, Health, InventoryEntry, Leftover, ObjectKey, ResourceId, ResourceState,
-    Retention, Start, keys, naming::ClaimRef,
+    Retention, Start, keys,
+    naming::{self, ClaimRef},
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -82,6 +83,21 @@ impl<'a> Claim<'a> {
         let first_name = self.pass.program.ok().and_then(|program| program.first_name(&id.name));
         let id = ResourceId { name: format!("{}{suffix}", first_name.unwrap_or(&id.name)), key: id.key.clone() };
         claim.child_name(self.pass.installation, &id)
+    }
+
+    /// Whether a child has its name from another claim than the origin: from this one before it had `movedFrom`, or
+    /// from one that the field named by mistake.
+    pub(super) fn supersedes(&self, id: &ResourceId, address: &Address) -> bool {
+        let is_left_elsewhere = |record: &Record| {
+            record.offered().any(|item| item.id() == *id && item.type_ref == address.type_ref)
+                && self.leftover_at(address).is_none()
+        };
+        let name = &address.key.name;
+        self.origin != self.owner
+            && (*name == self.derived_name(&self.owner, id, "")
+                || naming::readable_part(name).is_some()
+                    && *name != self.derived_name(&self.origin, id, "")
+                    && self.records.taken.as_ref().is_some_and(is_left_elsewhere))
     }
 
     pub(super) fn orphans(&self) -> bool {

@@ -226,6 +226,12 @@ impl Step<'_> {
             self.report.needs_retry = true;
             let other = holder.annotation(keys::CLAIM).and_then(ClaimRef::parse);
             let message = match other.filter(|other| other.key.namespace == self.claim.owner.key.namespace) {
+                Some(other) if other.kind != self.claim.owner.kind => {
+                    format!(
+                        "{address} exists and does not belong to this claim, but to the {} {}",
+                        other.kind.kind, other.key
+                    )
+                }
                 Some(other) => format!("{address} exists and does not belong to this claim, but to {}", other.key),
                 None => format!("{address} exists and does not belong to this claim; delete it, or use another name"),
             };

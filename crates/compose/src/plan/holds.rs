@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use corbel_api::{Health, InventoryEntry, ResourceId, keys};
+use corbel_api::{ClaimStatus, Health, InventoryEntry, ResourceId, Start, keys};
 
 use super::{
     Address, Claim,
@@ -36,7 +36,18 @@ impl<'a> Holds<'a> {
                 || child.external_name().is_some()
                     && (child.is_left_running() || claim.missed(&child.address).is_some())
         };
-        let candidates = dropped.iter().copied().filter(|it| lives_on(it) && !claim.approves(it.object.uid()));
+        // It was made to find a store under a wrong `movedFrom`, and has found none.
+        let was_only_sought = |child: &Child| {
+            let has_found = match child.is_nested(claim) {
+                true => ClaimStatus::of(&child.object).resources.iter().any(|entry| entry.external_name.is_some()),
+                false => child.external_name().is_some(),
+            };
+            child.is_superseded && child.obeys_orders(claim) && Start::of(&child.object).must_exist && !has_found
+        };
+        let candidates = dropped
+            .iter()
+            .copied()
+            .filter(|it| lives_on(it) && !was_only_sought(it) && !claim.approves(it.object.uid()));
         let (stores, mut supports): (Vec<&Child>, Vec<&Child>) = candidates.partition(|child| child.stateful);
         // An object that only holds what its template says may give way to another of the same resource.
         let has_successor = |child: &Child| {

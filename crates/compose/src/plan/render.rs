@@ -208,9 +208,6 @@ impl<'a, 'c> Placer<'a, 'c> {
         let templates = program.spec().resources.iter().map(|resource| (resource.name.as_str(), resource)).collect();
         let existed = claim.stored.resources.iter().rev().filter(|entry| entry.uid.is_some());
         let existed = existed.filter_map(|entry| Some((entry.id(), Address::recorded_in(entry)?)));
-        let is_superseded = |(id, address): &(ResourceId, Address)| {
-            claim.origin != claim.owner && address.key.name == claim.derived_name(&claim.owner, id, "")
-        };
         let taken = claim
             .records
             .taken
@@ -218,7 +215,8 @@ impl<'a, 'c> Placer<'a, 'c> {
             .flat_map(|record| record.offered().map(|item| (item.id(), record.address_for(item, &claim.owner))));
         let present =
             |(id, address): (ResourceId, Address)| (ResourceId { name: present_name(claim, &id.name), ..id }, address);
-        let recorded = taken.chain(existed).map(present).filter(|it| !is_superseded(it)).collect();
+        let recorded =
+            taken.chain(existed).map(present).filter(|(id, address)| !claim.supersedes(id, address)).collect();
         Self { claim, program, children, templates, recorded }
     }
 

@@ -46,7 +46,8 @@ impl Comparison<'_> {
                         self.update(&address.type_ref, &last_applied(child, body, id, today), &settled(body))?;
                     // One that has moved is written again in any case.
                     if first.fates.iter().any(|(_, at, fate)| at == address && matches!(fate, Fate::Move(_))) {
-                        found.retain(|change| change.field.is_some() || change.class != Class::InPlace);
+                        let is_noise = |field: &str| field == "metadata.finalizers";
+                        found.retain(|it| it.class != Class::InPlace || !it.field.as_deref().is_none_or(is_noise));
                     }
                     found
                 }

@@ -272,7 +272,7 @@ impl<'a> Forecast<'a> {
             {
                 self.hand_over(&old)?;
             }
-            let earlier = outlook.fates.iter_mut().find(|(_, address, _)| *address == action.address);
+            let earlier = outlook.fates.iter_mut().rfind(|(_, address, _)| *address == action.address);
             match (earlier, fate) {
                 (Some((.., Fate::Create(body) | Fate::Update(_, body))), Some(Fate::Update(_, latest))) => {
                     *body = latest

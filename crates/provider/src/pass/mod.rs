@@ -183,7 +183,8 @@ impl<K: Kind> Pass<'_, K> {
             let (installation, name) = (self.controller.shared.runtime.installation_id(), self.object.name());
             let namespace = self.object.annotation(keys::NAMED_IN).or(self.object.namespace());
             let parts = [installation, namespace.unwrap_or_default(), K::Provider::GROUP, K::KIND, name];
-            naming::derive(without_derived_suffix(name), &parts, K::NAME_LIMIT)
+            // One suffix is enough for people to read.
+            naming::derive(naming::readable_part(name).unwrap_or(name), &parts, K::NAME_LIMIT)
         })
     }
 
@@ -258,13 +259,6 @@ impl<K: Kind> Pass<'_, K> {
 
 fn require_fresh<K: Kind>(cx: &Context<'_, K>) -> Result<()> {
     if cx.max_age.is_zero() { Ok(()) } else { Err(Error::wait(OUTDATED, "the resource must be read again")) }
-}
-
-/// A composed object's name ends in twelve hex digits, and one such suffix is enough for people to read.
-fn without_derived_suffix(name: &str) -> &str {
-    let derived =
-        name.rsplit_once('-').filter(|(_, end)| end.len() == 12 && end.chars().all(|c| c.is_ascii_hexdigit()));
-    derived.map_or(name, |(start, _)| start)
 }
 
 /// The API server drops some nulls, after which the stored status would never equal the derived one.

@@ -51,6 +51,11 @@ fn is_default_group(name: &str) -> bool {
     name.starts_with("default.")
 }
 
+/// RDS reports the group `default` where none was named, and a restore gets it by naming none.
+fn chosen_subnet_group(name: Option<&str>) -> Option<String> {
+    name.filter(|name| *name != "default").map(str::to_owned)
+}
+
 fn security_group_ids(groups: &[VpcSecurityGroupMembership]) -> Vec<String> {
     let mut ids: Vec<String> = groups.iter().filter_map(|group| group.vpc_security_group_id.clone()).collect();
     ids.sort();

@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use self::spec::{Observation, Parameters};
 use super::{
-    Tagging, copies,
+    Tagging, chosen_subnet_group, copies,
     login::{self, Address},
     marks_in, rds,
     removal::{self, Step},
@@ -127,7 +127,7 @@ impl Kind for DbCluster {
                 port: live.port,
                 engine_version: live.engine_version.clone(),
                 writer: writer(&live).map(str::to_owned),
-                db_subnet_group_name: live.db_subnet_group.clone(),
+                db_subnet_group_name: chosen_subnet_group(live.db_subnet_group()),
                 db_cluster_parameter_group_name: live.db_cluster_parameter_group.clone(),
                 vpc_security_group_ids: security_group_ids(live.vpc_security_groups()),
                 master_user_secret_arn: live.master_user_secret().and_then(|secret| secret.secret_arn.clone()),

@@ -125,7 +125,7 @@ pub(crate) struct Observation {
     pub(super) engine_version: Option<String>,
     /// The member that takes writes.
     pub(super) writer: Option<String>,
-    /// Its subnet group.
+    /// Its subnet group, unless that is the default one.
     pub(super) db_subnet_group_name: Option<String>,
     /// Its security groups.
     #[serde(default)]

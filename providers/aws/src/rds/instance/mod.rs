@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use self::spec::{Observation, Parameters};
 use super::{
-    Tagging, copies,
+    Tagging, chosen_subnet_group, copies,
     login::{self, Address},
     marks_in, rds,
     removal::{self, Step},
@@ -136,7 +136,9 @@ impl Kind for DbInstance {
                 iops: live.iops,
                 multi_az: live.multi_az,
                 availability_zone: live.availability_zone.clone(),
-                db_subnet_group_name: live.db_subnet_group().and_then(|group| group.db_subnet_group_name.clone()),
+                db_subnet_group_name: chosen_subnet_group(
+                    live.db_subnet_group().and_then(|it| it.db_subnet_group_name()),
+                ),
                 db_parameter_group_name: live
                     .db_parameter_groups()
                     .first()

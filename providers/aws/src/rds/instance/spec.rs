@@ -231,7 +231,7 @@ pub(crate) struct Observation {
     pub(super) multi_az: Option<bool>,
     /// The zone that it runs in.
     pub(super) availability_zone: Option<String>,
-    /// Its subnet group.
+    /// Its subnet group, unless that is the default one.
     pub(super) db_subnet_group_name: Option<String>,
     /// Its security groups.
     #[serde(default)]
