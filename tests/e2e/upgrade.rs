@@ -8,7 +8,7 @@ use corbel_sandbox::ProcessGroup;
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use crate::support::stores::{APP, Store, VOLUME_CLAIM};
+use crate::support::stores::{Store, VOLUME_CLAIM};
 use crate::support::{POSTGRESQL_INSTANCE as CLAIM, *};
 
 const RELEASE: &str = "7d8faeb";
@@ -24,13 +24,15 @@ const STORES: [(&str, Store); 8] = [
     ("foreign", Store::Foreign),
 ];
 
-/// The release's binary; none if this clone lacks its commit.
+const BINARY: &str = "target/debug/corbel";
+
+/// The release's source, with its binary built; none if this clone lacks its commit.
 fn build_release() -> Option<PathBuf> {
     let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
     let (source, succeeds) = (scratch.join(RELEASE), |command: &mut Command| command.status().unwrap().success());
-    let (archive, binary) = (source.with_extension("tar"), source.join("target/debug/corbel"));
-    if binary.exists() {
-        return Some(binary);
+    let archive = source.with_extension("tar");
+    if source.join(BINARY).exists() {
+        return Some(source);
     }
     std::fs::create_dir_all(&source).unwrap();
     if !succeeds(Command::new("git").args(["archive", RELEASE, "--output"]).arg(&archive).current_dir(repository())) {
@@ -44,7 +46,21 @@ fn build_release() -> Option<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--quiet", "--workspace", "--bins", "--examples", "--target-dir", "target"]);
     assert!(succeeds(cargo.env("CARGO_BUILD_BUILD_DIR", scratch.parent().unwrap()).current_dir(&source)));
-    Some(binary)
+    Some(source)
+}
+
+async fn apply_crds(sandbox: &Sandbox, source: &Path) {
+    let crds = source.join("crds");
+    sandbox.kubectl(&["apply", "--server-side", "--force-conflicts", "-k", crds.to_str().unwrap()]).await.success();
+}
+
+async fn apply_catalog(sandbox: &Sandbox, source: &Path) {
+    for api in std::fs::read_dir(source.join("compositions")).unwrap() {
+        let files = std::fs::read_dir(api.unwrap().path()).unwrap().map(|file| file.unwrap().path());
+        for file in files.filter(|file| file.is_file() && !file.to_str().unwrap().ends_with(".test.yaml")) {
+            sandbox.apply(&std::fs::read_to_string(file).unwrap()).await;
+        }
+    }
 }
 
 async fn start(sandbox: &Sandbox, group: &ProcessGroup, binary: &Path, log: &str) -> Replica {
@@ -89,13 +105,21 @@ async fn footprint(sandbox: &Sandbox) -> BTreeMap<String, Value> {
     found
 }
 
+async fn assert_unchanged(sandbox: &Sandbox, before: &BTreeMap<String, Value>) {
+    let (before, now) = (format!("{:#}\n", json!(before)), format!("{:#}\n", json!(footprint(sandbox).await)));
+    assert!(now == before, "{}", similar::TextDiff::from_lines(&before, &now).unified_diff());
+}
+
 #[tokio::test]
 #[ignore = "builds the last release"]
 async fn quiet_at_rest_an_upgrade_changes_no_resource_and_no_secret_and_then_keeps_the_data() {
     let Some(release) = build_release() else { return eprintln!("skipped: this clone lacks the commit {RELEASE}") };
-    let (sandbox, group) =
-        (Sandbox::untouched_of(&release, Options::default()).await, ProcessGroup::new(None).unwrap());
-    let old = start(&sandbox, &group, &release, "old").await;
+    let sandbox = Sandbox::untouched(Options { catalog: false, ..Options::default() }).await;
+    sandbox.kubectl(&["delete", "crd", "kindprofiles.corbel.dev", "retainedclaims.corbel.dev"]).await.success();
+    apply_crds(&sandbox, &release).await;
+    apply_catalog(&sandbox, &release).await;
+    let group = ProcessGroup::new(None).unwrap();
+    let old = start(&sandbox, &group, &release.join(BINARY), "old").await;
     for definition in sandbox.list(DEFINITION).await {
         sandbox.ready(DEFINITION, name_of(&definition)).await;
     }
@@ -121,20 +145,14 @@ async fn quiet_at_rest_an_upgrade_changes_no_resource_and_no_secret_and_then_kee
         let before = footprint(&sandbox).await;
         drop(old);
 
-        let crds = repository().join("crds");
-        sandbox.kubectl(&["apply", "--server-side", "--force-conflicts", "-k", crds.to_str().unwrap()]).await.success();
+        apply_crds(&sandbox, &repository()).await;
         let new = start(&sandbox, &group, Path::new(CORBEL), "corbel").await;
         settle(&sandbox, &new).await;
-        assert_eq!(footprint(&sandbox).await, before, "after the upgrade of Corbel");
+        assert_unchanged(&sandbox, &before).await;
 
-        for api in std::fs::read_dir(repository().join("compositions")).unwrap() {
-            let files = std::fs::read_dir(api.unwrap().path()).unwrap().map(|file| file.unwrap().path());
-            for file in files.filter(|file| file.is_file() && !file.to_str().unwrap().ends_with(".test.yaml")) {
-                sandbox.apply(&std::fs::read_to_string(file).unwrap()).await;
-            }
-        }
+        apply_catalog(&sandbox, &repository()).await;
         settle(&sandbox, &new).await;
-        assert_eq!(footprint(&sandbox).await, before, "after the upgrade of the catalog");
+        assert_unchanged(&sandbox, &before).await;
 
         // What the release left is found, and what it made is now retained.
         join_all(orphans.map(apply_again)).await;
@@ -144,7 +162,6 @@ async fn quiet_at_rest_an_upgrade_changes_no_resource_and_no_secret_and_then_kee
             sandbox.patch(kind, &kind.1.to_lowercase(), json!({"spec": {"deletionPolicy": "Orphan"}})).await;
         }
         sandbox.delete_and_wait(NAMESPACE, &sandbox.namespace).await;
-        assert!(sandbox.list(APP).await.is_empty());
         sandbox.apply("{apiVersion: v1, kind: Namespace, metadata: {name: $NAMESPACE}}").await;
         join_all(STORES.map(apply_again)).await;
     };

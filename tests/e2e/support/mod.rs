@@ -93,7 +93,7 @@ struct Shared {
 
 impl Shared {
     async fn start(options: Options) -> Result<Self, String> {
-        let (mut info, launch) = launch(Path::new(CORBEL), Options { controllers: false, ..options.clone() }).await?;
+        let (mut info, launch) = launch(Options { controllers: false, ..options.clone() }).await?;
         rights::install(&info).await;
         let mut controllers = Controllers::new();
         controllers.start(&info, if options.crossplane { &["--crossplane"] } else { &[] });
@@ -141,13 +141,8 @@ impl Sandbox {
 
     /// A private sandbox without controllers or their accounts, for a test that installs Corbel itself or needs none.
     pub(crate) async fn untouched(options: Options) -> Self {
-        Self::untouched_of(Path::new(CORBEL), options).await
-    }
-
-    /// The same, with the CRDs and the catalog of another build.
-    pub(crate) async fn untouched_of(binary: &Path, options: Options) -> Self {
         let (info, launch) =
-            launch(binary, Options { controllers: false, ..options }).await.unwrap_or_else(|error| panic!("{error}"));
+            launch(Options { controllers: false, ..options }).await.unwrap_or_else(|error| panic!("{error}"));
         let mut sandbox = Self::attach(&info).await;
         sandbox.private = Some(Private { controllers: Controllers::new(), _launch: launch });
         sandbox
@@ -256,11 +251,11 @@ pub(crate) fn name_of(object: &serde_json::Value) -> &str {
 }
 
 /// With `CORBEL_KEEP_SANDBOX` set, the folder and its logs stay behind.
-async fn launch(binary: &Path, options: Options) -> Result<(Info, Launch), String> {
+async fn launch(options: Options) -> Result<(Info, Launch), String> {
     let temporary = std::env::var_os("CORBEL_KEEP_SANDBOX").is_none();
     let start = async {
         let folder: PathBuf = tempfile::Builder::new().prefix("corbel-test-").tempdir()?.keep();
-        let mut launch = Launch::start(binary, &StateDir::new(&folder)?, &Options { temporary, ..options })?;
+        let mut launch = Launch::start(Path::new(CORBEL), &StateDir::new(&folder)?, &Options { temporary, ..options })?;
         anyhow::Ok((launch.ready(|message| eprintln!("{message}")).await?, launch))
     };
     start.await.map_err(|error| format!("{error:#}"))
