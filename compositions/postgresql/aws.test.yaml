@@ -92,3 +92,18 @@ expect:
     instance: {spec: {forProvider: {dbName: app, password: {rotateEvery: 30d}}}}
     appRole: null
   connectionDetails: {username: dbadmin, database: app}
+---
+name: an adopted instance keeps its subnets, and its master user logs in
+claim: examples/imported.yaml
+observed:
+  instance: {status: {atProvider: {identifier: legacy-prod}}}
+connections:
+  instance: {host: db.example.org, port: "5432", username: master, password: theirs, database: shop, uri: "postgresql://master"}
+expect:
+  resources:
+    instance:
+      metadata: {annotations: {crossplane.io/external-name: legacy-prod}}
+      spec: {forProvider: {dbSubnetGroupName: null, password: {secretRef: {name: legacy-master, key: password}}}}
+    subnets: null
+    appRole: null
+  connectionDetails: {username: master, password: theirs, database: shop}

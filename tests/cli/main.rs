@@ -10,6 +10,7 @@ mod generate;
 mod limits;
 mod mistakes;
 mod plan;
+mod profiles;
 mod render;
 mod support;
 mod testing;

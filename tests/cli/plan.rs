@@ -103,6 +103,16 @@ fn a_claim_that_would_fail_or_not_fit_is_listed() {
 }
 
 #[test]
+fn a_renamed_claim_that_says_where_it_is_from_moves_and_deletes_nothing() {
+    let folder = checkouts();
+    folder.edit("new/a.yaml", "metadata: {name: a", "metadata: {name: d");
+    folder.edit("new/a.yaml", "spec:\n", "spec:\n  movedFrom: {name: a}\n");
+    let findings = findings(&folder);
+    assert!(findings.iter().any(|line| line.starts_with("move 1 claim: `instance`")), "{findings:#?}");
+    assert!(findings.iter().all(|line| line.starts_with("move ")), "{findings:#?}");
+}
+
+#[test]
 fn a_new_claim_has_unknown_values_and_a_removed_one_is_deleted() {
     let folder = checkouts();
     std::fs::rename(folder.path().join("new/a.yaml"), folder.path().join("new/d.yaml")).unwrap();
