@@ -215,7 +215,7 @@ impl Contents {
                     failures = 0;
                     let changed = self.store.lock().listed(entries, version_number(&version));
                     report.send_replace(Some(Ok(())));
-                    changed.iter().for_each(|entry| self.notify(entry, false));
+                    changed.iter().for_each(|(entry, is_echo)| self.notify(entry, *is_echo));
                     watch::follow(&self.api, None, &selector, watch::WHOLE_OBJECTS, version, |event| self.take(event))
                         .await
                 }
@@ -224,7 +224,7 @@ impl Contents {
                     report.send_replace(Some(Err(error.clone())));
                     if matches!(error, Error::NotServed(_)) {
                         let gone = self.store.lock().listed(Vec::new(), 0);
-                        gone.iter().for_each(|entry| self.notify(entry, false));
+                        gone.iter().for_each(|(entry, _)| self.notify(entry, false));
                     }
                     error
                 }

@@ -106,24 +106,28 @@ impl Store {
         }
     }
 
-    /// Takes a whole list, and returns the entries that are new, changed or gone.
-    pub(crate) fn listed(&mut self, entries: Vec<Entry>, version: u64) -> Vec<Entry> {
+    /// Takes a whole list, and returns the entries that the watch has not shown, each with whether it is an echo.
+    pub(crate) fn listed(&mut self, entries: Vec<Entry>, version: u64) -> Vec<(Entry, bool)> {
         // A server that was restored from a backup counts from an earlier version, and nothing held is newer.
         let went_back = version < self.seen;
-        self.seen = version;
+        let watched_until = std::mem::replace(&mut self.seen, version);
         let mut before = std::mem::take(&mut self.entries);
         self.by_mark.clear();
         let mut changed = Vec::new();
         for mut entry in entries {
             match before.remove(&entry.key) {
                 Some(stored) if stored.version > version && !went_back => entry = stored,
-                Some(stored) if stored.version == entry.version && !went_back => entry.deleted = stored.deleted,
-                _ => changed.push(entry.clone()),
+                Some(stored) if stored.version == entry.version && !went_back => {
+                    entry.deleted = stored.deleted;
+                    // Only the writer has heard of it, and other controllers share the cache.
+                    changed.extend((entry.version > watched_until).then(|| (entry.clone(), true)));
+                }
+                _ => changed.push((entry.clone(), false)),
             }
             self.insert(entry);
         }
         for stored in before.into_values() {
-            if stored.version > version && !went_back { self.insert(stored) } else { changed.push(stored) }
+            if stored.version > version && !went_back { self.insert(stored) } else { changed.push((stored, false)) }
         }
         changed
     }
@@ -234,9 +238,11 @@ mod tests {
         let mut store = Store::default();
         store.listed(vec![entry("changed", "1", 1), entry("gone", "2", 2), entry("same", "3", 3)], 3);
         store.replied(entry("written", "4", 9));
-        let changed = store.listed(vec![entry("changed", "1", 7), entry("same", "3", 3)], 8);
-        assert_eq!(changed.iter().map(|entry| entry.key.name.as_str()).collect::<Vec<_>>(), ["changed", "gone"]);
-        assert_eq!(contents(&store), [("changed", 7), ("same", 3), ("written", 9)]);
+        store.replied(entry("echoed", "5", 6));
+        let changed = store.listed(vec![entry("changed", "1", 7), entry("echoed", "5", 6), entry("same", "3", 3)], 8);
+        let told: Vec<_> = changed.iter().map(|(entry, is_echo)| (entry.key.name.as_str(), *is_echo)).collect();
+        assert_eq!(told, [("changed", false), ("echoed", true), ("gone", false)]);
+        assert_eq!(contents(&store), [("changed", 7), ("echoed", 6), ("same", 3), ("written", 9)]);
         store.listed(vec![entry("changed", "1", 1)], 2);
         assert_eq!(contents(&store), [("changed", 1)]);
     }

@@ -119,7 +119,7 @@ async fn no_data_lost_an_adopted_aurora_cluster_comes_back_with_a_new_writer() {
 }
 
 #[tokio::test]
-async fn tenants_stay_in_their_namespace_a_bucket_is_adopted_unchanged_unless_it_is_anothers() {
+async fn tenants_stay_in_their_namespace_a_bucket_or_queue_is_adopted_unchanged_unless_it_is_anothers() {
     let world = Sandbox::shared().await;
     let (name, aws, site) = (&world.namespace, world.aws(), Site::build(&world).await);
     allow_adoption(&site).await;
@@ -129,6 +129,13 @@ async fn tenants_stay_in_their_namespace_a_bucket_is_adopted_unchanged_unless_it
     site.apply_value(adopting(json!({"bucket": name}))).await;
     assert_filled(&site, Store::Bucket, "files").await;
     assert_eq!(site.cloud_writes(&world).await, ["PutBucketTagging"]);
+
+    let url = aws.sqs("CreateQueue", json!({"QueueName": name})).await.unwrap()["QueueUrl"].take();
+    aws.sqs("SendMessage", json!({"QueueUrl": url, "MessageBody": ROW})).await.unwrap();
+    site.apply_value(claim_with(Store::Queue, "jobs", json!({"adopt": {"queue": name}}))).await;
+    assert_filled(&site, Store::Queue, "jobs").await;
+    let writes = aws.writes(Scope::id(name)).await.unwrap();
+    assert_eq!(Vec::from_iter(writes.iter().map(|call| &call.action)), ["PutBucketTagging", "TagQueue"]);
 
     let neighbour = site.neighbour().await;
     let created = filled(&site, Store::Bucket, "created").await;

@@ -55,7 +55,9 @@ pub(in crate::plan) fn list(
     let Some(record) = record else {
         // Once all has been handed over, a successor may have ended the record already.
         let is_news = |item: &Leftover| children.at(&address_of(item)).is_none_or(|it| !it.object.is_released());
-        let earlier = Record::find(claim.pass.records, [claim.owner.to_string(), claim.id.clone()]);
+        let mut earlier = Record::find(claim.pass.records, [claim.owner.to_string(), claim.id.clone()]);
+        // The claim's own record may have reached the cache since the pass began. It must conflict, not get a twin.
+        earlier.retain(|record| record.spec.claim.uid != claim.pass.claim.uid());
         let is_free = |name: &String| earlier.iter().all(|record| record.object.name() != name);
         let name = RetainedClaimSpec::names_for(claim.pass.claim).find(is_free).unwrap_or_default();
         return Ok(items.iter().any(is_news).then(|| Record::create(&name, &spec(claim, items, parting), consent)));
