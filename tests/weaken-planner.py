@@ -35,7 +35,12 @@ SAFEGUARDS = [
     ("retain by default", "teardown.rs", "claim.keeps_nothing()", "true"),
     ("wait for the retention to end", "retention/expiry.rs", "until > now", "false"),
     ("restore the copy", "retention/arrival.rs", "item.copy.clone().filter(|_| !wants_other_data)", "None"),
-    ("make no second store", "converge.rs", "returning::refuse_a_second_store(claim, children, &state.resources)", "Ok(())"),
+    (
+        "make no second store",
+        "converge.rs",
+        "returning::refuse_a_second_store(claim, children, &state.resources)",
+        "Ok(())",
+    ),
 ]
 
 

@@ -44,7 +44,7 @@ fn every_life_cycle_ends_as_its_clean_run_under_a_seeded_fault() {
 }
 
 #[test]
-#[ignore = "takes most of an hour on two cores"]
+#[ignore = "takes over an hour on two cores"]
 fn full_sweep() {
     let only: String = setting("ONLY", String::new());
     let is_wanted = |trial: &Trial| only.split(',').any(|start| trial.to_string().starts_with(start));
