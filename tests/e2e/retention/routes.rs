@@ -1,5 +1,7 @@
 //! Every composition of the catalog, and another provider's kind, by every route that deletes a claim.
 
+use std::collections::BTreeSet;
+
 use futures::future::join_all;
 use serde_json::{Value, json};
 
@@ -70,7 +72,8 @@ impl Route {
                 kubectl(&claims, &["apply"]).await;
                 let allow =
                     |(_, store): &(&str, Store)| format!("--prune-allowlist={}/{}", store.kind().0, store.kind().1);
-                let kinds: Vec<String> = table.iter().map(allow).collect();
+                // A kind that is named twice is pruned twice, which fails if a claim goes in between.
+                let kinds: BTreeSet<String> = table.iter().map(allow).collect();
                 let args: Vec<&str> =
                     ["apply", "--prune", "--all"].into_iter().chain(kinds.iter().map(String::as_str)).collect();
                 kubectl(&[json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "rest"}})], &args).await;
