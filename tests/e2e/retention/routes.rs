@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use corbel_api::keys::PAUSED;
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::{REGION, ROW, assert_filled, file_of, filled};
+use super::{REGION, ROW, annotation, assert_filled, file_of, filled};
 use crate::support::stores::{Data, Store, TENANT};
 use crate::support::*;
 
@@ -152,4 +153,48 @@ async fn no_data_lost_by_a_prune() {
 #[tokio::test]
 async fn no_data_lost_by_a_forced_replacement() {
     the_data_comes_back(Route::Replace, CLAIMS).await;
+}
+
+/// A namespace deletes one kind after the other, in any order. The pause holds the claim until the worst has happened.
+#[tokio::test]
+async fn no_data_lost_when_the_secret_between_a_volume_and_its_seed_goes_first() {
+    let (sandbox, kind) = (Sandbox::shared().await, Store::IN_CLUSTER.kind());
+    let test = async {
+        filled(&sandbox, Store::IN_CLUSTER, "db").await;
+        sandbox.patch(kind, "db", annotation(PAUSED, "true")).await;
+        sandbox.reports(kind, "db", "Paused").await;
+        sandbox.delete_and_wait(SECRET, name_of(&sandbox.child_of(kind, "db", "credentials").await)).await;
+        sandbox.delete(kind, "db").await;
+        sandbox.patch(kind, "db", annotation(PAUSED, "false")).await;
+        sandbox.gone(kind, "db").await;
+
+        sandbox.apply_value(Store::IN_CLUSTER.claim("db", REGION)).await;
+        assert_filled(&sandbox, Store::IN_CLUSTER, "db").await;
+    };
+    sandbox.with_stand_ins(test).await;
+}
+
+/// Nobody can write an object whose Namespace is gone, so its deletion goes on only once that is created again.
+#[tokio::test]
+async fn no_data_lost_with_a_namespace_that_goes_before_its_objects() {
+    let shared = Sandbox::shared().await;
+    let (sandbox, kind) = (shared.within(&format!("{}-team", shared.namespace)).await, Store::RDS.kind());
+    Route::Namespace.prepare(&sandbox).await;
+    filled(&sandbox, Store::RDS, "db").await;
+    sandbox.patch(kind, "db", annotation(PAUSED, "true")).await;
+    sandbox.reports(kind, "db", "Paused").await;
+    sandbox.delete(NAMESPACE, &sandbox.namespace).await;
+    let is_waiting = |found: &Value| condition(found, "NamespaceFinalizersRemaining")["status"] == "True";
+    sandbox.until(NAMESPACE, &sandbox.namespace, "waits for its objects", is_waiting).await;
+    let bare = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": sandbox.namespace}, "spec": {}});
+    let (file, path) = (file_of(&sandbox, &[]), format!("/api/v1/namespaces/{}/finalize", sandbox.namespace));
+    std::fs::write(&file, bare.to_string()).unwrap();
+    sandbox.kubectl(&["replace", "--raw", &path, "--filename", file.path().to_str().unwrap()]).await.success();
+    sandbox.gone(NAMESPACE, &sandbox.namespace).await;
+
+    Route::Namespace.prepare(&sandbox).await;
+    sandbox.patch(kind, "db", annotation(PAUSED, "false")).await;
+    sandbox.gone(kind, "db").await;
+    sandbox.apply_value(Store::RDS.claim("db", REGION)).await;
+    assert_filled(&sandbox, Store::RDS, "db").await;
 }

@@ -51,8 +51,8 @@ pub(super) fn patch(claim: &Claim<'_>, desired: &Desired<'_>, rendered: &Value) 
         return (!inner.is_empty()).then(|| json!({"spec": {"adopt": inner}}));
     }
     let name = claim.adopts(id)?;
-    let mut unmanaged = rendered["spec"]["forProvider"].as_object().cloned().unwrap_or_default();
-    unmanaged.retain(|_, _| must_find(claim, desired));
+    let settings = rendered["spec"]["forProvider"].as_object().filter(|_| must_find(claim, desired));
+    let mut unmanaged = settings.cloned().unwrap_or_default();
     if let Some(before) = desired.child.and_then(|child| child.object.annotation(keys::UNMANAGED)) {
         let before: Map<String, Value> = serde_json::from_str(before).unwrap_or_default();
         unmanaged.retain(|field, value| before.get(field) == Some(value));

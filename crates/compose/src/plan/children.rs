@@ -128,6 +128,7 @@ impl Children {
 
         let mut all: Vec<Child> = found.into_iter().map(|(address, object)| describe(claim, address, object)).collect();
         all.sort_by_key(|child| claim.positions.get(&child.address).copied().unwrap_or(usize::MAX));
+        bridge_missing_links(claim, &mut all);
         let by_address = all.iter().enumerate().map(|(at, child)| (child.address.clone(), at)).collect();
         let mut by_id: BTreeMap<ResourceId, Vec<usize>> = BTreeMap::new();
         for (at, child) in all.iter().enumerate().filter(|(_, child)| !child.is_superseded) {
@@ -156,6 +157,20 @@ impl Children {
         let unseen = claim.stored.resources.iter().filter(may_exist).filter_map(Address::recorded_in);
         let unseen = unseen.filter(|address| self.at(address).is_none() && !is_kept(address));
         Halt::if_any(unseen.filter(|address| !facts.live.contains_key(address)).map(Need::Live).collect())
+    }
+}
+
+/// A child records only what it depends on directly, and a namespace deletes objects in any order. So where a link of
+/// the chain is gone, data may need whatever is protected and comes before it in the inventory.
+fn bridge_missing_links(claim: &Claim<'_>, in_order: &mut [Child]) {
+    let present: BTreeSet<String> = in_order.iter().map(|child| child.id.name.clone()).collect();
+    let mut protected = BTreeSet::new();
+    for child in in_order {
+        let is_protected = claim.recorded(&child.address).is_some_and(|entry| entry.protected);
+        if (child.stateful || is_protected) && !child.depends_on.is_subset(&present) {
+            child.depends_on.extend(protected.iter().filter(|name| **name != child.id.name).cloned());
+        }
+        protected.extend(is_protected.then(|| child.id.name.clone()));
     }
 }
 

@@ -66,13 +66,12 @@ pub(in crate::plan) fn decide<'a>(
         vanished(claim, children).any(|entry| entry.stateful) || has_store_without_object(LeftAs::Running);
     // A store that is closed goes before what it depends on, and cannot be deleted by this claim any longer.
     let has_closed_a_store = has_store_without_object(LeftAs::Closed);
-    let serves_closed_store = |child: &Child| {
-        has_closed_a_store && listed(child).is_some_and(|item| matches!(item.state, LeftAs::Running | LeftAs::Closed))
-    };
+    let is_listed_to_stay =
+        |child: &Child| listed(child).is_some_and(|item| matches!(item.state, LeftAs::Running | LeftAs::Closed));
+    let serves_closed_store = |child: &Child| has_closed_a_store && is_listed_to_stay(child);
     let served_lost_store = |child: &Child| {
         has_lost_a_store
-            && (claim.recorded(&child.address).is_some_and(|entry| entry.protected)
-                || listed(child).is_some_and(|item| matches!(item.state, LeftAs::Running | LeftAs::Closed)))
+            && (claim.recorded(&child.address).is_some_and(|entry| entry.protected) || is_listed_to_stay(child))
     };
     // The application may still be at work on a store whose deletion is called off.
     let is_called_off = own.iter().any(|child| child.stateful && child.is_leaving() && child.obeys_orders(claim))

@@ -169,6 +169,7 @@ pub(super) fn outline(object: &Object) -> Map<String, Value> {
 /// What a provider has noted of a resource that it is deleting stands.
 fn revised(stored: &Leftover, mut item: Leftover, child: &Child) -> Leftover {
     item.copy.clone_from(&stored.copy);
+    item.depends_on.extend(stored.depends_on.iter().cloned());
     item.object.extend(stored.object.get("settings").map(|settings| ("settings".to_owned(), settings.clone())));
     if child.is_leaving() && item.is_of_kit() && item.state != LeftAs::Running {
         item.external_name.clone_from(&stored.external_name);

@@ -50,6 +50,11 @@ static VERSIONS: LazyLock<Vec<Version>> = LazyLock::new(|| {
         json!([network, database("kept", json!({"previousNames": ["database"]})), resource("copy", "Part", copies)]),
         json!([network, resource("shared", "Database", json!({"dependsOn": ["network"]}))]),
         json!([]),
+        json!([
+            network,
+            resource("link", "Part", json!({"dependsOn": ["network"]})),
+            resource("shared", "Database", json!({"dependsOn": ["link"]})),
+        ]),
     ];
     let compile = |resources: Value| {
         let spec = json!({

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use corbel_api::{ClaimStatus, LeftAs, Object, RecordPhase, ResourceState, keys};
+use corbel_api::{ClaimStatus, InventoryEntry, LeftAs, Object, RecordPhase, ResourceState, keys};
 
 use super::{
     Version,
@@ -53,7 +53,8 @@ impl Cluster {
     pub(super) fn judge(&mut self, claim: &Object, version: &Version, plan: &Plan, action: &Action) {
         let (address, name) = (&action.address, action.resource.name.as_str());
         let current = self.objects.get(address).map(view);
-        let is_holding = !claim.is_deleting() && plan.inventory.iter().any(|it| it.state == ResourceState::Held);
+        let is_held_data = |entry: &InventoryEntry| entry.state == ResourceState::Held && entry.resource != "link";
+        let is_holding = !claim.is_deleting() && plan.inventory.iter().any(is_held_data);
         if matches!(action.write, Write::Create(_) | Write::Update(..) | Write::Repair(..)) {
             assert_ne!(Some(name), version.unrendered, "no data lost: {address} is written, but did not render");
             assert!(!is_holding || name != CONNECTION_SECRET, "no data lost: the Secret moves while data is held");
@@ -172,6 +173,12 @@ impl Cluster {
     /// Returns the data of a new store.
     pub(super) fn create_empty(&mut self, address: &Address) -> u32 {
         assert!(!self.precious.contains_key(address), "no data lost: {address} is created again, empty");
+        let approved =
+            self.claim.as_ref().and_then(|claim| view(claim).annotation(keys::APPROVE_DELETION).map(String::from));
+        let items = self.records.values().map(spec_of).flat_map(|spec| spec.resources);
+        for given_up in items.filter(|item| Some(&item.uid) == approved.as_ref()) {
+            self.precious.remove(&address_of(&given_up));
+        }
         // An object that is still there was held until its deletion was approved.
         let left = self
             .precious
