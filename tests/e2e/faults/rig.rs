@@ -174,6 +174,10 @@ impl Rig {
         let mut server = self.sandbox.server("kube-apiserver");
         // The tally could not tell whether a write without an answer has taken effect.
         self.wire.drained().await;
+        // A server that is not ready yet hides custom kinds, and a namespace controller that asks it then removes
+        // Namespaces whose objects remain. Behind a load balancer it could not ask.
+        let manager = self.sandbox.server("kube-controller-manager");
+        manager.signal(Signal::STOP);
         server.signal(Signal::KILL);
         meanwhile();
         let log = self.sandbox.info.dir.log("kube-apiserver");
@@ -191,6 +195,7 @@ impl Rig {
             anyhow::Ok(())
         };
         let outcome = poll(serves, Result::is_ok).await;
+        manager.signal(Signal::CONT);
         assert!(outcome.is_ok(), "no API server: {outcome:?}\n{}", corbel_sandbox::tail(&log, 10));
     }
 
