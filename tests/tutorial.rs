@@ -1,11 +1,11 @@
-//! Follows `docs/tutorial.md` as a reader would. Both suites include this file.
+//! Follows `docs/get-started.md` as a reader would. Both suites include this file.
 //!
 //! A `yaml` block whose first line is `# PATH` is saved there. In a `console` block, each `$ ` line is run, and must
 //! print the lines below it, where `...` stands for any text. It must fail exactly if it prints an error.
 
 use std::{env, ffi::OsString, fs, path::Path, process::Command};
 
-const TUTORIAL: &str = include_str!("../docs/tutorial.md");
+const TUTORIAL: &str = include_str!("../docs/get-started.md");
 
 /// Runs the commands that `wanted` picks, each in a new `shell`, and returns how many those were.
 pub(crate) fn follow(folder: &Path, shell: impl Fn() -> Command, wanted: impl Fn(&str) -> bool) -> usize {

@@ -1,4 +1,4 @@
-# An RDS instance of its own, encrypted and private. docs/aws.md says what the EnvironmentConfig must hold.
+# An RDS instance of its own, encrypted and private. docs/guides/aws.md says what the EnvironmentConfig must hold.
 apiVersion: corbel.dev/v1alpha1
 kind: Composition
 metadata:

@@ -8,7 +8,7 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: No Corbel process is being scraped.
-      runbook: docs/runbook.md#corbeldown
+      runbook: docs/guides/runbook.md#corbeldown
   - alert: CorbelNoLeader
     # A Lease whose last replica has gone exports nothing, so the past hour says which Leases there should be.
     expr: max by (lease) (max_over_time(corbel_leader[1h])) unless on (lease) corbel_leader == 1
@@ -16,20 +16,20 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: No process holds the Lease {{ $labels.lease }}.
-      runbook: docs/runbook.md#corbelnoleader
+      runbook: docs/guides/runbook.md#corbelnoleader
   - alert: CorbelPassesAborted
     expr: sum by (controller) (increase(corbel_passes_total{result="aborted"}[15m])) > 0
     labels: {severity: warning}
     annotations:
       summary: Passes over {{ $labels.controller }} panic or run out of time.
-      runbook: docs/runbook.md#corbelpassesaborted
+      runbook: docs/guides/runbook.md#corbelpassesaborted
   - alert: CorbelQueueSlow
     expr: histogram_quantile(0.9, sum by (controller, le) (rate(corbel_queue_wait_seconds_bucket[5m]))) > 60
     for: 15m
     labels: {severity: warning}
     annotations:
       summary: Objects of {{ $labels.controller }} wait over a minute for their pass.
-      runbook: docs/runbook.md#corbelqueueslow
+      runbook: docs/guides/runbook.md#corbelqueueslow
   - alert: CorbelApiServerFailing
     expr: |
       sum by (instance) (rate(corbel_api_requests_total{result="unavailable"}[5m]))
@@ -38,7 +38,7 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Over a tenth of the requests from {{ $labels.instance }} to the API server fail.
-      runbook: docs/runbook.md#corbelapiserverfailing
+      runbook: docs/guides/runbook.md#corbelapiserverfailing
 - name: corbel-objects
   rules:
   - alert: CorbelPlatformStalled
@@ -47,49 +47,49 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "{{ $value }} of {{ $labels.kind }} need a person."
-      runbook: docs/runbook.md#corbelplatformstalled
+      runbook: docs/guides/runbook.md#corbelplatformstalled
   - alert: CorbelClaimsStalled
     expr: sum by (kind) (corbel_claims{state="stalled"} or corbel_managed_resources{state="stalled"}) > 0
     for: 15m
     labels: {severity: warning}
     annotations:
       summary: "{{ $value }} of {{ $labels.kind }} need a person."
-      runbook: docs/runbook.md#corbelclaimsstalled
+      runbook: docs/guides/runbook.md#corbelclaimsstalled
   - alert: CorbelClaimsRetrying
     expr: sum by (kind) (corbel_claims{state="retrying"} or corbel_managed_resources{state="retrying"}) > 0
     for: 30m
     labels: {severity: warning}
     annotations:
       summary: "{{ $value }} of {{ $labels.kind }} keep failing."
-      runbook: docs/runbook.md#corbelclaimsretrying
+      runbook: docs/guides/runbook.md#corbelclaimsretrying
   - alert: CorbelResourcesHeld
     expr: sum by (kind) (corbel_held_resources) > 0
     for: 1h
     labels: {severity: warning}
     annotations:
       summary: Claims of {{ $labels.kind }} hold {{ $value }} resources that wait for a decision.
-      runbook: docs/runbook.md#corbelresourcesheld
+      runbook: docs/guides/runbook.md#corbelresourcesheld
   - alert: CorbelDeletionStuck
     expr: max by (kind) (corbel_oldest_deletion_seconds) > 3600
     for: 5m
     labels: {severity: warning}
     annotations:
       summary: A deletion of {{ $labels.kind }} has gone on for {{ $value | humanizeDuration }}.
-      runbook: docs/runbook.md#corbeldeletionstuck
+      runbook: docs/guides/runbook.md#corbeldeletionstuck
   - alert: CorbelRolloutFailed
     expr: max by (composition, phase) (corbel_rollouts{phase=~"Halted|RollingBack|RolledBack"}) > 0
     for: 1m
     labels: {severity: warning}
     annotations:
       summary: The rollout of {{ $labels.composition }} is {{ $labels.phase }}.
-      runbook: docs/runbook.md#corbelrolloutfailed
+      runbook: docs/guides/runbook.md#corbelrolloutfailed
   - alert: CorbelDriftFight
     expr: sum by (kind) (increase(corbel_drift_total[15m])) > 10
     for: 15m
     labels: {severity: warning}
     annotations:
       summary: Something keeps changing what {{ $labels.kind }} manages.
-      runbook: docs/runbook.md#corbeldriftfight
+      runbook: docs/guides/runbook.md#corbeldriftfight
 - name: corbel-providers
   rules:
   - alert: CorbelCloudThrottled
@@ -100,7 +100,7 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Over a tenth of the calls to {{ $labels.provider }} are throttled.
-      runbook: docs/runbook.md#corbelcloudthrottled
+      runbook: docs/guides/runbook.md#corbelcloudthrottled
   - alert: CorbelCloudFailing
     expr: |
       sum by (provider) (rate(corbel_cloud_calls_total{result="failed"}[10m]))
@@ -109,4 +109,4 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Over a quarter of the calls to {{ $labels.provider }} get no useful answer.
-      runbook: docs/runbook.md#corbelcloudfailing
+      runbook: docs/guides/runbook.md#corbelcloudfailing

@@ -1,4 +1,4 @@
-"""Runs the fleet workload on Corbel and its peers, and reports what each costs. See docs/performance.md."""
+"""Runs the fleet workload on Corbel and its peers, and reports what each costs. See docs/reference/performance.md."""
 
 import argparse
 import os

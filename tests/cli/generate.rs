@@ -75,8 +75,11 @@ fn the_checked_in_crds_are_current() {
 fn the_checked_in_field_reference_is_current() {
     let folder = Folder::empty();
     folder.corbel(&["export", "docs", "--corbel", "--out", "."]).exits(0);
-    let is_current = files(folder.path()) == files(&repository().join("docs/reference"));
-    assert!(is_current, "run `corbel export docs --corbel --out docs/reference`, and remove what it does not write");
+    let is_current = files(folder.path()) == files(&repository().join("docs/reference/api"));
+    assert!(
+        is_current,
+        "run `corbel export docs --corbel --out docs/reference/api`, and remove what it does not write"
+    );
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Input far past each limit of `docs/limits.md`, for a binary that is short of memory and processor time.
+//! Input far past each limit of `docs/reference/limits.md`, for a binary that is short of memory and processor time.
 
 use std::process::Command;
 

@@ -1,4 +1,4 @@
-//! The provider of docs/writing-a-provider.md.
+//! The provider of docs/contributing/writing-a-provider.md.
 
 #[path = "../../examples/provider/notes.rs"]
 mod notes;
@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use self::notes::{Note, Notes};
 use crate::support::{CRD, Kind, Sandbox, condition, name_of};
 
-const PAGE: &str = include_str!("../../docs/writing-a-provider.md");
+const PAGE: &str = include_str!("../../docs/contributing/writing-a-provider.md");
 const NOTE: Kind = ("notes.example.org/v1alpha1", "Note");
 
 fn blocks(language: &str) -> Vec<&'static str> {

@@ -109,7 +109,7 @@ mod tests {
 
     #[test]
     fn exactly_once_names_are_those_that_the_manual_publishes() {
-        let rows = include_str!("../../../docs/claims.md").lines().filter(|line| line.starts_with("| `prod"));
+        let rows = include_str!("../../../docs/concepts/claims.md").lines().filter(|line| line.starts_with("| `prod"));
         let rows: Vec<Vec<&str>> =
             rows.map(|row| row.split('|').map(|cell| cell.trim_matches([' ', '`'])).collect()).collect();
         assert_eq!(rows.len(), 4);

@@ -1,4 +1,4 @@
-//! Bounds on a composition and on one pass over it. `docs/limits.md` states them.
+//! Bounds on a composition and on one pass over it. `docs/reference/limits.md` states them.
 
 use serde_json::Value;
 

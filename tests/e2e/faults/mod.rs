@@ -1,4 +1,4 @@
-//! The promises under faults. docs/promises.md describes the method.
+//! The promises under faults. docs/contributing/testing.md describes the method.
 
 mod churn;
 mod fault;

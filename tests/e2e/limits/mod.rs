@@ -1,4 +1,4 @@
-//! What `docs/limits.md` says of a cluster: poisoned objects, fights over a child, and recursion.
+//! What `docs/reference/limits.md` says of a cluster: poisoned objects, fights over a child, and recursion.
 
 mod fights;
 mod poison;

@@ -13,8 +13,8 @@ use crate::support::{postgres::ROLE, *};
 
 const ALERTS: &str = include_str!("../../../deploy/monitoring/alerts.yaml");
 const DASHBOARD: &str = include_str!("../../../deploy/monitoring/dashboard.json");
-const MANUAL: &str = include_str!("../../../docs/operations.md");
-const RUNBOOK: &str = include_str!("../../../docs/runbook.md");
+const MANUAL: &str = include_str!("../../../docs/guides/operations.md");
+const RUNBOOK: &str = include_str!("../../../docs/guides/runbook.md");
 const THINGS: &str = "kind=\"Thing.test.example.org\"";
 
 fn metrics_named_in(text: &str) -> BTreeSet<&str> {
@@ -57,7 +57,7 @@ fn every_alert_has_an_entry_in_the_runbook() {
     let mut alerts = BTreeSet::new();
     for rule in rules {
         let name = rule["alert"].as_str().unwrap();
-        assert_eq!(rule["annotations"]["runbook"], format!("docs/runbook.md#{}", name.to_lowercase()));
+        assert_eq!(rule["annotations"]["runbook"], format!("docs/guides/runbook.md#{}", name.to_lowercase()));
         alerts.insert(name);
     }
     let headings = RUNBOOK.lines().filter_map(|line| line.strip_prefix("### "));

@@ -1,4 +1,4 @@
-//! The scenarios of `docs/public-reports.md` that no other test covers.
+//! The scenarios of `docs/contributing/public-reports.md` that no other test covers.
 
 mod claims;
 mod cloud;
@@ -12,7 +12,7 @@ async fn every_scenario_has_a_link_and_names_tests_that_exist() {
     let mut list = Command::new(std::env::current_exe().unwrap());
     list.args(["--list", "--format", "terse"]);
     let tests = run(list).await.success();
-    let page = std::fs::read_to_string(in_repository("docs/public-reports.md")).unwrap();
+    let page = std::fs::read_to_string(in_repository("docs/contributing/public-reports.md")).unwrap();
 
     let mut numbers = Vec::new();
     for cells in page.lines().map(|line| line.split('|').map(str::trim).collect::<Vec<_>>()) {

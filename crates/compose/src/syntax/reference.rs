@@ -121,7 +121,7 @@ impl Parser<'_> {
     pub(super) fn call(&mut self, name: &str, arguments: Vec<Expr>, site: &Site) -> Expr {
         let Some(function) = functions::find(name) else {
             let help = did_you_mean(name, functions::all().map(|function| function.name));
-            let help = help.unwrap_or_else(|| "docs/language.md lists the functions".to_owned());
+            let help = help.unwrap_or_else(|| "docs/reference/language.md lists the functions".to_owned());
             return self.reject(site, format!("there is no function `{name}`"), help);
         };
         let unpaired = function.form() == Some(Form::Dict) && !arguments.len().is_multiple_of(2);

@@ -1,4 +1,4 @@
-//! The differences that are meant, under the names that docs/functions.md gives them.
+//! The differences that are meant, under the names that docs/reference/functions.md gives them.
 
 use corbel_crossplane::step::Response;
 

@@ -1,6 +1,6 @@
 //! Sends generated requests to each built-in function and to the real one, and compares the responses.
 //!
-//! docs/functions.md says how to run this, and lists the differences that are meant.
+//! docs/contributing/testing.md says how to run this, and docs/reference/functions.md lists the differences that are meant.
 
 mod grammar;
 mod known;
