@@ -37,7 +37,7 @@ spec:
       type: date
     schema:
       openAPIV3Schema:
-        description: A VPC security group. Only a build with the cargo feature ec2 can manage it.
+        description: A VPC security group.
         properties:
           spec:
             description: What is asked of the resource.

@@ -5,7 +5,7 @@ FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \
-    cargo build --release --locked --features ec2 && cp target/release/corbel /corbel
+    cargo build --profile dist --locked && cp target/dist/corbel /corbel
 
 FROM scratch AS binaries
 ARG TARGETARCH

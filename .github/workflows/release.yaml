@@ -26,10 +26,10 @@ jobs:
     steps:
     - uses: actions/checkout@v4
     - run: rustup default 1.95
-    - run: cargo build --release --locked --features ec2
+    - run: cargo build --profile dist --locked
     - name: Check that the tag is the version
-      run: test "$(target/release/corbel --version)" = "corbel ${GITHUB_REF_NAME#v}"
-    - run: SOURCE_DATE_EPOCH=$(git log -1 --format=%ct) deploy/release/package.sh target/release/corbel dist
+      run: test "$(target/dist/corbel --version)" = "corbel ${GITHUB_REF_NAME#v}"
+    - run: SOURCE_DATE_EPOCH=$(git log -1 --format=%ct) deploy/release/package.sh target/dist/corbel dist
     - name: Run the demo from the archive
       if: matrix.arch == 'amd64'
       run: |

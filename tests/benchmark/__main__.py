@@ -33,7 +33,7 @@ def arguments() -> argparse.Namespace:
 
     parser = argparse.ArgumentParser(prog="python3 tests/benchmark", description=__doc__)
     add = parser.add_argument
-    add("--corbel", type=existing, default="target/release/corbel", help="a release build")
+    add("--corbel", type=existing, default="target/dist/corbel", help="a build of the profile dist")
     add("--out", type=Path, default="target/benchmark", help="results there are kept, and count towards the medians")
     add("--claims", type=int, default=1000, help="the size of the fleet; a burst has ten times as many")
     add("--runs", type=int, default=3, help="of the fleet, for each contender in turn; 0 only reports")

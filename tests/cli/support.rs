@@ -107,7 +107,7 @@ impl Ran {
     /// The objects in YAML output.
     #[track_caller]
     pub(crate) fn objects(&self) -> Vec<Value> {
-        let objects = corbel_engine::read_documents("stdout", &self.stdout).into_objects().unwrap();
+        let objects = corbel_authoring::read_documents("stdout", &self.stdout).into_objects().unwrap();
         objects.into_iter().map(|object| object.into_value()).collect()
     }
 }

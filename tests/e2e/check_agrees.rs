@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use corbel_api::ClaimDefinition;
+use corbel_authoring::{read_documents, to_yaml};
 use corbel_compose::schema::{admit, check_definition};
-use corbel_engine::{read_documents, to_yaml};
 use kube::api::PostParams;
 use proptest::{
     prelude::*,

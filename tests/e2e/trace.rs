@@ -2,12 +2,13 @@
 
 use std::process::Stdio;
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::{
     catalog::{apply_example, end_migration, start_database},
-    support::{CORBEL, PART, POSTGRESQL_INSTANCE, Ran, Sandbox, stores::APP},
+    support::{CORBEL, PART, POSTGRESQL_INSTANCE, Ran, Sandbox, run, stores::APP},
 };
 
 async fn trace(sandbox: &Sandbox, args: &[&str]) -> Ran {
@@ -16,6 +17,24 @@ async fn trace(sandbox: &Sandbox, args: &[&str]) -> Ran {
 
 async fn tree(sandbox: &Sandbox, kind: &str, name: &str) -> Value {
     serde_json::from_str(&trace(sandbox, &[kind, name, "-o", "json"]).await.success()).unwrap()
+}
+
+#[tokio::test]
+async fn a_bad_server_certificate_is_named_as_the_cause() {
+    let sandbox = Sandbox::shared().await;
+    let config = sandbox.kubectl(&["config", "view", "--raw", "--output", "json"]).await.success();
+    let mut config: Value = serde_json::from_str(&config).unwrap();
+    let stranger = rcgen::generate_simple_self_signed(["stranger".to_owned()]).unwrap().cert.pem();
+    config["clusters"][0]["cluster"]["certificate-authority-data"] = BASE64_STANDARD.encode(stranger).into();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, config.to_string()).unwrap();
+
+    for args in [&["trace", "app", "shop"][..], &["status"], &["retained", "list"]] {
+        let mut command = sandbox.command(CORBEL);
+        command.env("KUBECONFIG", file.path()).args(args);
+        let ran = run(command).await;
+        assert!(ran.code == Some(1) && ran.stderr.contains("invalid peer certificate: UnknownIssuer"), "{ran:?}");
+    }
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kube::CustomResource;
+use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -14,6 +14,7 @@ use crate::{
 
 /// How claims of one kind expand into resources.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(crates(kube_core = "kube_core"))]
 #[kube(
     group = "corbel.dev",
     version = "v1alpha1",
@@ -192,6 +193,7 @@ pub struct CompositionStatus {
 
 /// One valid version of a composition. Corbel writes it, and it never changes.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(crates(kube_core = "kube_core"))]
 #[kube(
     group = "corbel.dev",
     version = "v1alpha1",

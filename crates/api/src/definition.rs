@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use kube::CustomResource;
+use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -17,6 +17,7 @@ static OWN_SCHEMAS: LazyLock<[Value; 2]> =
 
 /// Defines a kind of claim.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(crates(kube_core = "kube_core"))]
 #[kube(
     group = "corbel.dev",
     version = "v1alpha1",

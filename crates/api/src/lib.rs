@@ -40,7 +40,7 @@ pub use rollout::{Admission, Analysis, OnFailure, Period, Phase, RolloutSpec, Ro
 pub use status::{CommonStatus, Condition, ConditionStatus, Health, PendingChange};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::CustomResourceExt;
+use kube_core::CustomResourceExt;
 
 /// The API version of Corbel's own kinds.
 pub const API_VERSION: &str = "corbel.dev/v1alpha1";

@@ -29,7 +29,7 @@ impl TypeRef {
     }
 
     /// The type of a kind that is known at compile time.
-    pub fn of<K: kube::Resource<DynamicType = ()>>() -> Self {
+    pub fn of<K: kube_core::Resource<DynamicType = ()>>() -> Self {
         Self::new(K::api_version(&()), K::kind(&()))
     }
 

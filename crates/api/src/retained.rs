@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fmt};
 
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
-use kube::CustomResource;
+use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -38,6 +38,7 @@ impl Retention {
 
 /// What a deleted claim has left, and until when. Corbel writes it.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(crates(kube_core = "kube_core"))]
 #[kube(
     group = "corbel.dev",
     version = "v1alpha1",

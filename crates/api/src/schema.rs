@@ -38,8 +38,8 @@ pub fn structural<T: JsonSchema>() -> Value {
     });
     let generator = settings
         .with_transform(AddNullable::default())
-        .with_transform(kube::core::schema::StructuralSchemaRewriter)
-        .with_transform(kube::core::schema::OptionalEnum)
+        .with_transform(kube_core::schema::StructuralSchemaRewriter)
+        .with_transform(kube_core::schema::OptionalEnum)
         .into_generator();
     generator.into_root_schema_for::<T>().to_value()
 }

@@ -11,7 +11,7 @@ pub(crate) fn objects() -> Result<Vec<Value>> {
     let mut documents = Vec::new();
     for file in manifests(&CATALOG) {
         let name = format!("compositions/{}", file.path().display());
-        for object in corbel_engine::read_documents(&name, file.contents()).into_objects()? {
+        for object in corbel_authoring::read_documents(&name, file.contents()).into_objects()? {
             documents.push(serde_json::to_value(object)?);
         }
     }

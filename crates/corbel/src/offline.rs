@@ -7,7 +7,7 @@ use std::{
 };
 
 use corbel_api::Object;
-use corbel_engine::{Project, Reading, Report, read_paths, to_yaml};
+use corbel_authoring::{Project, Reading, Report, read_paths, to_yaml};
 use corbel_functions::{Client, FunctionArgs};
 use serde_json::{Value, json};
 

@@ -1,16 +1,17 @@
 //! Text in columns, as kubectl prints it.
 
+use unicode_width::UnicodeWidthStr;
+
 const GAP: usize = 3;
 
 /// One line for the headings and one for each row.
 pub(crate) fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let rows = rows.into_iter().map(|row| row.map(|cell| one_line(&cell)));
     let rows: Vec<[String; N]> = [headings.map(str::to_owned)].into_iter().chain(rows).collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default() + GAP
-    });
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or_default() + GAP);
     let line = |row: &[String; N]| {
-        let padded = |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width - cell.chars().count());
+        let padded = |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width - cell.width());
         format!("{}\n", row.iter().zip(widths).map(padded).collect::<String>().trim_end())
     };
     rows.iter().map(line).collect()

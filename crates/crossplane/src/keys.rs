@@ -1,5 +1,7 @@
 //! Crossplane's well-known names.
 
+pub(crate) use corbel_gotemplate::template::{EXTRA_RESOURCES, TEMPLATED_RESOURCE_NAME};
+
 /// The API group of XRDs, Compositions and EnvironmentConfigs.
 pub const GROUP: &str = "apiextensions.crossplane.io";
 /// Label on a composite and all below it: the name of the topmost composite.
@@ -8,12 +10,8 @@ pub const COMPOSITE: &str = "crossplane.io/composite";
 pub const CLAIM_NAME: &str = "crossplane.io/claim-name";
 /// Label on a composite and all below it: the claim's namespace.
 pub const CLAIM_NAMESPACE: &str = "crossplane.io/claim-namespace";
-/// Annotation by which a Go template names a resource.
-pub(crate) const TEMPLATED_RESOURCE_NAME: &str = "gotemplating.fn.crossplane.io/composition-resource-name";
 /// Annotation by which a Go template says whether a resource is ready.
 pub(crate) const TEMPLATED_READY: &str = "gotemplating.fn.crossplane.io/ready";
-/// The key of the context under which steps share the resources that they required.
-pub(crate) const EXTRA_RESOURCES: &str = "apiextensions.crossplane.io/extra-resources";
 /// The `type` of a connection Secret.
 pub const CONNECTION_SECRET_TYPE: &str = "connection.crossplane.io/v1alpha1";
 /// The fields of a composite's status that are Crossplane's, not the composition's.

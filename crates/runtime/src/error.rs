@@ -38,8 +38,8 @@ impl Error {
         }
     }
 
-    pub(crate) fn unavailable(cause: impl ToString) -> Self {
-        Self::Unavailable(cause.to_string())
+    pub(crate) fn unavailable(cause: impl std::error::Error) -> Self {
+        Self::Unavailable(with_causes(&cause))
     }
 
     /// What metrics and traces may say of it. Its message could echo a Secret.
@@ -72,4 +72,16 @@ impl From<kube::Error> for Error {
             other => Self::unavailable(other),
         }
     }
+}
+
+/// An error's message with those of its sources. The last is often the only one that says what happened.
+pub fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| (*cause).source()).map(ToString::to_string) {
+        // Many errors repeat their source.
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
 }

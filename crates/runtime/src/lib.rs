@@ -38,7 +38,7 @@ use parking_lot::Mutex;
 pub use api::Api;
 pub use cache::{Cache, Change, Subscription};
 pub use election::Election;
-pub use error::Error;
+pub use error::{Error, with_causes};
 pub use events::Severity;
 use filter::Filter;
 pub use lease::Lease;

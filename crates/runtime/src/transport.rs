@@ -57,13 +57,13 @@ impl Transport {
             None => request.body(Bytes::new()),
         };
         let request = request.map_err(invalid)?;
-        let span = tracing::trace_span!(target: SPANS, "kubernetes", http.request.method = %method, url.path = request.uri().path(), "error.type" = Empty);
+        let span = tracing::trace_span!(target: SPANS, "kubernetes", http.request.method = %method, url.path = request.uri().path(), otel.kind = "client", otel.status_code = Empty, "error.type" = Empty);
         let reply = async { self.open(&request).await?.collect_bytes().await.map_err(Error::unavailable) };
         let reply = tokio::time::timeout(REQUEST_DEADLINE, reply).instrument(span.clone()).await;
-        let reply = reply.unwrap_or_else(|_| Err(Error::unavailable("the request timed out")));
+        let reply = reply.unwrap_or_else(|_| Err(Error::Unavailable("the request timed out".to_owned())));
         metrics::request(&method, reply.as_ref().err().map_or("ok", Error::word));
         if let Err(error) = &reply {
-            span.record("error.type", error.word());
+            span.record("error.type", error.word()).record("otel.status_code", "ERROR");
         }
         reply
     }
@@ -217,7 +217,7 @@ mod tests {
     async fn a_refusal_that_is_about_one_kind_slows_no_other_and_ends_in_the_servers_words() {
         let (server, transport) = Server::start(0, "application/json");
         let error = transport.send::<Value>(None, Method::GET, "/starting", None).await.unwrap_err();
-        assert_eq!(error, Error::unavailable("Too many requests"));
+        assert_eq!(error, Error::Unavailable("Too many requests".to_owned()));
         server.seats.add_permits(100);
         assert!(send_all(&transport, numbered(100)).await < 2 * SERVICE_TIME);
     }

@@ -82,7 +82,7 @@ async fn follow_once(
             "ADDED" | "MODIFIED" => deliver(Event::Changed(object.get())),
             "DELETED" => deliver(Event::Deleted(object.get())),
             "BOOKMARK" => {}
-            _ => return Err(Error::unavailable(format!("the watch ended: {object}"))),
+            _ => return Err(Error::Unavailable(format!("the watch ended: {object}"))),
         }
         last = Some(line);
     }

@@ -23,6 +23,7 @@ use corbel_runtime::{
     Election,
     metrics::{CallResult, CloudCall},
 };
+use futures::TryFutureExt;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -30,14 +31,14 @@ use tokio::{sync::OnceCell, time::Instant};
 
 use crate::{
     config::{Config, RegionName, Role, Source},
-    error::{call_result, classify},
+    error::{Failure, classify},
 };
 
 const DEFAULT_RATE: NonZeroU32 = NonZeroU32::new(10).unwrap();
 const BURST_SECONDS: NonZeroU32 = NonZeroU32::new(10).unwrap();
-const CALL_DEADLINE: Duration = Duration::from_secs(60);
+pub(crate) const CALL_DEADLINE: Duration = Duration::from_secs(60);
 /// The credentials of an assumed role are renewed up to this long before they expire.
-const RENEWAL_MARGIN: Duration = Duration::from_secs(300);
+pub(crate) const RENEWAL_MARGIN: Duration = Duration::from_secs(300);
 /// The clients of a config that nothing has used for this long are dropped.
 const IDLE_LIMIT: Duration = Duration::from_secs(3600);
 const OWN_CREDENTIALS_ONLY: &str = "a ProviderConfig takes its credentials from a Secret, and sets neither endpoint \
@@ -135,7 +136,7 @@ impl Connection {
     async fn open(&self, name: &RegionName) -> Result<Region> {
         let sdk = self.sdk_config(name).await;
         let identity = aws_sdk_sts::Client::new(&sdk).get_caller_identity().send();
-        let identity = measured(Box::pin(identity)).await?;
+        let identity = measured("GetCallerIdentity", Box::pin(identity).map_err(|error| classify(&error))).await?;
         let partition = identity.arn().and_then(|arn| arn.split(':').nth(1)).unwrap_or("aws").to_owned();
         let id = identity.account.unwrap_or_default();
         let mut accounts = self.accounts.lock();
@@ -212,29 +213,33 @@ impl Region {
         self.account.shared.get_or_insert_with(T::default)
     }
 
-    /// Makes a call when the account's rate allows. Every call goes through here.
+    /// [`Region::call_as`] for a request of an SDK.
     pub(crate) fn call<T, E: ProvideErrorMetadata + StdError + 'static>(
         &self,
         request: impl Future<Output = Result<T, SdkError<E, HttpResponse>>> + Send,
     ) -> impl Future<Output = Result<T>> + Send {
+        // The SDK names each operation's error type after the operation.
+        let operation = type_name::<E>().rsplit("::").next().unwrap_or_default().trim_end_matches("Error");
         // The SDK's futures take kilobytes, which would add up on the stack of a pass.
-        let request = Box::pin(request);
-        async move {
-            self.account.limiter.until_ready().await;
-            Election::fenced(measured(request)).await
-        }
+        self.call_as(operation, Box::pin(request).map_err(|error| classify(&error)))
+    }
+
+    /// Makes a call when the account's rate allows. Every call goes through here.
+    pub(crate) async fn call_as<T>(
+        &self,
+        operation: &'static str,
+        request: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T> {
+        self.account.limiter.until_ready().await;
+        Election::fenced(measured(operation, request)).await
     }
 }
 
-async fn measured<T, E: ProvideErrorMetadata + StdError + 'static>(
-    request: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>,
-) -> Result<T> {
-    // The SDK names each operation's error type after the operation.
-    let operation = type_name::<E>().rsplit("::").next().unwrap_or_default().trim_end_matches("Error");
+async fn measured<T>(operation: &'static str, request: impl Future<Output = Result<T, Failure>>) -> Result<T> {
     let call = CloudCall::start("aws", operation);
     let reply = request.await;
-    call.finish(reply.as_ref().err().map_or(CallResult::Ok, call_result));
-    reply.map_err(|error| classify(&error))
+    call.finish(reply.as_ref().err().map_or(CallResult::Ok, |(_, result)| *result));
+    reply.map_err(|(error, _)| error)
 }
 
 #[derive(Default)]

@@ -9,25 +9,26 @@ use aws_sdk_rds::{
 use corbel_provider::{Error, Result};
 use corbel_runtime::metrics::CallResult;
 
+/// A failed call, and how it counts in the metrics.
+pub(crate) type Failure = (Error, CallResult);
+
 /// Every service's SDK has this same error type.
-pub(crate) fn classify<E: ProvideErrorMetadata + StdError + 'static>(error: &SdkError<E, HttpResponse>) -> Error {
-    let status = error.raw_response().map(|response| response.status().as_u16());
-    match (error.code(), status) {
-        (Some(code), Some(status)) => of_code(code, error.message().unwrap_or_default(), status),
-        // A reply without a code may come from a proxy, so not even a 404 means "gone".
-        (_, Some(status)) => Error::retry("UnexpectedReply", format!("AWS answered with HTTP status {status}")),
-        (_, None) => of_failure(error),
+pub(crate) fn classify<E: ProvideErrorMetadata + StdError + 'static>(error: &SdkError<E, HttpResponse>) -> Failure {
+    match error.raw_response() {
+        Some(reply) => of_reply(error.code(), error.message().unwrap_or_default(), reply.status().as_u16()),
+        None => of_silence(error),
     }
 }
 
-/// How a failed call counts in the metrics.
-pub(crate) fn call_result<E: ProvideErrorMetadata>(error: &SdkError<E, HttpResponse>) -> CallResult {
-    match (error.code(), error.raw_response().map(|response| response.status().as_u16())) {
-        (Some(code), _) if is_throttling(code) => CallResult::Throttled,
-        (_, Some(429)) => CallResult::Throttled,
-        (_, Some(..500)) => CallResult::Refused,
+pub(crate) fn of_reply(code: Option<&str>, message: &str, status: u16) -> Failure {
+    let result = match status {
+        _ if status == 429 || code.is_some_and(is_throttling) => CallResult::Throttled,
+        ..500 => CallResult::Refused,
         _ => CallResult::Failed,
-    }
+    };
+    // A reply without a code may come from a proxy, so not even a 404 means "gone".
+    let unexpected = || Error::retry("UnexpectedReply", format!("AWS answered with HTTP status {status}"));
+    (code.map_or_else(unexpected, |code| of_code(code, message, status)), result)
 }
 
 fn is_throttling(code: &str) -> bool {
@@ -35,16 +36,17 @@ fn is_throttling(code: &str) -> bool {
 }
 
 /// A call that got no reply. If getting credentials was refused, that refusal is the cause.
-fn of_failure(error: &(dyn StdError + 'static)) -> Error {
+pub(crate) fn of_silence(error: &(dyn StdError + 'static)) -> Failure {
     let causes: Vec<String> =
         std::iter::successors(Some(error), |cause| (*cause).source()).map(ToString::to_string).collect();
     let refused = ["AccessDenied", "InvalidClientTokenId", "SignatureDoesNotMatch"];
     let code = refused.into_iter().find(|code| causes.iter().any(|cause| cause.contains(code)));
     let deepest = causes.last().map_or("", String::as_str);
-    match code {
+    let error = match code {
         Some(code) => Error::stop(code, format!("no credentials: {deepest}")),
         None => Error::retry("Unreachable", format!("AWS could not be called: {}", causes.join(": "))),
-    }
+    };
+    (error, CallResult::Failed)
 }
 
 fn of_code(code: &str, message: &str, status: u16) -> Error {

@@ -56,7 +56,7 @@ fn output_agrees_with_what_upstream_publishes_and_the_rest_renders() {
     };
     for case in cases() {
         if let Ok(text) = fs::read_to_string(case.join("expected.yaml")) {
-            let expected = corbel_engine::read_documents("expected.yaml", &text).into_objects().unwrap();
+            let expected = corbel_authoring::read_documents("expected.yaml", &text).into_objects().unwrap();
             let args = if text.contains("kind: Context") { &["render", "--include-context"][..] } else { &["render"] };
             let got: Vec<Value> = run(&case, args).exits(0).objects().iter().map(essence).collect();
             assert_eq!(got, expected.iter().map(|object| essence(object)).collect::<Vec<_>>(), "{case:?}");

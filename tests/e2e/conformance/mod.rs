@@ -62,7 +62,6 @@ conformance! {
     db_snapshot: OnAws "DBSnapshot",
     db_subnet_group: OnAws "DBSubnetGroup",
     queue: OnAws "Queue",
-    #[cfg_attr(not(feature = "ec2"), ignore = "needs the feature ec2")]
     security_group: OnAws "SecurityGroup",
     database: OnPostgres "Database",
     extension: OnPostgres "Extension",

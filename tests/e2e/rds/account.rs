@@ -19,16 +19,8 @@ pub(super) const CLUSTER_CONFIG: Kind = (API, "ClusterProviderConfig");
 
 /// `extra` merged over `base`, at every depth.
 pub(super) fn merged(mut base: Value, extra: Value) -> Value {
-    match (&mut base, extra) {
-        (Value::Object(fields), Value::Object(extra)) => {
-            for (key, value) in extra {
-                let old = fields.remove(&key).unwrap_or_default();
-                fields.insert(key, merged(old, value));
-            }
-            base
-        }
-        (_, extra) => extra,
-    }
+    json_patch::merge(&mut base, &extra);
+    base
 }
 
 pub(super) fn mysql(extra: Value) -> Value {

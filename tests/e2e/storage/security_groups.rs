@@ -1,4 +1,4 @@
-//! `SecurityGroup`, with and without the feature `ec2`.
+//! `SecurityGroup`.
 
 use serde_json::{Value, json};
 
@@ -31,7 +31,6 @@ async fn id_of(sandbox: &Sandbox) -> String {
 }
 
 #[tokio::test]
-#[cfg_attr(not(feature = "ec2"), ignore = "needs the feature ec2")]
 async fn rules_follow_the_spec_and_dropping_the_last_closes_the_group() {
     let sandbox = Sandbox::shared().await;
     let ingress = json!([
@@ -53,7 +52,6 @@ async fn rules_follow_the_spec_and_dropping_the_last_closes_the_group() {
 }
 
 #[tokio::test]
-#[cfg_attr(not(feature = "ec2"), ignore = "needs the feature ec2")]
 async fn deletion_finishes_once_no_database_uses_the_group() {
     let (sandbox, instance) = (Sandbox::shared().await, (API, "DBInstance"));
     sandbox.manage(GROUP, "g", parameters(&sandbox, json!([])).await).await;
@@ -65,15 +63,6 @@ async fn deletion_finishes_once_no_database_uses_the_group() {
     sandbox.reports(GROUP, "g", "DependencyViolation").await;
     sandbox.delete(instance, "db").await;
     sandbox.gone(GROUP, "g").await;
-}
-
-#[tokio::test]
-#[cfg_attr(feature = "ec2", ignore = "is about the build without ec2")]
-async fn a_build_without_the_feature_says_so() {
-    let sandbox = Sandbox::shared().await;
-    sandbox.manage(GROUP, "g", parameters(&sandbox, json!([])).await).await;
-    sandbox.reports(GROUP, "g", "--features ec2").await;
-    sandbox.delete_and_wait(GROUP, "g").await;
 }
 
 #[tokio::test]

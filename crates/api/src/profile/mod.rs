@@ -4,7 +4,7 @@ mod sources;
 
 use std::collections::BTreeMap;
 
-use kube::CustomResource;
+use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -15,6 +15,7 @@ use crate::{Field, schema::any_object};
 
 /// What is known about a kind, or about all kinds that fit a pattern.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(crates(kube_core = "kube_core"))]
 #[kube(
     group = "corbel.dev",
     version = "v1alpha1",

@@ -2,7 +2,7 @@
 
 use std::{sync::LazyLock, thread};
 
-use kube::core::cel::{
+use kube_core::cel::{
     CompilationError, ErrorKind, Validator,
     cel::common::ast::{EntryExpr, Expr},
     compile_schema,

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use corbel_api::{ClaimDefinition, ClaimDefinitionSpec, ClaimStatus, DefinitionVersion, Object};
-use kube::CustomResourceExt;
+use kube_core::CustomResourceExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -8,7 +8,6 @@ mod formats;
 mod keywords;
 mod metadata;
 mod moves;
-mod pattern;
 mod prune;
 mod structural;
 #[cfg(test)]
@@ -22,7 +21,6 @@ pub use self::{
     builtin::{builtin_schema, builtin_scope, builtin_types, fresh_builtin_schema, object_meta_schema},
     defaults::apply_defaults,
     definition::check_definition,
-    pattern::{compile as compile_pattern, compile_within as compile_pattern_within},
     transition::refused_transitions,
 };
 pub(crate) use self::{keywords::JUNCTORS, prune::unknown_field_help};

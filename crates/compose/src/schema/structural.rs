@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESERVE_UNKNOWN, cel, items, keywords::JUNCTORS, pattern,
+    EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESERVE_UNKNOWN, cel, items, keywords::JUNCTORS,
     properties, prune, strings, under, validate,
 };
 use crate::{Diagnostic, FieldPath, diagnostic::choose_from};
@@ -62,7 +62,7 @@ impl Node<'_> {
             let help = "remove it; unknown fields are refused anyway, and `spec` and `status` always have fields";
             self.refuse("additionalProperties", "`additionalProperties` cannot stand beside `properties`", help);
         }
-        if let Some(Err(cause)) = schema["pattern"].as_str().map(pattern::compile) {
+        if let Some(Err(cause)) = schema["pattern"].as_str().map(corbel_gotemplate::compile_pattern) {
             let invalid = Diagnostic::error(self.path.key("pattern"), format!("this is not a valid pattern: {cause}"));
             self.found.push(invalid.with_help("Kubernetes uses RE2's syntax"));
         }

@@ -4,7 +4,7 @@ use std::{cmp::Ordering, collections::HashMap};
 
 use serde_json::{Map, Number, Value};
 
-use super::{EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, field_schema, formats, items, pattern, strings, subject};
+use super::{EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, field_schema, formats, items, strings, subject};
 use crate::{Diagnostic, FieldPath, diagnostic::choose_from};
 
 pub(super) fn validate(schema: &Value, value: &Value, path: &FieldPath, found: &mut Vec<Diagnostic>) {
@@ -79,7 +79,8 @@ impl Check<'_> {
     fn string(&mut self, text: &str) {
         self.count(text.chars().count(), "minLength", "maxLength", "characters");
         if let Some(source) = self.schema["pattern"].as_str()
-            && pattern::compile(source).is_ok_and(|pattern| pattern.is_some_and(|pattern| !pattern.is_match(text)))
+            && corbel_gotemplate::compile_pattern(source)
+                .is_ok_and(|pattern| pattern.is_some_and(|pattern| !pattern.is_match(text)))
         {
             self.fail(format!("must match `{source}`"));
         }

@@ -4,9 +4,9 @@ use std::{error::Error, time::Duration};
 
 use corbel_api::Analysis;
 use corbel_compose::rollout::Reading;
+use corbel_runtime::with_causes;
 use http_body_util::{BodyExt, Limited};
-use hyper_rustls::HttpsConnectorBuilder;
-use hyper_util::{client::legacy::Client, rt::TokioExecutor};
+use reqwest::{Client, Url, redirect::Policy};
 use serde_json::Value;
 
 const DEADLINE: Duration = Duration::from_secs(10);
@@ -15,27 +15,18 @@ const REPLY_LIMIT: usize = 4 << 20;
 pub(super) async fn read(analysis: &Analysis) -> Reading {
     match tokio::time::timeout(DEADLINE, fetch(analysis)).await {
         Ok(Ok(reply)) => judge(analysis, &reply),
-        Ok(Err(error)) => Reading::Inconclusive(format!("{}: {error}", analysis.url)),
+        Ok(Err(error)) => Reading::Inconclusive(format!("{}: {}", analysis.url, with_causes(&*error))),
         Err(_) => Reading::Inconclusive(format!("{} did not answer in time", analysis.url)),
     }
 }
 
 async fn fetch(analysis: &Analysis) -> Result<Value, Box<dyn Error + Send + Sync>> {
-    let query = form_urlencoded::Serializer::new(String::new()).append_pair("query", &analysis.query).finish();
-    let uri: http::Uri = format!("{}/api/v1/query?{query}", analysis.url.trim_end_matches('/')).parse()?;
-    let client = Client::builder(TokioExecutor::new());
-    let reply = if uri.scheme_str() == Some("https") {
-        let connector = HttpsConnectorBuilder::new()
-            .with_provider_and_native_roots(rustls::crypto::aws_lc_rs::default_provider())?
-            .https_only()
-            .enable_http1()
-            .build();
-        client.build::<_, String>(connector).get(uri).await?
-    } else {
-        client.build_http::<String>().get(uri).await?
-    };
+    let url = format!("{}/api/v1/query", analysis.url.trim_end_matches('/'));
+    let url = Url::parse_with_params(&url, [("query", &analysis.query)])?;
+    let client = Client::builder().no_proxy().redirect(Policy::none()).build()?;
+    let reply = client.get(url).send().await.map_err(reqwest::Error::without_url)?;
     let status = reply.status();
-    let body = Limited::new(reply.into_body(), REPLY_LIMIT).collect().await?.to_bytes();
+    let body = Limited::new(reqwest::Body::from(reply), REPLY_LIMIT).collect().await?.to_bytes();
     serde_json::from_slice(&body).map_err(|_| format!("the reply ({status}) is not JSON").into())
 }
 

@@ -5,26 +5,32 @@ mod deep;
 mod review;
 
 use std::{
-    convert::Infallible,
     io,
     net::{Ipv4Addr, SocketAddr},
     sync::Arc,
     time::Duration,
 };
 
+use axum::{
+    Router,
+    extract::{DefaultBodyLimit, Path},
+    routing::post,
+};
+use axum_server::accept::Accept;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use corbel_api::naming;
 use corbel_runtime::{Error, Runtime};
-use hyper::{server::conn::http1, service::service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use futures::future::BoxFuture;
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
-use tokio_rustls::TlsAcceptor;
+use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
 use certificates::Certificates;
 use review::Reviewer;
 
 const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(10);
+/// A review can hold a whole list of claims.
+const REQUEST_LIMIT: usize = 128 << 20;
 
 /// Where the webhook listens, and how the API server gets there.
 #[derive(Clone, Debug)]
@@ -47,7 +53,6 @@ struct Server {
     options: WebhookOptions,
     address: SocketAddr,
     certificates: Certificates,
-    reviewer: Reviewer,
 }
 
 impl Webhook {
@@ -63,9 +68,13 @@ impl Webhook {
             None => address.ip().to_string(),
         };
         let certificates = Certificates::new(runtime.clone(), &options.namespace, host, options.certificate_lifetime);
-        let server = Arc::new(Server { options, address, certificates, reviewer: Reviewer::new(runtime) });
-        tokio::spawn(server.clone().accept(listener));
-        Ok(Self(server))
+        let webhook = Self(Arc::new(Server { options, address, certificates }));
+        let reviewer = Arc::new(Reviewer::new(runtime));
+        let review = async move |Path(crd): Path<String>, body: String| reviewer.answer(&crd, &body).await;
+        let routes = Router::new().route("/{crd}", post(review)).layer(DefaultBodyLimit::max(REQUEST_LIMIT));
+        let server = axum_server::from_tcp(listener.into_std()?)?.acceptor(webhook.clone());
+        tokio::spawn(server.serve(routes.into_make_service()));
+        Ok(webhook)
     }
 
     /// The `spec.conversion` of a CRD. This renews the certificates when that is due.
@@ -96,30 +105,21 @@ async fn listen_on_loopback(installation: &str) -> io::Result<TcpListener> {
     }
 }
 
-impl Server {
-    async fn accept(self: Arc<Self>, listener: TcpListener) {
-        loop {
-            match listener.accept().await {
-                Ok((stream, _)) => drop(tokio::spawn(self.clone().serve(stream))),
-                // Most likely there are no file descriptors left.
-                Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
-            }
-        }
-    }
+/// Each connection gets the certificate that is current then.
+impl<S: Send + 'static> Accept<TcpStream, S> for Webhook {
+    type Stream = TlsStream<TcpStream>;
+    type Service = S;
+    type Future = BoxFuture<'static, io::Result<(Self::Stream, S)>>;
 
-    async fn serve(self: Arc<Self>, stream: TcpStream) {
-        let config = match self.certificates.server_config().await {
-            Ok(config) => config,
-            Err(error) => return tracing::warn!(%error, "the conversion webhook has no certificate"),
-        };
-        let _ = stream.set_nodelay(true);
-        let handshake = tokio::time::timeout(HANDSHAKE_DEADLINE, TlsAcceptor::from(config).accept(stream));
-        let Ok(Ok(stream)) = handshake.await else { return };
-        let service = service_fn(|request| async { Ok::<_, Infallible>(self.reviewer.answer(request).await) });
-        if let Err(error) =
-            http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service).await
-        {
-            tracing::debug!(%error, "a webhook connection ended");
-        }
+    fn accept(&self, stream: TcpStream, service: S) -> Self::Future {
+        let server = self.0.clone();
+        Box::pin(async move {
+            let config = server.certificates.server_config().await;
+            let config =
+                config.inspect_err(|error| tracing::warn!(%error, "the conversion webhook has no certificate"));
+            stream.set_nodelay(true)?;
+            let handshake = TlsAcceptor::from(config.map_err(io::Error::other)?).accept(stream);
+            Ok((tokio::time::timeout(HANDSHAKE_DEADLINE, handshake).await??, service))
+        })
     }
 }

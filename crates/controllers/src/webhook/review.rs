@@ -2,21 +2,19 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use axum::{
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+};
 use corbel_api::{DefinitionVersion, Object, ObjectKey, keys};
 use corbel_compose::Converter;
 use corbel_runtime::{Cache, Runtime, Subscription};
-use http::{Request, Response, StatusCode, header};
-use http_body_util::{BodyExt, Limited};
-use hyper::body::Incoming;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::deep::SetAside;
 use crate::crd_type;
-
-/// A review can hold a whole list of claims.
-const REQUEST_LIMIT: usize = 128 << 20;
 
 type Converters = Mutex<HashMap<ObjectKey, Arc<Converter>>>;
 
@@ -31,15 +29,10 @@ impl Reviewer {
         Self { runtime, crds: OnceCell::new(), converters: Arc::default() }
     }
 
-    /// The request's path is the CRD's name.
-    pub(super) async fn answer(&self, request: Request<Incoming>) -> Response<String> {
-        let crd = ObjectKey::new(None, request.uri().path().trim_start_matches('/'));
-        let body = Limited::new(request.into_body(), REQUEST_LIMIT).collect().await;
-        let body = body.map(|body| body.to_bytes()).unwrap_or_default();
-        let Some((review, deep)) = str::from_utf8(&body).ok().and_then(SetAside::read) else {
-            let mut refusal = Response::new("the body is not a ConversionReview".to_owned());
-            *refusal.status_mut() = StatusCode::BAD_REQUEST;
-            return refusal;
+    pub(super) async fn answer(&self, crd: &str, body: &str) -> Response {
+        let crd = ObjectKey::new(None, crd);
+        let Some((review, deep)) = SetAside::read(body) else {
+            return (StatusCode::BAD_REQUEST, "the body is not a ConversionReview").into_response();
         };
         let request = &review["request"];
         let response = match self.convert(&crd, request).await {
@@ -47,9 +40,7 @@ impl Reviewer {
             Err(cause) => json!({"uid": request["uid"], "result": {"status": "Failure", "message": cause}}),
         };
         let review = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview", "response": response});
-        let mut reply = Response::new(deep.write(&review));
-        reply.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"));
-        reply
+        ([(header::CONTENT_TYPE, "application/json")], deep.write(&review)).into_response()
     }
 
     async fn convert(&self, key: &ObjectKey, request: &Value) -> Result<Vec<Value>, String> {

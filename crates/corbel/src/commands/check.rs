@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::Context;
 use corbel_api::{ClaimDefinition, KindProfile, Object};
-use corbel_engine::Report;
+use corbel_authoring::Report;
 use corbel_functions::FunctionArgs;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{Api, ApiResource, DynamicObject, ListParams};

@@ -3,8 +3,8 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::ensure;
+use corbel_authoring::{Conversion, Proof, Report};
 use corbel_crossplane::convert::Options;
-use corbel_engine::{Conversion, Proof, Report};
 use corbel_functions::FunctionArgs;
 
 use crate::offline::{self, counted};

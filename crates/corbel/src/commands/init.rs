@@ -3,7 +3,7 @@
 use std::{fs, path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, bail};
-use corbel_engine::{Project, Report, read_documents, to_yaml};
+use corbel_authoring::{Project, Report, read_documents, to_yaml};
 
 use crate::offline;
 

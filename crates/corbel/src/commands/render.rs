@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::ensure;
 use corbel_api::{Object, TypeRef};
-use corbel_engine::{OFFLINE_INSTALLATION, Rendered, Report, read_paths};
+use corbel_authoring::{OFFLINE_INSTALLATION, Rendered, Report, read_paths};
 use corbel_functions::FunctionArgs;
 use serde_json::{Value, json};
 

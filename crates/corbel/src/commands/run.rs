@@ -74,7 +74,7 @@ pub(crate) struct Args {
     log_format: logs::Format,
     /// An OTLP/HTTP collector to send traces to, such as http://collector:4318
     #[arg(long, env = "OTEL_EXPORTER_OTLP_ENDPOINT", value_name = "URL", value_parser = traces::parse_endpoint)]
-    otlp_endpoint: Option<hyper::Uri>,
+    otlp_endpoint: Option<axum::http::Uri>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -95,13 +95,11 @@ pub(crate) async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         let message = "--shard runs only core, because providers are not sharded\n";
         clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, message).exit();
     }
-    let (recorder, exporter) = args.otlp_endpoint.clone().map(traces::start).transpose()?.unzip();
-    logs::init(args.log_format, recorder)?;
+    let traces = args.otlp_endpoint.as_ref().map(traces::start).transpose()?;
+    logs::init(args.log_format, traces.as_ref())?;
     let result = serve(&args).await;
-    if let Some(exporter) = exporter {
-        // Spans are not worth a failure, nor much waiting.
-        let _ = timeout(FAREWELL, exporter.flush()).await;
-    }
+    // Spans are not worth a failure, nor much waiting.
+    let _ = traces.map(|traces| traces.shutdown_with_timeout(FAREWELL));
     match (result, args.log_format) {
         (Ok(()), _) => Ok(ExitCode::SUCCESS),
         (Err(error), logs::Format::Text) => Err(error),

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::ensure;
-use corbel_engine::{TestResult, TestRun, Verdict, run_tests};
+use corbel_authoring::{TestResult, TestRun, Verdict, run_tests};
 use corbel_functions::FunctionArgs;
 
 use crate::offline;

@@ -11,15 +11,18 @@ use std::{
 };
 
 use anyhow::Context;
+use axum::{
+    Router,
+    extract::State,
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::get,
+};
 use corbel_runtime::Runtime;
-use hyper::{Method, Request, Response, StatusCode, body::Incoming, header, server::conn::http1, service::service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{net::TcpListener, sync::Mutex};
 
-const PLAIN: &str = "text/plain; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const CONNECT_RETRY: Duration = Duration::from_secs(1);
-const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 pub(crate) struct Endpoints {
     runtime: Runtime,
@@ -35,7 +38,13 @@ impl Endpoints {
         if let Some(address) = address {
             let listener = TcpListener::bind(address).await.with_context(|| format!("--metrics-address {address}"))?;
             tracing::info!(address = %listener.local_addr()?, "serving metrics and probes");
-            tokio::spawn(endpoints.clone().accept(listener));
+            let routes = Router::new()
+                .route("/healthz", get("ok\n"))
+                .route("/readyz", get(readiness))
+                .route("/metrics", get(metrics))
+                .fallback((StatusCode::NOT_FOUND, "try /healthz, /readyz or /metrics\n"))
+                .with_state(endpoints.clone());
+            tokio::spawn(axum_server::from_tcp(listener.into_std()?)?.serve(routes.into_make_service()));
         }
         Ok(endpoints)
     }
@@ -54,42 +63,19 @@ impl Endpoints {
     pub(crate) fn report_stopping(&self) {
         self.is_ready.store(false, Ordering::Relaxed);
     }
+}
 
-    async fn accept(self: Arc<Self>, listener: TcpListener) {
-        loop {
-            let Ok((stream, _)) = listener.accept().await else {
-                tokio::time::sleep(ACCEPT_RETRY).await;
-                continue;
-            };
-            let endpoints = self.clone();
-            let service = service_fn(move |request| endpoints.clone().answer(request));
-            tokio::spawn(
-                http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service),
-            );
-        }
+async fn readiness(State(endpoints): State<Arc<Endpoints>>) -> (StatusCode, &'static str) {
+    match endpoints.is_ready.load(Ordering::Relaxed) {
+        true => (StatusCode::OK, "ok\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "waiting for the API server, or stopping\n"),
     }
+}
 
-    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<String>, Infallible> {
-        let plain = |status, text: &str| (status, PLAIN, format!("{text}\n"));
-        let (status, content_type, body) = match request.uri().path() {
-            _ if !matches!(*request.method(), Method::GET | Method::HEAD) => {
-                plain(StatusCode::METHOD_NOT_ALLOWED, "only GET and HEAD")
-            }
-            "/healthz" => plain(StatusCode::OK, "ok"),
-            "/readyz" if self.is_ready.load(Ordering::Relaxed) => plain(StatusCode::OK, "ok"),
-            "/readyz" => plain(StatusCode::SERVICE_UNAVAILABLE, "waiting for the API server, or stopping"),
-            "/metrics" => {
-                let turn = self.scraping.clone().lock_owned().await;
-                match tokio::task::spawn_blocking(move || (self.runtime.metrics(), turn)).await {
-                    Ok((page, _)) => (StatusCode::OK, OPEN_METRICS, page),
-                    Err(error) => plain(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
-                }
-            }
-            _ => plain(StatusCode::NOT_FOUND, "try /healthz, /readyz or /metrics"),
-        };
-        let mut response = Response::new(body);
-        *response.status_mut() = status;
-        response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static(content_type));
-        Ok(response)
+async fn metrics(State(endpoints): State<Arc<Endpoints>>) -> Response {
+    let turn = endpoints.scraping.clone().lock_owned().await;
+    match tokio::task::spawn_blocking(move || (endpoints.runtime.metrics(), turn)).await {
+        Ok((page, _)) => ([(header::CONTENT_TYPE, OPEN_METRICS)], page).into_response(),
+        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error}\n")).into_response(),
     }
 }

@@ -3,11 +3,9 @@
 use std::io::{IsTerminal, stderr};
 
 use anyhow::Context;
-use corbel_runtime::SPANS;
+use opentelemetry_sdk::trace::SdkTracerProvider;
 use tracing::Level;
 use tracing_subscriber::{EnvFilter, Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt};
-
-use super::traces::Recorder;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -17,7 +15,7 @@ pub(crate) enum Format {
     Json,
 }
 
-pub(crate) fn init(format: Format, traces: Option<Recorder>) -> anyhow::Result<()> {
+pub(crate) fn init(format: Format, traces: Option<&SdkTracerProvider>) -> anyhow::Result<()> {
     let levels = std::env::var("CORBEL_LOG").ok().filter(|levels| !levels.is_empty());
     let levels = levels.as_deref().unwrap_or("warn,corbel=info");
     let filter = EnvFilter::try_new(levels).with_context(|| format!("CORBEL_LOG={levels}"))?;
@@ -28,7 +26,7 @@ pub(crate) fn init(format: Format, traces: Option<Recorder>) -> anyhow::Result<(
     // Below INFO, libraries print requests and statements, with the passwords in them.
     let discreet = Targets::new().with_default(Level::INFO).with_target("corbel", Level::TRACE);
     let mut layers = vec![log.with_filter(filter).with_filter(discreet).boxed()];
-    layers.extend(traces.map(|recorder| recorder.with_filter(Targets::new().with_target(SPANS, Level::TRACE)).boxed()));
+    layers.extend(traces.map(super::traces::layer));
     tracing_subscriber::registry().with(layers).init();
     // A pass may panic without ending the process, and a reader of JSON must get that as JSON too.
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));

@@ -31,7 +31,7 @@ pub struct CloudCall {
 impl CloudCall {
     /// Starts the clock.
     pub fn start(provider: &'static str, operation: &'static str) -> Self {
-        let span = tracing::trace_span!(target: SPANS, "cloud", provider, operation, "error.type" = Empty);
+        let span = tracing::trace_span!(target: SPANS, "cloud", provider, operation, otel.kind = "client", otel.status_code = Empty, "error.type" = Empty);
         Self { provider, operation, started: Instant::now(), span }
     }
 
@@ -44,7 +44,7 @@ impl CloudCall {
             CallResult::Failed => "failed",
         };
         if result != CallResult::Ok {
-            self.span.record("error.type", word);
+            self.span.record("error.type", word).record("otel.status_code", "ERROR");
         }
         let provider = ("provider", self.provider);
         METRICS.cloud_calls.get_or_create(&[provider, ("operation", self.operation), ("result", word)]).inc();

@@ -3,21 +3,20 @@
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Response, StatusCode};
-use http_body_util::{BodyExt, Full};
-use hyper_util::rt::TokioIo;
+use http_body_util::BodyExt;
+use reqwest::redirect::Policy;
 use xmltree::Element;
 
 use super::params::Params;
 use super::refusal::{Answer, Refusal};
 
 /// Sends one request on a connection of its own, so that it needs no particular runtime.
-pub(super) async fn send(authority: &str, request: Request<Bytes>) -> Result<Response<Bytes>> {
-    let stream =
-        tokio::net::TcpStream::connect(authority).await.with_context(|| format!("cannot reach {authority}"))?;
-    stream.set_nodelay(true)?;
-    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
-    tokio::spawn(connection);
-    let (parts, body) = sender.send_request(request.map(Full::new)).await?.into_parts();
+pub(super) async fn send(authority: &str, mut request: Request<Bytes>) -> Result<Response<Bytes>> {
+    let client = reqwest::Client::builder().no_proxy().redirect(Policy::none()).tls_certs_only([]).build()?;
+    let target = request.uri().path_and_query().map_or("/", |target| target.as_str());
+    *request.uri_mut() = format!("http://{authority}{target}").parse()?;
+    let reply = client.execute(request.try_into()?).await.with_context(|| format!("cannot reach {authority}"))?;
+    let (parts, body) = Response::from(reply).into_parts();
     Ok(Response::from_parts(parts, body.collect().await?.to_bytes()))
 }
 

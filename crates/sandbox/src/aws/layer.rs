@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use axum_server::accept::NoDelayAcceptor;
 use bytes::Bytes;
 use http::{Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -58,21 +58,14 @@ impl Layer {
         Arc::new(Self { moto, servers, state: Mutex::default() })
     }
 
-    pub(super) async fn serve(self: Arc<Self>, listener: TcpListener) {
-        loop {
-            let Ok((stream, _)) = listener.accept().await else {
-                tokio::time::sleep(TICK).await;
-                continue;
-            };
-            let _ = stream.set_nodelay(true);
-            let layer = self.clone();
-            // A task of its own finishes a call even if the caller dies meanwhile.
-            let service = hyper::service::service_fn(move |request| {
-                let task = tokio::spawn(layer.clone().receive(request));
-                async { task.await? }
-            });
-            tokio::spawn(hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service));
-        }
+    pub(super) async fn serve(self: Arc<Self>, listener: TcpListener) -> std::io::Result<()> {
+        // A task of its own finishes a call even if the caller dies meanwhile.
+        let service = tower::service_fn(move |request| {
+            let task = tokio::spawn(self.clone().receive(request));
+            async { task.await? }
+        });
+        let server = axum_server::from_tcp(listener.into_std()?)?.acceptor(NoDelayAcceptor::new());
+        server.serve(tower::make::Shared::new(service)).await
     }
 
     /// Ends busy states when they are due.

@@ -16,6 +16,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::Result;
+use futures::FutureExt;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
@@ -99,7 +100,7 @@ impl Emulator {
         }
         let layer = Layer::new(client(REGIONS[0]), servers);
         let mut tasks = JoinSet::new();
-        tasks.spawn(layer.clone().serve(TcpListener::bind(port.address).await?));
+        tasks.spawn(layer.clone().serve(TcpListener::bind(port.address).await?).map(drop));
         tasks.spawn(layer.keep_time());
         Ok(Self { _tasks: tasks, moto, _moto_port: moto_port, port, networks })
     }

@@ -2,16 +2,11 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use aws_sdk_ec2::{
-    Client,
-    types::{
-        Filter, IpPermission, IpRange, Ipv6Range, PrefixListId, ResourceType, Tag, TagSpecification, UserIdGroupPair,
-    },
-};
 use corbel_provider::Result;
+use xmltree::Element;
 
 use super::{
-    Group,
+    query::{Client, Form, items, text},
     rules::{Direction, Permission},
 };
 use crate::{
@@ -19,6 +14,15 @@ use crate::{
     connection::{Connection, Region},
     tags::TagMap,
 };
+
+/// A group as EC2 describes it.
+pub(super) struct Group {
+    pub(super) id: String,
+    pub(super) description: Option<String>,
+    pub(super) tags: TagMap,
+    pub(super) ingress: BTreeSet<Permission>,
+    pub(super) egress: BTreeSet<Permission>,
+}
 
 pub(super) struct Calls {
     region: Region,
@@ -31,104 +35,101 @@ impl Calls {
         Ok(Self { client: region.client(Client::new), region })
     }
 
+    async fn call(&self, action: &'static str, plain: &[(&str, &str)], mut form: Form) -> Result<Element> {
+        form.extend(plain.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())));
+        self.region.call_as(action, self.client.send(action, form)).await
+    }
+
     pub(super) async fn describe(&self, vpc_id: &str, name: &str) -> Result<Option<Group>> {
-        let filter = |key: &str, value: &str| Filter::builder().name(key).values(value).build();
-        let request = self.client.describe_security_groups().filters(filter("vpc-id", vpc_id));
-        let reply = self.region.call(request.filters(filter("group-name", name)).send()).await?;
+        let filters = [
+            ("Filter.1.Name", "vpc-id"),
+            ("Filter.1.Value.1", vpc_id),
+            ("Filter.2.Name", "group-name"),
+            ("Filter.2.Value.1", name),
+        ];
+        let reply = self.call("DescribeSecurityGroups", &filters, Form::new()).await?;
         // A filter takes `*` and `?` for wildcards.
-        let group = reply.security_groups().iter().find(|group| group.group_name() == Some(name));
+        let group = items(&reply, "securityGroupInfo").find(|group| text(group, "groupName").as_deref() == Some(name));
+        let tag = |tag: &Element| Some((text(tag, "key")?, text(tag, "value").unwrap_or_default()));
         Ok(group.map(|group| Group {
-            id: group.group_id.clone().unwrap_or_default(),
-            description: group.description.clone(),
-            tags: (group.tags().iter())
-                .filter_map(|tag| Some((tag.key.clone()?, tag.value.clone().unwrap_or_default())))
-                .collect(),
-            ingress: from_aws(group.ip_permissions()),
-            egress: from_aws(group.ip_permissions_egress()),
+            id: text(group, "groupId").unwrap_or_default(),
+            description: text(group, "groupDescription"),
+            tags: items(group, "tagSet").filter_map(tag).collect(),
+            ingress: items(group, "ipPermissions").flat_map(from_aws).collect(),
+            egress: items(group, "ipPermissionsEgress").flat_map(from_aws).collect(),
         }))
     }
 
     pub(super) async fn create(&self, vpc_id: &str, name: &str, description: &str, tags: &TagMap) -> Result<()> {
-        let tags = TagSpecification::builder().resource_type(ResourceType::SecurityGroup).set_tags(tag_list(tags));
-        let request = self.client.create_security_group().vpc_id(vpc_id).group_name(name).description(description);
-        self.region.call(request.tag_specifications(tags.build()).send()).await.map(drop)
+        let plain = [
+            ("VpcId", vpc_id),
+            ("GroupName", name),
+            ("GroupDescription", description),
+            ("TagSpecification.1.ResourceType", "security-group"),
+        ];
+        self.call("CreateSecurityGroup", &plain, tag_list("TagSpecification.1.Tag", tags)).await.map(drop)
     }
 
     pub(super) async fn authorize(&self, id: &str, direction: Direction, rules: &BTreeSet<Permission>) -> Result<()> {
-        match direction {
-            Direction::In => {
-                let request = self.client.authorize_security_group_ingress().set_ip_permissions(to_aws(rules));
-                self.region.call(request.group_id(id).send()).await.map(drop)
-            }
-            Direction::Out => {
-                let request = self.client.authorize_security_group_egress().set_ip_permissions(to_aws(rules));
-                self.region.call(request.group_id(id).send()).await.map(drop)
-            }
-        }
+        let action = match direction {
+            Direction::In => "AuthorizeSecurityGroupIngress",
+            Direction::Out => "AuthorizeSecurityGroupEgress",
+        };
+        self.call(action, &[("GroupId", id)], to_aws(rules)).await.map(drop)
     }
 
     pub(super) async fn revoke(&self, id: &str, direction: Direction, rules: &BTreeSet<Permission>) -> Result<()> {
-        match direction {
-            Direction::In => {
-                let request = self.client.revoke_security_group_ingress().set_ip_permissions(to_aws(rules));
-                self.region.call(request.group_id(id).send()).await.map(drop)
-            }
-            Direction::Out => {
-                let request = self.client.revoke_security_group_egress().set_ip_permissions(to_aws(rules));
-                self.region.call(request.group_id(id).send()).await.map(drop)
-            }
-        }
+        let action = match direction {
+            Direction::In => "RevokeSecurityGroupIngress",
+            Direction::Out => "RevokeSecurityGroupEgress",
+        };
+        self.call(action, &[("GroupId", id)], to_aws(rules)).await.map(drop)
     }
 
     pub(super) async fn tag(&self, id: &str, tags: &TagMap) -> Result<()> {
-        self.region.call(self.client.create_tags().resources(id).set_tags(tag_list(tags)).send()).await.map(drop)
+        self.call("CreateTags", &[("ResourceId.1", id)], tag_list("Tag", tags)).await.map(drop)
     }
 
     /// `keys` must not be empty, which would mean every tag.
     pub(super) async fn untag(&self, id: &str, keys: &[String]) -> Result<()> {
-        let tags = keys.iter().map(|key| Tag::builder().key(key).build()).collect();
-        self.region.call(self.client.delete_tags().resources(id).set_tags(Some(tags)).send()).await.map(drop)
+        let tags = (1..).zip(keys).map(|(at, key)| (format!("Tag.{at}.Key"), key.clone())).collect();
+        self.call("DeleteTags", &[("ResourceId.1", id)], tags).await.map(drop)
     }
 
     pub(super) async fn delete(&self, id: &str) -> Result<()> {
-        self.region.call(self.client.delete_security_group().group_id(id).send()).await.map(drop)
+        self.call("DeleteSecurityGroup", &[("GroupId", id)], Form::new()).await.map(drop)
     }
 }
 
-fn tag_list(tags: &TagMap) -> Option<Vec<Tag>> {
-    Some(tags.iter().map(|(key, value)| Tag::builder().key(key).value(value).build()).collect())
+fn tag_list(prefix: &str, tags: &TagMap) -> Form {
+    let parts = (1..).zip(tags).flat_map(|(at, (key, value))| [(at, "Key", key), (at, "Value", value)]);
+    parts.map(|(at, part, text)| (format!("{prefix}.{at}.{part}"), text.clone())).collect()
 }
 
 /// EC2 lists all the peers of a protocol and port range together.
-fn from_aws(listed: &[IpPermission]) -> BTreeSet<Permission> {
-    let mut permissions = BTreeSet::new();
-    for entry in listed {
-        let protocol = entry.ip_protocol().unwrap_or_default();
-        let ports = entry.from_port.zip(entry.to_port).filter(|_| protocol != "-1");
-        let peers = (entry.ip_ranges().iter().filter_map(IpRange::cidr_ip))
-            .chain(entry.ipv6_ranges().iter().filter_map(Ipv6Range::cidr_ipv6))
-            .chain(entry.user_id_group_pairs().iter().filter_map(UserIdGroupPair::group_id))
-            .chain(entry.prefix_list_ids().iter().filter_map(PrefixListId::prefix_list_id));
-        permissions.extend(peers.map(|peer| Permission {
-            protocol: protocol.to_owned(),
-            ports,
-            peer: peer.to_owned(),
-        }));
-    }
-    permissions
+fn from_aws(entry: &Element) -> impl Iterator<Item = Permission> {
+    let protocol = text(entry, "ipProtocol").unwrap_or_default();
+    let [first, last] = ["fromPort", "toPort"].map(|field| text(entry, field)?.parse().ok());
+    let ports = first.zip(last).filter(|_| protocol != "-1");
+    let lists =
+        [("ipRanges", "cidrIp"), ("ipv6Ranges", "cidrIpv6"), ("groups", "groupId"), ("prefixListIds", "prefixListId")];
+    let peers = lists.into_iter().flat_map(|(list, field)| items(entry, list).filter_map(|peer| text(peer, field)));
+    peers.map(move |peer| Permission { protocol: protocol.clone(), ports, peer })
 }
 
-fn to_aws(permissions: &BTreeSet<Permission>) -> Option<Vec<IpPermission>> {
-    let convert = |Permission { protocol, ports, peer }: &Permission| {
-        let (first, last) = ports.unzip();
-        let entry = IpPermission::builder().ip_protocol(protocol).set_from_port(first).set_to_port(last);
-        let entry = match peer {
-            id if id.starts_with("sg-") => entry.user_id_group_pairs(UserIdGroupPair::builder().group_id(id).build()),
-            id if id.starts_with("pl-") => entry.prefix_list_ids(PrefixListId::builder().prefix_list_id(id).build()),
-            cidr if cidr.contains(':') => entry.ipv6_ranges(Ipv6Range::builder().cidr_ipv6(cidr).build()),
-            cidr => entry.ip_ranges(IpRange::builder().cidr_ip(cidr).build()),
+fn to_aws(permissions: &BTreeSet<Permission>) -> Form {
+    let mut form = Form::new();
+    for (at, Permission { protocol, ports, peer }) in (1..).zip(permissions) {
+        let place = match peer {
+            id if id.starts_with("sg-") => "Groups.1.GroupId",
+            id if id.starts_with("pl-") => "PrefixListIds.1.PrefixListId",
+            cidr if cidr.contains(':') => "Ipv6Ranges.1.CidrIpv6",
+            _ => "IpRanges.1.CidrIp",
         };
-        entry.build()
-    };
-    Some(permissions.iter().map(convert).collect())
+        let ports =
+            ports.iter().flat_map(|(first, last)| [("FromPort", first.to_string()), ("ToPort", last.to_string())]);
+        let fields = [("IpProtocol", protocol.clone()), (place, peer.clone())].into_iter().chain(ports);
+        form.extend(fields.map(|(field, value)| (format!("IpPermissions.{at}.{field}"), value)));
+    }
+    form
 }

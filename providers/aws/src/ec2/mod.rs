@@ -1,10 +1,7 @@
 //! `SecurityGroup`.
-//!
-//! The EC2 SDK takes minutes and gigabytes to build, so only the calls are behind the feature `ec2`. Every build has
-//! the same CRDs, can check the kind offline, and tells an object if it cannot serve it.
 
-#[cfg_attr(not(feature = "ec2"), path = "no_calls.rs")]
 mod calls;
+mod query;
 mod rules;
 
 use std::collections::BTreeSet;
@@ -20,7 +17,7 @@ use self::{
 use crate::{
     config::RegionName,
     connection::Aws,
-    tags::{TagChange, TagMap, Tags, marks_of},
+    tags::{TagChange, Tags, marks_of},
 };
 
 pub(crate) struct SecurityGroup;
@@ -56,15 +53,6 @@ pub(crate) struct Observation {
     managed_tags: Vec<String>,
 }
 
-/// A group as EC2 describes it.
-struct Group {
-    id: String,
-    description: Option<String>,
-    tags: TagMap,
-    ingress: BTreeSet<Permission>,
-    egress: BTreeSet<Permission>,
-}
-
 pub(crate) struct Live {
     calls: Calls,
     tags: TagChange,
@@ -75,7 +63,7 @@ pub(crate) struct Live {
 impl Kind for SecurityGroup {
     const KIND: &'static str = "SecurityGroup";
     const PLURAL: &'static str = "securitygroups";
-    const DESCRIPTION: &'static str = "A VPC security group. Only a build with the cargo feature ec2 can manage it.";
+    const DESCRIPTION: &'static str = "A VPC security group.";
     const EFFECTS: &'static [(&'static str, Effect)] = &[
         ("region", Effect::Refused),
         ("vpcId", Effect::Refused),

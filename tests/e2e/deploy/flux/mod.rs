@@ -68,7 +68,7 @@ impl Run {
             let metadata = json!({"name": object["metadata"]["name"]});
             json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": metadata, field: object[field]})
         });
-        let text = documents.map(|document| corbel_engine::to_yaml(&document)).join("---\n");
+        let text = documents.map(|document| corbel_authoring::to_yaml(&document)).join("---\n");
         fs::write(self.flux.file("deploy/gitops/platform/account.yaml"), text).unwrap();
     }
 

@@ -7,8 +7,8 @@ use corbel_api::{
     Object, TypeRef, keys,
     naming::{self, ClaimRef},
 };
+use corbel_authoring::{json_schema, served_schemas};
 use corbel_compose::{Diagnostic, FieldPath, schema};
-use corbel_engine::{json_schema, served_schemas};
 use serde_json::{Value, json};
 
 use super::definitions::{self, Crd};

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use corbel_api::{API_VERSION, GroupKind, Object, TypeRef, keys};
+use corbel_authoring::{Project, Report, served_schemas};
 use corbel_compose::{Diagnostic, FieldPath};
-use corbel_engine::{Project, Report, served_schemas};
 use serde_json::Value;
 
 use crate::offline;

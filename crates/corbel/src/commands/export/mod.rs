@@ -13,7 +13,7 @@ use std::{
 
 use anyhow::{Context, ensure};
 use corbel_api::Object;
-use corbel_engine::{combined_json_schema, json_schema, served_schemas, to_yaml};
+use corbel_authoring::{combined_json_schema, json_schema, served_schemas, to_yaml};
 use serde_json::Value;
 
 use crate::{

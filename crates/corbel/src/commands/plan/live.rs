@@ -1,7 +1,7 @@
 //! The cluster as a preview reads it.
 
 use corbel_api::{Object, ObjectKey, Query, Scope, Selection, TypeRef};
-use corbel_engine::preview::Existing;
+use corbel_authoring::preview::Existing;
 use corbel_runtime::{Api, Error};
 use serde_json::Value;
 

@@ -6,7 +6,7 @@ mod print;
 use std::{path::PathBuf, process::ExitCode};
 
 use corbel_api::{Object, TypeRef};
-use corbel_engine::{
+use corbel_authoring::{
     Document, Project, Report,
     preview::{Change, Checkout, Class, Obstacle, Preview, Setting, preview},
 };

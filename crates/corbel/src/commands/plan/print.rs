@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use corbel_api::naming::truncate;
-use corbel_engine::preview::{Class, Group, Preview, UNKNOWN};
+use corbel_authoring::preview::{Class, Group, Preview, UNKNOWN};
 use serde_json::Value;
 
 use crate::{offline::counted, table::one_line};

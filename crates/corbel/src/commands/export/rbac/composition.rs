@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use corbel_api::{Composition, CompositionRevision, GroupKind, Object, Profiles, TypeRef};
+use corbel_authoring::Document;
 use corbel_compose::{Diagnostic, FieldPath, schema};
 use corbel_crossplane::functions::BuiltIn;
-use corbel_engine::Document;
 use kube::api::{ApiResource, GroupVersionKind};
 use serde_json::Value;
 
