@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, io, path::PathBuf};
 
 use corbel_provider::{
-    Context, Credentials, Differences, Effect, Error, Kind, Marks, Observed, Password, Provider, Result, SecretRef,
-    State,
+    Context, Credentials, Differences, Effect, Error, Kind, Marks, Observed, Password, Provider, Reason, Result,
+    SecretRef, State,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -31,7 +31,7 @@ impl Provider for Notes {
     async fn connect(&self, config: &Config, credentials: &Credentials) -> Result<PathBuf> {
         // The folder is on the controller's own disk, so a tenant must not choose it.
         if !credentials.is_cluster_wide() {
-            return Err(Error::stop("InvalidProviderConfig", "use a ClusterProviderConfig"));
+            return Err(Error::stop(Reason::InvalidProviderConfig, "use a ClusterProviderConfig"));
         }
         Ok(config.folder.clone())
     }
@@ -110,7 +110,7 @@ impl Kind for Note {
 /// An annotation can set the name to anything, so it is checked like any other input.
 fn path(cx: &Context<'_, Note>) -> Result<PathBuf> {
     if !cx.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
-        return Err(Error::stop("InvalidName", "a note's name has only letters, digits and hyphens"));
+        return Err(Error::stop(Reason::InvalidName, "a note's name has only letters, digits and hyphens"));
     }
     Ok(cx.connection.join(cx.name).with_extension("json"))
 }
@@ -125,8 +125,8 @@ async fn draft(cx: &Context<'_, Note>, text: &str, marks: &Marks) -> Result<Path
 
 fn failed(error: io::Error) -> Error {
     match error.kind() {
-        io::ErrorKind::AlreadyExists => Error::wait("AlreadyExists", error.to_string()),
-        io::ErrorKind::PermissionDenied | io::ErrorKind::InvalidData => Error::stop("Refused", error.to_string()),
-        _ => Error::retry("Unavailable", error.to_string()),
+        io::ErrorKind::AlreadyExists => Error::wait(Reason::AlreadyExists, error.to_string()),
+        io::ErrorKind::PermissionDenied | io::ErrorKind::InvalidData => Error::stop(Reason::Refused, error.to_string()),
+        _ => Error::retry(Reason::Unavailable, error.to_string()),
     }
 }

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CommonStatus, LabelSelector, NameRef, Object, ObjectKey, PendingChange, Retention, TypeRef, naming::ClaimRef,
+    CommonStatus, LabelSelector, NameRef, Object, ObjectKey, PendingChange, Retention, TypeRef, cause::Cause,
+    naming::ClaimRef,
 };
 
 /// What deleting an object does to the things that it stands for.
@@ -170,6 +171,9 @@ pub struct InventoryEntry {
     /// What it waits for, or why it failed.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// What it waits for, as the planner knows it. Only the message is stored.
+    #[serde(skip)]
+    pub cause: Option<Cause>,
 }
 
 impl InventoryEntry {

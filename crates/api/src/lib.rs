@@ -1,5 +1,6 @@
 //! Corbel's Kubernetes types and well-known keys. Nothing here does I/O.
 
+mod cause;
 mod claim;
 mod composition;
 mod definition;
@@ -11,11 +12,13 @@ mod object;
 mod orders;
 mod profile;
 mod query;
+mod reason;
 mod retained;
 mod rollout;
 pub mod schema;
 mod status;
 
+pub use cause::Cause;
 pub use claim::{
     ClaimSpec, ClaimStatus, DeletionPolicy, InventoryEntry, MovedFrom, Provenance, ResourceId, ResourceState,
     UpdatePolicy,
@@ -35,6 +38,7 @@ pub use profile::{
     Effect, KindProfile, KindProfileSpec, OnClaimDeletion, Profile, Profiles, Test, Traits, VolumeClaims,
 };
 pub use query::{LabelSelector, Query, Selection};
+pub use reason::Reason;
 pub use retained::{Expiry, Incarnation, LeftAs, Leftover, RecordPhase, RetainedClaim, RetainedClaimSpec, Retention};
 pub use rollout::{Admission, Analysis, OnFailure, Period, Phase, RolloutSpec, RolloutStatus, Wave};
 pub use status::{CommonStatus, Condition, ConditionStatus, Health, PendingChange};

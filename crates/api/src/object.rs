@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-use crate::{Health, cut_deep_json, keys};
+use crate::{Health, cut_deep_json, keys, reason::Reason};
 
 /// A field, in memory only, of an object that was not read to its full depth.
 const IS_CUT: &str = "corbel.dev/is-cut";
@@ -136,7 +136,7 @@ impl Object {
     /// Why nothing may be composed from this object, if so.
     pub fn why_unreadable(&self) -> Option<Health> {
         self.get(IS_CUT)?;
-        Some(Health::stalled("TooDeep", format!("{self:?} has maps and lists nested more than 127 deep")))
+        Some(Health::stalled(Reason::TooDeep, format!("{self:?} has maps and lists nested more than 127 deep")))
     }
 
     /// The object's API version and kind.
@@ -222,6 +222,11 @@ impl Object {
     /// The entry of `status.conditions` with this type.
     pub fn condition(&self, condition_type: &str) -> Option<&Value> {
         self["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == condition_type)
+    }
+
+    /// The reason of the condition with this type.
+    pub fn reason(&self, condition_type: &str) -> Option<Reason> {
+        self.condition(condition_type)?["reason"].as_str().map(Reason::named)
     }
 
     /// The decoded `data` of a Secret. Values that are not UTF-8 are left out.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Object, naming::truncate};
+use crate::{Object, cause::Cause, naming::truncate, reason::Reason};
 
 const MESSAGE_LIMIT: usize = 4096;
 
@@ -60,21 +60,21 @@ pub enum Health {
     /// Things are under way, and nothing has gone wrong.
     Progressing {
         /// One word for programs.
-        reason: String,
+        reason: Reason,
         /// What is being waited for.
         message: String,
     },
     /// Something went wrong that is likely to pass by itself.
     Retrying {
         /// One word for programs.
-        reason: String,
+        reason: Reason,
         /// What went wrong.
         message: String,
     },
     /// A person has to act. GitOps tools fail the sync on this.
     Stalled {
         /// One word for programs.
-        reason: String,
+        reason: Reason,
         /// What is wrong, and how to mend it.
         message: String,
     },
@@ -84,28 +84,42 @@ pub enum Health {
 
 impl Health {
     /// See [`Health::Progressing`].
-    pub fn progressing(reason: impl Into<String>, message: impl Into<String>) -> Self {
-        Self::Progressing { reason: reason.into(), message: message.into() }
+    pub fn progressing(reason: Reason, message: impl Into<String>) -> Self {
+        Self::Progressing { reason, message: message.into() }
     }
 
     /// See [`Health::Retrying`].
-    pub fn retrying(reason: impl Into<String>, message: impl Into<String>) -> Self {
-        Self::Retrying { reason: reason.into(), message: message.into() }
+    pub fn retrying(reason: Reason, message: impl Into<String>) -> Self {
+        Self::Retrying { reason, message: message.into() }
     }
 
     /// See [`Health::Stalled`].
-    pub fn stalled(reason: impl Into<String>, message: impl Into<String>) -> Self {
-        Self::Stalled { reason: reason.into(), message: message.into() }
+    pub fn stalled(reason: Reason, message: impl Into<String>) -> Self {
+        Self::Stalled { reason, message: message.into() }
     }
 
-    /// The reason and message of the `Ready` condition.
-    pub fn cause(&self) -> (&str, &str) {
+    /// The verdict on something that waits for `cause`.
+    pub fn waiting_for(cause: &Cause) -> Self {
+        Self::progressing(Reason::Waiting, format!("waiting for {cause}"))
+    }
+
+    /// The reason of the `Ready` condition.
+    pub fn reason(&self) -> &Reason {
         match self {
-            Self::Ready => ("Available", ""),
-            Self::Paused => ("ReconcilePaused", "the annotation crossplane.io/paused is set"),
-            Self::Progressing { reason, message }
-            | Self::Retrying { reason, message }
-            | Self::Stalled { reason, message } => (reason, message),
+            Self::Ready => &Reason::Available,
+            Self::Paused => &Reason::ReconcilePaused,
+            Self::Progressing { reason, .. } | Self::Retrying { reason, .. } | Self::Stalled { reason, .. } => reason,
+        }
+    }
+
+    /// The message of the `Ready` condition.
+    pub fn message(&self) -> &str {
+        match self {
+            Self::Ready => "",
+            Self::Paused => "the annotation crossplane.io/paused is set",
+            Self::Progressing { message, .. } | Self::Retrying { message, .. } | Self::Stalled { message, .. } => {
+                message
+            }
         }
     }
 
@@ -138,7 +152,7 @@ impl CommonStatus {
     ///
     /// A condition keeps its stored time while its status is unchanged, so equal verdicts give equal JSON.
     pub fn derive(object: &Object, health: &Health, now: Timestamp) -> Self {
-        let (reason, message) = health.cause();
+        let (reason, message) = (health.reason().as_str(), health.message());
         let condition = |condition_type: &str, holds: bool, reason: &str, message: &str| {
             let word = if holds { "True" } else { "False" };
             let stored_time = object
@@ -184,9 +198,9 @@ mod tests {
     fn status_is_true_conditions_follow_the_verdict() {
         for (health, wanted) in [
             (Health::Ready, "Ready=True Synced=True"),
-            (Health::progressing("R", "m"), "Ready=False Synced=True Reconciling=True"),
-            (Health::retrying("R", "m"), "Ready=False Synced=False Reconciling=True"),
-            (Health::stalled("R", "m"), "Ready=False Synced=False Stalled=True"),
+            (Health::progressing(Reason::named("R"), "m"), "Ready=False Synced=True Reconciling=True"),
+            (Health::retrying(Reason::named("R"), "m"), "Ready=False Synced=False Reconciling=True"),
+            (Health::stalled(Reason::named("R"), "m"), "Ready=False Synced=False Stalled=True"),
             (Health::Paused, "Ready=False Synced=False"),
         ] {
             let status = derive(&CommonStatus::default(), &health, 0);
@@ -199,8 +213,8 @@ mod tests {
 
     #[test]
     fn quiet_at_rest_times_move_only_with_their_condition() {
-        let first = derive(&CommonStatus::default(), &Health::progressing("R", "m"), 0);
-        assert_eq!(derive(&first, &Health::progressing("R", "m"), 60), first);
+        let first = derive(&CommonStatus::default(), &Health::progressing(Reason::named("R"), "m"), 0);
+        assert_eq!(derive(&first, &Health::progressing(Reason::named("R"), "m"), 60), first);
         let ready = derive(&first, &Health::Ready, 60);
         assert_eq!(ready.conditions[0].last_transition_time, "1970-01-01T00:01:00Z");
         assert_eq!(ready.conditions[1].last_transition_time, "1970-01-01T00:00:00Z");

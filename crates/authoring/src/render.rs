@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use corbel_api::{
-    ClaimStatus, CommonStatus, Health, InventoryEntry, Object, ResourceId, ResourceState, Scope, TypeRef, keys, naming,
+    ClaimStatus, CommonStatus, Health, InventoryEntry, Object, Reason, ResourceId, ResourceState, Scope, TypeRef, keys,
+    naming,
 };
 use corbel_compose::{
     CONNECTION_SECRET, Candidate, Diagnostic, FieldPath, Plan, Program, SEED_SECRET, did_you_mean, schema, select,
@@ -125,12 +126,12 @@ impl Project {
             }
             Err(refusal) => refusal,
         };
-        let (reason, cause) = refusal.cause();
+        let (reason, cause) = (refusal.reason(), refusal.message());
         let asked =
             ["compositionRef", "compositionSelector"].into_iter().find(|field| !object["spec"][field].is_null());
         let path = asked.map_or(FieldPath::root().key("kind"), |field| FieldPath::root().key("spec").key(field));
         if let [only] = compositions[..] {
-            if asked.is_some() || reason == "CompositionNotAllowed" {
+            if asked.is_some() || *reason == Reason::CompositionNotAllowed {
                 let message = format!("using `{}`, the only composition given, although {cause}", only.object.name());
                 reports.push(claim.report(&Diagnostic::warning(path, message)));
             }
@@ -180,7 +181,7 @@ impl Project {
             Err(cause) => return Rendered { errors: vec![refused(&cause)], ..rendered },
         };
         if plan.status.is_none() && plan.health != Health::Ready {
-            rendered.errors.push(refused(plan.health.cause().1));
+            rendered.errors.push(refused(plan.health.message()));
         }
         let doubt = |warning| Diagnostic::warning(FieldPath::root().key("spec").key("pipeline"), warning);
         rendered.warnings = warnings.into_iter().map(|warning| composition.document.report(&doubt(warning))).collect();

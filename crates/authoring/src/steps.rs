@@ -36,7 +36,7 @@ impl Project {
                     }
                     Need::Call(call) => {
                         let response = self.functions.call_blocking(&self.addresses, &call);
-                        replies.calls.insert(call.tag, response);
+                        replies.calls.insert(call.tag, response.map_err(|error| error.to_string()));
                     }
                 }
             }

@@ -86,12 +86,22 @@ pub struct Diagnostic {
     pub message: String,
     /// How to put it right.
     pub help: Option<String>,
+    /// Whether it is about a field that its schema lacks, and that the API server drops unless asked to be strict.
+    pub is_unknown_field: bool,
 }
 
 impl Diagnostic {
     /// An error about the value at `path`.
     pub fn error(path: FieldPath, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, path, in_key: false, span: None, message: message.into(), help: None }
+        Self {
+            severity: Severity::Error,
+            path,
+            in_key: false,
+            span: None,
+            message: message.into(),
+            help: None,
+            is_unknown_field: false,
+        }
     }
 
     /// A warning about the value at `path`.
@@ -107,6 +117,11 @@ impl Diagnostic {
     /// Points at the field's key.
     pub fn at_key(self) -> Self {
         Self { in_key: true, ..self }
+    }
+
+    /// Points at the key of a field that its schema lacks.
+    pub fn at_unknown_field(self) -> Self {
+        Self { is_unknown_field: true, ..self.at_key() }
     }
 
     /// Whether it blocks its document.

@@ -18,7 +18,7 @@ pub mod schema;
 mod syntax;
 
 pub use check::check;
-pub use conversion::{Converter, SchemaEdit};
+pub use conversion::{Converter, SchemaEdit, UnknownVersion};
 pub use diagnostic::{Diagnostic, FieldPath, Segment, Severity, did_you_mean};
 pub use plan::{
     Action, Address, Ancestry, Aside, Binding, CONNECTION_SECRET, Candidate, Expiration, Facts, KindFacts, Manner,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use corbel_api::{Object, Query, ResourceId, TypeRef};
+use corbel_api::{Cause, Object, Query, ResourceId, TypeRef};
 use serde_json::{Map, Value};
 
 /// The objects found for each query so far, sorted by name.
@@ -29,8 +29,8 @@ pub struct Inputs<'a> {
 pub enum Outcome<T> {
     /// It is complete.
     Rendered(T),
-    /// It needs something that is not there yet. The text names it, such as `resources.subnets.status.atProvider.name`.
-    Waiting(String),
+    /// It needs something that is not there yet.
+    Waiting(Cause),
     /// Its `when` is false.
     LeftOut,
     /// It cannot be rendered for this claim. The text names the field and the cause, and holds no secret value.

@@ -8,7 +8,7 @@ use std::{
 
 use corbel_api::{
     ClaimDefinition, ClaimDefinitionSpec, Composition, CompositionSpec, CompositionStatus, Health, Object, ObjectKey,
-    Query, ResourceSpec, TypeRef,
+    Query, Reason, ResourceSpec, TypeRef,
 };
 use corbel_compose::{Diagnostic, Severity, schema::fresh_builtin_schema};
 use corbel_crossplane::{Known, check_pipeline, functions::BuiltIn};
@@ -70,7 +70,7 @@ async fn admit(
 ) -> Result<(Health, Next), Error> {
     let spec = match object.parse::<Composition>() {
         Ok(composition) => composition.spec,
-        Err(error) => return Ok((Health::stalled("Invalid", error.to_string()), Next::Idle)),
+        Err(error) => return Ok((Health::stalled(Reason::Invalid, error.to_string()), Next::Idle)),
     };
     let definitions: Vec<ClaimDefinitionSpec> = platform
         .definitions
@@ -80,7 +80,7 @@ async fn admit(
     let kind = spec.composite_type_ref.group_kind();
     let Some(definition) = definitions.iter().find(|definition| definition.group_kind() == kind) else {
         return Ok((
-            Health::progressing("NoDefinition", format!("waiting for a ClaimDefinition of {kind}")),
+            Health::progressing(Reason::NoDefinition, format!("waiting for a ClaimDefinition of {kind}")),
             Next::Idle,
         ));
     };
@@ -98,7 +98,7 @@ async fn admit(
     if !errors.is_empty() {
         // Nothing watches a rollout meanwhile, so this time is no soak.
         stored.rollout.iter_mut().for_each(|rollout| rollout.soaking_since = None);
-        return Ok((Health::stalled("Invalid", errors.join("\n")), next));
+        return Ok((Health::stalled(Reason::Invalid, errors.join("\n")), next));
     }
     let revision = platform.revisions.store(object.name(), &spec.content()).await?;
     let (health, wait) = rollout::drive(platform, object.name(), &spec, definition, revision, stored).await?;

@@ -1,6 +1,6 @@
 //! The CRDs that definitions yield.
 
-use corbel_api::{Health, Object, TypeRef};
+use corbel_api::{Health, Object, Reason, TypeRef};
 use corbel_compose::{needs_apply, readiness, with_digest};
 use corbel_runtime::{Cache, Error, Runtime};
 use serde_json::Value;
@@ -19,10 +19,10 @@ pub(crate) async fn ensure(
         None => crds.create(body).await?,
         Some(crd) if !is_ours(&crd) => {
             let message = format!("the CRD {} exists and is not Corbel's; it is left as it is", crd.name());
-            return Ok(Health::stalled("Conflict", message));
+            return Ok(Health::stalled(Reason::Conflict, message));
         }
         Some(crd) if crd.is_deleting() => {
-            return Ok(Health::progressing("CrdDeleting", "the CRD is being deleted, and will be created again"));
+            return Ok(Health::progressing(Reason::CrdDeleting, "the CRD is being deleted, and will be created again"));
         }
         Some(crd) if needs_apply(&body, &crd) => crds.apply(&crd, body).await?,
         Some(crd) => crd,
@@ -39,7 +39,7 @@ pub(crate) async fn in_use(runtime: &Runtime, crd: &Object, noun: &str) -> Resul
     }
     let names: Vec<String> = keys.iter().take(OBJECTS_NAMED).map(ToString::to_string).collect();
     let message = format!("deletion waits for {} {noun}: {}", keys.len(), names.join(", "));
-    Ok((!keys.is_empty()).then(|| Health::stalled("HasClaims", message)))
+    Ok((!keys.is_empty()).then(|| Health::stalled(Reason::HasClaims, message)))
 }
 
 pub(crate) fn is_established(crd: &Object) -> bool {

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use corbel_api::{ClaimDefinition, ClaimDefinitionSpec, Health, Object, ObjectKey, TypeRef, keys};
+use corbel_api::{ClaimDefinition, ClaimDefinitionSpec, Health, Object, ObjectKey, Reason, TypeRef, keys};
 use corbel_compose::{Severity, schema::check_definition};
 use corbel_runtime::{Error, Next, Queue};
 use serde_json::{Value, json};
@@ -62,7 +62,9 @@ impl Controller {
                 return definitions.set_finalizer(&object, keys::DEFINITION_FINALIZER, false).await.map(|_| Next::Idle);
             }
             Ok(Some(health)) if object.is_deleting() => (health, Next::After(RECOUNT_CLAIMS)),
-            Ok(Some(health)) if matches!(health.cause().0, "Conflict" | edits::REFUSED | edits::UNDER_WAY) => {
+            Ok(Some(health))
+                if matches!(health.reason(), Reason::Conflict | Reason::BreakingChange | Reason::Migrating) =>
+            {
                 (health, Next::Backoff)
             }
             Ok(Some(health)) if is_converted => (health, Next::After(self.webhook.renewal_interval())),
@@ -70,7 +72,7 @@ impl Controller {
             Err(error @ (Error::Conflict(_) | Error::Unavailable(_))) => return Err(error),
             // Discovery learns of a new CRD a moment after it is established.
             Err(Error::NotServed(_)) => {
-                (Health::progressing("Starting", "waiting for the CRD to be served"), Next::Backoff)
+                (Health::progressing(Reason::Starting, "waiting for the CRD to be served"), Next::Backoff)
             }
             Err(error) => (error.health(), Next::Backoff),
         };
@@ -81,13 +83,13 @@ impl Controller {
     async fn install(&self, object: &Object) -> Result<Health, Error> {
         let spec = match object.parse::<ClaimDefinition>() {
             Ok(definition) => definition.spec,
-            Err(error) => return Ok(Health::stalled("Invalid", error.to_string())),
+            Err(error) => return Ok(Health::stalled(Reason::Invalid, error.to_string())),
         };
         let errors = status::lines(&check_definition(object), Severity::Error);
         let verdict = if errors.is_empty() {
             self.apply_crd(object, &spec).await
         } else {
-            Ok(Health::stalled("Invalid", errors.join("\n")))
+            Ok(Health::stalled(Reason::Invalid, errors.join("\n")))
         };
         // Claims go on being served under the CRD as it is, even while an edit of the definition is refused.
         let served = match self.platform.crds.get(&object.key()) {
@@ -159,7 +161,7 @@ impl Controller {
         if !crd.is_deleting() {
             crds.delete(&crd).await?;
         }
-        Ok(Some(Health::progressing("Deleting", "waiting for the CRD to go")))
+        Ok(Some(Health::progressing(Reason::Deleting, "waiting for the CRD to go")))
     }
 }
 

@@ -1,17 +1,12 @@
 //! Edits of a definition that has claims: refusing those that would harm them, and migrating what is stored.
 
-use corbel_api::{ClaimDefinitionSpec, DefinitionVersion, Health, Object, ObjectKey, keys, naming};
+use corbel_api::{ClaimDefinitionSpec, DefinitionVersion, Health, Object, ObjectKey, Reason, keys, naming};
 use corbel_compose::SchemaEdit;
 use corbel_runtime::{Cache, Error};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
 use crate::{Platform, crds::stored_type};
-
-/// The reason of a definition whose edit waits for its claims to change, or for consent.
-pub(crate) const REFUSED: &str = "BreakingChange";
-/// The reason of a definition whose edit takes another step.
-pub(crate) const UNDER_WAY: &str = "Migrating";
 
 const CLAIMS_NAMED: usize = 5;
 const WRITES_AT_ONCE: usize = 8;
@@ -36,7 +31,7 @@ pub(crate) async fn review(
     let (kind, dropped) = (stored_type(crd), edit.dropped());
     let cache = platform.runtime.cache(&kind, None).await?;
     let claims = cache.api().list(None, None).await?;
-    let refused = |message: String| Ok(Review::Refused(Health::stalled(REFUSED, message)));
+    let refused = |message: String| Ok(Review::Refused(Health::stalled(Reason::BreakingChange, message)));
 
     if dropped.contains(&kind.version()) {
         if !claims.is_empty() {
@@ -48,7 +43,10 @@ pub(crate) async fn review(
         // The API server lets no version go while it is the stored one.
         let schema = json!({"openAPIV3Schema": {"type": "object"}});
         let retired = json!({"name": kind.version(), "served": false, "storage": false, "schema": schema});
-        return Ok(Review::ByWayOf(retired, Health::progressing(UNDER_WAY, format!("retiring {}", kind.version()))));
+        return Ok(Review::ByWayOf(
+            retired,
+            Health::progressing(Reason::Migrating, format!("retiring {}", kind.version())),
+        ));
     }
     for claim in &claims {
         let revision = claim["status"]["revision"].as_str().and_then(|name| platform.revisions.load(name).ok()?);

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use corbel_api::{API_VERSION, CompositionRevision, CompositionSpec, Health, Object, ObjectKey, keys, naming};
+use corbel_api::{API_VERSION, CompositionRevision, CompositionSpec, Health, Object, ObjectKey, Reason, keys, naming};
 use corbel_compose::{Binding, Program};
 use corbel_runtime::{Cache, Error, Subscription};
 use parking_lot::Mutex;
@@ -95,7 +95,7 @@ impl Revisions {
         }
         let Some(object) = self.cache.get(&ObjectKey::new(None, name)) else { return Ok(None) };
         let invalid =
-            |cause: String| Health::stalled("InvalidRevision", format!("CompositionRevision {name}: {cause}"));
+            |cause: String| Health::stalled(Reason::InvalidRevision, format!("CompositionRevision {name}: {cause}"));
         let spec = object.parse::<CompositionRevision>().map_err(|error| invalid(error.to_string()))?.spec;
         let program = Program::compile(&spec.composition)
             .map_err(|errors| invalid(errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")))?;

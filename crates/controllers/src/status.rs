@@ -21,7 +21,7 @@ pub(crate) async fn write(
     let written = cache.set_status(object, status).await?;
     let cause =
         |object: &Object| object.condition("Ready").map(|ready| (ready["reason"].clone(), ready["message"].clone()));
-    let (reason, message) = health.cause();
+    let (reason, message) = (health.reason().as_str(), health.message());
     let news = match health {
         _ if cause(object) == cause(&written) => None,
         Health::Progressing { .. } => None,

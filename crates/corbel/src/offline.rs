@@ -52,7 +52,7 @@ pub(crate) fn read_project(paths: &[PathBuf], installed: &[Object]) -> (Project,
 
 /// The client that the `--function` flags describe.
 pub(crate) fn functions(args: &FunctionArgs) -> anyhow::Result<Client> {
-    Client::new(args).map_err(anyhow::Error::msg)
+    Ok(Client::new(args)?)
 }
 
 /// Writes a result. A reader that has seen enough, such as `head`, is no error.

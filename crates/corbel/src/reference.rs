@@ -16,6 +16,19 @@ pub(crate) fn pages(crds: &[Value]) -> Vec<(String, String)> {
     groups.into_iter().map(|(group, kinds)| (format!("{group}.md"), page(group, &kinds))).collect()
 }
 
+/// The page of the reasons in conditions, by its file name.
+pub(crate) fn reasons() -> (String, String) {
+    let mut page = format!(
+        "{NOTICE}\n\n# Reasons\n\nEach condition has a reason, and a message with the details. A claim repeats the \
+         reason of its worst child.\nA reason that is not listed here is a cloud's error code, or another controller's.\n"
+    );
+    for (topic, reasons) in Reason::REFERENCE {
+        page += &format!("\n## {topic}\n\n");
+        page.extend(reasons.iter().map(|(word, meaning)| format!("- `{word}`: {meaning}\n")));
+    }
+    ("reasons.md".to_owned(), page)
+}
+
 fn page(group: &str, kinds: &BTreeMap<&str, &Value>) -> String {
     let links: Vec<String> = kinds.keys().map(|kind| format!("[{kind}](#{})", kind.to_lowercase())).collect();
     let mut page = format!("{NOTICE}\n\n# {group}\n\n{}\n", links.join(" · "));

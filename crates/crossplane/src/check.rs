@@ -75,8 +75,7 @@ impl Checker<'_> {
         let kind = template.type_ref();
         if let Some((base, schema)) = template.base.as_ref().zip((self.known.schema)(&kind)) {
             // Patches may fill in what is missing or invalid, but cannot mend an unknown field.
-            let unknown =
-                schema::admit(&schema, base).1.into_iter().filter(|found| found.message.starts_with("unknown field"));
+            let unknown = schema::admit(&schema, base).1.into_iter().filter(|found| found.is_unknown_field);
             self.found.extend(unknown.map(|found| schema::under(&template.place.key("base"), found)));
         }
         template.patches.iter().for_each(|patch| self.patch(patch, Some(&kind)));

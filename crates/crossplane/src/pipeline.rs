@@ -85,6 +85,10 @@ pub enum Stop {
 pub struct Failure {
     /// The step and the cause.
     pub message: String,
+    /// The step's name, if one of them failed.
+    pub step: Option<String>,
+    /// See [`Response::has_unknown_input`].
+    pub has_unknown_input: bool,
     /// Whether trying again may help although nothing has changed, as with a function that does not answer.
     pub transient: bool,
     /// The conditions that were set before it.
@@ -121,10 +125,7 @@ impl Output {
         let rendered = self.desired.resources.iter().map(|(name, resource)| {
             (name, type_of(&resource.body), Outcome::Rendered(resource.body.clone()), resource.ready)
         });
-        let withheld = self.withheld.iter().map(|(name, Withheld { type_ref, failed, cause })| {
-            let outcome = if *failed { Outcome::Failed(cause.clone()) } else { Outcome::Waiting(cause.clone()) };
-            (name, type_ref.clone(), outcome, None)
-        });
+        let withheld = self.withheld.iter().map(|(name, it)| (name, it.type_ref.clone(), it.outcome.clone(), None));
         let resource = |(name, type_ref, outcome, ready_when): (&String, _, _, _)| corbel_compose::Resource {
             id: ResourceId::single(name),
             type_ref,
@@ -177,16 +178,22 @@ impl Run<'_> {
         for step in steps {
             let failure = match self.step(step, &output) {
                 Ok(response) => {
-                    let fatal = response.failure().map(str::to_owned);
+                    let (fatal, has_unknown_input) =
+                        (response.failure().map(str::to_owned), response.has_unknown_input);
                     output.absorb(step, response);
-                    fatal.map(|message| Failure { message, ..Failure::default() })
+                    fatal.map(|message| Failure { message, has_unknown_input, ..Failure::default() })
                 }
                 Err(Stop::Failed(failure)) => Some(*failure),
                 Err(needs) => return Err(needs),
             };
-            if let Some(Failure { message, transient, .. }) = failure {
-                let message = format!("step {:?}: {message}", step.name);
-                return Err(Stop::Failed(Box::new(Failure { message, transient, conditions: output.conditions })));
+            if let Some(failure) = failure {
+                let (message, step) = (format!("step {:?}: {}", step.name, failure.message), Some(step.name.clone()));
+                return Err(Stop::Failed(Box::new(Failure {
+                    message,
+                    step,
+                    conditions: output.conditions,
+                    ..failure
+                })));
             }
         }
         output.desired.resources.retain(|name, _| !output.withheld.contains_key(name));

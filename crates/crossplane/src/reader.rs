@@ -93,7 +93,7 @@ impl<'a> Node<'a> {
                     Diagnostic::error(place, format!("unknown field `{key}`, which the function refuses"))
                 }
             };
-            self.report(Diagnostic { help: did_you_mean(key, known.iter().copied()), ..unknown.at_key() });
+            self.report(Diagnostic { help: did_you_mean(key, known.iter().copied()), ..unknown.at_unknown_field() });
         }
     }
 

@@ -3,8 +3,10 @@
 use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 use corbel_api::{Query, TypeRef};
-pub use corbel_gotemplate::Ambient;
+use corbel_compose::Outcome;
 use serde_json::{Map, Value};
+
+pub use corbel_gotemplate::Ambient;
 
 /// Connection details or credentials. The values stay out of `Debug`.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -93,6 +95,8 @@ pub struct Response {
     pub ttl: Option<Duration>,
     /// Resources that are wanted but incomplete, in `desired` or not. The protocol cannot say this; only built-ins do.
     pub withheld: BTreeMap<String, Withheld>,
+    /// Whether a built-in failed on an unknown field of its input, which a fork of the function may know.
+    pub has_unknown_input: bool,
 }
 
 impl Response {
@@ -117,10 +121,8 @@ impl Response {
 pub struct Withheld {
     /// Its kind, as far as that is known.
     pub type_ref: TypeRef,
-    /// Whether it failed, rather than waits.
-    pub failed: bool,
-    /// The field that it waits for, or why it failed.
-    pub cause: String,
+    /// That it waits or has failed, and why.
+    pub outcome: Outcome<Value>,
 }
 
 /// What a function wants to see, by names of its own choice.
@@ -143,12 +145,14 @@ pub struct Note {
     pub reason: Option<String>,
     /// Who hears of it.
     pub target: Target,
+    /// The resource whose wait it tells of. Only built-ins can say.
+    pub awaiting: Option<String>,
 }
 
 impl Note {
     /// A result for the composite, without a reason.
     pub fn new(severity: Severity, message: impl Into<String>) -> Self {
-        Self { severity, message: message.into(), reason: None, target: Target::Composite }
+        Self { severity, message: message.into(), reason: None, target: Target::Composite, awaiting: None }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Connections to functions, and the `RunFunction` call.
 
-use std::{collections::HashMap, error::Error, fs, path::Path, sync::Arc, thread};
+use std::{collections::HashMap, error::Error as StdError, fs, path::Path, sync::Arc, thread};
 
 use corbel_crossplane::{pipeline::Call, step::Response};
 use function_sdk_rust::proto::v1::{RunFunctionRequest, RunFunctionResponse};
@@ -31,19 +31,34 @@ pub struct Client {
     channels: Arc<Mutex<HashMap<Address, Channel>>>,
 }
 
+/// Why there is no client, or no response.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// A flag or a certificate is wrong, so the program should not start.
+    #[error("{0}")]
+    Flags(String),
+    /// The function lacks a usable address until its `Function` changes.
+    #[error("{0}")]
+    Address(String),
+    /// The function gave no usable answer, and may at the next call.
+    #[error("{0}")]
+    Call(String),
+}
+
 impl Client {
     /// Checks the flags and the certificates. Nothing is connected before the first call.
-    pub fn new(args: &FunctionArgs) -> Result<Self, String> {
+    pub fn new(args: &FunctionArgs) -> Result<Self, Error> {
         if let Some(dir) = &args.function_tls_dir {
             let endpoint = Endpoint::from_static("https://localhost");
-            endpoint.tls_config(read_certificates(dir)?).map_err(|error| bad_certificates(dir, &error))?;
+            let config = read_certificates(dir).map_err(Error::Flags)?;
+            endpoint.tls_config(config).map_err(|error| Error::Flags(bad_certificates(dir, &error)))?;
         }
         let mut from_flags = Addresses::default();
         for (name, address) in &args.functions {
             let address = Address::parse(address, args.function_tls_dir.is_some())
-                .map_err(|cause| format!("--function {name}: {cause}"))?;
+                .map_err(|cause| Error::Flags(format!("--function {name}: {cause}")))?;
             if from_flags.0.insert(name.clone(), Ok(address)).is_some() {
-                return Err(format!("--function {name} is given twice"));
+                return Err(Error::Flags(format!("--function {name} is given twice")));
             }
         }
         Ok(Self { args: args.clone(), from_flags, channels: Arc::default() })
@@ -58,8 +73,9 @@ impl Client {
     }
 
     /// The function's response, which may be fatal, or why there is none.
-    pub async fn call(&self, addresses: &Addresses, call: &Call) -> Result<Response, String> {
-        let address = addresses.0.get(&call.function).ok_or("it has no address")?.as_ref()?;
+    pub async fn call(&self, addresses: &Addresses, call: &Call) -> Result<Response, Error> {
+        let address = addresses.0.get(&call.function).cloned().unwrap_or_else(|| Err("it has no address".to_owned()));
+        let address = &address.map_err(Error::Address)?;
         let timeout = self.args.function_timeout;
         let too_slow = || format!("{address} did not answer within {} s", timeout.as_secs_f64());
         let started = tokio::time::Instant::now();
@@ -73,15 +89,15 @@ impl Client {
             // The next call resolves the name and reads the certificates again.
             self.channels.lock().remove(address);
         }
-        wire::response(answer?)
+        answer.and_then(wire::response).map_err(Error::Call)
     }
 
     /// [`Self::call`] for code that is not async. It takes a connection of its own.
-    pub fn call_blocking(&self, addresses: &Addresses, call: &Call) -> Result<Response, String> {
+    pub fn call_blocking(&self, addresses: &Addresses, call: &Call) -> Result<Response, Error> {
         let alone = Self { channels: Arc::default(), ..self.clone() };
         let run = || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            let runtime = runtime.map_err(|error| error.to_string())?;
+            let runtime = runtime.map_err(|error| Error::Call(error.to_string()))?;
             let answer = runtime.block_on(alone.call(addresses, call));
             // A name lookup that hangs must not outlast the deadline.
             runtime.shutdown_background();
@@ -149,7 +165,7 @@ fn read_certificates(dir: &Path) -> Result<ClientTlsConfig, String> {
         .identity(Identity::from_pem(read("tls.crt")?, read("tls.key")?)))
 }
 
-fn bad_certificates(dir: &Path, error: &dyn Error) -> String {
+fn bad_certificates(dir: &Path, error: &dyn StdError) -> String {
     format!("cannot use the certificates in {}: {}", dir.display(), root_cause(error))
 }
 
@@ -167,7 +183,7 @@ fn describe(address: &Address, status: &Status) -> String {
     format!("{address} answered {:?}: {message}", status.code())
 }
 
-fn root_cause(mut error: &dyn Error) -> String {
+fn root_cause(mut error: &dyn StdError) -> String {
     while let Some(source) = error.source() {
         error = source;
     }

@@ -12,7 +12,7 @@ mod wire;
 
 pub use address::{Addresses, is_function};
 pub use args::FunctionArgs;
-pub use client::Client;
+pub use client::{Client, Error};
 use corbel_crossplane::step::Ambient;
 
 /// The real time and a fresh secret seed, for one pass over a pipeline in a cluster.

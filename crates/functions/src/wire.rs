@@ -108,7 +108,7 @@ fn note(result: proto::Result) -> Note {
         proto::Severity::Normal => Severity::Normal,
         proto::Severity::Warning | proto::Severity::Unspecified => Severity::Warning,
     };
-    Note { severity, target: target(result.target()), message: result.message, reason: result.reason }
+    Note { severity, target: target(result.target()), message: result.message, reason: result.reason, awaiting: None }
 }
 
 fn condition(condition: proto::Condition) -> Condition {

@@ -1,6 +1,6 @@
 //! Provider configs, and the Secrets that they name.
 
-use corbel_api::{Object, ObjectKey, Query, TypeRef, naming};
+use corbel_api::{Object, ObjectKey, Query, Reason, TypeRef, naming};
 use corbel_runtime::{Runtime, Waker};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -39,7 +39,7 @@ pub struct SecretRef {
 impl SecretRef {
     pub(crate) fn key(&self, config: &Object) -> Result<ObjectKey> {
         let invalid =
-            |why: &str| Error::stop("InvalidProviderConfig", format!("{config:?}: Secret {} {why}", self.name));
+            |why: &str| Error::stop(Reason::InvalidProviderConfig, format!("{config:?}: Secret {} {why}", self.name));
         match (config.namespace(), self.namespace.as_deref()) {
             (Some(own), Some(named)) if own != named => Err(invalid("is in another namespace")),
             (None, None) => Err(invalid("needs a namespace")),
@@ -75,7 +75,7 @@ impl Credentials {
     pub fn value(&self, reference: &SecretRef, key: &str) -> Result<String> {
         self.secret(reference).remove(key).ok_or_else(|| {
             let message = format!("{:?}: Secret {} has no key {key:?}", self.config, reference.name);
-            Error::stop("InvalidProviderConfig", message)
+            Error::stop(Reason::InvalidProviderConfig, message)
         })
     }
 
@@ -99,7 +99,7 @@ pub(crate) fn reference_of(object: &Object) -> (ConfigKind, ObjectKey) {
 
 pub(crate) fn parse<P: Provider>(config: &Object) -> Result<ConfigSpec<P::Config>> {
     ConfigSpec::deserialize(&config["spec"])
-        .map_err(|error| Error::stop("InvalidProviderConfig", format!("{config:?}: {error}")))
+        .map_err(|error| Error::stop(Reason::InvalidProviderConfig, format!("{config:?}: {error}")))
 }
 
 /// Reads the config of `object` and its Secrets. `waker` is woken when any of them changes.
@@ -111,13 +111,13 @@ pub(crate) async fn resolve<P: Provider>(
     let (kind, key) = reference_of(object);
     // GitOps tools apply everything at once, so a missing object may be a moment away.
     let config = read(runtime, waker, type_ref::<P>(kind.name()), &key).await?;
-    let config =
-        config.ok_or_else(|| Error::retry("NoProviderConfig", format!("{} {key} does not exist", kind.name())))?;
+    let config = config
+        .ok_or_else(|| Error::retry(Reason::NoProviderConfig, format!("{} {key} does not exist", kind.name())))?;
     let spec = parse::<P>(&config)?;
     let namespace = object.namespace().unwrap_or_default();
     if spec.allowed_namespaces.as_ref().is_some_and(|allowed| !allowed.iter().any(|one| one == namespace)) {
         let message = format!("{config:?} does not list the namespace {namespace} in allowedNamespaces");
-        return Err(Error::stop("NamespaceNotAllowed", message));
+        return Err(Error::stop(Reason::NamespaceNotAllowed, message));
     }
     let mut secrets = Vec::new();
     for reference in P::secrets(&spec.provider) {
@@ -141,7 +141,7 @@ pub async fn connect<P: Provider>(provider: &P, runtime: &Runtime, config: Objec
 }
 
 fn no_credentials(secret: &ObjectKey, config: &Object) -> Error {
-    Error::retry("NoCredentials", format!("Secret {secret}, which {config:?} names, does not exist"))
+    Error::retry(Reason::NoCredentials, format!("Secret {secret}, which {config:?} names, does not exist"))
 }
 
 pub(crate) async fn read(runtime: &Runtime, waker: &Waker, kind: TypeRef, key: &ObjectKey) -> Result<Option<Object>> {

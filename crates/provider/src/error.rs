@@ -1,6 +1,6 @@
 //! Errors, typed by what the reconciler does next.
 
-use corbel_api::Health;
+use corbel_api::{Health, Reason};
 
 /// The result of a call to an external system.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -11,33 +11,33 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// Nothing is wrong, and nothing was changed: something is busy or not there yet.
     #[error("{message}")]
-    Wait { reason: String, message: String },
+    Wait { reason: Reason, message: String },
     /// A fault that is likely to pass. If the call was a write, it may have happened.
     #[error("{message}")]
-    Retry { reason: String, message: String },
+    Retry { reason: Reason, message: String },
     /// A refusal that needs a person. The call is repeated slowly, or when the spec changes.
     #[error("{message}")]
-    Stop { reason: String, message: String },
+    Stop { reason: Reason, message: String },
 }
 
 impl Error {
     /// See [`Error::Wait`].
-    pub fn wait(reason: impl Into<String>, message: impl Into<String>) -> Self {
-        Self::Wait { reason: reason.into(), message: message.into() }
+    pub fn wait(reason: Reason, message: impl Into<String>) -> Self {
+        Self::Wait { reason, message: message.into() }
     }
 
     /// See [`Error::Retry`].
-    pub fn retry(reason: impl Into<String>, message: impl Into<String>) -> Self {
-        Self::Retry { reason: reason.into(), message: message.into() }
+    pub fn retry(reason: Reason, message: impl Into<String>) -> Self {
+        Self::Retry { reason, message: message.into() }
     }
 
     /// See [`Error::Stop`].
-    pub fn stop(reason: impl Into<String>, message: impl Into<String>) -> Self {
-        Self::Stop { reason: reason.into(), message: message.into() }
+    pub fn stop(reason: Reason, message: impl Into<String>) -> Self {
+        Self::Stop { reason, message: message.into() }
     }
 
     /// The one word for programs.
-    pub fn reason(&self) -> &str {
+    pub fn reason(&self) -> &Reason {
         let (Self::Wait { reason, .. } | Self::Retry { reason, .. } | Self::Stop { reason, .. }) = self;
         reason
     }
@@ -57,12 +57,9 @@ impl From<corbel_runtime::Error> for Error {
     fn from(error: corbel_runtime::Error) -> Self {
         match error.health() {
             // The next pass reads the newer version, so this is no failure.
-            _ if matches!(error, corbel_runtime::Error::Conflict(_)) => Self::wait(OUTDATED, error.to_string()),
+            _ if matches!(error, corbel_runtime::Error::Conflict(_)) => Self::wait(Reason::Outdated, error.to_string()),
             Health::Stalled { reason, message } => Self::Stop { reason, message },
-            other => Self::retry(other.cause().0, other.cause().1),
+            other => Self::retry(other.reason().clone(), other.message()),
         }
     }
 }
-
-/// The reason of a pass that has to start again from newer facts. It never shows in a status.
-pub(crate) const OUTDATED: &str = "Outdated";

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use corbel_api::{
-    DeletionPolicy, Expiry, LeftAs, Leftover, Object, ObjectKey, OnClaimDeletion, RecordPhase, RetainedClaim,
+    DeletionPolicy, Expiry, LeftAs, Leftover, Object, ObjectKey, OnClaimDeletion, Reason, RecordPhase, RetainedClaim,
     RetainedClaimSpec, Start, TypeRef, keys,
 };
 use corbel_runtime::{Cache, Next, Queue, Waker};
@@ -116,7 +116,7 @@ async fn dispose<K: Kind>(
 ) -> Result<Progress> {
     let (shared, object) = (&controller.shared, stand_in(item));
     let spec = adopted::spec_of::<K>(&object, &Start::default());
-    let spec = spec.map_err(|error| Error::stop("InvalidSpec", error.to_string()))?;
+    let spec = spec.map_err(|error| Error::stop(Reason::InvalidSpec, error.to_string()))?;
     let successor = controller.objects.api().get(&object.key()).await?;
     let secrets = Secrets::of(&shared.runtime, &shared.secrets, waker.clone(), &object);
     let is_only_a_copy =
@@ -134,7 +134,9 @@ async fn dispose<K: Kind>(
     }
 
     let (config, credentials) = match config::resolve::<K::Provider>(&shared.runtime, waker, &object).await {
-        Err(error) if error.reason() == "NoProviderConfig" && config::reference_of(&object).1.namespace.is_some() => {
+        Err(error)
+            if *error.reason() == Reason::NoProviderConfig && config::reference_of(&object).1.namespace.is_some() =>
+        {
             return Ok(Progress::Stays(Expiry::Impossible, error.to_string()));
         }
         resolved => resolved?,

@@ -22,7 +22,7 @@ mod usage;
 pub use change::{Difference, Differences, EFFECTS_ANNOTATION, effect_of};
 pub use config::{Credentials, SecretRef, connect};
 pub use controller::{Controllers, Options};
-pub use corbel_api::{Effect, OnClaimDeletion, keys::PART_OF};
+pub use corbel_api::{Effect, OnClaimDeletion, Reason, keys::PART_OF};
 pub use crd::{config_crds, crd};
 pub use error::{Error, Result};
 pub use kind::{Context, Details, Kind, Observed, Provider, State};

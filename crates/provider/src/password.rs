@@ -5,7 +5,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use corbel_api::naming;
+use corbel_api::{Reason, naming};
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use rand::distr::{Alphanumeric, SampleString};
 use schemars::JsonSchema;
@@ -53,7 +53,7 @@ impl PasswordSpec {
     pub(crate) fn interval(&self) -> Result<Option<SignedDuration>> {
         let parse = |text: &String| {
             let span = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-            span.map_err(|error| Error::stop("InvalidSpec", format!("password.rotateEvery: {error}")))
+            span.map_err(|error| Error::stop(Reason::InvalidSpec, format!("password.rotateEvery: {error}")))
         };
         self.rotate_every.as_ref().map(parse).transpose()
     }

@@ -5,7 +5,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use corbel_api::{
-    Object, ObjectKey, TypeRef,
+    Object, ObjectKey, Reason, TypeRef,
     naming::{self, ClaimRef},
 };
 use corbel_runtime::{Cache, Runtime, Waker};
@@ -15,7 +15,6 @@ use serde_json::{Map, Value, json};
 use crate::{
     Details, Error, Result,
     config::read,
-    error::OUTDATED,
     password::{Entry, Keyring},
     usage::is_in_use_finalizer,
 };
@@ -72,7 +71,7 @@ impl<'a> Secrets<'a> {
     /// Writes the connection Secret.
     pub(crate) async fn publish(&self, name: &str, details: &Details, password: Option<&Entry>) -> Result<()> {
         if name == self.keyring_name {
-            return Err(Error::stop("SecretConflict", format!("Secret {name} is where the password is kept")));
+            return Err(Error::stop(Reason::SecretConflict, format!("Secret {name} is where the password is kept")));
         }
         self.write(name, details, password.map(Entry::record_json)).await
     }
@@ -91,7 +90,7 @@ impl<'a> Secrets<'a> {
         let secret = read(self.runtime, &self.waker, TypeRef::secret(), &self.key(name)).await?;
         let value = secret.and_then(|secret| secret.secret_data().remove(key)).filter(|value| !value.is_empty());
         value.ok_or_else(|| {
-            Error::retry("NoPassword", format!("no Secret {name} with a key {key:?} holds the password"))
+            Error::retry(Reason::NoPassword, format!("no Secret {name} with a key {key:?} holds the password"))
         })
     }
 
@@ -138,7 +137,7 @@ impl<'a> Secrets<'a> {
                 let existing = read(self.runtime, &self.waker, TypeRef::secret(), &key).await?;
                 if existing.is_some_and(|secret| secret.label(OWNER_ID) != Some(&self.id)) {
                     let message = format!("Secret {key} exists and belongs to someone else, so it is left alone");
-                    return Err(Error::stop("SecretConflict", message));
+                    return Err(Error::stop(Reason::SecretConflict, message));
                 }
                 body["data"] = encoded.into();
                 self.cache.create(body).await
@@ -148,7 +147,7 @@ impl<'a> Secrets<'a> {
             Ok(_) => Ok(()),
             // The server's words may quote the data.
             Err(corbel_runtime::Error::Invalid(_)) => {
-                Err(Error::stop("Rejected", format!("the API server refused Secret {key}; is its name legal?")))
+                Err(Error::stop(Reason::Rejected, format!("the API server refused Secret {key}; is its name legal?")))
             }
             Err(corbel_runtime::Error::Forbidden(message)) if message.contains("being terminated") => {
                 Err(terminating())
@@ -166,13 +165,13 @@ impl<'a> Secrets<'a> {
         }
         if !secret.finalizers().any(is_in_use_finalizer) {
             return Err(Error::wait(
-                "SecretDeleting",
+                Reason::SecretDeleting,
                 format!("{secret:?} is being deleted, and waits for a finalizer"),
             ));
         }
         let others: Vec<_> = secret.finalizers().filter(|finalizer| !is_in_use_finalizer(finalizer)).collect();
         self.cache.patch(secret, json!({"metadata": {"finalizers": others}})).await?;
-        Err(Error::wait(OUTDATED, "the Secret is written next"))
+        Err(Error::wait(Reason::Outdated, "the Secret is written next"))
     }
 
     /// The label can be copied to another namespace, where it means nothing.
@@ -192,7 +191,7 @@ impl<'a> Secrets<'a> {
 }
 
 fn terminating() -> Error {
-    Error::wait("NamespaceTerminating", "the namespace is being deleted")
+    Error::wait(Reason::NamespaceTerminating, "the namespace is being deleted")
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Failures of the API server, typed by what the caller does next.
 
-use corbel_api::{Health, TypeRef};
+use corbel_api::{Health, Reason, TypeRef};
 
 /// Why a request failed. The API server's words may echo what was sent, so mind Secrets.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -57,10 +57,12 @@ impl Error {
     pub fn health(&self) -> Health {
         let message = self.to_string();
         match self {
-            Self::Forbidden(_) => Health::stalled("Forbidden", message),
-            Self::Invalid(_) => Health::stalled("Rejected", message),
-            Self::NotServed(_) => Health::retrying("KindNotServed", message),
-            Self::NotFound(_) | Self::Conflict(_) | Self::Unavailable(_) => Health::retrying("RequestFailed", message),
+            Self::Forbidden(_) => Health::stalled(Reason::Forbidden, message),
+            Self::Invalid(_) => Health::stalled(Reason::Rejected, message),
+            Self::NotServed(_) => Health::retrying(Reason::KindNotServed, message),
+            Self::NotFound(_) | Self::Conflict(_) | Self::Unavailable(_) => {
+                Health::retrying(Reason::RequestFailed, message)
+            }
         }
     }
 }

@@ -17,7 +17,7 @@ use aws_sdk_rds::{
     config::{IdentityCache, http::HttpResponse},
     error::{ProvideErrorMetadata, SdkError},
 };
-use corbel_api::{Object, ObjectKey};
+use corbel_api::{Object, ObjectKey, Reason};
 use corbel_provider::{Credentials, Error, Provider, Result, SecretRef};
 use corbel_runtime::{
     Election,
@@ -99,7 +99,7 @@ impl Provider for Aws {
 
 /// The keys of a config's Secret; none for the default chain.
 fn static_keys(config: &Config, credentials: &Credentials) -> Result<Option<Keys>> {
-    let invalid = |why: &str| Error::stop("InvalidProviderConfig", format!("{:?}: {why}", credentials.config()));
+    let invalid = |why: &str| Error::stop(Reason::InvalidProviderConfig, format!("{:?}: {why}", credentials.config()));
     let privileged = config.credentials.source == Source::Default
         || config.endpoint.is_some()
         || config.requests_per_second.is_some();

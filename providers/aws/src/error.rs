@@ -6,6 +6,7 @@ use aws_sdk_rds::{
     config::http::HttpResponse,
     error::{ProvideErrorMetadata, SdkError},
 };
+use corbel_api::Reason;
 use corbel_provider::{Error, Result};
 use corbel_runtime::metrics::CallResult;
 
@@ -27,7 +28,7 @@ pub(crate) fn of_reply(code: Option<&str>, message: &str, status: u16) -> Failur
         _ => CallResult::Failed,
     };
     // A reply without a code may come from a proxy, so not even a 404 means "gone".
-    let unexpected = || Error::retry("UnexpectedReply", format!("AWS answered with HTTP status {status}"));
+    let unexpected = || Error::retry(Reason::UnexpectedReply, format!("AWS answered with HTTP status {status}"));
     (code.map_or_else(unexpected, |code| of_code(code, message, status)), result)
 }
 
@@ -43,8 +44,8 @@ pub(crate) fn of_silence(error: &(dyn StdError + 'static)) -> Failure {
     let code = refused.into_iter().find(|code| causes.iter().any(|cause| cause.contains(code)));
     let deepest = causes.last().map_or("", String::as_str);
     let error = match code {
-        Some(code) => Error::stop(code, format!("no credentials: {deepest}")),
-        None => Error::retry("Unreachable", format!("AWS could not be called: {}", causes.join(": "))),
+        Some(code) => Error::stop(Reason::named(code), format!("no credentials: {deepest}")),
+        None => Error::retry(Reason::Unreachable, format!("AWS could not be called: {}", causes.join(": "))),
     };
     (error, CallResult::Failed)
 }
@@ -56,26 +57,26 @@ fn of_code(code: &str, message: &str, status: u16) -> Error {
     let throttled = is_throttling(bare) || bare == "RequestTimeout";
     let busy = bare.starts_with("InvalidDB") && bare.ends_with("State");
     if throttled || status >= 500 || status == 429 || bare.starts_with("Insufficient") {
-        Error::retry(reason, text)
+        Error::retry(Reason::named(&reason), text)
     } else if busy || bare.ends_with("AlreadyExists") || bare.starts_with("DB") && bare.ends_with("NotFound") {
         // The next read shows whose the name is; a missing dependency may be on its way.
-        Error::wait(reason, text)
+        Error::wait(Reason::named(&reason), text)
     } else {
-        Error::stop(reason, text)
+        Error::stop(Reason::named(&reason), text)
     }
 }
 
 /// Turns the error whose reason is `code`, and no other, into `None`.
 pub(crate) fn absent_on<T>(code: &str, result: Result<T>) -> Result<Option<T>> {
     match result {
-        Err(error) if error.reason() == code => Ok(None),
+        Err(error) if error.reason().as_str() == code => Ok(None),
         other => other.map(Some),
     }
 }
 
 /// The same error, for a case in which only a person can help. `advice` says how.
 pub(crate) fn needs_person(error: &Error, advice: &str) -> Error {
-    Error::stop(error.reason(), format!("{}; {advice}", error.to_string().trim_end_matches('.')))
+    Error::stop(error.reason().clone(), format!("{}; {advice}", error.to_string().trim_end_matches('.')))
 }
 
 #[cfg(test)]

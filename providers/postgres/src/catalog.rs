@@ -1,5 +1,6 @@
 //! Roles and databases, as any session of an admin who is not a superuser can read them.
 
+use corbel_api::Reason;
 use corbel_provider::{Error, Result};
 use serde::Deserialize;
 
@@ -49,7 +50,7 @@ impl FoundRole {
     pub(crate) async fn read_ordinary(session: &mut Session<'_>, name: &Name) -> Result<Option<Self>> {
         let found = Self::read(session, name).await?;
         if is_system_role(name) || found.as_ref().is_some_and(|role| !role.is_ordinary()) {
-            return Err(Error::stop("Reserved", format!("the role {name} belongs to the server or its admin")));
+            return Err(Error::stop(Reason::Reserved, format!("the role {name} belongs to the server or its admin")));
         }
         Ok(found)
     }
@@ -91,7 +92,7 @@ impl FoundDatabase {
     /// Refuses the databases that the server itself stands on.
     pub(crate) async fn read(session: &mut Session<'_>, name: &Name) -> Result<Option<Self>> {
         if ["postgres", "template0", "template1", "rdsadmin"].contains(&name.as_str()) {
-            return Err(Error::stop("Reserved", format!("the database {name} belongs to the server")));
+            return Err(Error::stop(Reason::Reserved, format!("the database {name} belongs to the server")));
         }
         session.row(DATABASE, &[name.as_str()]).await
     }

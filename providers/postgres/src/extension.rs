@@ -1,16 +1,11 @@
 //! `Extension`.
 
+use corbel_api::Reason;
 use corbel_provider::{Context, Differences, Effect, Error, Kind, Marks, Observed, Password, Result, State};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    comment::Comment,
-    config::Postgres,
-    name::Name,
-    server::{DEPENDENTS, Session},
-    tenant::Tenant,
-};
+use crate::{comment::Comment, config::Postgres, name::Name, server::Session, tenant::Tenant};
 
 const INSTALLED: &str = "
     SELECT extname AS name, extversion AS version, nspname AS schema, obj_description(e.oid, 'pg_extension') AS comment
@@ -120,7 +115,9 @@ impl Kind for Extension {
         let (mut session, _) = Tenant::of(cx).enter(&cx.parameters.database).await?;
         // CASCADE would drop the columns that use its types. Those may be about to go with their database.
         match session.run(&[format!("DROP EXTENSION {} RESTRICT", observed.live.name)]).await {
-            Err(error) if error.reason() == DEPENDENTS => Err(Error::retry(DEPENDENTS, error.to_string())),
+            Err(error) if *error.reason() == Reason::HasDependents => {
+                Err(Error::retry(Reason::HasDependents, error.to_string()))
+            }
             other => other,
         }
     }
@@ -136,11 +133,14 @@ impl Kind for Extension {
 async fn permitted(cx: &Context<'_, Extension>, session: &mut Session<'_>, name: &Name) -> Result<Available> {
     let version = cx.parameters.version.as_ref().map_or("", Name::as_str);
     let Some(available) = session.row::<Available>(AVAILABLE, &[name.as_str(), version]).await? else {
-        return Err(Error::stop("NotAvailable", format!("the server has no extension {name} {version}").trim_end()));
+        return Err(Error::stop(
+            Reason::NotAvailable,
+            format!("the server has no extension {name} {version}").trim_end(),
+        ));
     };
     if !available.trusted && !cx.connection.config.allowed_extensions.contains(name) {
         let message = format!("{name} is not a trusted extension, and the provider config's allowedExtensions lack it");
-        return Err(Error::stop("NotAllowed", message));
+        return Err(Error::stop(Reason::NotAllowed, message));
     }
     Ok(available)
 }

@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, fmt};
 
+use corbel_api::Reason;
 use corbel_provider::{Error, Result};
 use postgres_protocol::escape::escape_identifier;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -17,7 +18,7 @@ pub(crate) struct Name(String);
 
 impl Name {
     pub(crate) fn new(text: &str) -> Result<Self> {
-        Self::try_from(text.to_owned()).map_err(|why| Error::stop("InvalidName", why))
+        Self::try_from(text.to_owned()).map_err(|why| Error::stop(Reason::InvalidName, why))
     }
 
     pub(crate) fn as_str(&self) -> &str {
@@ -65,7 +66,7 @@ mod tests {
     fn a_name_that_the_server_would_cut_is_refused() {
         assert!(Name::new(&"x".repeat(63)).is_ok());
         for text in [&"x".repeat(64), &"é".repeat(32), "", "a\0b"] {
-            assert_eq!(Name::new(text).unwrap_err().reason(), "InvalidName", "{text:?}");
+            assert_eq!(Name::new(text).unwrap_err().reason(), &Reason::InvalidName, "{text:?}");
         }
     }
 }

@@ -1,10 +1,11 @@
 //! `Schema`.
 
+use corbel_api::Reason;
 use corbel_provider::{Context, Differences, Effect, Error, Kind, Marks, Observed, Password, Result, State};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{comment::Comment, config::Postgres, name::Name, server::DEPENDENTS, tenant::Tenant};
+use crate::{comment::Comment, config::Postgres, name::Name, tenant::Tenant};
 
 const QUERY: &str = "
     SELECT nspname AS name, pg_get_userbyid(nspowner) AS owner, obj_description(oid, 'pg_namespace') AS comment
@@ -103,8 +104,8 @@ impl Kind for Schema {
         let reach = if cx.parameters.drop_contents == Some(true) { "CASCADE" } else { "RESTRICT" };
         session.run(&[format!("DROP SCHEMA {} {reach}", observed.live.name)]).await.map_err(|error| {
             // Its database may be about to go too, so this is tried again soon.
-            let advice = || Error::retry(DEPENDENTS, format!("{error}; empty it, or set dropContents"));
-            if error.reason() == DEPENDENTS { advice() } else { error.clone() }
+            let advice = || Error::retry(Reason::HasDependents, format!("{error}; empty it, or set dropContents"));
+            if *error.reason() == Reason::HasDependents { advice() } else { error.clone() }
         })
     }
 

@@ -1,5 +1,6 @@
 //! What an object may refer to. The admin can reach every tenant's data, so each name in a spec passes through here.
 
+use corbel_api::Reason;
 use corbel_provider::{Context, Error, Kind, Marks, Result};
 
 use crate::{
@@ -75,13 +76,13 @@ impl<'a> Tenant<'a> {
             Some(_) if !self.marks.same_tenant(found) => "belongs to another namespace or installation",
             _ => return Ok(()),
         };
-        Err(Error::stop("OwnershipConflict", format!("the {noun} {name} {why}")))
+        Err(Error::stop(Reason::OwnershipConflict, format!("the {noun} {name} {why}")))
     }
 
     fn check_change(self, noun: &str, name: &Name, found: &Marks) -> Result<()> {
         self.check(noun, name, found)?;
         if found.holder.is_some() && found.holder != self.marks.holder {
-            return Err(Error::wait("HeldElsewhere", format!("another cluster holds the {noun} {name}")));
+            return Err(Error::wait(Reason::HeldElsewhere, format!("another cluster holds the {noun} {name}")));
         }
         Ok(())
     }
@@ -89,5 +90,5 @@ impl<'a> Tenant<'a> {
 
 /// GitOps tools apply everything at once, so it may be a moment away.
 pub(crate) fn missing(noun: &str, name: &Name) -> Error {
-    Error::wait("NotFound", format!("the {noun} {name} does not exist"))
+    Error::wait(Reason::NotFound, format!("the {noun} {name} does not exist"))
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Api, compare, name_of};
 use crate::{
     Document, OFFLINE_INSTALLATION, Project, Rendered, Report,
-    crossplane::{Subject, is_unknown_field},
+    crossplane::Subject,
     project::Role,
     render::with_identity,
     simulation::{World, merged},

@@ -26,7 +26,7 @@ impl Project {
             let schema = &version["schema"]["openAPIV3Schema"];
             let mut mistakes = schema::check_keywords(schema);
             // Crossplane drops the keywords that it does not know.
-            mistakes.iter_mut().filter(|it| is_unknown_field(it)).for_each(|it| it.severity = Severity::Warning);
+            mistakes.iter_mut().filter(|it| it.is_unknown_field).for_each(|it| it.severity = Severity::Warning);
             if !mistakes.iter().any(Diagnostic::is_error) {
                 mistakes.extend(schema::check_structure(schema));
             }
@@ -125,9 +125,4 @@ impl Project {
 /// What the API server would refuse in an object's name, labels and annotations.
 pub(crate) fn check_metadata(object: &Object) -> Vec<Diagnostic> {
     schema::admit(&json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}), object).1
-}
-
-/// Whether a finding is about a field that the API server drops, unless kubectl asks it to be strict.
-pub(crate) fn is_unknown_field(finding: &Diagnostic) -> bool {
-    finding.message.starts_with("unknown field")
 }

@@ -6,7 +6,7 @@ mod places;
 mod render;
 mod status;
 
-pub(crate) use check::{check_metadata, is_unknown_field};
+pub(crate) use check::check_metadata;
 use corbel_api::{LabelSelector, Object, TypeRef};
 use corbel_compose::{Diagnostic, FieldPath, did_you_mean};
 use corbel_crossplane::{Definition, Scope};

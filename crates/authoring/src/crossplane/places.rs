@@ -8,11 +8,10 @@ fn steps(composition: &Value) -> impl Iterator<Item = (FieldPath, &Value)> {
     steps.map(|(index, step)| (FieldPath::root().key("spec").key("pipeline").index(index), step))
 }
 
-/// The step that a message begins with, or else the environment, which is all that can fail outside one.
-pub(super) fn place_of_failure(composition: &Value, message: &str) -> FieldPath {
-    let is_named = |step: &Value| message.starts_with(&format!("step {:?}", step["step"].as_str().unwrap_or_default()));
-    let field = if message.starts_with("step ") { "resources" } else { "environment" };
-    let step = steps(composition).find(|(_, step)| is_named(step));
+/// The step of this name, or else the environment, which is all that can fail outside one.
+pub(super) fn place_of_step(composition: &Value, name: Option<&str>) -> FieldPath {
+    let field = if name.is_some() { "resources" } else { "environment" };
+    let step = steps(composition).find(|(_, step)| name.is_some_and(|name| step["step"] == name));
     step.map_or_else(|| FieldPath::root().key("spec").key(field), |(place, _)| place.key("step"))
 }
 

@@ -12,10 +12,10 @@ use corbel_crossplane::{
 use serde_json::{Value, json};
 
 use super::{
-    check::{check_metadata, is_unknown_field},
+    check::check_metadata,
     machinery_path,
     observed::{Observer, as_existing, composite_of},
-    places::{place_of_failure, place_of_resource},
+    places::{place_of_resource, place_of_step},
     status,
 };
 use crate::{
@@ -141,7 +141,7 @@ impl<'a> Rendering<'a> {
             Some(_) => self.project.admit(&document.object),
             None => (Value::clone(&document.object), Vec::new()),
         };
-        found.iter_mut().filter(|it| is_unknown_field(it)).for_each(|it| it.severity = Severity::Warning);
+        found.iter_mut().filter(|it| it.is_unknown_field).for_each(|it| it.severity = Severity::Warning);
         found.extend(self.project.check_composite(&document.object, xrd));
         if document.object.name().is_empty() && !object["metadata"]["generateName"].is_string() && found.is_empty() {
             found.push(Diagnostic::error(FieldPath::root().key("metadata"), "`metadata.name` is required"));
@@ -228,9 +228,9 @@ impl<'a> Rendering<'a> {
             self.out.holds_secrets |= holds_secrets;
             let composed = composed.map_err(|failure| {
                 let message = format!("{} cannot be composed: {}", self.label(), failure.message);
-                let error = Diagnostic::error(place_of_failure(&document.object, &failure.message), message);
+                let error = Diagnostic::error(place_of_step(&document.object, failure.step.as_deref()), message);
                 let fork = "if a fork of the function takes this input, run it and give its address with --function";
-                let help = failure.message.contains("which the function refuses").then(|| fork.to_owned());
+                let help = failure.has_unknown_input.then(|| fork.to_owned());
                 vec![document.report(&Diagnostic { help, ..error })]
             })?;
             let next = observer.after(&composed, &state);
@@ -250,7 +250,7 @@ impl<'a> Rendering<'a> {
             Outcome::Rendered(body) => {
                 let schema = self.project.kinds.schema(&child.type_ref);
                 let mistakes = schema.map(|schema| schema::admit(&schema, body).1).unwrap_or_default();
-                let is_valid = mistakes.iter().all(|it| !it.is_error() || is_unknown_field(it));
+                let is_valid = mistakes.iter().all(|it| !it.is_error() || it.is_unknown_field);
                 for mistake in mistakes.into_iter().filter(Diagnostic::is_error) {
                     let doubt = Diagnostic::warning(place.clone(), format!("{about}: {}", mistake.message));
                     self.out.warnings.push(document.report(&Diagnostic { help: mistake.help, ..doubt }));
@@ -318,15 +318,15 @@ impl<'a> Rendering<'a> {
 
     /// Tells what the steps had to say, and which fields of the status a cluster would not keep.
     fn add_results(&mut self, composed: &Composed, document: &Document) {
-        let is_told = |message: &str| {
+        let is_told = |name: &String| {
             let mut waiting = composed.resources.iter().filter(|child| matches!(child.outcome, Outcome::Waiting(_)));
-            waiting.any(|child| message.starts_with(&format!("resource `{}`: waiting for", child.name)))
+            waiting.any(|child| child.name == *name)
         };
-        for (step, note) in composed.results.iter().filter(|(_, note)| !is_told(&note.message)) {
+        for (step, note) in composed.results.iter().filter(|(_, note)| !note.awaiting.iter().any(is_told)) {
             if note.severity == step::Severity::Normal {
                 self.out.notes.push(format!("step {step:?}: {}", note.message));
             } else {
-                let place = place_of_failure(&document.object, &format!("step {step:?}"));
+                let place = place_of_step(&document.object, Some(step));
                 let doubt = Diagnostic::warning(place, format!("{}: {}", self.label(), note.message));
                 self.out.warnings.push(document.report(&doubt));
             }
@@ -376,5 +376,6 @@ fn entry(
         external_name: None,
         state,
         message,
+        cause: None,
     }
 }

@@ -8,7 +8,7 @@ use std::{
 
 use corbel_api::{
     API_VERSION, ClaimDefinitionSpec, ClaimSpec, CompositionSpec, Health, KindProfile, Object, ObjectKey, Query,
-    TypeRef, naming::ClaimRef,
+    Reason, TypeRef, naming::ClaimRef,
 };
 use corbel_compose::{Address, Binding, Candidate, Converter, Diagnostic, Program, SchemaEdit, schema, select};
 use serde::Deserialize;
@@ -279,7 +279,7 @@ impl<'a> Fleet<'a> {
 }
 
 fn compile(name: &str, spec: Option<Value>) -> Compiled {
-    let invalid = |cause: String| Health::stalled("InvalidRevision", format!("{name}: {cause}"));
+    let invalid = |cause: String| Health::stalled(Reason::InvalidRevision, format!("{name}: {cause}"));
     let spec = spec.ok_or_else(|| invalid("there is no such revision".to_owned()))?;
     let spec = CompositionSpec::deserialize(spec).map_err(|error| invalid(error.to_string()))?;
     let all = |errors: Vec<Diagnostic>| errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ");

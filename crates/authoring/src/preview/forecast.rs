@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use corbel_api::{
-    Health, InventoryEntry, LeftAs, Object, ObjectKey, OnClaimDeletion, Query, ResourceId, ResourceState,
-    RetainedClaim, Scope, TypeRef, keys,
+    Cause, Health, InventoryEntry, LeftAs, Object, ObjectKey, OnClaimDeletion, Query, Reason, ResourceId,
+    ResourceState, RetainedClaim, Scope, TypeRef, keys,
     naming::{self, ClaimRef},
 };
 use corbel_compose::{
@@ -354,24 +354,22 @@ impl<'a> Forecast<'a> {
 
     /// Makes up what a resource waits for where no schema has told of it: a connection key, or a field of a free status.
     fn make_up_awaited(&mut self, plan: &Plan) -> bool {
-        let mut awaited = plan.inventory.iter().filter_map(|entry| entry.message.strip_prefix("waiting for "));
-        awaited.any(|path| self.make_up(plan, &path.split('.').collect::<Vec<_>>()).is_some())
+        plan.inventory.iter().filter_map(|entry| self.make_up(plan, entry.cause.as_ref()?)).next().is_some()
     }
 
-    fn make_up(&mut self, plan: &Plan, path: &[&str]) -> Option<()> {
-        let [root, name, rest @ ..] = path else { return None };
-        let entry = plan.inventory.iter().find(|entry| {
-            entry.resource == *name && entry.key.as_deref().is_none_or(|key| rest.first() == Some(&key))
-        })?;
-        let (fields, child) =
-            (&rest[usize::from(entry.key.is_some())..], self.seen.get(&Address::recorded_in(entry)?)?);
+    fn make_up(&mut self, plan: &Plan, cause: &Cause) -> Option<()> {
+        let (Cause::Field { resource, .. } | Cause::Connection { resource, .. }) = cause else { return None };
+        let child =
+            self.seen.get(&Address::recorded_in(plan.inventory.iter().find(|entry| entry.id() == *resource)?)?)?;
         let text = self.guess.text();
-        let (object, patch) = match (*root, fields) {
+        let (object, patch) = match cause {
             // Nobody but the composition writes `data`.
-            ("resources", [top, ..]) if *top != "data" && is_planned(child) => {
-                (child.clone(), fields.iter().rev().fold(json!(text), |value, field| json!({*field: value})))
+            Cause::Field { path, .. } if path.first()? != "data" && is_planned(child) => {
+                (child.clone(), path.iter().rev().fold(json!(text), |value, field| json!({field: value})))
             }
-            ("connections", [key]) if is_planned(child) || self.comparison.snapshot.hides_secrets() => {
+            Cause::Connection { key: Some(key), .. }
+                if is_planned(child) || self.comparison.snapshot.hides_secrets() =>
+            {
                 let reference = &child["spec"]["writeConnectionSecretToRef"];
                 let at =
                     ObjectKey::new(child.namespace().or(reference["namespace"].as_str()), reference["name"].as_str()?);
@@ -379,7 +377,7 @@ impl<'a> Forecast<'a> {
                 let secret = self.find(&Query::named(TypeRef::secret(), at)).ok()?.pop();
                 let secret = secret
                     .unwrap_or_else(|| json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata}).into());
-                (secret, json!({"data": {*key: BASE64_STANDARD.encode(&text)}}))
+                (secret, json!({"data": {key: BASE64_STANDARD.encode(&text)}}))
             }
             _ => return None,
         };
@@ -389,9 +387,10 @@ impl<'a> Forecast<'a> {
 
     fn conclude(&self, plan: Plan, outlook: &mut Outlook) {
         // What waits behind a real failure waits for real.
-        let is_stuck = |entry: &InventoryEntry| {
-            entry.state == ResourceState::Failed
-                || ["lookups.", ".data."].iter().any(|path| entry.message.contains(path))
+        let is_stuck = |entry: &InventoryEntry| match &entry.cause {
+            Some(Cause::Lookup(_)) => true,
+            Some(Cause::Field { path, .. }) => path.iter().rev().skip(1).any(|field| field == "data"),
+            _ => entry.state == ResourceState::Failed,
         };
         let is_guessing = (self.seen.values().any(is_planned) || self.comparison.snapshot.hides_secrets())
             && !plan.inventory.iter().any(is_stuck);
@@ -402,7 +401,7 @@ impl<'a> Forecast<'a> {
             let fate = match (entry.state, child) {
                 _ if has_rendered || plan.status.is_none() => continue,
                 (ResourceState::Held, _) => Fate::Held,
-                (ResourceState::Waiting, Some(child)) if entry.message.starts_with("no longer wanted") => {
+                (ResourceState::Waiting, Some(child)) if entry.cause == Some(Cause::OtherWrites) => {
                     Fate::Delete(child.clone())
                 }
                 (ResourceState::Waiting, _) if is_guessing => Fate::Unknown(entry.message.clone()),
@@ -427,8 +426,8 @@ impl<'a> Forecast<'a> {
 /// Why a plan's claim, or some of its resources, do not render.
 pub(super) fn problems(claim: &Object, plan: &Plan) -> Vec<(ResourceId, String)> {
     if plan.status.is_none() {
-        let is_idle = claim.is_paused() || claim.is_deleting() || plan.health.cause().0 == "Moved";
-        return Vec::from_iter((!is_idle).then(|| (ResourceId::single(""), plan.health.cause().1.to_owned())));
+        let is_idle = claim.is_paused() || claim.is_deleting() || *plan.health.reason() == Reason::Moved;
+        return Vec::from_iter((!is_idle).then(|| (ResourceId::single(""), plan.health.message().to_owned())));
     }
     let is_stuck = |entry: &&InventoryEntry| {
         matches!(entry.state, ResourceState::Failed | ResourceState::Waiting)

@@ -1,7 +1,7 @@
 //! What exists, read once and indexed, with and without the proposed objects.
 
 use std::{
-    cell::{OnceCell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     collections::{BTreeMap, BTreeSet, HashMap},
     rc::Rc,
 };
@@ -26,6 +26,7 @@ pub(super) struct Snapshot<'a> {
     /// By each of their terms.
     records: OnceCell<HashMap<String, Vec<Object>>>,
     warnings: RefCell<BTreeSet<String>>,
+    hides_secrets: Cell<bool>,
 }
 
 /// What a preview has to say beside its claims.
@@ -48,8 +49,8 @@ impl<'a> Snapshot<'a> {
                 .or_default()
                 .insert(object.key(), serde_json::Value::from(body).into());
         }
-        let (scopes, children, answers, listed, records, warnings) = Default::default();
-        Self { existing, proposed, scopes, children, answers, listed, records, warnings }
+        let (scopes, children, answers, listed, records, warnings, hides_secrets) = Default::default();
+        Self { existing, proposed, scopes, children, answers, listed, records, warnings, hides_secrets }
     }
 
     pub(super) fn scope(&self, kind: &TypeRef) -> Result<Option<Scope>, String> {
@@ -118,7 +119,10 @@ impl<'a> Snapshot<'a> {
     fn unless_secret(&self, kind: &TypeRef, read: Result<Vec<Object>, String>) -> Result<Vec<Object>, String> {
         match read {
             Err(cause) if *kind == TypeRef::secret() => {
-                self.warnings.borrow_mut().insert(format!("{HIDDEN_SECRETS}: {cause}"));
+                self.hides_secrets.set(true);
+                self.warnings
+                    .borrow_mut()
+                    .insert(format!("changes of Secrets are left out, since they cannot be read: {cause}"));
                 Ok(Vec::new())
             }
             read => read,
@@ -149,15 +153,13 @@ impl<'a> Snapshot<'a> {
     }
 
     pub(super) fn hides_secrets(&self) -> bool {
-        self.warnings.borrow().iter().any(|warning| warning.starts_with(HIDDEN_SECRETS))
+        self.hides_secrets.get()
     }
 
     pub(super) fn notes(&self) -> Notes {
         Notes { warnings: self.warnings.borrow().iter().cloned().collect(), refusals: Vec::new() }
     }
 }
-
-const HIDDEN_SECRETS: &str = "changes of Secrets are left out, since they cannot be read";
 
 fn select(objects: &ByKey, query: &Query) -> Vec<Object> {
     match &query.selection {

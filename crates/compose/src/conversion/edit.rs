@@ -81,7 +81,7 @@ fn lost_field(path: String, old: &Value, new: &Value) -> Option<String> {
 fn errors(converter: &Converter, claim: &Value, version: &str) -> Vec<String> {
     let (mut claim, at) = match (converter.convert(claim, version), converter.position(version)) {
         (Ok(claim), Ok(at)) => (claim, at),
-        (Err(cause), _) | (_, Err(cause)) => return vec![cause],
+        (Err(cause), _) | (_, Err(cause)) => return vec![cause.to_string()],
     };
     // The status is written anew on each pass.
     super::take(&mut claim, "status");

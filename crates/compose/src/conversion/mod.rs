@@ -22,6 +22,11 @@ pub struct Converter {
     versions: Vec<Version>,
 }
 
+/// A version that a definition lacks.
+#[derive(Debug, thiserror::Error)]
+#[error("the definition has no version {0:?}")]
+pub struct UnknownVersion(String);
+
 #[derive(PartialEq)]
 struct Version {
     name: String,
@@ -50,7 +55,7 @@ impl Converter {
     }
 
     /// `claim` at another version, such as `v2`.
-    pub fn convert(&self, claim: &Value, version: &str) -> Result<Value, String> {
+    pub fn convert(&self, claim: &Value, version: &str) -> Result<Value, UnknownVersion> {
         let (group, own) = claim["apiVersion"].as_str().and_then(|text| text.split_once('/')).unwrap_or_default();
         let (mut at, goal) = (self.position(own)?, self.position(version)?);
         let mut body = claim.as_object().cloned().unwrap_or_default();
@@ -89,7 +94,7 @@ impl Converter {
     }
 
     /// `claim` at another version, with that version's defaults, as a composition written for it expects.
-    pub fn view(&self, claim: &Value, version: &str) -> Result<Value, String> {
+    pub fn view(&self, claim: &Value, version: &str) -> Result<Value, UnknownVersion> {
         let mut converted = self.convert(claim, version)?;
         apply_defaults(&self.versions[self.position(version)?].schema, &mut converted);
         Ok(converted)
@@ -101,9 +106,9 @@ impl Converter {
         conform(schema, claim.get("spec")?).into_iter().find(|found| found.is_error()).map(|error| error.message)
     }
 
-    fn position(&self, version: &str) -> Result<usize, String> {
+    fn position(&self, version: &str) -> Result<usize, UnknownVersion> {
         let found = self.versions.iter().position(|known| known.name == version);
-        found.ok_or_else(|| format!("the definition has no version {version:?}"))
+        found.ok_or_else(|| UnknownVersion(version.to_owned()))
     }
 }
 

@@ -5,18 +5,20 @@ mod world;
 
 use std::borrow::Cow;
 
+use corbel_api::Cause;
 use serde_json::{Map, Value};
 
-pub(crate) use self::{
-    calls::SECRET_LENGTHS,
-    world::{Child, Composed, Found, World},
-};
 use crate::{
     FieldPath, Segment,
     functions::scalar_text,
     kinds::Kinds,
     limits,
     syntax::{Each, Expr, ExprKind, Root, Variable, Yields},
+};
+
+pub(crate) use self::{
+    calls::SECRET_LENGTHS,
+    world::{Child, Composed, Found, World},
 };
 
 /// A value, and whether it was read from an object that may still be filled in.
@@ -34,7 +36,7 @@ pub(crate) enum Stop<'a> {
     Omitted(&'a Expr),
     Absent(&'a Expr, Option<String>),
     /// What it waits for.
-    Unknown(String),
+    Unknown(Cause),
     Failed(String),
     /// The author's own message.
     Refused(String),
@@ -381,7 +383,7 @@ pub(crate) fn is_truthy(value: &Value) -> bool {
 }
 
 fn unknown<'a>(expr: &Expr) -> Stop<'a> {
-    Stop::Unknown(expr.site.text().unwrap_or_default().to_owned())
+    Stop::Unknown(Cause::Value(expr.site.text().unwrap_or_default().to_owned()))
 }
 
 fn follow<'a, S: AsRef<str>>(expr: &'a Expr, from: &Datum<'a>, fields: &[S]) -> Evaluated<'a> {

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, cell::Cell, collections::BTreeMap};
 
-use corbel_api::{Object, ResourceId};
+use corbel_api::{Cause, Object, ResourceId};
 use serde_json::{Map, Value};
 
 use super::{Datum, Evaluated, Stop, follow, unknown};
@@ -20,7 +20,7 @@ pub(crate) struct World<'a> {
 #[derive(Clone)]
 pub(crate) enum Found<'a> {
     /// What it waits for.
-    Unknown(String),
+    Unknown(Cause),
     Absent,
     One(&'a Object),
     Several(&'a [Object]),
@@ -45,7 +45,8 @@ pub(crate) enum Child {
 
 impl<'a> World<'a> {
     pub(crate) fn new(inputs: &'a Inputs<'a>, values: &'a Value, lookups: usize, resources: usize) -> Self {
-        let (lookups, resources) = (vec![Found::Unknown(String::new()); lookups], vec![Composed::Undecided; resources]);
+        let (lookups, resources) =
+            (vec![Found::Unknown(Cause::Lookup(String::new())); lookups], vec![Composed::Undecided; resources]);
         Self { inputs, values, lookups, resources, steps: Cell::new(0) }
     }
 
@@ -61,7 +62,7 @@ impl<'a> World<'a> {
         match &self.lookups[lookup] {
             Found::Unknown(what) => Err(Stop::Unknown(what.clone())),
             Found::Absent => Err(Stop::Absent(expr, Some("the lookup found nothing".to_owned()))),
-            Found::One(object) => follow(expr, &Datum::borrowed(object, true), fields),
+            Found::One(object) => awaiting(follow(expr, &Datum::borrowed(object, true), fields), Cause::Lookup),
             Found::Several(objects) => match fields.split_first() {
                 None => Ok(Datum::new(objects.iter().map(|object| (**object).clone()).collect::<Value>())),
                 Some((position, rest)) => {
@@ -83,6 +84,12 @@ impl<'a> World<'a> {
             };
             found.map(|value| Datum { value, live: true }).ok_or_else(|| unknown(expr))
         };
+        let read_at = |id: &ResourceId, path: &[String]| {
+            awaiting(read(id).and_then(|child| follow(expr, &child, path)), |expression| match secret {
+                true => Cause::Connection { expression, resource: id.clone(), key: path.first().cloned() },
+                false => Cause::Field { expression, resource: id.clone(), path: path.to_vec() },
+            })
+        };
         let read_child = |child: &Child| match child {
             Child::Undecided => Err(unknown(expr)),
             Child::Wanted(id) => read(id),
@@ -90,9 +97,10 @@ impl<'a> World<'a> {
         match (&self.resources[resource], fields.split_first()) {
             (Composed::Undecided, _) => Err(unknown(expr)),
             (Composed::LeftOut, _) => Err(Stop::Absent(expr, Some("the resource is left out".to_owned()))),
-            (Composed::One(id), _) => follow(expr, &read(id)?, fields),
+            (Composed::One(id), _) => read_at(id, fields),
             (Composed::Keyed(children), Some((key, rest))) => match children.get(key) {
-                Some(child) => follow(expr, &read_child(child)?, rest),
+                Some(Child::Wanted(id)) => read_at(id, rest),
+                Some(Child::Undecided) => Err(unknown(expr)),
                 None => Err(Stop::Absent(expr, Some("no item has that key".to_owned()))),
             },
             (Composed::Keyed(children), None) => {
@@ -101,5 +109,13 @@ impl<'a> World<'a> {
                 Ok(Datum { value: Cow::Owned(all.into()), live: true })
             }
         }
+    }
+}
+
+/// Says more exactly what a value that is not known waits for.
+fn awaiting<'a>(value: Evaluated<'a>, cause: impl FnOnce(String) -> Cause) -> Evaluated<'a> {
+    match value {
+        Err(Stop::Unknown(Cause::Value(expression))) => Err(Stop::Unknown(cause(expression))),
+        other => other,
     }
 }

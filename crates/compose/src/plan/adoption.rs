@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use corbel_api::{Health, LeftAs, PendingChange, keys};
+use corbel_api::{Health, LeftAs, PendingChange, Reason, keys};
 use serde_json::{Map, Value, json};
 
 use super::{Claim, Halt, children::Children, render::Desired};
@@ -11,7 +11,7 @@ use crate::Program;
 /// Halts if the claim names something to adopt that cannot be, or has stopped naming what it had adopted.
 pub(super) fn check(claim: &Claim<'_>, resources: &[Desired<'_>]) -> Result<(), Halt> {
     let facts = claim.pass.facts;
-    let refuse = |message: String| Err(Halt::Blocked(Health::stalled("CannotAdopt", message)));
+    let refuse = |message: String| Err(Halt::Blocked(Health::stalled(Reason::CannotAdopt, message)));
     let is_adoptable =
         |desired: &&Desired<'_>| facts.profile(&desired.resource.type_ref).traits.adoptable == Some(true);
     let asked = claim.spec.adopt.iter().flat_map(BTreeMap::keys);
@@ -120,7 +120,7 @@ pub(super) fn mind_external_name(
     let advice = format!("its composition does not read {}; to use what exists, set spec.adopt", keys::EXTERNAL_NAME);
     if children.all.is_empty() {
         return Err(Halt::Blocked(Health::stalled(
-            "ExternalNameIgnored",
+            Reason::ExternalNameIgnored,
             format!("{advice}, or remove the annotation"),
         )));
     }

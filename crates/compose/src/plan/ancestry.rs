@@ -4,7 +4,7 @@
 
 use std::fmt;
 
-use corbel_api::{Health, Object, keys, naming::truncate};
+use corbel_api::{Health, Object, Reason, keys, naming::truncate};
 
 const DEPTH_LIMIT: usize = 8;
 /// How wide a level may be once a composition has come round again. Depth alone would allow fan-out to its 8th power.
@@ -47,12 +47,12 @@ impl<'a> Ancestry<'a> {
         };
         if levels.len() > DEPTH_LIMIT {
             let message = format!("claims are nested more than {DEPTH_LIMIT} deep; {}", cause());
-            return Err(Health::stalled("NestedTooDeeply", message));
+            return Err(Health::stalled(Reason::NestedTooDeeply, message));
         }
         let breadth = cycle.unwrap_or_default().iter().fold(1, |all: usize, (_, count)| all.saturating_mul(*count));
         if breadth > BREADTH_LIMIT {
             let message = format!("{}, and its next level would have more than {BREADTH_LIMIT} claims", cause());
-            return Err(Health::stalled("ComposesItself", message));
+            return Err(Health::stalled(Reason::ComposesItself, message));
         }
         Ok(Self(levels))
     }
@@ -78,7 +78,7 @@ mod tests {
         for (composition, count) in levels {
             let ancestry = match Ancestry::below(&claim, composition, count) {
                 Ok(ancestry) => ancestry.to_string(),
-                Err(health) => return (total, health.cause().1.to_owned()),
+                Err(health) => return (total, health.message().to_owned()),
             };
             claim = json!({"metadata": {"annotations": {keys::ANCESTRY: ancestry}}}).into();
             breadth *= count;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use corbel_api::{Health, Object, TypeRef, keys, naming};
+use corbel_api::{Health, Object, Reason, TypeRef, keys, naming};
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -49,7 +49,7 @@ pub(super) fn complete(
     found_with: &Value,
 ) -> Result<Value, Health> {
     let resource = &desired.resource;
-    let failed = |message: String| Health::stalled("RenderFailed", message);
+    let failed = |message: String| Health::stalled(Reason::RenderFailed, message);
     let mut body = rendered.as_object().cloned().ok_or_else(|| failed("the template is not an object".to_owned()))?;
     body.remove("status");
     body.insert("apiVersion".to_owned(), json!(resource.type_ref.api_version));

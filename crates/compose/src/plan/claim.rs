@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use corbel_api::{
-    ClaimSpec, ClaimStatus, DeletionPolicy, Health, InventoryEntry, Leftover, ObjectKey, ResourceId, ResourceState,
-    Retention, Start, keys,
+    ClaimSpec, ClaimStatus, DeletionPolicy, Health, InventoryEntry, Leftover, ObjectKey, Reason, ResourceId,
+    ResourceState, Retention, Start, keys,
     naming::{self, ClaimRef},
 };
 use jiff::{SignedDuration, Timestamp};
@@ -67,7 +67,7 @@ impl<'a> Claim<'a> {
         match actions.iter().find_map(|action| self.pass.facts.refused.get(&action.address)) {
             Some(refusal) => Err(Halt::Retry(refusal.clone().map_message(|cause| format!("{what}: {cause}")))),
             None if actions.is_empty() => Ok(()),
-            None => Err(Halt::First(actions, Health::progressing("Updating", what))),
+            None => Err(Halt::First(actions, Health::progressing(Reason::Updating, what))),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use corbel_api::{Health, InventoryEntry, Provenance, ResourceState, keys, naming::ClaimRef};
+use corbel_api::{Cause, Health, InventoryEntry, Provenance, Reason, ResourceState, keys, naming::ClaimRef};
 use serde_json::{Value, json};
 
 use super::{
@@ -47,7 +47,7 @@ pub(super) fn plan(claim: &Claim<'_>, program: &Program, children: &Children) ->
         step.resource(desired)?;
     }
     for child in kept {
-        let health = Health::progressing("Waiting", "its list is not known");
+        let health = Health::progressing(Reason::Waiting, "its list is not known");
         step.report.add_child(claim, child, ResourceState::Waiting, health);
     }
     step.prune(&dropped)?;
@@ -88,7 +88,7 @@ pub(super) fn stop_if_namespace_is_terminating(claim: &Claim<'_>, children: &Chi
         namespace = claim.pass.facts.require_live(Address::cluster_scoped("v1", "Namespace", name))?;
     }
     if namespace.is_some_and(|namespace| namespace.is_deleting()) {
-        return Err(Halt::Blocked(Health::progressing("Deleting", "the namespace is being deleted")));
+        return Err(Halt::Blocked(Health::progressing(Reason::Deleting, "the namespace is being deleted")));
     }
     Ok(())
 }
@@ -98,7 +98,7 @@ enum Verdict {
     /// Its child is as desired, or is being written, and stands thus.
     InHand(Health),
     /// It needs this first.
-    Waiting(String),
+    Waiting(Cause),
     /// It cannot be written.
     Failed(Health),
 }
@@ -118,15 +118,14 @@ impl Step<'_> {
         let Desired { resource, address, child, .. } = desired;
         let verdict = self.decide(desired)?;
         self.is_complete &= matches!(verdict, Verdict::InHand(_));
+        let cause = if let Verdict::Waiting(cause) = &verdict { Some(cause.clone()) } else { None };
         let (state, health) = match verdict {
             Verdict::InHand(Health::Ready) => (ResourceState::Ready, Health::Ready),
             Verdict::InHand(health @ Health::Stalled { .. }) | Verdict::Failed(health) => {
                 (ResourceState::Failed, health)
             }
             Verdict::InHand(health) => (ResourceState::Progressing, health),
-            Verdict::Waiting(what) => {
-                (ResourceState::Waiting, Health::progressing("Waiting", format!("waiting for {what}")))
-            }
+            Verdict::Waiting(cause) => (ResourceState::Waiting, Health::waiting_for(&cause)),
         };
         if state != ResourceState::Ready {
             self.unready.insert(resource.id.name.clone());
@@ -135,7 +134,7 @@ impl Step<'_> {
         let mut entry = report::entry(&resource.id, &resource.type_ref, address.as_ref(), state);
         let child = &child.filter(|child| !child.is_leaving() || child.is_left_running() || recorded.is_some());
         entry.uid = child.map(|child| child.object.uid().to_owned()).or_else(|| recorded?.uid.clone());
-        (entry.stateful, entry.protected) = (desired.stateful, desired.protected);
+        (entry.stateful, entry.protected, entry.cause) = (desired.stateful, desired.protected, cause);
         if desired.stateful || desired.protected {
             // One of Corbel's resources keeps its name while a new object has yet to find it.
             let earlier = recorded.filter(|_| child.is_none_or(|child| child.profile.kit.is_some()));
@@ -151,14 +150,15 @@ impl Step<'_> {
             return Ok(self.outlast_deletion(child));
         }
         if let Some(objection) = &desired.objection {
-            self.report.needs_retry |= matches!(objection.cause().0, "KindNotServed" | "Forbidden" | "RequestFailed");
+            self.report.needs_retry |=
+                matches!(objection.reason(), Reason::KindNotServed | Reason::Forbidden | Reason::RequestFailed);
             return Ok(Verdict::Failed(objection.clone()));
         }
         let (rendered, address) = match (&resource.outcome, &desired.address) {
             (Outcome::Rendered(rendered), Some(address)) => (rendered, address),
-            (Outcome::Failed(cause), _) => return Ok(Verdict::Failed(Health::stalled("RenderFailed", cause))),
+            (Outcome::Failed(cause), _) => return Ok(Verdict::Failed(Health::stalled(Reason::RenderFailed, cause))),
             (Outcome::Waiting(what), _) => return Ok(Verdict::Waiting(what.clone())),
-            _ => return Ok(Verdict::Waiting("its name".to_owned())),
+            _ => return Ok(Verdict::Waiting(Cause::Name)),
         };
         let arrival = arrival::prepare(self.claim, desired, address)?;
         let found_with = if let Arrival::With(patch) = &arrival { patch } else { &json!({}) };
@@ -170,7 +170,7 @@ impl Step<'_> {
             Arrival::With(_) => self.bring_about(desired, address, &body),
             Arrival::After(writes) => {
                 self.claim.first(writes, &format!("preparing {}", resource.id))?;
-                Ok(Verdict::Waiting("its data".to_owned()))
+                Ok(Verdict::Waiting(Cause::Data))
             }
             Arrival::Waiting(what) => {
                 self.report.needs_retry = true;
@@ -192,7 +192,7 @@ impl Step<'_> {
             return Ok(Verdict::Failed(refusal.clone().map_message(|text| body::without_secret_values(text, body))));
         }
         if let Some(held) = self.holds.blocking(desired) {
-            return Ok(Verdict::Waiting(format!("a decision on the held resource {held}")));
+            return Ok(Verdict::Waiting(Cause::Decision(held)));
         }
         match child {
             Some(child) => Ok(self.update(desired, child, address, body)),
@@ -208,14 +208,14 @@ impl Step<'_> {
         }
         match teardown::release(self.claim, child, child.is_guarded(), &mut self.report) {
             Some(refusal) => Verdict::Failed(refusal),
-            None => Verdict::Waiting(format!("{} to go, so that it can be created again", child.address)),
+            None => Verdict::Waiting(Cause::Recreation(child.address.to_string())),
         }
     }
 
     fn create(&mut self, desired: &Desired<'_>, address: &Address, body: &Value) -> Result<Verdict, Halt> {
         let resource = &desired.resource;
         if let Some(dependency) = resource.depends_on.iter().find(|name| self.unready.contains(*name)) {
-            return Ok(Verdict::Waiting(format!("{dependency} to be Ready")));
+            return Ok(Verdict::Waiting(Cause::Dependency(dependency.clone())));
         }
         // Looking first keeps a lasting conflict from costing a failed write on every retry.
         let facts = self.claim.pass.facts;
@@ -235,10 +235,10 @@ impl Step<'_> {
                 Some(other) => format!("{address} exists and does not belong to this claim, but to {}", other.key),
                 None => format!("{address} exists and does not belong to this claim; delete it, or use another name"),
             };
-            return Ok(Verdict::Failed(Health::stalled("Conflict", message)));
+            return Ok(Verdict::Failed(Health::stalled(Reason::Conflict, message)));
         }
         self.report.write(&resource.id, address, Write::Create(body.clone()));
-        Ok(Verdict::InHand(Health::progressing("Creating", "being created")))
+        Ok(Verdict::InHand(Health::progressing(Reason::Creating, "being created")))
     }
 
     fn update(&mut self, desired: &Desired<'_>, child: &Child, address: &Address, body: &Value) -> Verdict {
@@ -255,7 +255,7 @@ impl Step<'_> {
             return Verdict::InHand(readiness::with_ready_when(&child.profile, &current, desired.resource.ready_when));
         };
         self.report.write(&desired.resource.id, address, write);
-        Verdict::InHand(Health::progressing("Updating", "being updated"))
+        Verdict::InHand(Health::progressing(Reason::Updating, "being updated"))
     }
 
     /// Deletes what has left the output, but only once all the rest is written: a mistake must not cost a resource.
@@ -284,8 +284,10 @@ impl Step<'_> {
                 }
                 teardown::delete_in_turn(claim, child, &json!({}), &needed, &mut self.report);
             } else {
-                let health =
-                    Health::progressing("Pruning", "no longer wanted; kept until the other resources are written");
+                let health = Health::progressing(
+                    Reason::Pruning,
+                    "no longer wanted; kept until the other resources are written",
+                );
                 self.report.add_child(claim, child, ResourceState::Waiting, health);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use corbel_api::{ClaimStatus, Health, InventoryEntry, ResourceId, Start, keys};
+use corbel_api::{ClaimStatus, Health, InventoryEntry, Reason, ResourceId, Start, keys};
 
 use super::{
     Address, Claim,
@@ -94,7 +94,7 @@ impl<'a> Holds<'a> {
              annotate the claim with {}={uid} to forget it and leave it running",
             keys::APPROVE_DELETION,
         );
-        Health::stalled("DeletionHeld", message)
+        Health::stalled(Reason::DeletionHeld, message)
     }
 
     /// What to say of a dropped child, if it is held.
@@ -110,7 +110,7 @@ impl<'a> Holds<'a> {
         };
         let (address, uid, approval) = (&child.address, child.object.uid(), keys::APPROVE_DELETION);
         Some(Health::stalled(
-            "DeletionHeld",
+            Reason::DeletionHeld,
             format!("{address} {why} annotate the claim with {approval}={uid} to delete it"),
         ))
     }

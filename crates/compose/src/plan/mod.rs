@@ -27,11 +27,16 @@ mod view;
 use std::collections::BTreeMap;
 
 use corbel_api::{
-    ClaimDefinitionSpec, ClaimSpec, ClaimStatus, Health, InventoryEntry, Object, PendingChange, Provenance, ResourceId,
-    ResourceState,
+    ClaimDefinitionSpec, ClaimSpec, ClaimStatus, Health, InventoryEntry, Object, PendingChange, Provenance, Reason,
+    ResourceId, ResourceState,
 };
 use jiff::Timestamp;
 use serde_json::{Map, Value};
+
+use crate::Program;
+use children::Children;
+use claim::Claim;
+use retention::{moves, returning, volumes};
 
 pub use ancestry::Ancestry;
 pub use body::{CONNECTION_SECRET, SEED_SECRET, encode_string_data, release_patch, without_secret_values};
@@ -41,11 +46,6 @@ pub use readiness::{readiness, readiness_by};
 pub use retention::{Expiration, expire};
 pub use selection::{Binding, Candidate, select};
 pub use steps::{Draft, Revised};
-
-use crate::Program;
-use children::Children;
-use claim::Claim;
-use retention::{moves, returning, volumes};
 
 /// Finds the `RetainedClaim`s that have a term among their [`terms`](corbel_api::RetainedClaimSpec::terms).
 pub type RecordLookup<'a> = &'a dyn Fn(&str) -> Vec<Object>;
@@ -181,7 +181,9 @@ pub fn plan(pass: &Pass<'_>) -> Result<Plan, Vec<Need>> {
     }
     let spec = match ClaimSpec::of(pass.claim) {
         Ok(spec) => spec,
-        Err(error) => return Ok(Plan::unchanged(&stored, Health::stalled("InvalidClaim", format!("spec: {error}")))),
+        Err(error) => {
+            return Ok(Plan::unchanged(&stored, Health::stalled(Reason::InvalidClaim, format!("spec: {error}"))));
+        }
     };
     let mut claim = Claim::new(*pass, spec, stored);
     match next_step(&mut claim) {

@@ -1,6 +1,6 @@
 //! Whether a child has accepted its spec and is usable, by the rules of kstatus.
 
-use corbel_api::{Health, Object, Profile, Test};
+use corbel_api::{Health, Object, Profile, Reason, Test};
 use serde_json::Value;
 
 /// What an object's own status says about it. One that has nothing to say is Ready once it exists.
@@ -17,7 +17,7 @@ pub fn readiness_by(profile: &Profile, object: &Object) -> Health {
         return not_yet("its controller has not seen this spec yet");
     }
     if let Some(test) = profile.traits.failed_when.iter().find(|test| passes(test, object)) {
-        return Health::stalled("Failed", finding(test, object));
+        return Health::stalled(Reason::Failed, finding(test, object));
     }
     if let Some(health) = reported_trouble(object) {
         return health;
@@ -59,9 +59,9 @@ pub(super) fn with_ready_when(profile: &Profile, object: &Object, ready_when: Op
 /// Why an object that is being deleted is still there.
 pub(super) fn deletion_health(object: &Object) -> Health {
     match reported_trouble(object).filter(|_| !is_behind(object)) {
-        Some(Health::Progressing { message, .. }) => Health::progressing("Deleting", message),
+        Some(Health::Progressing { message, .. }) => Health::progressing(Reason::Deleting, message),
         Some(trouble) => trouble,
-        None => Health::progressing("Deleting", "being deleted"),
+        None => Health::progressing(Reason::Deleting, "being deleted"),
     }
 }
 
@@ -126,13 +126,13 @@ fn deployment(object: &Object) -> Health {
     let progress = object.condition("Progressing");
     if let Some(progress) = progress.filter(|progress| progress["reason"] == "ProgressDeadlineExceeded") {
         return Health::stalled(
-            "ProgressDeadlineExceeded",
+            Reason::ProgressDeadlineExceeded,
             progress["message"].as_str().unwrap_or("its rollout is stuck"),
         );
     }
     let has_deadline = object["spec"]["progressDeadlineSeconds"].as_i64().is_some_and(|s| s != i64::from(i32::MAX));
     let rolled_out =
-        condition_is(object, "Progressing", "True").is_some_and(|(why, _)| why == "NewReplicaSetAvailable");
+        condition_is(object, "Progressing", "True").is_some_and(|(why, _)| why.as_str() == "NewReplicaSetAvailable");
     match replicas_reach(object, wanted_replicas(object), &["updatedReplicas", "availableReplicas", "readyReplicas"]) {
         Health::Ready if has_deadline && !rolled_out => not_yet("its new ReplicaSet is not available yet"),
         Health::Ready => ready_if(condition_is(object, "Available", "True").is_some(), "not available yet"),
@@ -169,7 +169,7 @@ fn daemon_set(object: &Object) -> Health {
 /// Unlike kstatus, a Job that is still running is not Ready: what depends on a migration must wait for its end.
 fn job(object: &Object) -> Health {
     match condition_is(object, "Failed", "True") {
-        Some((_, message)) => Health::stalled("JobFailed", format!("the Job failed: {message}")),
+        Some((_, message)) => Health::stalled(Reason::JobFailed, format!("the Job failed: {message}")),
         None => ready_if(condition_is(object, "Complete", "True").is_some(), "the Job has not completed yet"),
     }
 }
@@ -178,9 +178,9 @@ fn pod(object: &Object) -> Health {
     let mut containers = object["status"]["containerStatuses"].as_array().into_iter().flatten();
     match object["status"]["phase"].as_str() {
         Some("Succeeded") => Health::Ready,
-        Some("Failed") => Health::stalled("PodFailed", "the pod failed"),
+        Some("Failed") => Health::stalled(Reason::PodFailed, "the pod failed"),
         _ if containers.any(|container| container["state"]["waiting"]["reason"] == "CrashLoopBackOff") => {
-            Health::stalled("CrashLoopBackOff", "a container keeps crashing")
+            Health::stalled(Reason::CrashLoopBackOff, "a container keeps crashing")
         }
         _ => ready_if(condition_is(object, "Ready", "True").is_some(), "the pod is not ready yet"),
     }
@@ -214,11 +214,11 @@ fn count(object: &Object, field: &str) -> i64 {
 }
 
 /// The reason and message of a condition, if it has this status.
-fn condition_is<'a>(object: &'a Object, condition_type: &'a str, status: &str) -> Option<(&'a str, &'a str)> {
+fn condition_is<'a>(object: &'a Object, condition_type: &'a str, status: &str) -> Option<(Reason, &'a str)> {
     let condition = object.condition(condition_type).filter(|condition| condition["status"] == status)?;
     let text = |field: &str| condition[field].as_str().filter(|text| !text.is_empty());
     let reason = text("reason").unwrap_or("NotReady");
-    Some((reason, text("message").unwrap_or(reason)))
+    Some((Reason::named(reason), text("message").unwrap_or(reason)))
 }
 
 fn ready_if(holds: bool, otherwise: &str) -> Health {
@@ -226,7 +226,7 @@ fn ready_if(holds: bool, otherwise: &str) -> Health {
 }
 
 fn not_yet(message: &str) -> Health {
-    Health::progressing("NotReady", message)
+    Health::progressing(Reason::NotReady, message)
 }
 
 #[cfg(test)]
@@ -283,7 +283,7 @@ mod tests {
             let object = Object::from(json!({"apiVersion": api_version, "kind": kind, "status": status}));
             let health =
                 readiness_by(&corbel_api::Profiles::default().of(&object.type_ref().group_kind(), None), &object);
-            format!("{}: {}", health.cause().0, health.cause().1)
+            format!("{}: {}", health.cause().0, health.message())
         };
         let ack = |status: Value| verdict("rds.services.k8s.aws/v1alpha1", "DBInstance", status);
         let synced = json!({"type": "ACK.ResourceSynced", "status": "True"});

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use corbel_api::{Field, Health, Object, ObjectKey, Query, ResourceId, ResourceSpec, TypeRef};
+use corbel_api::{Field, Health, Object, ObjectKey, Query, Reason, ResourceId, ResourceSpec, TypeRef};
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -73,7 +73,7 @@ pub(super) fn desired_state<'a>(
     let mut rendering =
         program.render(&inputs).map_err(|queries| Halt::Needs(queries.into_iter().map(Need::Objects).collect()))?;
     if let Some(refusal) = rendering.refusal {
-        return Err(Halt::Blocked(Health::stalled("Refused", refusal)));
+        return Err(Halt::Blocked(Health::stalled(Reason::Refused, refusal)));
     }
     let mut unready = None;
     if !program.spec().pipeline.is_empty() {
@@ -184,7 +184,8 @@ fn object_to_duplicates(resources: &mut [Desired<'_>]) {
     for desired in order {
         let Some(address) = desired.address.take() else { continue };
         if let Some(first) = owners.get(&address) {
-            desired.objection = Some(Health::stalled("DuplicateChild", format!("{address} is also resource {first}")));
+            desired.objection =
+                Some(Health::stalled(Reason::DuplicateChild, format!("{address} is also resource {first}")));
             desired.child = None;
         } else {
             owners.insert(address.clone(), desired.resource.id.clone());
@@ -323,7 +324,10 @@ impl<'a, 'c> Placer<'a, 'c> {
         let text = |field: &str| match &metadata[field] {
             Value::Null => Ok(None),
             Value::String(text) if !text.is_empty() => Ok(Some(text.as_str())),
-            _ => Err(Health::stalled("RenderFailed", format!("metadata.{field} must be a string that is not empty"))),
+            _ => Err(Health::stalled(
+                Reason::RenderFailed,
+                format!("metadata.{field} must be a string that is not empty"),
+            )),
         };
         let name = text("name")?.map_or_else(|| self.name_as(&resource.id, &resource.type_ref), str::to_owned);
         let namespace = self.namespace_of(resource, text("namespace")?)?;
@@ -337,7 +341,7 @@ impl<'a, 'c> Placer<'a, 'c> {
             Some(KindFacts::Unreadable(health)) => return Err(health.clone()),
             _ => {
                 return Err(Health::retrying(
-                    "KindNotServed",
+                    Reason::KindNotServed,
                     format!("the cluster does not serve {kind}; is its CRD installed?"),
                 ));
             }
@@ -346,7 +350,7 @@ impl<'a, 'c> Placer<'a, 'c> {
         let unconfined = home.is_none() || self.program.spec().cluster_wide_children;
         let outside = |place: String| {
             Err(Health::stalled(
-                "OutsideNamespace",
+                Reason::OutsideNamespace,
                 format!("{place}, which needs clusterWideChildren in the composition"),
             ))
         };
@@ -359,7 +363,9 @@ impl<'a, 'c> Placer<'a, 'c> {
             Some(namespace) => outside(format!("an expression names the namespace {namespace:?}")),
             // A cluster-scoped claim has no namespace of its own for Corbel's Secrets.
             None if resource.id.name == SEED_SECRET => Ok(Some("kube-system")),
-            None => Err(Health::stalled("RenderFailed", "a cluster-scoped claim's child needs metadata.namespace")),
+            None => {
+                Err(Health::stalled(Reason::RenderFailed, "a cluster-scoped claim's child needs metadata.namespace"))
+            }
         }
     }
 

@@ -1,6 +1,8 @@
 //! Sums a claim's resources up into a plan.
 
-use corbel_api::{Health, InventoryEntry, PendingChange, ResourceId, ResourceState, TypeRef, naming::truncate};
+use corbel_api::{
+    Cause, Health, InventoryEntry, PendingChange, Reason, ResourceId, ResourceState, TypeRef, naming::truncate,
+};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -37,7 +39,7 @@ impl Report {
     /// Adds one resource. Of equally telling verdicts the first wins, which is the one that the others wait for.
     pub(super) fn add(&mut self, mut entry: InventoryEntry, health: Health, child: Option<&Child>) {
         let id = entry.id();
-        entry.message = truncate(health.cause().1, ENTRY_MESSAGE_LIMIT).to_owned();
+        entry.message = truncate(health.message(), ENTRY_MESSAGE_LIMIT).to_owned();
         let rank = match (&health, entry.state) {
             (Health::Ready, _) => 0,
             (Health::Stalled { .. }, _) => 5,
@@ -62,6 +64,7 @@ impl Report {
         let mut entry = entry(&child.id, &child.address.type_ref, Some(&child.address), state);
         entry.uid = Some(child.object.uid().to_owned());
         entry.stateful = child.stateful;
+        entry.cause = (*health.reason() == Reason::Pruning).then_some(Cause::OtherWrites);
         entry.protected = claim.recorded(&child.address).is_some_and(|recorded| recorded.protected);
         entry.external_name = child.external_name().filter(|_| entry.stateful || entry.protected);
         self.add(entry, health, Some(child));
@@ -100,6 +103,7 @@ pub(super) fn entry(
         external_name: None,
         state,
         message: String::new(),
+        cause: None,
     }
 }
 

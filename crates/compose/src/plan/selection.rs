@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use corbel_api::{ClaimDefinitionSpec, ClaimSpec, ClaimStatus, Health, LabelSelector, Object, keys};
+use corbel_api::{ClaimDefinitionSpec, ClaimSpec, ClaimStatus, Health, LabelSelector, Object, Reason, keys};
 use serde::{Deserialize, Serialize};
 
 /// What selection needs to know of a composition for the claim's kind.
@@ -71,7 +71,7 @@ pub fn select(
     definition: Option<&ClaimDefinitionSpec>,
     candidates: &[Candidate],
 ) -> Result<Binding, Health> {
-    let spec = ClaimSpec::of(claim).map_err(|error| Health::stalled("InvalidClaim", format!("spec: {error}")))?;
+    let spec = ClaimSpec::of(claim).map_err(|error| Health::stalled(Reason::InvalidClaim, format!("spec: {error}")))?;
     let selector = spec.composition_selector.as_ref();
     let selector_text = selector.map(ToString::to_string);
     let named = |name: &str| candidates.iter().find(|candidate| candidate.name == name);
@@ -90,12 +90,15 @@ pub fn select(
 
     let kind = claim.kind();
     let Some(chosen) = named(name) else {
-        return Err(Health::stalled("CompositionNotFound", format!("there is no Composition {name:?} for {kind}")));
+        return Err(Health::stalled(
+            Reason::CompositionNotFound,
+            format!("there is no Composition {name:?} for {kind}"),
+        ));
     };
     if !chosen.allows(claim) {
         let namespace = claim.namespace().unwrap_or_default();
         let message = format!("the allowedNamespaces of Composition {name:?} do not include {namespace:?}");
-        return Err(Health::stalled("CompositionNotAllowed", message));
+        return Err(Health::stalled(Reason::CompositionNotAllowed, message));
     }
     let revision = bound.as_ref().filter(|bound| bound.composition == *name).and_then(|bound| bound.revision.clone());
     Ok(Binding { composition: name.clone(), selector: selector_text, revision })
@@ -114,12 +117,13 @@ fn only_match<'a>(
     let kind = claim.kind();
     match matching[..] {
         [only] => Ok(only),
-        [] => {
-            Err(Health::stalled("CompositionNotFound", format!("this namespace has no Composition{wanted} for {kind}")))
-        }
+        [] => Err(Health::stalled(
+            Reason::CompositionNotFound,
+            format!("this namespace has no Composition{wanted} for {kind}"),
+        )),
         _ => matching.iter().copied().find(|name| Some(name.as_str()) == default).ok_or_else(|| {
             let message = format!("several Compositions{wanted} fit: {matching:?}; name one in spec.compositionRef");
-            Health::stalled("CompositionAmbiguous", message)
+            Health::stalled(Reason::CompositionAmbiguous, message)
         }),
     }
 }

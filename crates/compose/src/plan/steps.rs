@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, time::Duration};
 
-use corbel_api::{Health, Object, PipelineStep, ResourceId};
+use corbel_api::{Health, Object, PipelineStep, Reason, ResourceId};
 use serde_json::{Map, Value};
 
 use super::{Claim, Halt, Need};
@@ -74,5 +74,5 @@ pub(super) fn revise(claim: &Claim<'_>, draft: Draft, rendering: &mut Rendering)
         }
         _ => {}
     }
-    Ok(revised.is_unready.then(|| Health::progressing("Waiting", "a step says that the claim is not ready")))
+    Ok(revised.is_unready.then(|| Health::progressing(Reason::Waiting, "a step says that the claim is not ready")))
 }

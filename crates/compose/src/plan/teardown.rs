@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use corbel_api::{Disposal, Health, ObjectKey, RecordPhase, ResourceId, ResourceState, keys};
+use corbel_api::{Disposal, Health, ObjectKey, Reason, RecordPhase, ResourceId, ResourceState, keys};
 use serde_json::{Value, json};
 
 use super::{
@@ -17,12 +17,9 @@ use super::{
         Record,
         arrival::{self, Arrival},
         fates::{self, Fate, Parting},
-        leftovers, moves, returning, safeguards, seed, volumes,
+        leftovers, returning, safeguards, seed, volumes,
     },
 };
-
-/// The reason of a claim whose deletion has not begun, because a resource is protected.
-pub(super) const PROTECTED: &str = "DeletionProtected";
 
 /// `successor` is the claim that has asked for the resources. A claim hands over to it whether or not it is deleted.
 pub(super) fn plan(claim: &Claim<'_>, children: &Children, successor: Option<&ObjectKey>) -> Result<Plan, Halt> {
@@ -59,7 +56,7 @@ pub(super) fn plan(claim: &Claim<'_>, children: &Children, successor: Option<&Ob
             claim,
             child,
             state,
-            health.unwrap_or_else(|| Health::progressing("Deleting", "being released")),
+            health.unwrap_or_else(|| Health::progressing(Reason::Deleting, "being released")),
         );
     }
     let may_delete = report.actions.is_empty() && !report.needs_retry;
@@ -70,7 +67,7 @@ pub(super) fn plan(claim: &Claim<'_>, children: &Children, successor: Option<&Ob
         report.needs_retry |= parting == Parting::Orphan && child.is_leaving() && child.profile.kit.is_some();
         // If the cloud refuses to delete the data, the application can still reach it.
         if !may_delete || (child.id.name == CONNECTION_SECRET && blocked_by_data) {
-            let health = Health::progressing("Deleting", "waiting for its turn");
+            let health = Health::progressing(Reason::Deleting, "waiting for its turn");
             report.add_child(claim, child, ResourceState::Waiting, health);
         } else {
             delete_in_turn(claim, child, &orders(claim, child, fate, parting), &dependents, &mut report);
@@ -92,8 +89,8 @@ pub(super) fn plan(claim: &Claim<'_>, children: &Children, successor: Option<&Ob
 fn ended(claim: &Claim<'_>, successor: Option<&ObjectKey>) -> Plan {
     let finished = claim.pass.claim.is_deleting();
     let health = match successor.filter(|_| !finished) {
-        Some(key) => Health::stalled(moves::MOVED, format!("its resources have gone to {key}, so it can be deleted")),
-        None => Health::progressing("Deleting", "all resources are deleted or released"),
+        Some(key) => Health::stalled(Reason::Moved, format!("its resources have gone to {key}, so it can be deleted")),
+        None => Health::progressing(Reason::Deleting, "all resources are deleted or released"),
     };
     Plan { health, finished, ..Report::default().finish(claim) }
 }
@@ -134,7 +131,7 @@ fn protection(claim: &Claim<'_>, child: &Child, fate: Fate) -> Option<Health> {
         child.id,
         child.external_name().unwrap_or_else(|| child.address.to_string()),
     );
-    Some(Health::stalled(PROTECTED, message))
+    Some(Health::stalled(Reason::DeletionProtected, message))
 }
 
 /// Halts with the writes that must be made before any child is let go.
@@ -233,11 +230,14 @@ pub(super) fn delete_in_turn(
     } else if child.is_leaving() && has_orders() {
         (ResourceState::Deleting, deletion_health(&child.object))
     } else if let Some(dependent) = dependents.0.get(child.id.name.as_str()).filter(|_| !child.is_leaving()) {
-        (ResourceState::Waiting, Health::progressing("Deleting", format!("waiting for {dependent} to be deleted")))
+        (
+            ResourceState::Waiting,
+            Health::progressing(Reason::Deleting, format!("waiting for {dependent} to be deleted")),
+        )
     } else {
         let patch = body::deletion_patch(&child.object, orders);
         report.write(&child.id, &child.address, Write::Delete(child.object.clone(), patch));
-        (ResourceState::Deleting, Health::progressing("Deleting", "being deleted"))
+        (ResourceState::Deleting, Health::progressing(Reason::Deleting, "being deleted"))
     };
     report.add_child(claim, child, state, health);
 }

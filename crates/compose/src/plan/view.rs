@@ -1,6 +1,6 @@
 //! A claim at the API version that its composition was written for.
 
-use corbel_api::{ClaimDefinitionSpec, Health, Object};
+use corbel_api::{ClaimDefinitionSpec, Health, Object, Reason};
 use serde_json::{Map, Value, json};
 
 use super::{Claim, Halt};
@@ -23,11 +23,17 @@ impl View {
         };
         let converter = Converter::new(&definition.versions);
         let converted = converter.view(object, wanted.version()).map_err(|cause| {
-            Halt::Blocked(Health::stalled("VersionNotFound", format!("the composition is for {wanted}, but {cause}")))
+            Halt::Blocked(Health::stalled(
+                Reason::VersionNotFound,
+                format!("the composition is for {wanted}, but {cause}"),
+            ))
         })?;
         // The API server validates only the version of a request, and anyone can write what a conversion restores.
         if let Some(cause) = converter.misfit(&converted, wanted.version()) {
-            return Err(Halt::Blocked(Health::stalled("InvalidClaim", format!("as {}: {cause}", wanted.version()))));
+            return Err(Halt::Blocked(Health::stalled(
+                Reason::InvalidClaim,
+                format!("as {}: {cause}", wanted.version()),
+            )));
         }
         Ok(Self { claim: converted.into(), back: Some((converter, object.type_ref().version().to_owned())) })
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use corbel_api::{LabelSelector, Query, Selection};
+use corbel_api::{Cause, LabelSelector, Query, Selection};
 
 use super::{
     Lookup,
@@ -44,7 +44,7 @@ impl Lookup {
     pub(super) fn found<'a>(&self, query: &Query, world: &World<'a>) -> Option<Found<'a>> {
         Some(match world.inputs.answers.get(query)?.as_slice() {
             [] if self.optional => Found::Absent,
-            [] => Found::Unknown(format!("lookups.{} ({query})", self.name)),
+            [] => Found::Unknown(Cause::Lookup(format!("lookups.{} ({query})", self.name))),
             [object, ..] if self.object_name.is_some() => Found::One(object),
             objects => Found::Several(objects),
         })

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use corbel_api::{Query, ResourceId};
+use corbel_api::{Cause, Query, ResourceId};
 use serde_json::{Map, Value};
 
 use super::{Node, Program, Template, lookup::legal, names};
@@ -32,7 +32,7 @@ pub(super) fn render(program: &Program, inputs: &Inputs) -> Result<Rendering, Ve
             Node::Resource(at) => pass.world.resources[at] = pass.resource(&program.resources[at]),
             Node::Lookup(at) => {
                 let lookup = &program.lookups[at];
-                let pending = || Found::Unknown(format!("lookups.{}", lookup.name));
+                let pending = || Found::Unknown(Cause::Lookup(format!("lookups.{}", lookup.name)));
                 pass.world.lookups[at] = match lookup.query(&pass.world) {
                     Ok(query) => lookup.found(&query, &pass.world).unwrap_or_else(|| {
                         unanswered.insert(query);

@@ -23,24 +23,38 @@ pub enum Command {
     Undo,
 }
 
+/// Why a command does not fit the state of a rollout.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each has its message")]
+pub enum Misfit {
+    #[error("the claims are on {0} again, or on their way there")]
+    GoingBack(String),
+    #[error("the last rollout was reverted already")]
+    Reverted,
+    #[error("the rollout is complete; `corbel rollout undo` goes back")]
+    Complete,
+    #[error("no rollout is under way")]
+    NoRollout,
+    #[error("the rollout has halted already")]
+    Halted,
+    #[error("nothing waits for a person ({0}); `--all` skips what remains")]
+    NoGate(String),
+}
+
 impl Command {
     /// Changes `rollout`, or says why the command does not fit it.
-    pub fn apply(self, rollout: &mut RolloutStatus, spec: &RolloutSpec, members: &[Member]) -> Result<(), String> {
+    pub fn apply(self, rollout: &mut RolloutStatus, spec: &RolloutSpec, members: &[Member]) -> Result<(), Misfit> {
         use Phase::{AwaitingPromotion, Complete, Halted, Progressing, RolledBack, RollingBack, Soaking};
         match (self, rollout.phase) {
             (Self::Abort | Self::Undo | Self::Pause, RollingBack | RolledBack) => {
-                return Err(format!("the claims are on {} again, or on their way there", rollout.from));
+                return Err(Misfit::GoingBack(rollout.from.clone()));
             }
-            (Self::Undo, _) if rollout.from == rollout.to => {
-                return Err("the last rollout was reverted already".to_owned());
-            }
+            (Self::Undo, _) if rollout.from == rollout.to => return Err(Misfit::Reverted),
             (Self::Undo, _) => go_back(rollout, "undone by a person"),
-            (Self::Abort, Complete) => {
-                return Err("the rollout is complete; `corbel rollout undo` goes back".to_owned());
-            }
-            (_, Complete) => return Err("no rollout is under way".to_owned()),
+            (Self::Abort, Complete) => return Err(Misfit::Complete),
+            (_, Complete) => return Err(Misfit::NoRollout),
             (Self::Abort, _) => go_back(rollout, "aborted by a person"),
-            (Self::Pause, Halted) => return Err("the rollout has halted already".to_owned()),
+            (Self::Pause, Halted) => return Err(Misfit::Halted),
             (Self::Pause, _) => rollout.paused = true,
             (Self::PromoteAll, _) => complete(rollout),
             (Self::Promote, RollingBack | RolledBack) => {
@@ -61,9 +75,7 @@ impl Command {
                 rollout.wave = waves::current(&waves, rollout).and_then(|at| Some(waves.get(at + 1)?.0.clone()));
                 enter(rollout, Progressing, "promoted".to_owned());
             }
-            (Self::Promote, Progressing | Soaking) => {
-                return Err(format!("nothing waits for a person ({}); `--all` skips what remains", rollout.message));
-            }
+            (Self::Promote, Progressing | Soaking) => return Err(Misfit::NoGate(rollout.message.clone())),
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! What a rollout needs to know of a claim.
 
-use corbel_api::{ClaimSpec, Health, LabelSelector, Object, PendingChange, RolloutStatus, naming};
+use corbel_api::{ClaimSpec, Health, LabelSelector, Object, PendingChange, Reason, RolloutStatus, naming};
 use jiff::Timestamp;
 
 use crate::{Binding, readiness};
@@ -8,7 +8,8 @@ use crate::{Binding, readiness};
 const PENDING_FIELD: &str = "revision";
 
 /// Why a claim's controller may be unable to give it any revision.
-const UNBOUND: [&str; 4] = ["CompositionNotFound", "CompositionNotAllowed", "CompositionAmbiguous", "InvalidClaim"];
+const UNBOUND: [Reason; 4] =
+    [Reason::CompositionNotFound, Reason::CompositionNotAllowed, Reason::CompositionAmbiguous, Reason::InvalidClaim];
 
 /// A claim that follows a composition. A step has one for every claim at once, so it does not keep the claim itself.
 pub struct Member {
@@ -35,12 +36,10 @@ impl Member {
         if claim.is_paused() || claim.is_deleting() || ClaimSpec::of(&claim).ok()?.is_pinned() {
             return None;
         }
-        let has_own_cause = |stalled: &&serde_json::Value| UNBOUND.iter().any(|reason| stalled["reason"] == *reason);
+        let is_unbound = claim.reason("Stalled").is_some_and(|reason| UNBOUND.contains(&reason));
         // A nested claim's reason shows on its parent too, but then the parent has resources that failed.
         let mut resources = claim["status"]["resources"].as_array().into_iter().flatten();
-        if claim.condition("Stalled").filter(has_own_cause).is_some()
-            && !resources.any(|entry| entry["state"] == "Failed")
-        {
+        if is_unbound && !resources.any(|entry| entry["state"] == "Failed") {
             return None;
         }
         let ready = claim.condition("Ready")?;

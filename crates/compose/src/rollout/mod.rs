@@ -11,10 +11,10 @@ mod safety;
 mod tests;
 mod waves;
 
-use corbel_api::{Health, Phase, RolloutStatus};
+use corbel_api::{Health, Phase, Reason, RolloutStatus};
 use jiff::Timestamp;
 
-pub use commands::Command;
+pub use commands::{Command, Misfit};
 pub use member::{Member, is_staying_behind, stays_behind};
 pub use progress::{Moment, Reading, advance};
 pub use safety::{danger_of_going_back, is_decrease};
@@ -86,12 +86,12 @@ pub fn health(rollout: &RolloutStatus) -> Health {
     let message = &rollout.message;
     match rollout.phase {
         Phase::Complete => Health::Ready,
-        Phase::Halted => Health::stalled("RolloutHalted", message),
-        Phase::RollingBack => Health::stalled("RollingBack", message),
-        Phase::RolledBack => Health::stalled("RolledBack", message),
-        _ if rollout.paused => Health::progressing("RolloutPaused", message),
-        Phase::AwaitingPromotion => Health::progressing("AwaitingPromotion", message),
-        Phase::Progressing | Phase::Soaking => Health::progressing("RollingOut", message),
+        Phase::Halted => Health::stalled(Reason::RolloutHalted, message),
+        Phase::RollingBack => Health::stalled(Reason::RollingBack, message),
+        Phase::RolledBack => Health::stalled(Reason::RolledBack, message),
+        _ if rollout.paused => Health::progressing(Reason::RolloutPaused, message),
+        Phase::AwaitingPromotion => Health::progressing(Reason::AwaitingPromotion, message),
+        Phase::Progressing | Phase::Soaking => Health::progressing(Reason::RollingOut, message),
     }
 }
 

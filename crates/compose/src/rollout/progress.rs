@@ -143,7 +143,7 @@ impl Step<'_> {
         };
         Some(match &member.health {
             Health::Stalled { message, .. } if has_moved => Standing::Failed(message.clone()),
-            health if self.is_overdue(since) => Standing::Failed(format!("not Ready in time: {}", health.cause().1)),
+            health if self.is_overdue(since) => Standing::Failed(format!("not Ready in time: {}", health.message())),
             _ => Standing::Pending,
         })
     }

@@ -79,7 +79,7 @@ impl Fleet {
         (0..self.claims.len()).filter(|index| self.claims[*index]["status"]["revision"] == self.rollout.to).collect()
     }
 
-    fn command(&mut self, command: Command) -> Result<(), String> {
+    fn command(&mut self, command: Command) -> Result<(), Misfit> {
         let members = self.members();
         command.apply(&mut self.rollout, &self.spec, &members)
     }

@@ -20,7 +20,7 @@ pub(super) fn prune(schema: &Value, value: &mut Value, path: &FieldPath, is_obje
                 (_, None) => {
                     let path = path.key(name);
                     let unknown = Diagnostic::error(path.clone(), format!("unknown field `{path}`"));
-                    found.push(unknown.at_key().with_help(unknown_field_help(schema, name)));
+                    found.push(unknown.at_unknown_field().with_help(unknown_field_help(schema, name)));
                     return false;
                 }
             }

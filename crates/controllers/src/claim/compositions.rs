@@ -6,8 +6,8 @@ use std::{
 };
 
 use corbel_api::{
-    ClaimDefinitionSpec, ClaimSpec, Health, Object, ObjectKey, PendingChange, Phase, ResourceSpec, RolloutStatus,
-    TypeRef,
+    ClaimDefinitionSpec, ClaimSpec, Health, Object, ObjectKey, PendingChange, Phase, Reason, ResourceSpec,
+    RolloutStatus, TypeRef,
 };
 use corbel_compose::{
     Binding, Candidate, Plan, readiness,
@@ -129,7 +129,7 @@ impl Compositions {
         let Some(revision) = revision else {
             let message = format!("Composition {} has no revision {name:?}", binding.composition);
             let verdict = if is_pinned { Health::stalled } else { Health::progressing };
-            return Err(verdict("RevisionNotFound", message));
+            return Err(verdict(Reason::RevisionNotFound, message));
         };
         binding.revision = Some(name);
         Ok(Resolved { binding, is_pinned, revision, is_staged: rollout.is_some(), fallback, objection: None })
@@ -149,9 +149,9 @@ fn summarize(composition: &Object) -> Summary {
         let name = composition.name();
         match readiness(composition) {
             Health::Stalled { message, .. } => {
-                Health::stalled("InvalidComposition", format!("Composition {name}: {message}"))
+                Health::stalled(Reason::InvalidComposition, format!("Composition {name}: {message}"))
             }
-            _ => Health::progressing("Waiting", format!("waiting for Composition {name} to be checked")),
+            _ => Health::progressing(Reason::Waiting, format!("waiting for Composition {name} to be checked")),
         }
     });
     let rollout = RolloutStatus::deserialize(&composition["status"]["rollout"]).ok();

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use corbel_api::{ClaimStatus, Health, Object};
+use corbel_api::{ClaimStatus, Health, Object, Reason};
 use corbel_compose::{Need, Plan};
 use corbel_runtime::{Api, Cache, Error};
 use rand::distr::{Alphanumeric, SampleString};
@@ -49,7 +49,7 @@ impl Pass<'_> {
                 unreadable = self.work.answer(need, &family).await?.or(unreadable);
             }
         }
-        Ok(self.unchanged(Health::stalled("TooManyLookups", "the composition's lookups do not come to an end")))
+        Ok(self.unchanged(Health::stalled(Reason::TooManyLookups, "the composition's lookups do not come to an end")))
     }
 
     pub(super) fn unchanged(&self, health: Health) -> Plan {

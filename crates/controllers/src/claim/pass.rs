@@ -1,6 +1,6 @@
 //! One pass over one claim.
 
-use corbel_api::{ClaimStatus, Health, Object, ObjectKey, keys, naming::ClaimRef};
+use corbel_api::{ClaimStatus, Health, Object, ObjectKey, Reason, keys, naming::ClaimRef};
 use corbel_compose::{Action, Plan, release_patch};
 use corbel_runtime::{Error, Next};
 
@@ -72,7 +72,7 @@ impl Pass<'_> {
     async fn run(mut self) -> Result<Next, Error> {
         // The parent's word decides between deleting and releasing, and removing its finalizer is that word.
         if self.claim.is_deleting() && self.claim.has_finalizer(keys::COMPOSED_FINALIZER) {
-            let health = Health::progressing("Deleting", "waiting for the claim that composed this one");
+            let health = Health::progressing(Reason::Deleting, "waiting for the claim that composed this one");
             return self.report(health).await.map(|()| Next::Idle);
         }
         converge(self).await
@@ -110,7 +110,8 @@ impl Mode for Pass<'_> {
         let reads_status = self.composition.as_ref().is_ok_and(|resolved| resolved.revision.program.reads_status());
         let is_stale = reads_status && !own_status(&seen).eq(own_status(&self.claim));
         let rest = self.conclude_steps().map_or(Next::Idle, Next::After);
-        let lacks_revision = self.composition.as_ref().is_err_and(|health| health.cause().0 == "RevisionNotFound");
+        let lacks_revision =
+            self.composition.as_ref().is_err_and(|health| *health.reason() == Reason::RevisionNotFound);
         Ok(if plan.needs_retry || lacks_revision || is_stale { self.work.retry() } else { rest })
     }
 

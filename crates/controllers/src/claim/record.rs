@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use corbel_api::{ClaimStatus, Health, keys};
+use corbel_api::{ClaimStatus, Health, Reason, keys};
 use corbel_compose::{Binding, KindFacts, Plan, rollout, schema::apply_defaults};
 use corbel_runtime::Error;
 use serde_json::{Map, Value, json};
@@ -61,7 +61,7 @@ impl Pass<'_> {
             // The inventory must be stored whatever the composition's own fields hold.
             Err(Error::Invalid(cause)) if plan.status.is_some() => {
                 let health =
-                    Health::stalled("InvalidStatus", format!("the composition's status does not fit: {cause}"));
+                    Health::stalled(Reason::InvalidStatus, format!("the composition's status does not fit: {cause}"));
                 self.write_status(plan, &health, None).await
             }
             result => result,

@@ -47,7 +47,7 @@ impl Conditions {
 
     /// Sets a condition that holds, for `success`, if `health` is Ready.
     pub(super) fn report(&mut self, condition_type: &str, health: &Health, success: &str) {
-        let (reason, message) = health.cause();
+        let (reason, message) = (health.reason().as_str(), health.message());
         let holds = *health == Health::Ready;
         self.set(condition_type, Some(holds), if holds { success } else { reason }, message);
     }
@@ -73,8 +73,8 @@ pub(super) async fn write(
     if let Health::Retrying { reason, message } | Health::Stalled { reason, message } = health {
         let mut stored = object["status"]["conditions"].as_array().into_iter().flatten();
         if !stored.any(|condition| condition["message"] == truncate(message, MESSAGE_LIMIT)) {
-            tracing::info!(?object, reason, "{message}");
-            runtime.event(object, Severity::Warning, reason, message).await;
+            tracing::info!(?object, reason = reason.as_str(), "{message}");
+            runtime.event(object, Severity::Warning, reason.as_str(), message).await;
         }
     }
     Ok(written)

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use corbel_api::{Health, Object, ObjectKey, Query};
+use corbel_api::{Health, Object, ObjectKey, Query, Reason};
 use corbel_compose::Severity;
 use corbel_crossplane::Definition;
 use corbel_runtime::{Error, Next, Queue, Waker};
@@ -70,7 +70,7 @@ impl Controller {
             _ if object.is_deleting() => self.uninstall(&object, definition.as_ref()).await,
             Some(definition) => self.install(definition, waker).await.map(Some),
             // A controller that is running goes on with the last valid spec.
-            None => Ok(Some(Health::stalled("Invalid", status::lines(&found, Severity::Error).join("\n")))),
+            None => Ok(Some(Health::stalled(Reason::Invalid, status::lines(&found, Severity::Error).join("\n")))),
         };
         let (health, next) = match verdict {
             Ok(None) => {
@@ -86,7 +86,7 @@ impl Controller {
             Err(error @ (Error::Conflict(_) | Error::Unavailable(_))) => return Err(error),
             // Discovery learns of a new CRD a moment after it is established.
             Err(Error::NotServed(_)) => {
-                (Health::progressing("Starting", "waiting for the CRD to be served"), Next::Backoff)
+                (Health::progressing(Reason::Starting, "waiting for the CRD to be served"), Next::Backoff)
             }
             Err(error) => (error.health(), Next::Backoff),
         };
@@ -142,7 +142,7 @@ impl Controller {
         for crd in stored.iter().filter(|crd| !crd.is_deleting()) {
             cache.delete(crd).await?;
         }
-        Ok((!stored.is_empty()).then(|| Health::progressing("Deleting", "waiting for the CRDs to go")))
+        Ok((!stored.is_empty()).then(|| Health::progressing(Reason::Deleting, "waiting for the CRDs to go")))
     }
 
     /// Makes sure that a controller for this very spec runs on those of its CRDs, the composite's first, that exist.

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use corbel_api::{Health, Object, ObjectKey, naming};
+use corbel_api::{Health, Object, ObjectKey, Reason, naming};
 use corbel_compose::Severity as Level;
 use corbel_crossplane::{Composition, controller_reference};
 use corbel_runtime::{Cache, Error, Next, Queue, Severity, Subscription};
@@ -84,11 +84,11 @@ impl Revisions {
         let name = &revision.name;
         let compile = || {
             let object = self.cache.get(&ObjectKey::new(None, name));
-            let object = object.ok_or_else(|| Health::retrying("RevisionNotFound", format!("{name} is gone")))?;
+            let object = object.ok_or_else(|| Health::retrying(Reason::RevisionNotFound, format!("{name} is gone")))?;
             let (composition, found) = Composition::read(&object);
             composition.map(Arc::new).ok_or_else(|| {
                 let errors = status::lines(&found, Level::Error).join("; ");
-                Health::stalled("InvalidComposition", format!("CompositionRevision {name}: {errors}"))
+                Health::stalled(Reason::InvalidComposition, format!("CompositionRevision {name}: {errors}"))
             })
         };
         revision.compiled.get_or_init(compile).clone()

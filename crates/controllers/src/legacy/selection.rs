@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use corbel_api::{Health, LabelSelector, Object, ObjectKey};
+use corbel_api::{Health, LabelSelector, Object, ObjectKey, Reason};
 use corbel_crossplane::{Composition, Definition};
 use serde::Deserialize;
 use serde_json::Value;
@@ -23,7 +23,7 @@ pub(super) fn select(platform: &Platform, definition: &Definition, composite: &O
     let (is_for, wanted) = (&composition.composite_type, &definition.composite_type);
     if is_for != wanted {
         let message = format!("CompositionRevision {} is for {is_for}, not for {wanted}", revision.name);
-        return Err(Health::stalled("CompositionNotCompatible", message));
+        return Err(Health::stalled(Reason::CompositionNotCompatible, message));
     }
     Ok(Selected { composition_name, revision_name: revision.name.clone(), composition })
 }
@@ -45,7 +45,7 @@ fn composition_name(definition: &Definition, own: &Value, all: impl FnOnce() -> 
     let chosen = fitting.iter().find(|composition| Some(composition.name()) == default).or(fitting.first());
     chosen.map(|composition| composition.name().to_owned()).ok_or_else(|| {
         let labels = selector.map_or_else(String::new, |selector| format!(" with labels {selector}"));
-        Health::stalled("CompositionNotFound", format!("there is no Composition{labels} for {kind}"))
+        Health::stalled(Reason::CompositionNotFound, format!("there is no Composition{labels} for {kind}"))
     })
 }
 
@@ -57,11 +57,12 @@ fn revision(platform: &Platform, definition: &Definition, own: &Value, name: &st
         // A pin outlasts a change of `compositionRef`, but is no way around an enforced composition.
         let is_allowed =
             |found: &Arc<Revision>| definition.enforced_composition.is_none() || found.composition() == name;
-        let missing = || Health::stalled("RevisionNotFound", format!("Composition {name} has no revision {pinned:?}"));
+        let missing =
+            || Health::stalled(Reason::RevisionNotFound, format!("Composition {name} has no revision {pinned:?}"));
         return platform.revisions.named(pinned).filter(is_allowed).ok_or_else(missing);
     }
     if !platform.compositions.contains(&ObjectKey::new(None, name)) {
-        return Err(Health::stalled("CompositionNotFound", format!("there is no Composition {name:?}")));
+        return Err(Health::stalled(Reason::CompositionNotFound, format!("there is no Composition {name:?}")));
     }
     let selector = [&own["compositionRevisionSelector"], &defaults["defaultCompositionRevisionSelector"]];
     let selector = selector.into_iter().find_map(|given| LabelSelector::deserialize(given).ok()).filter(|_| !is_manual);
@@ -70,7 +71,7 @@ fn revision(platform: &Platform, definition: &Definition, own: &Value, name: &st
         |found: &Arc<Revision>| wanted.into_iter().flatten().all(|(key, value)| found.labels.get(key) == Some(value));
     platform.revisions.of(name).into_iter().filter(fits).max_by_key(|revision| revision.number).ok_or_else(|| {
         let labels = selector.as_ref().map_or_else(String::new, |selector| format!(" with labels {selector}"));
-        Health::progressing("RevisionNotFound", format!("Composition {name} has no revision{labels} yet"))
+        Health::progressing(Reason::RevisionNotFound, format!("Composition {name} has no revision{labels} yet"))
     })
 }
 
@@ -95,7 +96,7 @@ mod tests {
             };
             let all = [("a", "aws", "XStore"), ("b", "aws", "XStore"), ("c", "gcp", "XOther"), ("d", "gcp", "XStore")];
             composition_name(&definition, &own, || all.map(composition).into())
-                .unwrap_or_else(|health| health.cause().0.to_owned())
+                .unwrap_or_else(|health| health.reason().to_string())
         };
         let selecting = |cloud: &str| json!({"compositionSelector": {"matchLabels": {"cloud": cloud}}});
         assert_eq!(chosen(Some("e"), json!({"compositionRef": {"name": "a"}})), "e");

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use corbel_api::{Health, LabelSelector, Object, ObjectKey, Query, Selection, TypeRef};
+use corbel_api::{Health, LabelSelector, Object, ObjectKey, Query, Reason, Selection, TypeRef};
 use corbel_crossplane::keys;
 use corbel_runtime::{Cache, Error, Next, Queue, Runtime, Waker};
 use serde::Deserialize;
@@ -145,7 +145,7 @@ impl Pass<'_> {
             let user =
                 or_none(self.runtime.read(&Query::named(kind, key), self.waker).await.map(|mut found| found.pop()))?;
             if let Some(user) = user {
-                return Ok(Some(Health::progressing("Deleting", format!("waiting for {user:?} to be deleted"))));
+                return Ok(Some(Health::progressing(Reason::Deleting, format!("waiting for {user:?} to be deleted"))));
             }
         }
         let Some((kind, key)) = target(&self.usage, "of") else { return Ok(None) };
@@ -244,7 +244,7 @@ fn namespace_of(usage: &Object, side: &str) -> Option<String> {
 }
 
 fn missing(side: &str) -> Health {
-    Health::progressing("Waiting", format!("waiting for the object of spec.{side} to exist"))
+    Health::progressing(Reason::Waiting, format!("waiting for the object of spec.{side} to exist"))
 }
 
 fn policy() -> [Value; 2] {

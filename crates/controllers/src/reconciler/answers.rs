@@ -1,6 +1,6 @@
 //! Answers a planner's needs from the cluster.
 
-use corbel_api::{Health, Object, Query, TypeRef};
+use corbel_api::{Health, Object, Query, Reason, TypeRef};
 use corbel_compose::{Address, KindFacts, Need};
 use corbel_runtime::{Cache, Error};
 
@@ -30,7 +30,7 @@ impl Work<'_> {
                 self.facts.live.insert(address, object);
             }
             // Only Corbel's own claims have such steps, and their pass runs them itself.
-            Need::Steps(_) => return Ok(Some(Health::stalled("StepFailed", "no function can be run here"))),
+            Need::Steps(_) => return Ok(Some(Health::stalled(Reason::StepFailed, "no function can be run here"))),
         }
         Ok(None)
     }

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use corbel_api::{Health, Object, keys};
+use corbel_api::{Health, Object, Reason, keys};
 use corbel_compose::{Action, Write};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -140,7 +140,7 @@ fn explain(run: Run, Action { address, write, manner, .. }: &Action) -> Health {
     if run == Run::Changing {
         let cause = "does its composition use chance or the time, or read what it writes?";
         return Health::retrying(
-            "NeverSettles",
+            Reason::NeverSettles,
             format!("{address} keeps changing, so it is written less often; {cause}"),
         );
     }
@@ -152,7 +152,7 @@ fn explain(run: Run, Action { address, write, manner, .. }: &Action) -> Health {
         ),
         _ => "something keeps deleting".to_owned(),
     };
-    Health::retrying("Contested", format!("{cause} {address}, so it is repaired less often"))
+    Health::retrying(Reason::Contested, format!("{cause} {address}, so it is repaired less often"))
 }
 
 /// The other field manager that has most recently set a field of `body` to something else, and that field.
@@ -216,7 +216,7 @@ mod tests {
         let pace = Pace::default();
         assert_eq!(waits(&pace, 0, [1; 13]).await, [0, 0, 0, 0, 0, 0, 1, 2, 4, 8, 16, 30, 30]);
         let health = pace.before(&owner(1), &write(1)).unwrap().health;
-        assert_eq!(health.cause().1, r#""scaler" keeps changing spec.size of Part a, so it is repaired less often"#);
+        assert_eq!(health.message(), r#""scaler" keeps changing spec.size of Part a, so it is repaired less often"#);
         assert!(pace.before(&owner(2), &write(1)).is_none() && pace.before(&owner(1), &write(2)).is_none());
         let deletion = Action { write: Write::Delete(owner(1), None), ..write(1) };
         assert!(pace.before(&owner(1), &deletion).is_none());

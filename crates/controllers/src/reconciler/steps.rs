@@ -85,7 +85,7 @@ impl Work<'_> {
             }
             Need::Call(call) => {
                 let response = functions.client.call(&steps.addresses, &call).await;
-                steps.replies.calls.insert(call.tag, response);
+                steps.replies.calls.insert(call.tag, response.map_err(|error| error.to_string()));
             }
         }
         Ok(None)

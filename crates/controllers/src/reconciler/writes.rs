@@ -1,6 +1,6 @@
 //! Carries out a plan's writes to children.
 
-use corbel_api::{Health, Object, keys};
+use corbel_api::{Health, Object, Reason, keys};
 use corbel_compose::{Action, Write};
 use corbel_runtime::{Error, Severity, metrics};
 use futures::{StreamExt, stream};
@@ -17,7 +17,7 @@ impl Work<'_> {
         let (repeated, actions): (Vec<Action>, Vec<Action>) =
             actions.into_iter().partition(|action| self.repeats(action));
         for Action { address, .. } in repeated {
-            let health = Health::retrying("NotKept", format!("{address} does not keep what is written to it"));
+            let health = Health::retrying(Reason::NotKept, format!("{address} does not keep what is written to it"));
             self.facts.refused.insert(address, health);
         }
         let writes: Vec<_> = actions.iter().map(|action| self.send(action)).collect();

@@ -47,7 +47,8 @@ impl Reviewer {
         let version =
             request["desiredAPIVersion"].as_str().and_then(|text| text.rsplit('/').next()).unwrap_or_default();
         let convert_all = |converter: &Converter| -> Result<Vec<Value>, String> {
-            request["objects"].as_array().into_iter().flatten().map(|claim| converter.convert(claim, version)).collect()
+            let claims = request["objects"].as_array().into_iter().flatten();
+            claims.map(|claim| converter.convert(claim, version).map_err(|error| error.to_string())).collect()
         };
         let crds = self.crds().await.map_err(|error| error.to_string())?;
         if let Some(Ok(converted)) = self.converter(crds, key).map(|converter| convert_all(&converter)) {

@@ -96,12 +96,12 @@ async fn status(cluster: &Cluster, name: &str, watch: bool, as_json: bool) -> Re
                 rollout.updated,
                 rollout.total,
                 rollout.failed,
-                one_line(health.cause().1)
+                one_line(health.message())
             ),
             _ if health == Health::Ready => {
                 format!("Complete: claims follow {}", status.revision.as_deref().unwrap_or_default())
             }
-            _ => one_line(health.cause().1),
+            _ => one_line(health.message()),
         };
         if line != shown {
             if as_json {

@@ -163,7 +163,7 @@ async fn controllers(
     client: &kube::Client,
     stop: &CancellationToken,
 ) -> anyhow::Result<Vec<(String, Work)>> {
-    let functions = corbel_functions::Client::new(&args.functions).map_err(anyhow::Error::msg)?;
+    let functions = corbel_functions::Client::new(&args.functions)?;
     let lacks_crds = |error: corbel_runtime::Error| {
         anyhow!(error).context("cannot start; `corbel export crd --corbel` prints Corbel's CRDs")
     };

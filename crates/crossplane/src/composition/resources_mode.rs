@@ -1,6 +1,6 @@
 //! `mode: Resources` and `spec.environment`, as Crossplane 1 runs them.
 
-use corbel_api::Object;
+use corbel_api::{Cause, Object};
 use corbel_compose::Outcome;
 use serde_json::{Map, Value, json};
 
@@ -105,7 +105,7 @@ impl ResourcesMode {
             let existing_body = existing.map(|existing| &existing.body);
             let outcome = match render(template, &owner, &mut environment, existing_body, budget) {
                 Ok(body) => Outcome::Rendered(body),
-                Err(Problem::Missing(what)) => Outcome::Waiting(what),
+                Err(Problem::Missing(what)) => Outcome::Waiting(Cause::Value(what)),
                 Err(Problem::Failed(cause)) => Outcome::Failed(cause),
             };
             let child = Child::new(template.name.clone(), template.type_ref(), outcome, false);

@@ -130,7 +130,7 @@ impl Target<'_> {
             );
         }
         // Crossplane drops the keywords that it does not know.
-        for unknown in schema::check_keywords(&schema).iter().filter(|it| it.message.starts_with("unknown field")) {
+        for unknown in schema::check_keywords(&schema).iter().filter(|it| it.is_unknown_field) {
             remove(&mut schema, unknown.path.segments());
         }
         schema

@@ -80,5 +80,6 @@ fn with_input<T>(
 ) -> Response {
     let (input, found) = reader::read(&request.input, Dialect::Function, read);
     let response = reader::errors(&found).map_or_else(|| run(&input, request), Err);
-    response.unwrap_or_else(|message| Response::fatal(request, message))
+    let has_unknown_input = found.iter().any(|it| it.is_unknown_field);
+    response.unwrap_or_else(|message| Response { has_unknown_input, ..Response::fatal(request, message) })
 }

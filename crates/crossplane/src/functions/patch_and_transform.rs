@@ -6,6 +6,8 @@
 use std::borrow::Cow;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use corbel_api::Cause;
+use corbel_compose::Outcome;
 use serde_json::{Map, Value, json};
 
 use crate::{
@@ -122,14 +124,16 @@ impl Pass<'_> {
                 Err(Problem::Missing(missing)) => missing,
                 Err(Problem::Failed(cause)) => return Err(cause),
             };
-            self.warn(format!("resource `{name}`: waiting for {missing}"));
+            let note = Note::new(Severity::Warning, format!("resource `{name}`: waiting for {missing}"));
+            self.response.results.push(Note { awaiting: Some(name.clone()), ..note });
             if patch.to != Side::Resource {
                 continue;
             }
             // The real function goes on to write an existing resource without the field. It stays desired, as there,
             // but is withheld from the writer.
             if observed.is_some() || !was_desired {
-                let withheld = Withheld { type_ref: type_of(&desired.body), failed: false, cause: missing };
+                let withheld =
+                    Withheld { type_ref: type_of(&desired.body), outcome: Outcome::Waiting(Cause::Value(missing)) };
                 self.response.withheld.entry(name.clone()).or_insert(withheld);
             }
             if observed.is_none() {

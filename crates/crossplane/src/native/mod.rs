@@ -4,9 +4,10 @@ mod secrecy;
 
 use std::sync::Arc;
 
-use corbel_api::{ClaimStatus, CompositionSpec, Health, Object, PipelineStep, ResourceId, TypeRef, keys};
+use corbel_api::{
+    Cause, ClaimStatus, CompositionSpec, Health, Object, PipelineStep, Reason, ResourceId, TypeRef, keys,
+};
 use corbel_compose::{Diagnostic, Draft, Outcome, Revised};
-use secrecy::{Secrecy, restore_data, without_data};
 use serde_json::{Value, json};
 
 use crate::{
@@ -18,6 +19,7 @@ use crate::{
     reader::{self, Dialect},
     step::{Resource, Secrets, Severity, State, Withheld},
 };
+use secrecy::{Secrecy, restore_data, without_data};
 
 /// Everything that is wrong with the steps of a composition.
 pub fn check_pipeline(spec: &CompositionSpec, known: Known<'_>) -> Vec<Diagnostic> {
@@ -52,9 +54,9 @@ impl Failure {
     /// The verdict on a claim whose pipeline stopped thus.
     pub fn health(&self) -> Health {
         if self.transient {
-            Health::retrying("FunctionUnavailable", &self.message)
+            Health::retrying(Reason::FunctionUnavailable, &self.message)
         } else {
-            Health::stalled("StepFailed", &self.message)
+            Health::stalled(Reason::StepFailed, &self.message)
         }
     }
 }
@@ -106,16 +108,16 @@ fn first_output(draft: &Draft) -> Output {
     let mut output = Output::default();
     output.desired.composite = json!({"status": draft.status}).into();
     for resource in &draft.resources {
-        let withheld =
-            |failed, cause: &String| Withheld { type_ref: resource.type_ref.clone(), failed, cause: cause.clone() };
         let name = resource.id.to_string();
         match &resource.outcome {
             Outcome::Rendered(body) => {
                 let desired = Resource { ready: resource.ready_when, ..without_data(body).into() };
                 output.desired.resources.insert(name, desired);
             }
-            Outcome::Waiting(what) => drop(output.withheld.insert(name, withheld(false, what))),
-            Outcome::Failed(cause) => drop(output.withheld.insert(name, withheld(true, cause))),
+            Outcome::Waiting(_) | Outcome::Failed(_) => {
+                let withheld = Withheld { type_ref: resource.type_ref.clone(), outcome: resource.outcome.clone() };
+                output.withheld.insert(name, withheld);
+            }
             Outcome::LeftOut => {}
         }
     }
@@ -184,7 +186,9 @@ fn resources(draft: &Draft, output: &Output, secrecy: &Secrecy) -> Result<Vec<co
     for resource in &mut resources {
         if matches!(&resource.outcome, Outcome::Rendered(body) if secrecy.is_in(&without_data(body))) {
             resource.outcome = Outcome::Failed("a step put a secret value outside a Secret's data".to_owned());
-        } else if let Outcome::Waiting(text) | Outcome::Failed(text) = &mut resource.outcome {
+        } else if let Outcome::Waiting(Cause::Value(text) | Cause::Lookup(text)) | Outcome::Failed(text) =
+            &mut resource.outcome
+        {
             *text = secrecy.hide(text);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use corbel_api::{ResourceId, TypeRef};
+use corbel_api::{Cause, ResourceId, TypeRef};
 use corbel_compose::{Draft, Revised};
 
 use super::*;
@@ -37,7 +37,7 @@ fn revise(step: Value) -> Result<Revised, String> {
         resources: vec![
             own("db", "Db", Outcome::Rendered(db.clone())),
             own("login", "Secret", Outcome::Rendered(login.clone())),
-            own("app", "App", Outcome::Waiting("resources.db.status".to_owned())),
+            own("app", "App", Outcome::Waiting(Cause::Value("resources.db.status".to_owned()))),
         ],
         status: yaml("kept: 1").as_object().unwrap().clone(),
         observed: [("db", db), ("login", login)].map(|(name, body)| (ResourceId::single(name), body.into())).into(),
@@ -66,7 +66,10 @@ fn a_patched_resource_keeps_its_edges_its_secret_values_and_its_wait() {
         "apiVersion": "v1", "kind": "Secret", "metadata": {"labels": {"claim": "a"}}, "stringData": {"password": PASSWORD},
     });
     assert_eq!(revised.resources[1], own("login", "Secret", Outcome::Rendered(login)));
-    assert_eq!(revised.resources[2], own("app", "App", Outcome::Waiting("resources.db.status".to_owned())));
+    assert_eq!(
+        revised.resources[2],
+        own("app", "App", Outcome::Waiting(Cause::Value("resources.db.status".to_owned())))
+    );
     assert_eq!(json!(revised.status), json!({"kept": 1}));
 }
 

@@ -81,7 +81,10 @@ fn no_data_lost_a_resource_that_lacks_a_required_source_waits_even_if_it_exists(
     for spec in both_modes(template(json!({}), patches)) {
         for existing in [None, Some(json!({"kind": "Part", "metadata": {"name": "p"}}).into())] {
             let composed = Scene { existing, ..Scene::of("{}") }.compose(spec.clone());
-            assert_eq!(composed.resources[0].outcome, Outcome::Waiting("the composite's spec.id".to_owned()));
+            assert_eq!(
+                composed.resources[0].outcome,
+                Outcome::Waiting(Cause::Value("the composite's spec.id".to_owned()))
+            );
             assert!(!composed.is_ready());
         }
     }

@@ -1,6 +1,6 @@
 //! Creating a resource, and keeping it as its spec says.
 
-use corbel_api::{Health, keys};
+use corbel_api::{Health, Reason, keys};
 use corbel_runtime::Severity;
 use tokio::time::Instant;
 
@@ -13,7 +13,7 @@ use crate::{
 impl<K: Kind> Pass<'_, K> {
     pub(super) async fn create(&mut self, cx: &Context<'_, K>, credentials: &Credentials) -> Result<Health> {
         require_fresh(cx)?;
-        let creating = Health::progressing("Creating", format!("{} is being created", cx.name));
+        let creating = Health::progressing(Reason::Creating, format!("{} is being created", cx.name));
         if is_within(self.memory.created, K::Provider::READ_LAG) && self.recorded_name().is_none() {
             return Ok(creating);
         }
@@ -25,7 +25,7 @@ impl<K: Kind> Pass<'_, K> {
                     "{recorded} existed and is gone. It is not created again empty: restore it under that name, or \
                      delete {whole} and apply it again"
                 );
-                return Err(Error::stop("Vanished", message));
+                return Err(Error::stop(Reason::Vanished, message));
             }
             if self.status.at_provider.take().is_some() {
                 self.report_drift(&format!("{recorded} is gone, and is created again")).await;
@@ -34,7 +34,7 @@ impl<K: Kind> Pass<'_, K> {
         }
         if !self.spec.allows(Action::Create) {
             let message = format!("{} does not exist, and managementPolicies do not allow Create", cx.name);
-            return Err(Error::stop("NotFound", message));
+            return Err(Error::stop(Reason::NotFound, message));
         }
         let copy = self.copy_to_restore(cx, self.start).await?;
         let cx = &Context { restore_from: copy.as_deref(), ..*cx };
@@ -116,14 +116,14 @@ impl<K: Kind> Pass<'_, K> {
             Ownership::Foreign if !(only_observes && cx.marks.same_tenant(found)) => {
                 let owner = found.owner.as_deref().filter(|_| cx.marks.same_tenant(found));
                 let owner = owner.unwrap_or("an object in another namespace or installation");
-                Err(Error::stop("OwnershipConflict", format!("{name} belongs to {owner}, so it is left alone")))
+                Err(Error::stop(Reason::OwnershipConflict, format!("{name} belongs to {owner}, so it is left alone")))
             }
             Ownership::Unmarked if !only_observes && !cx.may_adopt => {
                 let message = format!(
                     "{name} exists and Corbel did not create it, so it is left alone; to adopt it, set allowAdoption \
                      in the provider config"
                 );
-                Err(Error::stop("OwnershipConflict", message))
+                Err(Error::stop(Reason::OwnershipConflict, message))
             }
             _ => Ok(()),
         }
@@ -145,7 +145,7 @@ impl<K: Kind> Pass<'_, K> {
                 "another cluster ({holder}) holds {}, so it is only observed; `corbel run --take-over` claims it",
                 cx.name
             );
-            return Err(Error::stop("HeldElsewhere", message));
+            return Err(Error::stop(Reason::HeldElsewhere, message));
         }
         // Whoever uses the password goes on working through a move.
         if let Some(keyring) =
@@ -158,10 +158,10 @@ impl<K: Kind> Pass<'_, K> {
             password_version: observed.marks.password_version.clone(),
             ..cx.marks.clone()
         };
-        let reason = if adopted { "Adopted" } else { "TakenOver" };
+        let reason = if adopted { Reason::Adopted } else { Reason::TakenOver };
         let message = format!("{} now belongs to this object in this cluster", cx.name);
         if self.send(cx, "mark", K::mark(cx, observed, &marks)).await? {
-            self.event(Severity::Normal, reason, &message).await;
+            self.event(Severity::Normal, reason.as_str(), &message).await;
         }
         Ok(Health::progressing(reason, message))
     }
@@ -190,7 +190,7 @@ impl<K: Kind> Pass<'_, K> {
         }
         refuse_replacement(observed)?;
         self.send(cx, &format!("update {differences}"), K::update(cx, observed)).await?;
-        Ok(Some(Health::progressing("Updating", format!("{} is being changed: {differences}", cx.name))))
+        Ok(Some(Health::progressing(Reason::Updating, format!("{} is being changed: {differences}", cx.name))))
     }
 }
 
@@ -198,17 +198,17 @@ fn refuse_replacement<K: Kind>(observed: &Observed<K>) -> Result<()> {
     let refused = observed.differences.iter().filter(|one| effect_of(&one.field, K::EFFECTS) == Some(Effect::Refused));
     match describe(refused) {
         none if none.is_empty() => Ok(()),
-        refused => Err(Error::stop("Immutable", format!("{refused}; only a replacement could change that"))),
+        refused => Err(Error::stop(Reason::Immutable, format!("{refused}; only a replacement could change that"))),
     }
 }
 
 pub(super) fn unready(name: &str, state: &State) -> Health {
     match state {
-        State::Available => Health::progressing("Unavailable", format!("{name} is not complete yet")),
-        State::Busy(what) => Health::progressing("Busy", format!("{name} is {what}")),
-        State::Unavailable(what) => Health::progressing("Unavailable", format!("{name} is {what}")),
-        State::Incomplete(what) => Health::progressing("Incomplete", format!("{name} is {what}")),
-        State::Deleting => Health::progressing("Deleting", format!("{name} is being deleted")),
-        State::Impaired(what) | State::Broken(what) => Health::stalled("Unusable", format!("{name} is {what}")),
+        State::Available => Health::progressing(Reason::Unavailable, format!("{name} is not complete yet")),
+        State::Busy(what) => Health::progressing(Reason::Busy, format!("{name} is {what}")),
+        State::Unavailable(what) => Health::progressing(Reason::Unavailable, format!("{name} is {what}")),
+        State::Incomplete(what) => Health::progressing(Reason::Incomplete, format!("{name} is {what}")),
+        State::Deleting => Health::progressing(Reason::Deleting, format!("{name} is being deleted")),
+        State::Impaired(what) | State::Broken(what) => Health::stalled(Reason::Unusable, format!("{name} is {what}")),
     }
 }

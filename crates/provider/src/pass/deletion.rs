@@ -1,13 +1,10 @@
 //! Deleting a resource, or leaving it running.
 
-use corbel_api::{DeletionPolicy, Disposal, Health, ObjectKey, TypeRef, keys};
+use corbel_api::{DeletionPolicy, Disposal, Health, ObjectKey, Reason, TypeRef, keys};
 use corbel_runtime::Severity;
 
 use super::{Outcome, Pass, is_within};
 use crate::{Context, FINALIZER, Kind, Observed, PART_OF, Provider, Result, State, managed::Action, marks::Ownership};
-
-/// The reason of an object that only its claim can move on.
-pub(super) const WAITING_FOR_CLAIM: &str = "WaitingForClaim";
 
 impl<K: Kind> Pass<'_, K> {
     pub(super) fn is_due_for_deletion(&self) -> bool {
@@ -61,14 +58,14 @@ impl<K: Kind> Pass<'_, K> {
                 return Ok(Outcome::Report(health));
             }
             let message = "the object is being deleted, and waits for its claim to say what becomes of the resource";
-            return Ok(Outcome::Report(Health::progressing(WAITING_FOR_CLAIM, message)));
+            return Ok(Outcome::Report(Health::progressing(Reason::WaitingForClaim, message)));
         }
 
         let (Some(observed), Some(ownership)) = (observed, ownership) else {
             let unseen_create = self.memory.created.filter(|_| self.recorded_name().is_none());
             if is_within(unseen_create.max(self.memory.perhaps_created), K::Provider::READ_LAG) {
                 let message = format!("{} may have been created a moment ago, and is deleted if it shows up", cx.name);
-                return Ok(Outcome::Report(Health::progressing("Deleting", message)));
+                return Ok(Outcome::Report(Health::progressing(Reason::Deleting, message)));
             }
             self.require_same_location(cx.name)?;
             self.note_what_is_left(cx, false).await?;
@@ -87,7 +84,7 @@ impl<K: Kind> Pass<'_, K> {
                 return self.finish().await;
             }
         }
-        let deleting = Health::progressing("Deleting", format!("{} is being deleted", cx.name));
+        let deleting = Health::progressing(Reason::Deleting, format!("{} is being deleted", cx.name));
         // Its Secrets stay, so that the same password works when the resource is opened again.
         if Disposal::of(&self.object) == Some(Disposal::Close) && observed.state != State::Deleting {
             K::close(cx, &observed).await?;

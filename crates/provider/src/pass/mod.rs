@@ -9,22 +9,26 @@ mod retention;
 
 use std::time::Duration;
 
-use corbel_api::{Disposal, Health, Object, Start, keys, keys::PROVISIONED, naming};
+use corbel_api::{
+    Disposal, Health, Object, Reason, Start,
+    keys::{self, PROVISIONED},
+    naming,
+};
 use corbel_runtime::{Next, Severity};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-pub(crate) use self::memory::Memory;
 use self::memory::{Write, is_ready, is_within};
 use crate::{
     Context, Credentials, Error, FINALIZER, Kind, Marks, Observed, Provider, Result, adopted, config,
     controller::Controller,
-    error::OUTDATED,
     managed::{Action, DIFFERENCE_LIMIT, Spec, Status},
     marks::Ownership,
     secrets::Secrets,
 };
+
+pub(crate) use self::memory::Memory;
 
 struct Pass<'a, K: Kind> {
     controller: &'a Controller<K>,
@@ -61,7 +65,7 @@ pub(crate) async fn run<K: Kind>(controller: &Controller<K>, object: Object, mem
     let spec = match adopted::spec_of::<K>(&object, &start) {
         Ok(spec) => spec,
         Err(error) => {
-            let health = Health::stalled("InvalidSpec", error.to_string());
+            let health = Health::stalled(Reason::InvalidSpec, error.to_string());
             return report::write(controller, &object, status, &health).await.map_or(Next::Backoff, |()| Next::Idle);
         }
     };
@@ -129,7 +133,7 @@ impl<K: Kind> Pass<'_, K> {
             if K::observe(&old).await?.is_some_and(|found| marks.ownership_of(&found.marks) == Ownership::Ours) {
                 if !object.is_deleting() {
                     let message = format!("this object owns {recorded}, so {} must name that", keys::EXTERNAL_NAME);
-                    return Err(Error::stop("ExternalNameChanged", message));
+                    return Err(Error::stop(Reason::ExternalNameChanged, message));
                 }
                 cx = old;
             }
@@ -197,7 +201,7 @@ impl<K: Kind> Pass<'_, K> {
     async fn register(&mut self, cx: &Context<'_, K>, credentials: &Credentials, seen: bool) -> Result<()> {
         let has_finalizer = self.object.has_finalizer(FINALIZER);
         if !has_finalizer && credentials.config.is_deleting() {
-            return Err(Error::retry("NoProviderConfig", format!("{:?} is being deleted", credentials.config)));
+            return Err(Error::retry(Reason::NoProviderConfig, format!("{:?} is being deleted", credentials.config)));
         }
         // A name from the parameters stays open to correction until the resource exists.
         let named = (seen || K::external_name(cx.parameters).is_none()).then_some(keys::EXTERNAL_NAME);
@@ -258,7 +262,7 @@ impl<K: Kind> Pass<'_, K> {
 }
 
 fn require_fresh<K: Kind>(cx: &Context<'_, K>) -> Result<()> {
-    if cx.max_age.is_zero() { Ok(()) } else { Err(Error::wait(OUTDATED, "the resource must be read again")) }
+    if cx.max_age.is_zero() { Ok(()) } else { Err(Error::wait(Reason::Outdated, "the resource must be read again")) }
 }
 
 /// The API server drops some nulls, after which the stored status would never equal the derived one.

@@ -1,6 +1,6 @@
 //! Keeping the password in force and the connection Secret complete.
 
-use corbel_api::Health;
+use corbel_api::{Health, Reason};
 use corbel_runtime::Severity;
 use jiff::Timestamp;
 
@@ -52,7 +52,7 @@ impl<K: Kind> Pass<'_, K> {
                 Step::Rest => break,
                 _ if !self.spec.allows(Action::Update) => {
                     return Err(Error::stop(
-                        "PasswordOutdated",
+                        Reason::PasswordOutdated,
                         "managementPolicies do not allow setting the password",
                     ));
                 }
@@ -89,7 +89,7 @@ impl<K: Kind> Pass<'_, K> {
         if self.send(cx, &format!("password {}", password.version()), set_and_mark).await? {
             self.event(Severity::Normal, "PasswordSet", &message).await;
         }
-        Ok(Some(Health::progressing("SettingPassword", message)))
+        Ok(Some(Health::progressing(Reason::SettingPassword, message)))
     }
 
     async fn publish(
@@ -133,5 +133,5 @@ impl<K: Kind> Pass<'_, K> {
 
 fn incomplete<K: Kind>(cx: &Context<'_, K>, observed: &Observed<K>) -> Error {
     let health = unready(cx.name, &observed.state);
-    Error::wait(health.cause().0, health.cause().1)
+    Error::wait(health.reason().clone(), health.message())
 }

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use corbel_api::{CommonStatus, Health, Object};
+use corbel_api::{CommonStatus, Health, Object, Reason};
 use corbel_runtime::{Next, Severity};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{Outcome, Pass, deletion::WAITING_FOR_CLAIM};
-use crate::{Error, Kind, Result, controller::Controller, error::OUTDATED, managed::Status};
+use super::{Outcome, Pass};
+use crate::{Error, Kind, Result, controller::Controller, managed::Status};
 
 const FASTEST_POLL: Duration = Duration::from_millis(100);
 const SLOWEST_BUSY_POLL: Duration = Duration::from_secs(15);
@@ -24,7 +24,7 @@ impl<K: Kind> Pass<'_, K> {
             Ok(Outcome::Report(health)) => health,
             Ok(Outcome::Finished) => return Next::After(Duration::ZERO),
             Ok(Outcome::Unreachable) => return Next::Backoff,
-            Err(error) if error.reason() == OUTDATED => return Next::Backoff,
+            Err(error) if *error.reason() == Reason::Outdated => return Next::Backoff,
             Err(error @ (Error::Retry { .. } | Error::Stop { .. })) if self.is_due_for_deletion() => {
                 Health::from(error).map_message(|message| format!("{}; {WAY_OUT}", message.trim_end_matches('.')))
             }
@@ -49,7 +49,7 @@ impl<K: Kind> Pass<'_, K> {
                 let due = self.rotation_due_in.map_or(Duration::MAX, |due| due.max(FASTEST_POLL));
                 Next::After(jittered(poll * K::POLL_EVERY).min(due))
             }
-            Health::Progressing { reason, .. } if reason != WAITING_FOR_CLAIM => {
+            Health::Progressing { reason, .. } if *reason != Reason::WaitingForClaim => {
                 self.memory.busy_since = Some(busy_since);
                 Next::After((busy_since.elapsed() / 3).max(FASTEST_POLL).min(SLOWEST_BUSY_POLL).min(poll))
             }
@@ -72,7 +72,7 @@ pub(super) async fn write<K: Kind>(
     })?;
     let complaint = |object: &Object| object.condition("Stalled").map(|stalled| stalled["message"].clone());
     if complaint(&written).is_some_and(|new| Some(new) != complaint(object)) {
-        let (reason, message) = health.cause();
+        let (reason, message) = (health.reason().as_str(), health.message());
         controller.shared.runtime.event(object, Severity::Warning, reason, message).await;
     }
     Ok(())

@@ -1,7 +1,8 @@
 //! A resource and the `RetainedClaim` of its claim: what is noted there, and what that allows.
 
 use corbel_api::{
-    Leftover, Object, ObjectKey, OnClaimDeletion, RecordPhase, RetainedClaim, RetainedClaimSpec, Start, TypeRef, keys,
+    Leftover, Object, ObjectKey, OnClaimDeletion, Reason, RecordPhase, RetainedClaim, RetainedClaimSpec, Start,
+    TypeRef, keys,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -92,11 +93,11 @@ impl<K: Kind> Pass<'_, K> {
                     "an earlier claim of this name has left the snapshot {copy}, and no record says whether it is \
                      wanted. Apply the claim anew with that as its restoreFrom, or annotate it with {start_empty}=true"
                 );
-                return Err(Error::stop("LeftBehind", message));
+                return Err(Error::stop(Reason::LeftBehind, message));
             }
             (None, _) => return Ok(None),
         };
-        Err(Error::stop("Vanished", message))
+        Err(Error::stop(Reason::Vanished, message))
     }
 
     pub(super) fn whereabouts(&self) -> String {
@@ -118,7 +119,7 @@ impl<K: Kind> Pass<'_, K> {
         };
         let message =
             format!("{name} {seen}, and is not {}, to which the provider config leads now", self.whereabouts());
-        Err(Error::stop("Misplaced", message))
+        Err(Error::stop(Reason::Misplaced, message))
     }
 }
 

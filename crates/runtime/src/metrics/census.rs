@@ -197,7 +197,8 @@ mod tests {
             claim["status"] = json!(CommonStatus::derive(&claim.clone().into(), health, now));
             claim
         };
-        let (retrying, stalled) = (Health::retrying("R", "m"), Health::stalled("R", "a \"quoted\"\nmessage"));
+        let (retrying, stalled) =
+            (Health::retrying(Reason::named("R"), "m"), Health::stalled(Reason::named("R"), "a \"quoted\"\nmessage"));
         let mut claims =
             [Health::Ready, Health::Ready, Health::Ready, Health::Paused, retrying, stalled].map(|h| claim(&h));
         claims[1]["metadata"]["generation"] = 3.into();

@@ -163,5 +163,9 @@ fn passing(error: Error) -> Error {
         "InvalidPermissionDuplicate",
         "InvalidPermissionNotFound",
     ];
-    if passing.contains(&error.reason()) { Error::wait(error.reason(), error.to_string()) } else { error }
+    if passing.contains(&error.reason().as_str()) {
+        Error::wait(error.reason().clone(), error.to_string())
+    } else {
+        error
+    }
 }

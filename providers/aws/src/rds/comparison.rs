@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use aws_sdk_rds::types::{CloudwatchLogsExportConfiguration, PendingCloudwatchLogsExports, VpcSecurityGroupMembership};
-use corbel_api::PendingChange;
+use corbel_api::{PendingChange, Reason};
 use corbel_provider::{Differences, Effect, Error, effect_of};
 
 use super::{
@@ -93,10 +93,10 @@ impl Comparison {
         self.differences.push("engineVersion", wanted, Some(running));
         if needed == Move::Downgrade {
             let message = format!("engineVersion is {running}, and cannot go back to {wanted}");
-            self.refusal = Some(Error::stop("Downgrade", message));
+            self.refusal = Some(Error::stop(Reason::Downgrade, message));
         } else if needed == Move::Major && !versions.allow_major {
             let message = format!("going from {running} to {wanted} cannot be undone; set allowMajorVersionUpgrade");
-            self.refusal = Some(Error::stop("MajorUpgrade", message));
+            self.refusal = Some(Error::stop(Reason::MajorUpgrade, message));
         }
         Some(versions.queued.filter(|_| is_queued).unwrap_or(wanted).to_owned())
     }

@@ -1,6 +1,7 @@
 //! The snapshots that an instance or cluster of the same name has left.
 
 use aws_sdk_rds::{primitives::DateTime, types};
+use corbel_api::Reason;
 use corbel_provider::{Context, Error, Kind, Result, State};
 
 use super::{rds, source::Source};
@@ -64,7 +65,7 @@ pub(super) async fn list<S: Snapshot, K: Kind>(cx: &Context<'_, K>, region: &Reg
 pub(super) async fn delete<S: Snapshot, K: Kind>(cx: &Context<'_, K>, region: &Region, name: &str) -> Result<()> {
     let Some(snapshot) = find::<S>(region, name, std::time::Duration::ZERO).await? else { return Ok(()) };
     if snapshot.marks().holder != cx.marks.holder {
-        return Err(Error::stop("HeldElsewhere", format!("another cluster holds {name}, so it is left alone")));
+        return Err(Error::stop(Reason::HeldElsewhere, format!("another cluster holds {name}, so it is left alone")));
     }
     S::delete(region, name).await
 }

@@ -1,6 +1,7 @@
 //! The master user of an instance or cluster.
 
 use aws_sdk_rds::types::MasterUserSecret;
+use corbel_api::Reason;
 use corbel_provider::{Details, Error, Marks, Password, PasswordSpec, Result, connection_uri};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -61,7 +62,7 @@ pub(super) fn checked(password: &Password) -> Result<String> {
         return Ok(value.to_owned());
     }
     let rule = "a master password has 8 to 128 printable ASCII characters, without spaces, quotes, / or @";
-    Err(Error::stop("InvalidPassword", rule))
+    Err(Error::stop(Reason::InvalidPassword, rule))
 }
 
 /// What a connection Secret is made of.
@@ -104,5 +105,5 @@ async fn managed_password(region: &Region, secret: &MasterUserSecret) -> Result<
     let content: serde_json::Value =
         serde_json::from_str(reply.secret_string().unwrap_or_default()).unwrap_or_default();
     let password = content["password"].as_str().map(str::to_owned);
-    password.ok_or_else(|| Error::retry("NoPassword", format!("the secret {arn} holds no password")))
+    password.ok_or_else(|| Error::retry(Reason::NoPassword, format!("the secret {arn} holds no password")))
 }

@@ -1,6 +1,6 @@
 //! Deleting an instance or cluster: its protection and its final snapshot.
 
-use corbel_api::{Object, naming};
+use corbel_api::{Object, Reason, naming};
 use corbel_provider::{Context, Error, Kind, Result, State};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -56,11 +56,11 @@ impl Removal {
                      already on a claim that has adopted it, to true and then to false"
                 ),
             };
-            return Err(Error::stop("DeletionProtected", message));
+            return Err(Error::stop(Reason::DeletionProtected, message));
         }
         match state {
             State::Busy(what) | State::Unavailable(what) => {
-                Err(Error::wait("Deleting", format!("{name} is {what}, and is deleted after that")))
+                Err(Error::wait(Reason::Deleting, format!("{name} is {what}, and is deleted after that")))
             }
             // A broken one takes no modify, and an unmarked snapshot is better than none.
             _ if protected || unmarked_snapshot && !matches!(state, State::Broken(_)) => Ok(Step::Prepare {
@@ -74,18 +74,18 @@ impl Removal {
 
 /// Ends a [`Step::Prepare`]. The kit would take success for the start of the deletion, and not ask again for a while.
 pub(super) fn prepared(name: &str) -> Result<()> {
-    Err(Error::wait("Deleting", format!("{name} is deleted once that has been prepared")))
+    Err(Error::wait(Reason::Deleting, format!("{name} is deleted once that has been prepared")))
 }
 
 /// Says what a person can do about a refusal. The snapshot is never skipped unasked.
 pub(super) fn explain<K: Kind>(cx: &Context<'_, K>, error: Error, state: &State) -> Error {
     let skip = cx.way_to_discard("skipFinalSnapshot");
     match state {
-        _ if error.reason().contains("QuotaExceeded") => needs_person(
+        _ if error.reason().as_str().contains("QuotaExceeded") => needs_person(
             &error,
             &format!("`corbel retained purge` deletes old snapshots; to delete this without one, {skip}"),
         ),
-        _ if error.reason().contains("SnapshotAlreadyExists") => {
+        _ if error.reason().as_str().contains("SnapshotAlreadyExists") => {
             needs_person(&error, "that snapshot stays, so choose another finalSnapshotIdentifier")
         }
         State::Broken(what) | State::Impaired(what) if matches!(error, Error::Wait { .. }) => needs_person(

@@ -1,6 +1,7 @@
 //! `DBSnapshot`.
 
 use aws_sdk_rds::types;
+use corbel_api::Reason;
 use corbel_provider::{Context, Differences, Effect, Error, Kind, Marks, Observed, Password, Result, State};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -133,7 +134,7 @@ impl Kind for DbSnapshot {
 
     async fn delete(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
         if let State::Busy(what) | State::Unavailable(what) = &observed.state {
-            return Err(Error::wait("Deleting", format!("{} is {what}, and is deleted after that", cx.name)));
+            return Err(Error::wait(Reason::Deleting, format!("{} is {what}, and is deleted after that", cx.name)));
         }
         let region = &observed.live.region;
         region.call(rds(region).delete_db_snapshot().db_snapshot_identifier(cx.name).send()).await.map(drop)

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use corbel_api::Reason;
 use corbel_provider::{Context, Error, Kind, Marks, Result, State};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -62,16 +63,17 @@ pub(super) trait Source: Listed {
 pub(super) async fn permitted<S: Source, K: Kind>(cx: &Context<'_, K>, region: &Region, name: &str) -> Result<Arc<S>> {
     let noun = S::NOUN;
     let source = find::<S>(region, name, Duration::ZERO).await?;
-    let source = source.ok_or_else(|| Error::wait("SourceNotFound", format!("the {noun} {name} does not exist")))?;
+    let source =
+        source.ok_or_else(|| Error::wait(Reason::SourceNotFound, format!("the {noun} {name} does not exist")))?;
     let marks = source.marks();
-    let forbidden = |why: &str| Err(Error::stop("SourceForbidden", format!("the {noun} {name} {why}")));
+    let forbidden = |why: &str| Err(Error::stop(Reason::SourceForbidden, format!("the {noun} {name} {why}")));
     match (&marks.owner, source.state()) {
         (Some(_), _) if !cx.marks.same_tenant(&marks) && !cx.owns(&marks) => {
             forbidden("belongs to another namespace or installation")
         }
         (None, _) if !cx.may_adopt => forbidden("has no owner; to use it, set allowAdoption in the provider config"),
         (_, State::Busy(what) | State::Unavailable(what)) => {
-            Err(Error::wait("SourceBusy", format!("the {noun} {name} is {what}")))
+            Err(Error::wait(Reason::SourceBusy, format!("the {noun} {name} is {what}")))
         }
         _ => Ok(source),
     }
@@ -82,7 +84,7 @@ pub(super) async fn held<S: Source, K: Kind>(cx: &Context<'_, K>, region: &Regio
     let source = permitted::<S, K>(cx, region, name).await?;
     let holder = source.marks().holder;
     if holder.is_some() && holder != cx.marks.holder {
-        return Err(Error::wait("HeldElsewhere", format!("another cluster holds the {} {name}", S::NOUN)));
+        return Err(Error::wait(Reason::HeldElsewhere, format!("another cluster holds the {} {name}", S::NOUN)));
     }
     Ok(source)
 }
@@ -92,7 +94,7 @@ pub(super) fn require_encryption(source: &str, encrypted: Option<bool>, wanted: 
     if encrypted != Some(true) && wanted != Some(false) {
         let message =
             format!("{source} is not encrypted, and neither would its copy be; set storageEncrypted to false");
-        return Err(Error::stop("SourceNotEncrypted", message));
+        return Err(Error::stop(Reason::SourceNotEncrypted, message));
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The databases of an account and region, whether or not an object stands for them.
 
-use corbel_api::Object;
+use corbel_api::{Object, Reason};
 use corbel_provider::{Error, Kind, Marks, Result, State};
 use corbel_runtime::Runtime;
 
@@ -23,7 +23,7 @@ pub struct Database {
 
 /// The instances and clusters that a provider config reaches in a region, except those that are being deleted.
 pub async fn databases(runtime: &Runtime, config: Object, region: &str) -> Result<Vec<Database>> {
-    let name = RegionName::try_from(region.to_owned()).map_err(|why| Error::stop("InvalidRegion", why))?;
+    let name = RegionName::try_from(region.to_owned()).map_err(|why| Error::stop(Reason::InvalidRegion, why))?;
     let region = corbel_provider::connect(&Aws::default(), runtime, config).await?.region(&name).await?;
     let mut found = list::<aws_sdk_rds::types::DbInstance>(&region, DbInstance::KIND).await?;
     found.extend(list::<aws_sdk_rds::types::DbCluster>(&region, DbCluster::KIND).await?);

@@ -12,6 +12,7 @@ use aws_sdk_s3::{
         VersioningConfiguration,
     },
 };
+use corbel_api::Reason;
 use corbel_provider::{Error, Result};
 
 use crate::{
@@ -43,7 +44,7 @@ impl Calls {
     pub(super) fn new(region: Region, name: &str) -> Result<Self> {
         // The SDK would also take an access point's ARN.
         if !name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
-            return Err(Error::stop("InvalidBucketName", format!("{name:?} is not the name of a bucket")));
+            return Err(Error::stop(Reason::InvalidBucketName, format!("{name:?} is not the name of a bucket")));
         }
         Ok(Self { client: region.client(Client::new), region, name: name.to_owned() })
     }
@@ -56,7 +57,7 @@ impl Calls {
     pub(super) async fn tags(&self) -> Result<Option<TagMap>> {
         match send!(self, self.client.get_bucket_tagging()) {
             Ok(reply) => Ok(Some(reply.tag_set.into_iter().map(|tag| (tag.key, tag.value)).collect())),
-            Err(error) => match error.reason() {
+            Err(error) => match error.reason().as_str() {
                 "NoSuchBucket" => Ok(None),
                 "NoSuchTagSet" => Ok(Some(TagMap::new())),
                 "AccessDenied" => Err(needs_person(&error, "another account may have a bucket of this name")),
@@ -100,9 +101,11 @@ impl Calls {
             .object_ownership(ObjectOwnership::BucketOwnerEnforced)
             .create_bucket_configuration(settings.set_tags(Some(tag_list(tags)?)).build());
         match self.region.call(request.send()).await {
-            Err(error) if error.reason() == "BucketAlreadyExists" => Err(needs_person(&error, "choose another name")),
-            Err(error) if ["BucketAlreadyOwnedByYou", "OperationAborted"].contains(&error.reason()) => {
-                Err(Error::wait(error.reason(), error.to_string()))
+            Err(error) if error.reason().as_str() == "BucketAlreadyExists" => {
+                Err(needs_person(&error, "choose another name"))
+            }
+            Err(error) if ["BucketAlreadyOwnedByYou", "OperationAborted"].contains(&error.reason().as_str()) => {
+                Err(Error::wait(error.reason().clone(), error.to_string()))
             }
             other => other.map(drop),
         }
@@ -161,7 +164,7 @@ impl Calls {
             // Refusals, as of a locked object, come inside a reply that says OK.
             if let Some(refusal) = send!(self, self.client.delete_objects().delete(batch))?.errors().first() {
                 let [code, message] = [refusal.code(), refusal.message()].map(Option::unwrap_or_default);
-                return Err(Error::stop("ObjectNotDeleted", format!("an object stays: {code}: {message}")));
+                return Err(Error::stop(Reason::ObjectNotDeleted, format!("an object stays: {code}: {message}")));
             }
         }
         Ok(())
@@ -182,5 +185,5 @@ fn tag_list(tags: &TagMap) -> Result<Vec<Tag>> {
 }
 
 pub(super) fn incomplete(error: BuildError) -> Error {
-    Error::stop("InvalidRequest", error.to_string())
+    Error::stop(Reason::InvalidRequest, error.to_string())
 }

@@ -3,6 +3,7 @@
 mod calls;
 mod lifecycle;
 
+use corbel_api::Reason;
 use corbel_provider::{
     Context, Details, Differences, Effect, Error, Kind, Marks, Observed, OnClaimDeletion, Password, Result, State,
 };
@@ -165,12 +166,12 @@ impl Kind for Bucket {
             calls.delete_some_contents().await?;
         }
         match calls.delete().await {
-            Err(error) if error.reason() != "BucketNotEmpty" => Err(error),
-            Err(_) if may_empty => Err(Error::wait("Deleting", format!("{} is being emptied", cx.name))),
+            Err(error) if error.reason().as_str() != "BucketNotEmpty" => Err(error),
+            Err(_) if may_empty => Err(Error::wait(Reason::Deleting, format!("{} is being emptied", cx.name))),
             Err(error) => {
                 let discard = cx.way_to_discard("deleteContents");
                 let message = format!("{} holds objects or versions; empty it, or {discard}", cx.name);
-                Err(Error::stop(error.reason(), message))
+                Err(Error::stop(error.reason().clone(), message))
             }
             Ok(()) => Ok(()),
         }

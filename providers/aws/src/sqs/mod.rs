@@ -5,6 +5,7 @@ mod spec;
 use std::sync::Arc;
 
 use aws_sdk_sqs::{Client, types::QueueAttributeName as Attribute};
+use corbel_api::Reason;
 use corbel_provider::{
     Context, Details, Differences, Effect, Error, Kind, Marks, Observed, OnClaimDeletion, Password, Result, State,
 };
@@ -107,8 +108,11 @@ impl Kind for Queue {
             .set_tags(Some(Tags::with_marks(spec.tags.as_ref(), marks).into_iter().collect()));
         match region.call(request.send()).await {
             // A name is free again a minute after its queue was deleted.
-            Err(error) if error.reason().ends_with("QueueDeletedRecently") || error.reason() == "QueueNameExists" => {
-                Err(Error::wait(error.reason(), error.to_string()))
+            Err(error)
+                if error.reason().as_str().ends_with("QueueDeletedRecently")
+                    || error.reason().as_str() == "QueueNameExists" =>
+            {
+                Err(Error::wait(error.reason().clone(), error.to_string()))
             }
             other => other.map(drop),
         }
@@ -158,11 +162,11 @@ impl Kind for Queue {
 fn require_empty(cx: &Context<'_, Queue>, messages: u64) -> Result<()> {
     if messages > 0 {
         let discard = cx.way_to_discard("deleteContents");
-        return Err(Error::stop("QueueNotEmpty", format!("{} holds messages; empty it, or {discard}", cx.name)));
+        return Err(Error::stop(Reason::QueueNotEmpty, format!("{} holds messages; empty it, or {discard}", cx.name)));
     }
     let asked = cx.object["metadata"]["deletionTimestamp"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
     if asked.is_some_and(|asked| Timestamp::now().duration_since(asked) < COUNT_LAG) {
-        return Err(Error::wait("Deleting", format!("{} is deleted if it is still empty in a minute", cx.name)));
+        return Err(Error::wait(Reason::Deleting, format!("{} is deleted if it is still empty in a minute", cx.name)));
     }
     Ok(())
 }
@@ -195,7 +199,9 @@ fn arn(region: &Region, spec: &Parameters, name: &str) -> String {
 /// SQS has one code for this in its JSON protocol, and another that it keeps for older clients.
 fn unless_absent<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
-        Err(error) if ["QueueDoesNotExist", "AWSSimpleQueueServiceNonExistentQueue"].contains(&error.reason()) => {
+        Err(error)
+            if ["QueueDoesNotExist", "AWSSimpleQueueServiceNonExistentQueue"].contains(&error.reason().as_str()) =>
+        {
             Ok(None)
         }
         other => other.map(Some),
@@ -214,7 +220,7 @@ async fn find(region: &Region, name: &str) -> Result<Option<(String, TagMap)>> {
 async fn check_dead_letter_queue(cx: &Context<'_, Queue>, region: &Region) -> Result<()> {
     let Some(name) = cx.parameters.dead_letter.as_ref().map(|it| &it.queue_name) else { return Ok(()) };
     let Some((_, tags)) = find(region, name).await? else {
-        return Err(Error::wait("NotFound", format!("the dead-letter queue {name} does not exist")));
+        return Err(Error::wait(Reason::NotFound, format!("the dead-letter queue {name} does not exist")));
     };
     let marks = marks_of(&tags);
     let why = match marks.owner {
@@ -222,7 +228,7 @@ async fn check_dead_letter_queue(cx: &Context<'_, Queue>, region: &Region) -> Re
         Some(_) if !cx.marks.same_tenant(&marks) => "belongs to another namespace or installation",
         _ => return Ok(()),
     };
-    Err(Error::stop("OwnershipConflict", format!("the dead-letter queue {name} {why}")))
+    Err(Error::stop(Reason::OwnershipConflict, format!("the dead-letter queue {name} {why}")))
 }
 
 async fn add_tags(observed: &Observed<Queue>, tags: TagMap) -> Result<()> {

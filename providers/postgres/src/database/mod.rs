@@ -2,7 +2,7 @@
 
 mod closed;
 
-use corbel_api::naming;
+use corbel_api::{Reason, naming};
 use corbel_provider::{Context, Differences, Effect, Error, Kind, Marks, Observed, Password, Result, State};
 use postgres_protocol::escape::escape_literal;
 use schemars::JsonSchema;
@@ -207,7 +207,7 @@ impl Kind for Database {
 fn refuse_if_protected(cx: &Context<'_, Database>) -> Result<()> {
     if cx.parameters.deletion_protection == Some(true) {
         let message = format!("{} is protected; set deletionProtection to false to have it dropped", cx.name);
-        return Err(Error::stop("DeletionProtected", message));
+        return Err(Error::stop(Reason::DeletionProtected, message));
     }
     Ok(())
 }

@@ -7,6 +7,7 @@
 mod plan;
 mod spec;
 
+use corbel_api::Reason;
 use corbel_provider::{Context, Differences, Effect, Error, Kind, Marks, Observed, Password, Result, State};
 
 use self::{
@@ -36,7 +37,10 @@ impl Kind for Grant {
         drop(session);
         let marks = carrier.comment.marks();
         if carrier.login && marks.owner.is_none() {
-            return Err(Error::stop("OwnershipConflict", format!("{name} is a user, not the carrier of a Grant")));
+            return Err(Error::stop(
+                Reason::OwnershipConflict,
+                format!("{name} is a user, not the carrier of a Grant"),
+            ));
         }
 
         let mut differences = Differences::default();
@@ -87,7 +91,9 @@ impl Kind for Grant {
 
         // A grantor without the right gets only a warning.
         match Plan::read(&mut session, carrier, &spec.rules).await?.unchanged_since(&plan) {
-            Some(what) => Err(Error::stop("PermissionDenied", format!("the admin has no right to change {what}"))),
+            Some(what) => {
+                Err(Error::stop(Reason::PermissionDenied, format!("the admin has no right to change {what}")))
+            }
             None => Ok(()),
         }
     }

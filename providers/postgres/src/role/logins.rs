@@ -3,7 +3,7 @@
 //! The twin becomes the role at login, so the role owns whatever either creates. The role's comment says which of the
 //! two has the newest password, and changes in one transaction with that password.
 
-use corbel_api::naming;
+use corbel_api::{Reason, naming};
 use corbel_provider::{Differences, Error, Marks, Password, Result};
 use postgres_protocol::{escape::escape_literal, password::scram_sha_256};
 
@@ -122,7 +122,7 @@ impl Logins {
         match &self.twin {
             Twin::Taken if login == twin => {
                 let message = format!("the second login {twin} is someone else's role; set alternateLogins to false");
-                return Err(Error::stop("OwnershipConflict", message));
+                return Err(Error::stop(Reason::OwnershipConflict, message));
             }
             Twin::Absent if login == twin => {
                 let attributes = [flag("LOGIN", self.role.login), limit(self.role.connection_limit)].join(" ");

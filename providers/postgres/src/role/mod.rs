@@ -5,6 +5,7 @@ mod privileges;
 mod removal;
 mod spec;
 
+use corbel_api::Reason;
 use corbel_provider::{
     Context, Details, Differences, Effect, Error, Kind, Marks, Observed, Password, PasswordSpec, Result, State,
     connection_uri,
@@ -22,6 +23,7 @@ use crate::{
     server::Session,
     tenant::{Tenant, missing},
 };
+
 pub(crate) use removal::drop_roles;
 
 pub(crate) struct Role;
@@ -159,7 +161,7 @@ impl Kind for Role {
 async fn check_group(tenant: Tenant<'_>, session: &mut Session<'_>, group: &Name) -> Result<()> {
     if group.as_str() == "rds_iam" {
         let message = "rds_iam turns off the password of every member, and the admin joins the roles that it manages";
-        return Err(Error::stop("Reserved", message));
+        return Err(Error::stop(Reason::Reserved, message));
     }
     if tenant.server.config.grantable_roles.contains(group) {
         return Ok(());

@@ -1,15 +1,11 @@
 //! Dropping roles without dropping what they own.
 
+use corbel_api::Reason;
 use corbel_provider::{Error, Result};
 use serde::Deserialize;
 
 use super::privileges::revocations;
-use crate::{
-    catalog::FoundRole,
-    name::Name,
-    server::{DEPENDENTS, Session},
-    tenant::Tenant,
-};
+use crate::{catalog::FoundRole, name::Name, server::Session, tenant::Tenant};
 
 /// The databases that the role owns, or owns or holds something in. Temporary tables count until their session ends.
 const TRACES: &str = "
@@ -80,14 +76,14 @@ async fn clean_up<'a>(tenant: Tenant<'_>, session: &mut Session<'_>, roles: &[&'
         for Trace { database, owner, is_open, owns_objects } in session.rows(TRACES, &[name.as_str()]).await? {
             if owner == *name {
                 let message = format!("{name} owns the database {database}, which must go or get another owner first");
-                return Err(Error::wait(DEPENDENTS, message));
+                return Err(Error::wait(Reason::HasDependents, message));
             }
             let mut statements = Vec::new();
             if owns_objects {
                 // Never the admin: a SECURITY DEFINER function would then run with its rights.
                 let heir = tenant.role(session, &owner).await.map_err(|error| {
                     let message = format!("{name} owns objects in {database}, whose owner cannot take them: {error}");
-                    Error::retry(DEPENDENTS, message)
+                    Error::retry(Reason::HasDependents, message)
                 })?;
                 statements.extend(heir.join());
                 statements.push(format!("REASSIGN OWNED BY {name} TO {owner}"));

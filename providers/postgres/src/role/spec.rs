@@ -1,5 +1,6 @@
 //! A role's fields, and how they differ from the server's.
 
+use corbel_api::Reason;
 use corbel_provider::{Differences, Error, PasswordSpec, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -70,7 +71,7 @@ impl Parameters {
             || self.create_role == Some(true) && !role.is_some_and(|role| role.create_role);
         if gains && !config.allow_privileged_roles {
             let message = "createDatabase and createRole need allowPrivilegedRoles in the provider config";
-            return Err(Error::stop("NotAllowed", message));
+            return Err(Error::stop(Reason::NotAllowed, message));
         }
         Ok(())
     }

@@ -2,10 +2,8 @@
 
 use std::error::Error as StdError;
 
+use corbel_api::Reason;
 use corbel_provider::Error;
-
-/// The reason of a refusal to drop what something else depends on.
-pub(crate) const DEPENDENTS: &str = "HasDependents";
 
 pub(super) fn classify(error: &tokio_postgres::Error) -> Error {
     if let Some(refusal) = error.as_db_error() {
@@ -16,20 +14,22 @@ pub(super) fn classify(error: &tokio_postgres::Error) -> Error {
     let causes = std::iter::successors(Some(error as &dyn StdError), |cause| (*cause).source());
     let text = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
     let advice = if text.contains("UnknownIssuer") { "; caBundle must hold the server's authority" } else { "" };
-    Error::retry("Unreachable", format!("PostgreSQL could not be reached: {text}{advice}"))
+    Error::retry(Reason::Unreachable, format!("PostgreSQL could not be reached: {text}{advice}"))
 }
 
 fn of_code(code: &str, message: String) -> Error {
     match (code.get(..2).unwrap_or_default(), code) {
         // The next read shows whose the name is.
-        (_, "42710" | "42P04" | "42P06" | "23505") => Error::wait("AlreadyExists", message),
-        (_, "42704" | "3D000" | "3F000") => Error::wait("NotFound", message),
+        (_, "42710" | "42P04" | "42P06" | "23505") => Error::wait(Reason::AlreadyExists, message),
+        (_, "42704" | "3D000" | "3F000") => Error::wait(Reason::NotFound, message),
         // The admin's Secret follows a moment after its password has been rotated.
-        ("28", _) => Error::retry("LoginRefused", message),
-        ("08" | "40" | "53" | "55" | "57" | "58" | "XX", _) | (_, "25006") => Error::retry("Unavailable", message),
-        (_, "42501") => Error::stop("PermissionDenied", message),
-        (_, "2BP01") => Error::stop(DEPENDENTS, message),
-        _ => Error::stop("Refused", message),
+        ("28", _) => Error::retry(Reason::LoginRefused, message),
+        ("08" | "40" | "53" | "55" | "57" | "58" | "XX", _) | (_, "25006") => {
+            Error::retry(Reason::Unavailable, message)
+        }
+        (_, "42501") => Error::stop(Reason::PermissionDenied, message),
+        (_, "2BP01") => Error::stop(Reason::HasDependents, message),
+        _ => Error::stop(Reason::Refused, message),
     }
 }
 

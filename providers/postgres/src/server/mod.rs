@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use corbel_api::Reason;
 use corbel_provider::{Credentials, Error, Result};
 use parking_lot::Mutex;
 use tokio::{
@@ -16,8 +17,9 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-pub(crate) use self::{address::Address, error::DEPENDENTS, session::Session};
 use crate::{config::Config, name::Name, server::session::Link};
+
+pub(crate) use self::{address::Address, session::Session};
 
 const DEFAULT_CONNECTIONS: usize = 4;
 const QUEUE_DEADLINE: Duration = Duration::from_secs(30);
@@ -37,7 +39,7 @@ impl Server {
         let secret = &config.connection_secret_ref;
         let address = Address::read(config, credentials.secret(secret)).map_err(|why| {
             Error::stop(
-                "InvalidProviderConfig",
+                Reason::InvalidProviderConfig,
                 format!("{:?} with Secret {}: {why}", credentials.config(), secret.name),
             )
         })?;
@@ -54,7 +56,7 @@ impl Server {
 
     pub(crate) async fn session_in(&self, database: &Name) -> Result<Session<'_>> {
         let Ok(Ok(slot)) = timeout(QUEUE_DEADLINE, self.slots.acquire()).await else {
-            return Err(Error::retry("Busy", "every connection to the PostgreSQL server is in use"));
+            return Err(Error::retry(Reason::Busy, "every connection to the PostgreSQL server is in use"));
         };
         let is_pooled = *database == self.address.database;
         let reused = {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use corbel_api::Reason;
 use corbel_provider::{Error, Result};
 use corbel_runtime::{
     Election,
@@ -86,7 +87,8 @@ impl<'a> Session<'a> {
         link.is_unfinished = false;
         let decode = |row: &tokio_postgres::Row| {
             let json = row.try_get(0).map_err(|error| classify(&error))?;
-            serde_json::from_str(json).map_err(|error| Error::retry("UnexpectedReply", format!("PostgreSQL: {error}")))
+            serde_json::from_str(json)
+                .map_err(|error| Error::retry(Reason::UnexpectedReply, format!("PostgreSQL: {error}")))
         };
         rows.iter().map(decode).collect()
     }
@@ -126,7 +128,7 @@ async fn within<T>(
     deadline: Duration,
     call: impl Future<Output = Result<T, tokio_postgres::Error>>,
 ) -> Result<T> {
-    let silent = |_| Error::retry("Unreachable", format!("PostgreSQL did not answer within {deadline:?}"));
+    let silent = |_| Error::retry(Reason::Unreachable, format!("PostgreSQL did not answer within {deadline:?}"));
     let measured = CloudCall::start("postgres", operation);
     let reply = timeout(deadline, call).await;
     measured.finish(match &reply {
@@ -151,6 +153,6 @@ mod tests {
         let secret = from_value(json!({"host": "127.0.0.1", "port": port, "username": "a", "password": "b"})).unwrap();
         let address = Address::read(&config, secret).unwrap();
         let error = Link::open(&address, &address.database).await.err();
-        assert_eq!(error, Some(Error::retry("Unreachable", "PostgreSQL did not answer within 10s")));
+        assert_eq!(error, Some(Error::retry(Reason::Unreachable, "PostgreSQL did not answer within 10s")));
     }
 }

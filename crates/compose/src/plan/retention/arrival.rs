@@ -1,6 +1,6 @@
 //! How a child finds the data that its predecessor had, and when it may not be created without.
 
-use corbel_api::{Health, LeftAs, Leftover, Object, Profile, RecordPhase, Start, keys};
+use corbel_api::{Cause, Health, LeftAs, Leftover, Object, Profile, Reason, RecordPhase, Start, keys};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -14,7 +14,7 @@ pub(in crate::plan) enum Arrival {
     /// These writes come first.
     After(Vec<Action>),
     /// It waits for this.
-    Waiting(String),
+    Waiting(Cause),
     /// It cannot be written.
     Refused(Health),
 }
@@ -28,8 +28,12 @@ pub(in crate::plan) fn prepare(claim: &Claim<'_>, desired: &Desired<'_>, address
     };
     let is_own = desired.child.is_some_and(|child| !child.object.is_released());
     if let Some((record, item)) = untaken.find(is_expiring).filter(|_| !is_own) {
-        let cause = if item.message.is_empty() { String::new() } else { format!(": {}", item.message) };
-        return Ok(Arrival::Waiting(format!("{item} to be deleted, as {:?} has expired{cause}", record.object)));
+        let obstacle = Some(item.message.clone()).filter(|message| !message.is_empty());
+        return Ok(Arrival::Waiting(Cause::Expiry {
+            item: item.to_string(),
+            record: format!("{:?}", record.object),
+            obstacle,
+        }));
     }
     if let Some(obstacle) = desired.obstacle {
         return Ok(make_way(obstacle));
@@ -52,7 +56,7 @@ pub(in crate::plan) fn prepare(claim: &Claim<'_>, desired: &Desired<'_>, address
 /// A claim that starts empty finds an earlier claim's store under the name that it needs.
 fn make_way(obstacle: &Child) -> Arrival {
     match obstacle.address.type_ref == volumes::volume_claim_type() {
-        true if obstacle.object.is_deleting() => Arrival::Waiting(format!("{} to go", obstacle.address)),
+        true if obstacle.object.is_deleting() => Arrival::Waiting(Cause::Departure(obstacle.address.to_string())),
         // Its volume is kept, and stays in the record.
         true => Arrival::After(vec![Action::delete_aside(&obstacle.object)]),
         false => Arrival::Refused(still_running(&obstacle.address.to_string())),
@@ -65,7 +69,7 @@ fn still_running(what: &str) -> Health {
          Give the claim another name, or remove the annotation {} to get it back",
         keys::START_EMPTY
     );
-    Health::stalled("LeftBehind", message)
+    Health::stalled(Reason::LeftBehind, message)
 }
 
 /// The verdict on a store that keeps its name though its object is gone, if the claim is to start without it.
@@ -214,7 +218,7 @@ fn successor(
             keys::APPROVE_DELETION,
             uid.map_or("", String::as_str),
         );
-        return Ok(Arrival::Refused(Health::stalled("Vanished", message)));
+        return Ok(Arrival::Refused(Health::stalled(Reason::Vanished, message)));
     }
     let is_at_stake = desired.stateful || desired.rendered().is_some_and(|body| profile.manages(body));
     if is_at_stake && claim.expects(desired) {
@@ -224,14 +228,14 @@ fn successor(
             claim.origin.key,
             keys::START_EMPTY,
         );
-        return Ok(Arrival::Refused(Health::stalled("NothingToMove", message)));
+        return Ok(Arrival::Refused(Health::stalled(Reason::NothingToMove, message)));
     }
     Ok(Arrival::With(json!({})))
 }
 
 fn bind(facts: &Facts, volume: &Object, address: &Address) -> Result<Arrival, Halt> {
     if let Some(user) = volumes::user(facts, volume)? {
-        return Ok(Arrival::Waiting(format!("{user:?} to give up the volume {}", volume.name())));
+        return Ok(Arrival::Waiting(Cause::Volume { user: format!("{user:?}"), volume: volume.name().to_owned() }));
     }
     Ok(match volumes::reserve(volume, &address.key) {
         Some(write) => Arrival::After(vec![write]),
@@ -248,7 +252,7 @@ fn bind_all(facts: &Facts, kept: &[&Object], address: &Address) -> Result<Arriva
     let mut writes = Vec::new();
     for (at, (body, volume)) in latest {
         match facts.require_live(at.clone())? {
-            Some(present) if present.is_deleting() => return Ok(Arrival::Waiting(format!("{at} to go"))),
+            Some(present) if present.is_deleting() => return Ok(Arrival::Waiting(Cause::Departure(at.to_string()))),
             Some(_) => {}
             None => match bind(facts, volume, &at)? {
                 Arrival::With(_) => writes.push(Action::create_aside(body.into_value())),

@@ -210,5 +210,5 @@ fn delete(record: &Record, item: &Leftover, object: &Object) -> Vec<Action> {
 }
 
 fn cause(health: &Health) -> String {
-    if matches!(health, Health::Progressing { .. }) { String::new() } else { health.cause().1.to_owned() }
+    if matches!(health, Health::Progressing { .. }) { String::new() } else { health.message().to_owned() }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use corbel_api::{Expiry, Health, InventoryEntry, LeftAs, OnClaimDeletion};
+use corbel_api::{Expiry, Health, InventoryEntry, LeftAs, OnClaimDeletion, Reason};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
@@ -12,7 +12,6 @@ use crate::plan::{
     body::CONNECTION_SECRET,
     children::{Child, Children},
     readiness::deletion_health,
-    teardown::PROTECTED,
 };
 
 const PASSING_FAULT: SignedDuration = SignedDuration::from_mins(1);
@@ -75,7 +74,7 @@ pub(in crate::plan) fn decide<'a>(
     };
     // The application may still be at work on a store whose deletion is called off.
     let is_called_off = own.iter().any(|child| child.stateful && child.is_leaving() && child.obeys_orders(claim))
-        || claim.pass.claim.condition("Stalled").is_some_and(|it| it["reason"] == PROTECTED);
+        || claim.pass.claim.reason("Stalled") == Some(Reason::DeletionProtected);
 
     let running = needed_by(
         &own,
@@ -153,7 +152,7 @@ fn is_past_recall(child: &Child) -> bool {
     child.profile.kit == Some(OnClaimDeletion::Snapshot)
         && child.is_leaving()
         && !child.is_left_running()
-        && child.object.condition("Reconciling").is_some_and(|it| it["reason"] == "Deleting")
+        && child.object.reason("Reconciling") == Some(Reason::Deleting)
 }
 
 /// Whether a provider has given up deleting the child, or has failed at it for longer than a passing fault lasts.

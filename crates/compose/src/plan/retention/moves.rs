@@ -1,16 +1,13 @@
 //! `spec.movedFrom`. A claim that still stands hands over through a record, as a deleted one does.
 
 use corbel_api::{
-    ClaimSpec, Disposal, Health, LeftAs, Leftover, Object, ObjectKey, PendingChange, Query, RecordPhase, keys,
+    ClaimSpec, Disposal, Health, LeftAs, Leftover, Object, ObjectKey, PendingChange, Query, Reason, RecordPhase, keys,
     naming::ClaimRef,
 };
 use serde_json::json;
 
 use super::{Record, address_of, arrival, returning::take_best};
 use crate::plan::{Action, Address, Claim, Halt, children::Children};
-
-/// The reason of a claim whose resources have gone to another.
-pub(in crate::plan) const MOVED: &str = "Moved";
 
 /// The claim that has asked for this one's resources, and still wants them.
 pub(in crate::plan) fn successor(claim: &Claim<'_>) -> Result<Option<ObjectKey>, Halt> {
@@ -39,11 +36,11 @@ pub(super) fn ask_for(claim: &Claim<'_>, children: &Children, source: &ClaimRef)
 
     if let Some(old) = peer(claim, source.key.clone())? {
         ask_to_hand_over(claim, old)?;
-        if old.condition("Ready").is_none_or(|ready| ready["reason"] != MOVED) {
+        if old.reason("Ready") != Some(Reason::Moved) {
             let cause = old.condition("Stalled").and_then(|stalled| stalled["message"].as_str());
             let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
             let message = format!("waiting for {} to hand over{cause}", source.key);
-            return Err(Halt::Retry(Health::progressing("Waiting", message)));
+            return Err(Halt::Retry(Health::progressing(Reason::Waiting, message)));
         }
     }
     let is_its = |record: &&Record| [record.spec.claim.claim_ref(), record.spec.origin()].contains(source);
@@ -52,7 +49,7 @@ pub(super) fn ask_for(claim: &Claim<'_>, children: &Children, source: &ClaimRef)
     if children.all.iter().any(|child| child.is_superseded && child.stateful) {
         let message =
             format!("there is no claim {} and no record of one; correct or remove spec.movedFrom", source.key);
-        return Err(Halt::Retry(Health::stalled("NothingToMove", message)));
+        return Err(Halt::Retry(Health::stalled(Reason::NothingToMove, message)));
     }
     Ok(())
 }
@@ -67,7 +64,7 @@ fn ask_to_hand_over(claim: &Claim<'_>, old: &Object) -> Result<(), Halt> {
     }
     if let Some(other) = successor_of(claim, old)? {
         let message = format!("the resources of {} have gone to {other}", old.key());
-        return Err(Halt::Retry(Health::stalled("AlreadyMoved", message)));
+        return Err(Halt::Retry(Health::stalled(Reason::AlreadyMoved, message)));
     }
     let request = Action::patch_aside(old, json!({"metadata": {"annotations": {keys::MOVED_TO: own_key}}}));
     claim.first(vec![request], &format!("asking {} to hand over", old.key()))
@@ -85,7 +82,7 @@ pub(super) fn require_consent(claim: &Claim<'_>, holder: &Object, earlier: &Clai
         earlier.key,
         keys::MOVE_TO,
     );
-    Err(Halt::Retry(Health::stalled("MoveNotAllowed", message)))
+    Err(Halt::Retry(Health::stalled(Reason::MoveNotAllowed, message)))
 }
 
 /// Makes ready for the objects of another namespace to be made anew in this one.
@@ -94,7 +91,7 @@ pub(super) fn prepare(claim: &Claim<'_>, record: &Record) -> Result<(), Halt> {
     let facts = claim.pass.facts;
     if let Some(item) = elsewhere().find(|item| !arrival::outlives_its_object(facts, item)) {
         let message = format!("{item} cannot leave its namespace; remove this claim, and the old one gets it back");
-        return Err(Halt::Blocked(Health::stalled("CannotMove", message)));
+        return Err(Halt::Blocked(Health::stalled(Reason::CannotMove, message)));
     }
     // What a namespace has agreed to for a claim holds for those that the claim composed.
     for item in elsewhere().filter(|item| facts.is_claim(&item.type_ref)) {

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use corbel_api::{
-    Expiry, Health, Incarnation, LeftAs, Leftover, PendingChange, RecordPhase, RetainedClaimSpec, keys, naming,
-    naming::ClaimRef,
+    Expiry, Health, Incarnation, LeftAs, Leftover, PendingChange, Reason, RecordPhase, RetainedClaimSpec, keys,
+    naming::{self, ClaimRef},
 };
 use serde_json::json;
 
@@ -69,11 +69,11 @@ fn take(claim: &Claim<'_>, record: &Record) -> Result<(), Halt> {
     }
     match (spec.phase, &spec.taken_by) {
         (RecordPhase::Deleting, _) if earlier != claim.owner => {
-            Err(Halt::Retry(Health::progressing("Waiting", format!("waiting for {} to let go", earlier.key))))
+            Err(Halt::Retry(Health::progressing(Reason::Waiting, format!("waiting for {} to let go", earlier.key))))
         }
         (RecordPhase::Returning, Some(taker)) => {
             let message = format!("the resources of {} are going to {}", earlier.key, taker.claim_ref().key);
-            Err(Halt::Retry(Health::stalled("AlreadyMoved", message)))
+            Err(Halt::Retry(Health::stalled(Reason::AlreadyMoved, message)))
         }
         _ => {
             let taken_by = Some(Incarnation::of(claim.pass.claim));
@@ -144,7 +144,7 @@ pub(in crate::plan) fn refuse_a_second_store(
          claim with {way_on}",
         record.spec.claim.claim_ref().key,
     );
-    Err(Halt::Blocked(Health::stalled("LeftBehind", message)))
+    Err(Halt::Blocked(Health::stalled(Reason::LeftBehind, message)))
 }
 
 /// A new claim that writes the Secret of a deleted one has most likely been renamed.
@@ -177,7 +177,7 @@ fn refuse_a_silent_rename(claim: &Claim<'_>, children: &Children, resources: &[D
         secret.name,
         keys::START_EMPTY,
     );
-    Err(Halt::Retry(Health::stalled("LeftBehind", message)))
+    Err(Halt::Retry(Health::stalled(Reason::LeftBehind, message)))
 }
 
 /// The writes that end the taken record of a claim which is Ready. What the claim has no use for stays in it.

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::LazyLock};
 
 use corbel_api::{
-    ClaimDefinitionSpec, ClaimStatus, CommonStatus, Health, Object, Selection, TypeRef, keys, naming::ClaimRef,
+    ClaimDefinitionSpec, ClaimStatus, CommonStatus, Health, Object, Reason, Selection, TypeRef, keys, naming::ClaimRef,
 };
 use json_patch::merge;
 use serde_json::json;
@@ -119,7 +119,7 @@ impl Cluster {
             for action in &plan.actions {
                 let is_forbidden = self.is_namespace_deleted && matches!(action.write, Write::Create(_));
                 if is_forbidden || fault == Fault::RefusalAfter(writes) {
-                    facts.refused.insert(action.address.clone(), Health::stalled("Forbidden", "no"));
+                    facts.refused.insert(action.address.clone(), Health::stalled(Reason::Forbidden, "no"));
                 } else if !may_write() || !self.meets_precondition(action) {
                     break 'rounds;
                 } else {

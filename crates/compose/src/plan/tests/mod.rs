@@ -8,7 +8,7 @@ mod provider;
 
 use std::sync::LazyLock;
 
-use corbel_api::Health;
+use corbel_api::{Health, Reason};
 use proptest::{prelude::*, test_runner::TestError};
 use serde_json::{Value, json};
 
@@ -67,7 +67,7 @@ static VERSIONS: LazyLock<Vec<Version>> = LazyLock::new(|| {
     let whole = versions.map(|resources| Version { program: Ok(compile(resources)), unrendered: None });
     let broken = [waiting, failing]
         .map(|it| Version { program: Ok(compile(json!([network, it]))), unrendered: Some("database") });
-    let deleted = Version { program: Err(Health::stalled("NoComposition", "")), unrendered: None };
+    let deleted = Version { program: Err(Health::stalled(Reason::CompositionNotFound, "")), unrendered: None };
     whole.into_iter().chain(broken).chain([deleted]).collect()
 });
 

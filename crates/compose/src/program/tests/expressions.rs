@@ -152,7 +152,8 @@ fn unknown_passes_through_everything() {
         "{{toJson (list X)}}",
     ];
     for tree in trees {
-        assert_eq!(evaluate(tree.replace('X', unknown).into()), Outcome::Waiting(unknown.to_owned()), "{tree}");
+        let outcome = evaluate(tree.replace('X', unknown).into());
+        assert!(matches!(&outcome, Outcome::Waiting(cause) if cause.to_string() == unknown), "{tree}: {outcome:?}");
     }
 }
 

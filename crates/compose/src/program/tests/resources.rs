@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use corbel_api::Cause;
 use serde_json::{Value, json};
 
 use super::{Scene, compile, id};
@@ -24,7 +25,14 @@ fn a_left_out_resource_is_absent_and_a_missing_field_unknown() {
     assert_eq!(without.outcome(&program, "app"), rendered(json!("none")));
 
     let early = Scene::new(json!({"db": true})).observe("db", json!({}));
-    assert_eq!(early.outcome(&program, "app"), Outcome::Waiting("resources.db.status.host".into()));
+    assert_eq!(
+        early.outcome(&program, "app"),
+        Outcome::Waiting(Cause::Field {
+            expression: "resources.db.status.host".into(),
+            resource: ResourceId::single("db"),
+            path: vec!["status".into(), "host".into()]
+        })
+    );
     let rendering = early.render(&program);
     assert_eq!(Value::from(rendering.status), json!({"fixed": 1}));
     assert_eq!((&rendering.resources[0].id, rendering.resources[0].ready_when), (&id("db"), Some(false)));
@@ -86,7 +94,7 @@ fn lookups_build_on_each_other_and_carry_dependencies() {
         "#,
     );
     let mut scene = Scene::new(json!({})).observe("first", json!({"status": {"name": "b"}}));
-    assert_eq!(scene.outcome(&program, "last"), Outcome::Waiting(r#"lookups.b (ConfigMap "b")"#.into()));
+    assert_eq!(scene.outcome(&program, "last"), Outcome::Waiting(Cause::Lookup(r#"lookups.b (ConfigMap "b")"#.into())));
     let metadata = json!({"name": "b", "namespace": "team", "labels": {"tier": "gold"}});
     scene
         .objects

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use corbel_api::{Health, Object, ObjectKey, TypeRef};
+use corbel_api::{Health, Object, ObjectKey, Reason, TypeRef};
 use corbel_crossplane::pipeline::Replies;
 use corbel_runtime::{Api, Cache, Error};
 use serde::Deserialize;
@@ -60,7 +60,10 @@ impl Pass<'_> {
                 return Ok(Plan::retrying(health));
             }
         }
-        Ok(Plan::blocked(Health::stalled("TooManyLookups", "the composition's requirements do not come to an end")))
+        Ok(Plan::blocked(Health::stalled(
+            Reason::TooManyLookups,
+            "the composition's requirements do not come to an end",
+        )))
     }
 
     fn plan_once(&self, selected: Option<&Result<Selected, Health>>) -> Result<Plan, Halt> {

@@ -1,6 +1,6 @@
 //! The status of a composite or claim, and the events that go with a change to it.
 
-use corbel_api::{Health, Object};
+use corbel_api::{Health, Object, Reason};
 use corbel_compose::schema::{apply_defaults, drop_unknown_fields};
 use corbel_crossplane::{
     shared_status,
@@ -24,7 +24,7 @@ impl Pass<'_> {
         match self.write_status(verdict).await {
             Err(Error::Invalid(cause)) if verdict.fields.is_some() => {
                 let health =
-                    Health::stalled("InvalidStatus", format!("the composition's status does not fit: {cause}"));
+                    Health::stalled(Reason::InvalidStatus, format!("the composition's status does not fit: {cause}"));
                 self.write_status(&Verdict::unsynced(health)).await
             }
             result => result,
@@ -48,7 +48,7 @@ impl Pass<'_> {
         let mut conditions = Conditions::of(&self.object);
         match &verdict.synced {
             health @ (Health::Ready | Health::Paused) => conditions.report("Synced", health, "ReconcileSuccess"),
-            trouble => conditions.set("Synced", Some(false), "ReconcileError", trouble.cause().1),
+            trouble => conditions.set("Synced", Some(false), "ReconcileError", trouble.message()),
         }
         match &verdict.ready {
             Some(health) => conditions.report("Ready", health, "Available"),

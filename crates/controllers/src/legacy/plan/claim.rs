@@ -1,6 +1,6 @@
 //! The plan for a claim, whose children are its composite and a copy of that one's connection Secret.
 
-use corbel_api::{Health, Object, ObjectKey, ResourceId, naming};
+use corbel_api::{Health, Object, ObjectKey, Reason, ResourceId, naming};
 use corbel_compose::{Action, Address, Manner, Write};
 use corbel_crossplane::{
     shared_status,
@@ -74,9 +74,10 @@ pub(in crate::legacy) fn plan(subject: Subject<'_>, name: &str, cached: Option<&
 fn obstacle(claim: &Object, composite: &Object, address: &Address) -> Option<Health> {
     let is_anothers = claim_of(composite).map_or(controller_of(composite).is_some(), |bound| bound != claim.key());
     if is_anothers {
-        return Some(Health::stalled("Conflict", format!("{address} does not belong to this claim")));
+        return Some(Health::stalled(Reason::Conflict, format!("{address} does not belong to this claim")));
     }
-    let waiting = || Health::progressing("Waiting", format!("{address} is being deleted, and will be created again"));
+    let waiting =
+        || Health::progressing(Reason::Waiting, format!("{address} is being deleted, and will be created again"));
     composite.is_deleting().then(waiting)
 }
 
@@ -86,20 +87,20 @@ fn follow(subject: Subject<'_>, composite: &Object, plan: &mut Plan) -> Result<O
         |condition: &&Value| condition["observedGeneration"].as_i64().is_none_or(|seen| seen == composite.generation());
     let Some(synced) = composite.condition("Synced").filter(is_current) else { return Ok(None) };
     let message = |condition: &Value| condition["message"].as_str().unwrap_or_default().to_owned();
-    let mut synced = match synced["reason"].as_str() {
+    let mut synced = match composite.reason("Synced") {
         _ if synced["status"] == "True" => Health::Ready,
-        Some("ReconcilePaused") => Health::progressing("Waiting", "the composite is paused"),
-        _ => Health::retrying("ComposeResources", message(synced)),
+        Some(Reason::ReconcilePaused) => Health::progressing(Reason::Waiting, "the composite is paused"),
+        _ => Health::retrying(Reason::ComposeResources, message(synced)),
     };
     let mut ready = composite.condition("Ready").filter(is_current).map(|ready| match message(ready) {
         _ if ready["status"] == "True" => Health::Ready,
-        cause if cause.is_empty() => Health::progressing("Waiting", "the composite is not Ready"),
-        cause => Health::progressing("Waiting", cause),
+        cause if cause.is_empty() => Health::progressing(Reason::Waiting, "the composite is not Ready"),
+        cause => Health::progressing(Reason::Waiting, cause),
     });
     if ready == Some(Health::Ready)
         && let Some(obstacle) = pass_secret_on(subject, composite, plan)?
     {
-        (ready, synced) = (Some(Health::progressing("Waiting", obstacle.cause().1)), obstacle);
+        (ready, synced) = (Some(Health::progressing(Reason::Waiting, obstacle.message())), obstacle);
     }
     let types = composite["status"]["claimConditionTypes"].as_array().into_iter().flatten();
     let conditions = types.filter_map(|name| for_claim(composite.condition(name.as_str()?)?)).collect();
@@ -130,7 +131,7 @@ fn pass_secret_on(subject: Subject<'_>, composite: &Object, plan: &mut Plan) -> 
     // Else whoever can edit a composite could read any Secret through its claim.
     match source.filter(|source| is_controlled_by(source, composite)) {
         Some(source) => secret::publish(subject, &to, &Secrets::of(source), plan),
-        None => Ok(Some(Health::progressing("Waiting", "waiting for the composite's connection Secret"))),
+        None => Ok(Some(Health::progressing(Reason::Waiting, "waiting for the composite's connection Secret"))),
     }
 }
 
@@ -143,7 +144,8 @@ fn teardown(subject: Subject<'_>, address: &Address, cached: Option<&Object>) ->
     let in_foreground = claim["spec"]["compositeDeletePolicy"] == "Foreground";
     match composite.filter(|composite| claim_of(composite) == Some(claim.key())) {
         Some(composite) if composite.is_deleting() && in_foreground => {
-            let ready = Some(Health::progressing("Deleting", format!("waiting for {address} and its resources to go")));
+            let ready =
+                Some(Health::progressing(Reason::Deleting, format!("waiting for {address} and its resources to go")));
             Ok(Plan { verdict: Some(Verdict { ready, ..Verdict::unsynced(Health::Ready) }), ..Plan::default() })
         }
         Some(composite) if !composite.is_deleting() && !subject.is_kind_being_deleted()? => {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use corbel_api::{Health, Object, keys as own_keys};
+use corbel_api::{Health, Object, Reason, keys as own_keys};
 use corbel_compose::{Outcome, owned_fields, schema::drop_unknown_fields};
 use corbel_crossplane::{
     Composition,
@@ -101,7 +101,7 @@ fn name_children<'a>(
             None if composition.is_pipeline() && is_controlled_by(child.object, subject.object) => {
                 let (address, annotation) = (&child.address, own_keys::RESOURCE_NAME);
                 let message = format!("{address} lacks the annotation {annotation}, so a pipeline would make it again");
-                return Err(Halt::Blocked(Health::stalled("UnnamedResource", message)));
+                return Err(Halt::Blocked(Health::stalled(Reason::UnnamedResource, message)));
             }
             None => {}
         }
@@ -121,6 +121,6 @@ fn observe(subject: Subject<'_>, composite: &Object, named: &Named<'_>) -> Resul
 /// A function behind gRPC may depend on anything, so even its fatal result is asked for again.
 fn failed(Failure { message, transient, conditions }: Failure, replies: &Replies) -> Plan {
     let health = if transient { Health::retrying } else { Health::stalled };
-    let verdict = Verdict { conditions, ..Verdict::unsynced(health("ComposeResources".to_owned(), message)) };
+    let verdict = Verdict { conditions, ..Verdict::unsynced(health(Reason::ComposeResources, message)) };
     Plan { verdict: Some(verdict), needs_retry: transient || !replies.calls.is_empty(), ..Plan::default() }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use corbel_api::{Health, Object, TypeRef, keys as own_keys};
+use corbel_api::{Health, Object, Reason, TypeRef, keys as own_keys};
 use corbel_compose::{Address, Ancestry, Manner, Outcome, encode_string_data, readiness, without_secret_values};
 use corbel_crossplane::{Child, Composed, Composition, shared_status};
 use serde_json::{Value, json};
@@ -62,7 +62,7 @@ impl Step<'_> {
         for (child, address) in composed.resources.iter().zip(&placed) {
             let written = match (address, &child.outcome) {
                 (Ok(address), _) if !taken.insert(address) => {
-                    Err(Health::stalled("Conflict", format!("another resource is {address} too")))
+                    Err(Health::stalled(Reason::Conflict, format!("another resource is {address} too")))
                 }
                 (Ok(address), Outcome::Rendered(body)) => self.write(child, address, body.clone(), is_holding),
                 (address, _) => address.clone().map(drop),
@@ -94,7 +94,7 @@ impl Step<'_> {
                 (composed.connection_details.clone(), &subject.definition.connection_secret_keys);
             details.0.retain(|key, _| allowed.is_empty() || allowed.contains(key));
             if let Some(obstacle) = secret::publish(subject, &address, &details, &mut self.plan)? {
-                let ready = Some(Health::progressing("Creating", obstacle.cause().1));
+                let ready = Some(Health::progressing(Reason::Creating, obstacle.message()));
                 let plan = self.finish(&composed, references, &unready);
                 return Ok(Plan {
                     verdict: plan.verdict.map(|rest| Verdict { synced: obstacle, ready, ..rest }),
@@ -118,16 +118,16 @@ impl Step<'_> {
     fn place(&mut self, child: &Child) -> Result<Address, Health> {
         let body = match &child.outcome {
             Outcome::Rendered(body) => body,
-            Outcome::Waiting(what) => return Err(Health::progressing("Waiting", format!("waiting for {what}"))),
-            Outcome::Failed(cause) => return Err(Health::stalled("RenderFailed", cause)),
-            Outcome::LeftOut => return Err(Health::progressing("Waiting", "it is left out")),
+            Outcome::Waiting(cause) => return Err(Health::waiting_for(cause)),
+            Outcome::Failed(cause) => return Err(Health::stalled(Reason::RenderFailed, cause)),
+            Outcome::LeftOut => return Err(Health::progressing(Reason::Waiting, "it is left out")),
         };
         let is_namespaced =
             children::is_namespaced(self.subject, &child.type_ref).inspect_err(|_| self.plan.needs_retry = true)?;
         let key = children::key_of(&body["metadata"], self.subject.object, is_namespaced);
         Ok(Address {
             type_ref: child.type_ref.clone(),
-            key: key.map_err(|cause| Health::stalled("RenderFailed", cause))?,
+            key: key.map_err(|cause| Health::stalled(Reason::RenderFailed, cause))?,
         })
     }
 
@@ -137,15 +137,15 @@ impl Step<'_> {
         let obstacle = match (current, self.subject.facts.refused.get(address)) {
             (_, Some(refusal)) => Some(refusal.clone().map_message(|cause| without_secret_values(cause, &body))),
             (Some(current), _) if current.is_anothers(self.subject.object) => {
-                Some(Health::stalled("Conflict", format!("{address} exists and is controlled by another object")))
+                Some(Health::stalled(Reason::Conflict, format!("{address} exists and is controlled by another object")))
             }
             (Some(current), _)
                 if current.object.is_deleting() && !is_controlled_by(current.object, self.subject.object) =>
             {
-                Some(Health::progressing("Waiting", format!("waiting for {address} to go")))
+                Some(Health::progressing(Reason::Waiting, format!("waiting for {address} to go")))
             }
             (None, _) if is_holding && prune::is_stateful(self.subject.facts, &body.clone().into()) => {
-                return Err(Health::progressing("Waiting", "waiting for a decision on the held resource"));
+                return Err(Health::progressing(Reason::Waiting, "waiting for a decision on the held resource"));
             }
             _ => None,
         };
@@ -165,7 +165,7 @@ impl Step<'_> {
     fn complete(&self, mut body: Value, address: &Address, current: Option<&Object>) -> Result<Value, Health> {
         body["metadata"]["namespace"] = json!(address.key.namespace);
         if let Some(fields) = body.as_object_mut().filter(|_| address.type_ref == TypeRef::secret()) {
-            encode_string_data(fields).map_err(|cause| Health::stalled("RenderFailed", cause))?;
+            encode_string_data(fields).map_err(|cause| Health::stalled(Reason::RenderFailed, cause))?;
         }
         if self.subject.facts.composes(&address.type_ref) {
             let ancestry = match current {
@@ -207,7 +207,7 @@ impl Step<'_> {
         let results = composed.results.iter().cloned().chain(secret::store_warning(&composite)).collect();
         let is_ready = composed.ready.unwrap_or(unready.is_empty());
         let ready =
-            Some(if is_ready { Health::Ready } else { Health::progressing("Creating", self.describe(unready)) });
+            Some(if is_ready { Health::Ready } else { Health::progressing(Reason::Creating, self.describe(unready)) });
         // A pipeline that holds a resource back until a field is there is doing as it was told.
         let is_trouble =
             |health: &Health| !self.composition.is_pipeline() || !matches!(health, Health::Progressing { .. });
@@ -243,7 +243,7 @@ impl Step<'_> {
             }
             _ => None,
         });
-        let cause = own_trouble.or_else(|| Some(self.trouble.as_ref()?.cause().1.to_owned()));
+        let cause = own_trouble.or_else(|| Some(self.trouble.as_ref()?.message().to_owned()));
         cause.map_or(message.clone(), |cause| format!("{message} ({cause})"))
     }
 }

@@ -1,6 +1,6 @@
 //! Children that a composite no longer wants, and those of a composite that is deleted.
 
-use corbel_api::{Health, Object, ResourceId, keys as own_keys};
+use corbel_api::{Health, Object, Reason, ResourceId, keys as own_keys};
 use corbel_compose::{Action, Facts, Manner, Write};
 use corbel_crossplane::{is_described_as_stateful, keys};
 use serde_json::{Value, json};
@@ -53,7 +53,7 @@ impl Dropped<'_> {
                 own_keys::APPROVE_DELETION,
                 object.uid(),
             );
-            return Some(Health::stalled("DeletionHeld", message));
+            return Some(Health::stalled(Reason::DeletionHeld, message));
         }
         if may_delete {
             // A Usage that has lost these labels does not wait for the resource that uses.

@@ -1,7 +1,7 @@
 //! Connection Secrets: a child's, a composite's and a claim's.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use corbel_api::{Health, Object, ObjectKey, Query, TypeRef};
+use corbel_api::{Health, Object, ObjectKey, Query, Reason, TypeRef};
 use corbel_compose::{Address, CONNECTION_SECRET, Manner, Need, without_secret_values};
 use corbel_crossplane::{
     controller_reference,
@@ -49,7 +49,7 @@ pub(super) fn publish(
     let is_free = |secret: &Object| controller_of(secret).is_none() && secret["type"] == CONNECTION_SECRET_TYPE;
     if current.is_some_and(|secret| !is_controlled_by(secret, subject.object) && !is_free(secret)) {
         let message = format!("{address} exists and does not belong to this {}", subject.object.kind());
-        return Ok(Some(Health::stalled("Conflict", message)));
+        return Ok(Some(Health::stalled(Reason::Conflict, message)));
     }
     let mut body = json!({
         "apiVersion": "v1",

@@ -96,7 +96,8 @@ fn export_schemas(kinds: &Kinds) -> anyhow::Result<ExitCode> {
 
 fn export_docs(kinds: &Kinds) -> anyhow::Result<ExitCode> {
     let Some(crds) = kinds.crds()? else { return Ok(ExitCode::FAILURE) };
-    let pages = reference::pages(&crds);
+    let mut pages = reference::pages(&crds);
+    pages.extend(kinds.corbel.then(reference::reasons));
     match &kinds.out {
         None => offline::print(&pages.into_iter().map(|(_, page)| page).collect::<Vec<_>>().join("\n"))?,
         Some(folder) => write_files(folder, pages)?,

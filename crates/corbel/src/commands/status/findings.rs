@@ -3,7 +3,7 @@
 use std::{collections::HashSet, time::Duration};
 
 use corbel_api::{
-    ClaimStatus, Expiry, LeftAs, Object, RecordPhase, ResourceState, RetainedClaim, RetainedClaimSpec, keys,
+    ClaimStatus, Expiry, LeftAs, Object, Reason, RecordPhase, ResourceState, RetainedClaim, RetainedClaimSpec, keys,
     naming::ClaimRef,
 };
 use corbel_runtime::{Lease, Shard};
@@ -101,7 +101,7 @@ impl Judge<'_> {
             self.add(Problem::Paused, object, with_status("Synced", "False").and_then(since), message);
         } else if let Some(stalled) = with_status("Stalled", "True") {
             // Each held resource gets a line of its own.
-            if stalled["reason"] != "DeletionHeld" {
+            if stalled["reason"] != Reason::DeletionHeld.as_str() {
                 self.add(Problem::Stalled, object, since(stalled), cause(stalled));
             }
         } else if let Some(failing) = with_status("Synced", "False").filter(|one| self.is_overdue(since(one))) {

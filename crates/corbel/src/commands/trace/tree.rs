@@ -175,7 +175,7 @@ fn judge(object: &Object) -> (State, String) {
         Health::Stalled { .. } => State::Failed,
         Health::Paused => State::Paused,
     };
-    (state, health.cause().1.to_owned())
+    (state, health.message().to_owned())
 }
 
 fn links(object: &Object) -> Vec<Link> {

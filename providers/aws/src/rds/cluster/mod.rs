@@ -7,6 +7,7 @@ mod spec;
 use std::sync::Arc;
 
 use aws_sdk_rds::{operation::modify_db_cluster::builders::ModifyDbClusterInputBuilder as Request, types};
+use corbel_api::Reason;
 use corbel_provider::{
     Context, Details, Effect, Error, FieldChange, Kind, Marks, Observed, OnClaimDeletion, Password, PasswordSpec,
     Result, State,
@@ -178,7 +179,7 @@ impl Kind for DbCluster {
                 // Members are other objects' to delete.
                 Step::Delete if !members.is_empty() => {
                     let message = format!("{} is deleted once its members are gone: {}", cx.name, members.join(", "));
-                    return Err(Error::wait("HasMembers", message));
+                    return Err(Error::wait(Reason::HasMembers, message));
                 }
                 Step::Delete => {
                     let request = rds(region)

@@ -1,6 +1,7 @@
 //! The five ways in which an instance comes about.
 
 use aws_sdk_rds::types;
+use corbel_api::Reason;
 use corbel_provider::{Context, Error, Marks, Password, Result};
 
 use super::{
@@ -173,7 +174,7 @@ async fn from_point_in_time(
 
 fn engine(spec: &Parameters) -> Result<&str> {
     let engine = spec.engine.as_deref().filter(|_| spec.instance_class.is_some());
-    engine.ok_or_else(|| Error::stop("InvalidSpec", "creating an instance needs engine and instanceClass"))
+    engine.ok_or_else(|| Error::stop(Reason::InvalidSpec, "creating an instance needs engine and instanceClass"))
 }
 
 fn is_tunable(spec: &Parameters, size: Option<i32>) -> bool {

@@ -7,6 +7,7 @@ mod spec;
 use std::{sync::Arc, time::Duration};
 
 use aws_sdk_rds::{operation::modify_db_instance::builders::ModifyDbInstanceInputBuilder as Request, types};
+use corbel_api::Reason;
 use corbel_provider::{
     Context, Details, Effect, Error, FieldChange, Kind, Marks, Observed, OnClaimDeletion, Password, PasswordSpec,
     Result, State,
@@ -232,7 +233,7 @@ impl Kind for DbInstance {
         let live = &observed.live.instance;
         if !holds_its_own_data(live) {
             let message = format!("{} is a replica or member, and the spec says neither; promote it first", cx.name);
-            return Err(Error::stop("NotStandalone", message));
+            return Err(Error::stop(Reason::NotStandalone, message));
         }
         let request = Request::default()
             .master_user_password(login::checked(password)?)
@@ -275,7 +276,7 @@ async fn spare_dependents(cx: &Context<'_, DbInstance>, region: &Region, live: &
     let replicas = live.read_replica_db_instance_identifiers();
     if !replicas.is_empty() {
         let message = format!("{} is deleted once its replicas are gone or promoted: {}", cx.name, replicas.join(", "));
-        return Err(Error::wait("HasReplicas", message));
+        return Err(Error::wait(Reason::HasReplicas, message));
     }
     let Some(name) = live.db_cluster_identifier() else { return Ok(()) };
     let cluster = find::<types::DbCluster>(region, name, Duration::ZERO).await?;
@@ -283,7 +284,7 @@ async fn spare_dependents(cx: &Context<'_, DbInstance>, region: &Region, live: &
     if cluster.is_some_and(|cluster| cluster.deletion_protection == Some(true) && is_writer(&cluster)) {
         let message = format!("{} is the writer of {name}, which has deletion protection; lift that first", cx.name);
         // Lifting it changes the cluster's object, which does not wake this one.
-        return Err(Error::wait("DeletionProtected", message));
+        return Err(Error::wait(Reason::DeletionProtected, message));
     }
     Ok(())
 }

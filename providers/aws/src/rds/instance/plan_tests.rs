@@ -2,6 +2,7 @@ use aws_sdk_rds::types::{
     DbParameterGroupStatus, DbSubnetGroup, Endpoint, VpcSecurityGroupMembership,
     builders::{DbInstanceBuilder, PendingModifiedValuesBuilder},
 };
+use corbel_api::Reason;
 use serde_json::{Value, json};
 
 use super::*;
@@ -122,13 +123,16 @@ fn a_full_volume_grows_at_once_and_an_optimizing_one_waits() {
 #[test]
 fn a_major_upgrade_needs_consent_and_goes_with_its_group_but_without_the_class() {
     let mut spec = json!({"engineVersion": "17", "instanceClass": "db.m7g.large", "dbParameterGroupName": "pg17"});
-    assert_eq!(planned(spec.clone(), running()).comparison.refusal.unwrap().reason(), "MajorUpgrade");
+    assert_eq!(planned(spec.clone(), running()).comparison.refusal.unwrap().reason(), &Reason::MajorUpgrade);
     spec["allowMajorVersionUpgrade"] = true.into();
     let upgrade = later().engine_version("17").allow_major_version_upgrade(true).db_parameter_group_name("pg17");
     assert_eq!(planned(spec.clone(), running()).request, Some(upgrade));
     let then = planned(spec, queued(queue().engine_version("17.4")));
     assert_eq!(then.request, Some(later().db_instance_class("db.m7g.large")));
-    assert_eq!(planned(json!({"engineVersion": "15"}), running()).comparison.refusal.unwrap().reason(), "Downgrade");
+    assert_eq!(
+        planned(json!({"engineVersion": "15"}), running()).comparison.refusal.unwrap().reason(),
+        &Reason::Downgrade
+    );
 }
 
 #[test]
