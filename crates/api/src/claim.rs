@@ -120,13 +120,14 @@ impl fmt::Display for ResourceId {
 }
 
 /// How one of a claim's resources is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum ResourceState {
     /// It has accepted its spec and is usable.
     Ready,
     /// It is being created or changed.
     Progressing,
     /// It needs something that is not there yet, and is not written meanwhile.
+    #[default]
     Waiting,
     /// It could not be rendered or written, or reports a failure itself.
     Failed,
@@ -137,7 +138,7 @@ pub enum ResourceState {
 }
 
 /// One resource of a claim. An entry with a name is stored before its child is created.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct InventoryEntry {
     /// The resource's name in the composition.
@@ -177,6 +178,9 @@ pub struct InventoryEntry {
 }
 
 impl InventoryEntry {
+    /// The longest `message`. A thousand failing children must still fit into one status.
+    pub const MESSAGE_LIMIT: usize = 512;
+
     /// Which resource this is.
     pub fn id(&self) -> ResourceId {
         ResourceId { name: self.resource.clone(), key: self.key.clone() }

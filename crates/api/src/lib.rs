@@ -40,7 +40,7 @@ pub use profile::{
 pub use query::{LabelSelector, Query, Selection};
 pub use reason::Reason;
 pub use retained::{Expiry, Incarnation, LeftAs, Leftover, RecordPhase, RetainedClaim, RetainedClaimSpec, Retention};
-pub use rollout::{Admission, Analysis, OnFailure, Period, Phase, RolloutSpec, RolloutStatus, Wave};
+pub use rollout::{Admission, Analysis, LAST_WAVE, OnFailure, Period, Phase, RolloutSpec, RolloutStatus, Wave};
 pub use status::{CommonStatus, Condition, ConditionStatus, Health, PendingChange};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;

@@ -38,6 +38,11 @@ impl TypeRef {
         Self::new("v1", "Secret")
     }
 
+    /// `v1` `PersistentVolumeClaim`.
+    pub fn volume_claim() -> Self {
+        Self::new("v1", "PersistentVolumeClaim")
+    }
+
     /// The API group, which is empty for the core group.
     pub fn group(&self) -> &str {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
@@ -199,9 +204,32 @@ impl Object {
         self.finalizers().any(|present| present == finalizer)
     }
 
+    /// `metadata.finalizers`, with this one at the end if it is missing.
+    pub fn finalizers_with<'a>(&'a self, finalizer: &'a str) -> Vec<&'a str> {
+        self.finalizers().chain((!self.has_finalizer(finalizer)).then_some(finalizer)).collect()
+    }
+
+    /// The owner reference to the object that controls this one.
+    pub fn controller(&self) -> Option<&Value> {
+        self.owner_references().iter().find(|owner| owner["controller"] == true)
+    }
+
+    /// Whether `owner` is that object.
+    pub fn is_controlled_by(&self, owner: &Self) -> bool {
+        self.controller().is_some_and(|controller| controller["uid"] == owner.uid())
+    }
+
     /// `metadata.ownerReferences`.
     pub fn owner_references(&self) -> &[Value] {
         self["metadata"]["ownerReferences"].as_array().map_or(&[], Vec::as_slice)
+    }
+
+    /// The set of fields outside `status` that a field manager has applied and still owns; null if there are none.
+    pub fn applied_fields(&self, manager: &str) -> &Value {
+        let mut entries = self["metadata"]["managedFields"].as_array().into_iter().flatten();
+        let entry =
+            entries.find(|it| it["manager"] == manager && it["operation"] == "Apply" && it["subresource"].is_null());
+        entry.map_or(&Value::Null, |entry| &entry["fieldsV1"])
     }
 
     /// Whether the object has a deletion timestamp.

@@ -6,7 +6,9 @@ use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::LabelSelector;
+use serde_json::json;
+
+use crate::{LabelSelector, naming};
 
 /// Moves claims to a new revision in waves.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -32,6 +34,20 @@ pub struct RolloutSpec {
     /// A query that must hold through each soak.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub analysis: Option<Analysis>,
+}
+
+/// The name of the wave that takes all claims that the listed ones leave.
+pub const LAST_WAVE: &str = "rest";
+
+impl RolloutSpec {
+    /// The waves by name, and then the one that takes the rest.
+    pub fn named_waves(&self) -> Vec<(String, Wave)> {
+        // A number alone would pass to the next wave when an earlier one is removed.
+        let unnamed = |index: usize, wave: &Wave| format!("{}-{}", index + 1, &naming::digest(&json!(wave))[..4]);
+        let name = |index: usize, wave: &Wave| wave.name.clone().unwrap_or_else(|| unnamed(index, wave));
+        let listed = self.waves.iter().enumerate().map(|(index, wave)| (name(index, wave), wave.clone()));
+        listed.chain([(LAST_WAVE.to_owned(), Wave::default())]).collect()
+    }
 }
 
 /// Some of the claims that no earlier wave has taken.

@@ -6,8 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Object, cause::Cause, naming::truncate, reason::Reason};
 
-const MESSAGE_LIMIT: usize = 4096;
-
 /// Whether a condition holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[expect(missing_docs, reason = "a doc comment on each variant would turn the schema's enum into a oneOf")]
@@ -35,6 +33,11 @@ pub struct Condition {
     /// When `status` last changed.
     #[serde(default)]
     pub last_transition_time: String,
+}
+
+impl Condition {
+    /// The longest `message`.
+    pub const MESSAGE_LIMIT: usize = 4096;
 }
 
 /// A change that was accepted but is not in force yet.
@@ -163,7 +166,7 @@ impl CommonStatus {
                 condition_type: condition_type.to_owned(),
                 status: if holds { ConditionStatus::True } else { ConditionStatus::False },
                 reason: reason.to_owned(),
-                message: truncate(message, MESSAGE_LIMIT).to_owned(),
+                message: truncate(message, Condition::MESSAGE_LIMIT).to_owned(),
                 last_transition_time: stored_time.map_or_else(|| format!("{now:.0}"), str::to_owned),
             }
         };

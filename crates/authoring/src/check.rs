@@ -8,8 +8,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    Document, Project, Report,
-    project::{Role, definition_spec},
+    document::Document,
+    project::{Project, Role, definition_spec},
+    report::Report,
 };
 
 impl Project {

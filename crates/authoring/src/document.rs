@@ -6,7 +6,7 @@ use corbel_api::Object;
 use corbel_compose::{Diagnostic, FieldPath, Segment};
 use serde_json::Value;
 
-use crate::{Report, Source};
+use crate::{report::Report, source::Source};
 
 /// Of errors, and of warnings. Each quotes its line, which may be the whole document.
 const MAX_REPORTS: usize = 100;

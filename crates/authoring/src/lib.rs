@@ -6,14 +6,14 @@ mod crossplane;
 mod document;
 mod json_schema;
 mod kinds;
+mod platform;
 pub mod preview;
 mod project;
 mod read;
 mod render;
+mod rendered;
 mod report;
-mod simulation;
 mod source;
-mod steps;
 mod testing;
 mod yaml;
 
@@ -22,8 +22,11 @@ pub use document::Document;
 pub use json_schema::{combined_json_schema, json_schema};
 pub use kinds::served_schemas;
 pub use project::Project;
-pub use read::{Reading, read_documents, read_paths};
-pub use render::{OFFLINE_INSTALLATION, Rendered};
+pub use read::{
+    files::read_paths,
+    objects::{Reading, read_documents},
+};
+pub use rendered::{OFFLINE_INSTALLATION, Rendered};
 pub use report::Report;
 pub use source::{Position, Source};
 pub use testing::{TestResult, TestRun, Verdict, run_tests};

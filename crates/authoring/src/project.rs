@@ -12,7 +12,7 @@ use corbel_functions::{Addresses, Client};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Document, Report, kinds::Kinds};
+use crate::{document::Document, kinds::Kinds, report::Report};
 
 /// Definitions, compositions, claims and other objects that are used together.
 pub struct Project {

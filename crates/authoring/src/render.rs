@@ -1,67 +1,21 @@
 //! What a claim becomes, worked out by the controller's planner from files.
 
-use std::collections::BTreeMap;
-
-use corbel_api::{
-    ClaimStatus, CommonStatus, Health, InventoryEntry, Object, Reason, ResourceId, ResourceState, Scope, TypeRef, keys,
-    naming,
+use corbel_api::{Health, InventoryEntry, Object, Reason, ResourceState, Scope, TypeRef, keys};
+use corbel_compose::{Diagnostic, FieldPath, Program, did_you_mean, schema};
+use corbel_plan::{
+    CONNECTION_SECRET, SEED_SECRET,
+    native::{Binding, Candidate, Plan, select},
 };
-use corbel_compose::{
-    CONNECTION_SECRET, Candidate, Diagnostic, FieldPath, Plan, Program, SEED_SECRET, did_you_mean, schema, select,
-};
-use serde_json::{Map, Value, json};
+use corbel_sim::{Setup, World, merged};
+use serde_json::{Value, json};
 
 use crate::{
-    Document, Project, Report,
-    crossplane::Subject,
-    project::Role,
-    simulation::{Simulation, World, merged},
+    crossplane::render::Subject,
+    document::Document,
+    project::{Project, Role},
+    rendered::{Rendered, with_identity},
+    report::Report,
 };
-
-/// The installation id in derived names, unless one is given.
-pub const OFFLINE_INSTALLATION: &str = "offline";
-
-/// One claim and its resources.
-pub struct Rendered {
-    /// The claim, with its defaults and its status.
-    pub claim: Object,
-    /// The resources that rendered, in dependency order, as they would be sent.
-    pub resources: Vec<(ResourceId, Value)>,
-    /// The resources that wait, are held or would be deleted.
-    pub unsettled: Vec<InventoryEntry>,
-    /// Why the claim or one of its resources would be refused.
-    pub errors: Vec<Report>,
-    /// What may not be as its author meant.
-    pub warnings: Vec<Report>,
-    /// What the steps of a pipeline had to say.
-    pub notes: Vec<String>,
-    /// The composite of one of Crossplane's claims.
-    pub composite: Option<Object>,
-    /// The connection details of one of Crossplane's composites, whose Secret is not among its resources.
-    pub connection_details: BTreeMap<String, String>,
-    /// The context that Crossplane's pipeline left.
-    pub context: Map<String, Value>,
-    /// Whether the Secrets among the resources may hold values that were generated, or read from other Secrets.
-    pub holds_secrets: bool,
-}
-
-impl Rendered {
-    /// A claim of which nothing has rendered.
-    pub(crate) fn of(claim: &Object) -> Self {
-        Self {
-            claim: claim.clone(),
-            resources: Vec::new(),
-            unsettled: Vec::new(),
-            errors: Vec::new(),
-            warnings: Vec::new(),
-            notes: Vec::new(),
-            composite: None,
-            connection_details: BTreeMap::new(),
-            context: Map::new(),
-            holds_secrets: true,
-        }
-    }
-}
 
 /// A composition that has passed its check.
 pub(crate) struct Compiled<'a> {
@@ -74,7 +28,7 @@ impl Project {
     ///
     /// Crossplane's compositions make one pass, unless `settles` asks for as many as it takes for nothing to change.
     pub fn render(&self, installation: &str, observed: Vec<Object>, settles: bool) -> (Vec<Rendered>, Vec<Report>) {
-        let world = World { observed, settles, ..self.world() };
+        let world = World { observed, ..self.world() };
         let (mut rendered, mut reports) = (Vec::new(), self.conflicts(Role::Composition));
         reports.extend(self.conflicts(Role::CrossplaneComposition));
         reports.extend(self.crds().1.into_iter().filter(Report::is_error));
@@ -85,8 +39,7 @@ impl Project {
         for claim in self.all(Role::Other) {
             reports.extend(self.unsupported(&claim.object).map(|warning| claim.report(&warning)));
             if let Some(xrd) = self.xrd_of(&claim.object) {
-                rendered
-                    .push(self.render_crossplane(Subject { document: claim, xrd: &xrd, composition: None }, &world));
+                rendered.push(self.render_crossplane(Subject { settles, ..Subject::new(claim, &xrd) }, &world));
             }
             if !self.is_claim(&claim.object.type_ref()) {
                 continue;
@@ -176,22 +129,29 @@ impl Project {
         let active = json!({"metadata": {"deletionTimestamp": null, "annotations": {keys::PAUSED: null}}});
         let is_idle = object.is_paused() || object.is_deleting();
         let active = if is_idle { merged(Value::clone(&object), &active).into() } else { object.clone() };
-        let (plan, warnings) = match Simulation::new(self, composition, installation, &active, world).settle() {
+        let setup =
+            Setup { installation, composition: composition.document.object.name(), program: Ok(&composition.program) };
+        let plan = match corbel_sim::settle(self, world, &active, setup) {
             Ok(settled) => settled,
-            Err(cause) => return Rendered { errors: vec![refused(&cause)], ..rendered },
+            Err(cause) => return Rendered { errors: vec![refused(&cause.to_string())], ..rendered },
         };
         if plan.status.is_none() && plan.health != Health::Ready {
             rendered.errors.push(refused(plan.health.message()));
         }
         let doubt = |warning| Diagnostic::warning(FieldPath::root().key("spec").key("pipeline"), warning);
-        rendered.warnings = warnings.into_iter().map(|warning| composition.document.report(&doubt(warning))).collect();
+        rendered.warnings = plan.warnings.iter().map(|warning| composition.document.report(&doubt(warning))).collect();
         rendered.errors.extend(self.failures(&object, composition, &plan));
-        rendered.claim = with_status(&object, composition.document.object.name(), &plan);
+        let binding = Binding { composition: setup.composition.to_owned(), ..Binding::default() };
+        let mut shown = object.clone().into_value();
+        // The start of 1970, so that the same files always give the same output.
+        shown["status"] = merged(json!({}), &plan.status_of(&object, Some(&binding), Default::default()));
+        rendered.claim = shown.into();
         rendered.resources = plan.desired.into_iter().filter(|(id, _)| id.name != SEED_SECRET).collect();
         let is_unsettled = |entry: &InventoryEntry| {
             matches!(entry.state, ResourceState::Waiting | ResourceState::Held | ResourceState::Deleting)
         };
         rendered.unsettled = plan.inventory.into_iter().filter(is_unsettled).collect();
+        rendered.notes = rendered.unsettled.iter().map(|entry| format!("{}: {}", entry.id(), entry.message)).collect();
         rendered
     }
 
@@ -227,32 +187,4 @@ impl Project {
         }
         composition.document.reports(&failures)
     }
-}
-
-/// Adds what kubectl and the API server would: a namespace, a name, a generation, and a UID that is made up.
-pub(crate) fn with_identity(claim: Value, is_namespaced: bool) -> Object {
-    let claim = Object::from(claim);
-    let namespace = is_namespaced.then(|| claim.namespace().unwrap_or("default"));
-    let name = claim["metadata"]["generateName"].as_str().map(|prefix| format!("{prefix}xxxxx"));
-    let uid = naming::id(&[claim.kind(), namespace.unwrap_or_default(), claim.name()]).to_string();
-    let made_up = json!({"generation": 1, "name": name, "uid": uid});
-    let given = Some(&claim["metadata"]).filter(|metadata| metadata.is_object()).cloned().unwrap_or_else(|| json!({}));
-    let metadata = merged(merged(merged(json!({}), &made_up), &given), &json!({"namespace": namespace}));
-    let mut claim = claim.into_value();
-    claim["metadata"] = metadata;
-    claim.into()
-}
-
-fn with_status(claim: &Object, composition: &str, plan: &Plan) -> Object {
-    let ours = ClaimStatus {
-        // The start of 1970, so that the same files always give the same output.
-        common: CommonStatus::derive(claim, &plan.health, Default::default()),
-        composition: Some(composition.to_owned()),
-        resources: plan.inventory.clone(),
-        pending: plan.pending.clone(),
-        ..ClaimStatus::default()
-    };
-    let mut claim = Value::clone(claim);
-    claim["status"] = merged(plan.status.clone().unwrap_or_default().into(), &json!(ours));
-    claim.into()
 }

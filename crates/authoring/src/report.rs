@@ -6,7 +6,7 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use corbel_compose::Severity;
 use serde_json::{Value, json};
 
-use crate::{Position, Source};
+use crate::source::{Position, Source};
 
 /// An excerpt is cut to this many columns.
 const EXCERPT_WIDTH: usize = 160;

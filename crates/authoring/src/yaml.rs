@@ -1,8 +1,7 @@
 //! Writes YAML that kubectl reads back to the same values.
 
+use corbel_crossplane::yaml_scalar as scalar;
 use serde_json::{Map, Value};
-
-use crate::read::scalar;
 
 /// Keys that come first in their map, as people write them.
 const LEADING_KEYS: [&str; 5] = ["apiVersion", "kind", "name", "namespace", "metadata"];

@@ -1,7 +1,10 @@
 //! The CRDs that definitions yield.
 
 use corbel_api::{Health, Object, Reason, TypeRef};
-use corbel_compose::{needs_apply, readiness, with_digest};
+use corbel_plan::{
+    native::{needs_apply, with_digest},
+    readiness,
+};
 use corbel_runtime::{Cache, Error, Runtime};
 use serde_json::Value;
 

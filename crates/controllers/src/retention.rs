@@ -3,7 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use corbel_api::{Object, ObjectKey, RetainedClaim, TypeRef};
-use corbel_compose::{Action, Address, Expiration, Facts, Need, Write, expire};
+use corbel_plan::{
+    Action, Address, Facts, Need, Write,
+    native::{Expiration, expire},
+};
 use corbel_runtime::{Error, Next, Queue};
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;

@@ -6,7 +6,8 @@ use std::{
 };
 
 use corbel_api::{API_VERSION, CompositionRevision, CompositionSpec, Health, Object, ObjectKey, Reason, keys, naming};
-use corbel_compose::{Binding, Program};
+use corbel_compose::Program;
+use corbel_plan::native::Binding;
 use corbel_runtime::{Cache, Error, Subscription};
 use parking_lot::Mutex;
 use serde_json::json;

@@ -1,6 +1,6 @@
 //! Writing a pass's verdict: the status if it differs, and an event if the verdict is news.
 
-use corbel_api::{CommonStatus, Health, Object};
+use corbel_api::{CommonStatus, Condition, Health, Object, naming::truncate};
 use corbel_compose::{Diagnostic, Severity as Level};
 use corbel_runtime::{Cache, Error, Next, Runtime, Severity};
 use jiff::Timestamp;
@@ -32,6 +32,25 @@ pub(crate) async fn write(
     if let Some((severity, note)) = news {
         tracing::info!(?object, reason, "{note}");
         runtime.event(object, severity, reason, note).await;
+    }
+    Ok(written)
+}
+
+/// Stores a status in Crossplane's shape, in which any condition may tell of `health`. Only trouble gets an event.
+pub(crate) async fn write_as_crossplane(
+    runtime: &Runtime,
+    cache: &Cache,
+    object: &Object,
+    health: &Health,
+    status: Value,
+) -> Result<Object, Error> {
+    let written = cache.set_status(object, status).await?;
+    if let Health::Retrying { reason, message } | Health::Stalled { reason, message } = health {
+        let mut stored = object["status"]["conditions"].as_array().into_iter().flatten();
+        if !stored.any(|condition| condition["message"] == truncate(message, Condition::MESSAGE_LIMIT)) {
+            tracing::info!(?object, reason = reason.as_str(), "{message}");
+            runtime.event(object, Severity::Warning, reason.as_str(), message).await;
+        }
     }
     Ok(written)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use corbel_api::Reason;
 use corbel_provider::{EFFECTS_ANNOTATION, Effect};
 use serde_json::Value;
 

@@ -30,4 +30,4 @@ use corbel_gotemplate as go;
 pub use definition::{Definition, Scope};
 pub use environment::config_type;
 pub use go::yaml::scalar as yaml_scalar;
-pub use native::{check_pipeline, run_pipeline};
+pub use native::{Draft, Revised, check_pipeline, run_pipeline};

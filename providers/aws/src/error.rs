@@ -98,13 +98,13 @@ mod tests {
             InvalidParameterValue InvalidParameterCombination AccessDenied";
         let sorted = |code| of_code(code, "why", 400);
         for code in wait.split_whitespace() {
-            assert_eq!(sorted(code), Error::wait(code, format!("{code}: why")));
+            assert_eq!(sorted(code), Error::wait(Reason::named(code), format!("{code}: why")));
         }
         for code in retry.split_whitespace() {
-            assert_eq!(sorted(code), Error::retry(code, format!("{code}: why")));
+            assert_eq!(sorted(code), Error::retry(Reason::named(code), format!("{code}: why")));
         }
         for code in stop.split_whitespace() {
-            assert_eq!(sorted(code), Error::stop(code, format!("{code}: why")));
+            assert_eq!(sorted(code), Error::stop(Reason::named(code), format!("{code}: why")));
         }
         assert!(matches!(of_code("InternalFailure", "", 500), Error::Retry { .. }));
     }

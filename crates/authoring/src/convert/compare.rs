@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use corbel_api::{ClaimStatus, Object, keys::RESOURCE_NAME};
-use corbel_compose::{CONNECTION_SECRET, FieldPath, Segment};
+use corbel_compose::{FieldPath, Segment};
 use corbel_crossplane::{keys, shared_status};
+use corbel_plan::CONNECTION_SECRET;
 use serde_json::{Value, json};
 
-use crate::{Project, Rendered};
+use crate::{project::Project, rendered::Rendered};
 
 const BOOKKEEPING: [&str; 4] = [RESOURCE_NAME, keys::COMPOSITE, keys::CLAIM_NAME, keys::CLAIM_NAMESPACE];
 
@@ -24,7 +25,8 @@ pub(super) fn resources(project: &Project, original: BTreeMap<String, &Value>, n
             found.push(format!("only {maker} makes the resource `{name}`{why}"));
             continue;
         };
-        let [before, mut after] = [before, after].map(|body| essence(project.as_stored(Value::clone(body))));
+        let [before, mut after] =
+            [before, after].map(|body| essence(corbel_sim::as_stored(project, Value::clone(body))));
         // A generated name differs by design, and files do not tell whether every kind has a namespace.
         for field in ["name", "namespace"].into_iter().filter(|field| before["metadata"][field].is_null()) {
             after["metadata"][field] = Value::Null;

@@ -1,5 +1,6 @@
 //! Converts the Crossplane APIs among the files, checks the result, and proves it on the claims given.
 
+mod api;
 mod compare;
 mod proof;
 #[cfg(test)]
@@ -11,18 +12,21 @@ use corbel_api::Object;
 use corbel_compose::{Diagnostic, FieldPath};
 use corbel_crossplane::{
     Composition, Definition, Known, Scope, check_composition, config_type,
-    convert::{Converted, Options, convert, convert_config},
+    convert::{Options, convert, convert_config},
 };
-pub use proof::Proof;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use self::api::Api;
 use crate::{
-    Document, Project, Report,
-    crossplane::check_metadata,
-    project::{Role, composed_type},
-    read_documents,
+    crossplane::check::check_metadata,
+    document::Document,
+    project::{Project, Role, composed_type},
+    read::objects::read_documents,
+    report::Report,
     yaml::to_yaml_with,
 };
+
+pub use proof::Proof;
 
 /// The name by which reports point into the output.
 const OUTPUT: &str = "(output)";
@@ -68,15 +72,6 @@ pub struct Conversion {
     pub reports: Vec<Report>,
     /// One for each claim and composition that were compared.
     pub proofs: Vec<Proof>,
-}
-
-/// An XRD with what belongs to it, and what became of that.
-struct Api<'a> {
-    xrd: Definition,
-    compositions: Vec<&'a Document>,
-    claims: Vec<&'a Document>,
-    options: Options,
-    converted: Converted,
 }
 
 impl Project {
@@ -200,14 +195,4 @@ impl Project {
         }
         reports
     }
-}
-
-impl Api<'_> {
-    fn is_claim(&self) -> bool {
-        self.xrd.claim_type.is_some() && !self.options.keeps_composite
-    }
-}
-
-fn name_of(object: &Value) -> &str {
-    object["metadata"]["name"].as_str().unwrap_or_default()
 }

@@ -3,15 +3,19 @@
 use corbel_api::{Object, ResourceId, naming};
 use corbel_compose::{Diagnostic, FieldPath, schema};
 use corbel_crossplane::{convert::ConvertedComposition, keys};
+use corbel_sim::{World, merged};
 use serde_json::{Value, json};
 
-use super::{Api, compare, name_of};
+use super::{
+    api::{Api, name_of},
+    compare,
+};
 use crate::{
-    Document, OFFLINE_INSTALLATION, Project, Rendered, Report,
-    crossplane::Subject,
-    project::Role,
-    render::with_identity,
-    simulation::{World, merged},
+    crossplane::render::Subject,
+    document::Document,
+    project::{Project, Role},
+    rendered::{OFFLINE_INSTALLATION, Rendered, with_identity},
+    report::Report,
 };
 
 /// What came of rendering one claim both ways.
@@ -48,7 +52,7 @@ pub(super) fn prove(original: &Project, native: &Project, api: &Api<'_>, reports
                 continue;
             }
             let mut native_claim = native_claim.clone();
-            let unknown = original.admit(&claim.object).1.into_iter().filter(is_unknown_field);
+            let unknown = original.admit(&claim.object).1.into_iter().filter(|it| it.is_unknown_field);
             reports.extend(unknown.map(|finding| claim.report(&finding).into_warning()));
             if let Some(schema) = native.kinds.schema(&claim.object.type_ref()) {
                 schema::drop_unknown_fields(&schema, &mut native_claim);
@@ -76,9 +80,8 @@ impl Trial<'_> {
         let (claim, composition) =
             (format!("{} {}", object.kind(), object.key()), self.composition.object.name().to_owned());
         let mut proof = Proof { claim, composition, resources: [0; 2], is_equal: false };
-        let mut world =
-            World { observed: self.composite().into_iter().collect(), is_flat: true, ..self.original.world() };
-        let first = self.render_original(&world);
+        let mut world = World { observed: self.composite().into_iter().collect(), ..self.original.world() };
+        let first = self.render_original(&world, false);
         let document =
             self.native.all(Role::Composition).find(|it| it.object.name() == name_of(&self.converted.object));
         // The errors of a composition that does not compile were reported by the check.
@@ -115,16 +118,20 @@ impl Trial<'_> {
         self.api.is_claim().then(|| merged(json!(self.api.xrd.composite_type), &metadata).into())
     }
 
-    fn render_original(&self, world: &World) -> Rendered {
+    fn render_original(&self, world: &World, settles: bool) -> Rendered {
         let claim = merged(Value::clone(&self.claim.object), &json!({"spec": {"resourceRef": null}}));
         let document = self.claim.with_object(claim.into());
-        let subject = Subject { document: &document, xrd: &self.api.xrd, composition: Some(self.composition) };
+        let subject = Subject {
+            composition: Some(self.composition),
+            settles,
+            is_flat: true,
+            ..Subject::new(&document, &self.api.xrd)
+        };
         self.original.render_crossplane(subject, world)
     }
 
     /// Lets each resource that renders exist, with made-up values, until no further one renders.
     fn settle(&self, world: &mut World, first: &Rendered) -> Rendered {
-        world.settles = true;
         let mut resources = first.resources.clone();
         loop {
             resources.retain(|(id, _)| !world.patches.contains_key(id) && !self.is_connection_secret(id));
@@ -138,7 +145,7 @@ impl Trial<'_> {
                     world.connections.insert(id.clone(), json!(stand_in.connection));
                 }
             }
-            let rendered = self.render_original(world);
+            let rendered = self.render_original(world, true);
             if resources.is_empty() {
                 return rendered;
             }

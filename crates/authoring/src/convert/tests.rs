@@ -1,6 +1,7 @@
 //! Converts compositions, and relies on the proof to compare both renderings.
 
 use proptest::{prelude::*, test_runner::RngSeed};
+use serde_json::Value;
 
 use super::*;
 

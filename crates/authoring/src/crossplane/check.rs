@@ -5,8 +5,8 @@ use corbel_compose::{Diagnostic, FieldPath, Severity, did_you_mean, schema};
 use corbel_crossplane::{Definition, Known, check_composition, functions::BuiltIn, keys};
 use serde_json::{Value, json};
 
-use super::machinery_path;
-use crate::{Project, project::composed_type};
+use super::selection::machinery_path;
+use crate::project::{Project, composed_type};
 
 /// The kinds of Crossplane's main group that Corbel reads.
 const KINDS: [&str; 5] =

@@ -1,17 +1,16 @@
 //! Finds a composite and its resources among the objects that exist, and makes up what is missing.
 
 use corbel_api::{Object, ObjectKey, Query, ResourceId, TypeRef, keys::RESOURCE_NAME, naming};
-use corbel_compose::{Address, Outcome};
+use corbel_compose::Outcome;
 use corbel_crossplane::{
     Composed, Composition, Definition, keys,
     step::{Resource, Secrets, State},
 };
+use corbel_plan::Address;
+use corbel_sim::{Cluster, World, merged};
 use serde_json::{Value, json};
 
-use crate::{
-    Project,
-    simulation::{World, merged},
-};
+use crate::project::Project;
 
 /// Kubernetes cuts a name's prefix to this length before it adds five characters.
 const PREFIX_LIMIT: usize = 58;
@@ -24,7 +23,8 @@ pub(super) fn composite_of(claim: &Object, xrd: &Definition, world: &World) -> V
     };
     let mut composites = world.observed.iter().filter(|object| object.type_ref().group_kind() == kind.group_kind());
     let existing = composites.find(|object| named.map_or_else(|| is_labelled(object), |name| object.name() == name));
-    let owner = world.observed.iter().filter(is_labelled).filter_map(controller).find(|it| it["kind"] == *kind.kind);
+    let owner =
+        world.observed.iter().filter(is_labelled).filter_map(Object::controller).find(|it| it["kind"] == *kind.kind);
     let made_up = || {
         let suffix = naming::id(&[claim.uid()]).simple().to_string();
         format!("{}{}", naming::truncate(&format!("{}-", claim.name()), PREFIX_LIMIT), &suffix[..5])
@@ -57,10 +57,6 @@ pub(super) fn as_existing(composite: &Value, xrd: &Definition, world: &World) ->
     let mut kept = xrd.scope.with_machinery(json!({"resourceRefs": xrd.scope.machinery(existing)["resourceRefs"]}));
     kept["status"] = existing["status"].clone();
     merged(merged(merged(json!({}), &kept), composite), &json!({"metadata": {"uid": existing["metadata"]["uid"]}}))
-}
-
-fn controller(object: &Object) -> Option<&Value> {
-    object.owner_references().iter().find(|owner| owner["controller"] == true)
 }
 
 /// What one composite can see.
@@ -100,7 +96,7 @@ impl Observer<'_> {
             [composite.namespace(), object.namespace()].contains(&None) || composite.namespace() == object.namespace();
         let agrees =
             |key| object.label(key).filter(|it| !it.is_empty()).is_none_or(|it| composite.label(key) == Some(it));
-        match controller(object) {
+        match object.controller() {
             _ if !is_near || Address::of(object) == Address::of(composite) => false,
             Some(owner) => owner["kind"] == composite.kind() && owner["name"] == composite.name(),
             None if !self.prefix.is_empty() => false,
@@ -131,15 +127,16 @@ impl Observer<'_> {
     }
 
     fn resource(&self, name: &str, body: Value) -> Resource {
-        let body = self.project.as_stored(body);
+        let body = corbel_sim::as_stored(self.project, body);
         let reference = &body["spec"]["writeConnectionSecretToRef"];
         let secret = match self.given(&self.world.connections, name) {
-            Some(values) => {
-                Some(self.project.as_stored(json!({"apiVersion": "v1", "kind": "Secret", "stringData": values})))
-            }
+            Some(values) => Some(corbel_sim::as_stored(
+                self.project,
+                json!({"apiVersion": "v1", "kind": "Secret", "stringData": values}),
+            )),
             None => reference["name"].as_str().and_then(|name| {
                 let key = ObjectKey::new(body.namespace().or(reference["namespace"].as_str()), name);
-                self.project.required(&self.world.all(), &Query::named(TypeRef::secret(), key)).pop()
+                Cluster::new(self.project, self.world).find(&Query::named(TypeRef::secret(), key)).ok()?.pop()
             }),
         };
         let connection_details = secret.map(|secret| Secrets::of(&secret)).unwrap_or_default();

@@ -2,27 +2,38 @@
 
 use std::{cell::Cell, sync::Arc};
 
-use corbel_api::{InventoryEntry, Object, ResourceId, ResourceState, TypeRef, keys::RESOURCE_NAME, naming};
+use corbel_api::{
+    InventoryEntry, Object, ResourceId, ResourceState,
+    keys::{PAUSED, RESOURCE_NAME},
+    naming,
+};
 use corbel_compose::{Diagnostic, FieldPath, Outcome, Severity, schema};
 use corbel_crossplane::{
-    Child, Composed, Composition, Definition, Scope, keys,
+    Child, Composed, Composition, Definition, Scope, controller_reference, keys,
     pipeline::Replies,
     step::{self, State},
 };
+use corbel_plan::{
+    Facts,
+    legacy::{self, Plan, Selected, Sent},
+};
+use corbel_sim::{Cluster, Error, World, merged};
 use serde_json::{Value, json};
 
 use super::{
     check::check_metadata,
-    machinery_path,
     observed::{Observer, as_existing, composite_of},
     places::{place_of_resource, place_of_step},
+    selection::machinery_path,
     status,
 };
 use crate::{
-    Document, Project, Rendered, Report,
-    project::Role,
-    read_documents,
-    simulation::{World, merged},
+    document::Document,
+    project::{Project, Role},
+    read::objects::read_documents,
+    rendered::{Rendered, with_identity},
+    report::Report,
+    yaml::to_yaml,
 };
 
 /// Each pass takes a value one step further, from a resource through the composite to another resource.
@@ -38,6 +49,18 @@ pub(crate) struct Subject<'a> {
     pub(crate) xrd: &'a Definition,
     /// The composition to use, in place of the one that it selects.
     pub(crate) composition: Option<&'a Document>,
+    /// Whether to make passes until nothing changes, as Corbel's claims always do, rather than one.
+    pub(crate) settles: bool,
+    /// Whether nested composites stay unexpanded, as Corbel's nested claims always do.
+    pub(crate) is_flat: bool,
+    /// What an earlier composition rendered. These count as its children even if they are not observed.
+    pub(crate) earlier: &'a [(ResourceId, Value)],
+}
+
+impl<'a> Subject<'a> {
+    pub(crate) fn new(document: &'a Document, xrd: &'a Definition) -> Self {
+        Self { document, xrd, composition: None, settles: false, is_flat: false, earlier: &[] }
+    }
 }
 
 /// Where in the tree of nested composites one is.
@@ -54,12 +77,17 @@ impl Project {
     /// Renders one pass over one of Crossplane's claims or composites; nothing if `claim` is neither.
     ///
     /// `existing` holds its composite, its resources, their connection Secrets and further objects to look up.
-    pub fn render_composite(&self, claim: &Object, existing: Vec<Object>) -> Option<Rendered> {
+    pub(crate) fn render_composite(
+        &self,
+        claim: &Object,
+        existing: Vec<Object>,
+        earlier: &[(ResourceId, Value)],
+    ) -> Option<Rendered> {
         let xrd = self.xrd_of(claim)?;
         let name = format!("{} {}", claim.kind(), claim.key());
-        let document = read_documents(&name, crate::to_yaml(claim)).documents.pop()?;
+        let document = read_documents(&name, to_yaml(claim)).documents.pop()?;
         let world = World { observed: existing, ..self.world() };
-        Some(self.render_crossplane(Subject { document: &document, xrd: &xrd, composition: None }, &world))
+        Some(self.render_crossplane(Subject { earlier, ..Subject::new(&document, &xrd) }, &world))
     }
 
     pub(crate) fn render_crossplane(&self, subject: Subject<'_>, world: &World) -> Rendered {
@@ -106,23 +134,28 @@ impl<'a> Rendering<'a> {
         );
         let composition = self.unless_wrong(document, found).map(|()| composition)?.ok_or_else(Vec::new)?;
 
-        let composite = self.configured(composite, document, &composition);
-        let (composed, state) = self.compose(composite, document, &composition)?;
+        let selected = selected(&document.object, composition);
+        let composite = with_identity(composite, xrd.scope == Scope::Namespaced).into_value();
+        let composite = corbel_sim::as_stored(self.project, selected.configure(composite, xrd.scope)).into_value();
+        let (composed, state) = self.compose(composite, document, &selected.composition)?;
+        let plan = self.plan(&selected, &composed, &state).map_err(|error| self.refusal(&error))?;
         self.out.claim = status::composite(&composed);
         if is_claim {
             let claim = status::claim(&object, xrd, &composed);
             self.out.composite = Some(std::mem::replace(&mut self.out.claim, claim));
         }
         for child in &composed.resources {
-            self.add(child, document, composition.is_pipeline());
+            self.add(child, &plan, document, selected.composition.is_pipeline());
         }
-        self.add_leftovers(&composed, &state);
+        let is_dropped = |entry: &&InventoryEntry| matches!(entry.state, ResourceState::Held | ResourceState::Deleting);
+        for entry in plan.unsettled.iter().filter(is_dropped) {
+            let entry = self.prefixed(entry);
+            self.out.notes.push(format!("{}: {}", entry.resource, entry.message));
+            self.out.unsettled.push(entry);
+        }
         self.add_results(&composed, document);
-        let is_published =
-            |key: &String| xrd.connection_secret_keys.is_empty() || xrd.connection_secret_keys.contains(key);
-        let details = composed.connection_details.0.iter().filter(|(key, _)| is_published(key));
-        self.out.connection_details =
-            details.map(|(key, it)| (key.clone(), String::from_utf8_lossy(it).into())).collect();
+        let details = legacy::published(xrd, &composed).0.into_iter();
+        self.out.connection_details = details.map(|(key, it)| (key, String::from_utf8_lossy(&it).into())).collect();
         self.out.context = composed.context;
         Ok(())
     }
@@ -152,12 +185,12 @@ impl<'a> Rendering<'a> {
         self.unless_wrong(document, found)?;
         object["apiVersion"] = xrd.composite_type.api_version.as_str().into();
         let is_namespaced = document.object.kind() != xrd.composite_type.kind || xrd.scope == Scope::Namespaced;
-        Ok(crate::render::with_identity(object, is_namespaced))
+        Ok(with_identity(object, is_namespaced))
     }
 
     /// The only composition there is will always do, except for a nested composite.
     fn choose(&mut self, composite: &Object) -> Result<&'a Document, Vec<Report>> {
-        let Subject { document, xrd, composition } = self.subject;
+        let Subject { document, xrd, composition, .. } = self.subject;
         let selected = composition.map_or_else(|| self.project.select_composition(composite, xrd), Ok);
         let chosen = match (selected, &self.project.compositions_of(xrd)[..]) {
             (Ok(chosen), _) => chosen,
@@ -170,8 +203,7 @@ impl<'a> Rendering<'a> {
             (Err(refusal), _) => return Err(vec![document.report(&refusal)]),
         };
         let own = xrd.scope.machinery(composite);
-        let pinned =
-            own["compositionRevisionRef"]["name"].as_str().filter(|_| own["compositionUpdatePolicy"] == "Manual");
+        let pinned = legacy::pinned_revision(xrd, composite);
         let is_pinned = |it: &&Document| it.object.kind() == "CompositionRevision" && Some(it.object.name()) == pinned;
         if let Some(revision) = self.project.all(Role::Other).find(is_pinned) {
             return Ok(revision);
@@ -182,22 +214,6 @@ impl<'a> Rendering<'a> {
             self.out.warnings.push(document.report(&Diagnostic::warning(machinery_path(xrd).key(field), message)));
         }
         Ok(chosen)
-    }
-
-    /// The composite as it is when Crossplane first composes it.
-    fn configured(&self, composite: Value, document: &Document, composition: &Composition) -> Value {
-        let (xrd, chosen) = (self.subject.xrd, &document.object);
-        let name = chosen.label("crossplane.io/composition-name").unwrap_or(chosen.name());
-        let revision = match chosen.kind() {
-            "Composition" => format!("{name}-{}", &naming::digest(&chosen["spec"])[..7]),
-            _ => chosen.name().to_owned(),
-        };
-        let references = json!({"compositionRef": {"name": name}, "compositionRevisionRef": {"name": revision}});
-        let composite = self.project.as_stored(merged(composite, &xrd.scope.with_machinery(references)));
-        let mut composite =
-            crate::render::with_identity(composite.into_value(), xrd.scope == Scope::Namespaced).into_value();
-        composition.configure(&mut composite, xrd.scope);
-        composite
     }
 
     /// One pass, or as many as it takes for nothing to change where the world asks for that.
@@ -215,17 +231,13 @@ impl<'a> Rendering<'a> {
             let place = FieldPath::root().key("metadata").key("name");
             self.out.warnings.push(self.subject.document.report(&Diagnostic::warning(place, message)));
         }
-        let (objects, mut passes) = (self.world.all(), 0);
+        let (cluster, mut passes) = (Cluster::new(self.project, self.world), 0);
         loop {
-            let mut holds_secrets = false;
-            let composed = self.project.run_steps(
-                |query| self.project.required(&objects, query),
-                |replies| {
-                    holds_secrets = has_secrets(&state, replies);
-                    composition.compose(&state, replies)
-                },
-            );
-            self.out.holds_secrets |= holds_secrets;
+            let mut facts = Facts::default();
+            let composed = cluster
+                .plan(&self.subject.document.object, &mut facts, |facts| legacy::compose(composition, &state, facts));
+            let composed = composed.map_err(|error| self.refusal(&error))?;
+            self.out.holds_secrets |= has_secrets(&state, &facts.replies);
             let composed = composed.map_err(|failure| {
                 let message = format!("{} cannot be composed: {}", self.label(), failure.message);
                 let error = Diagnostic::error(place_of_step(&document.object, failure.step.as_deref()), message);
@@ -235,49 +247,79 @@ impl<'a> Rendering<'a> {
             })?;
             let next = observer.after(&composed, &state);
             passes += 1;
-            if !self.world.settles || next == *state || passes == PASS_LIMIT {
+            if !self.subject.settles || next == *state || passes == PASS_LIMIT {
                 return Ok((composed, state));
             }
             state = Arc::new(next);
         }
     }
 
-    fn add(&mut self, child: &Child, document: &Document, is_pipeline: bool) {
+    /// What the controller would do with `composed`. The files are taken at their word that a child is the composite's.
+    fn plan(&self, selected: &Selected, composed: &Composed, state: &State) -> Result<Plan, Error> {
+        let object = &Object::from(state.composite.body.clone());
+        let is_dropped = |name: &str| composed.resources.iter().all(|child| child.name != name);
+        let earlier = self
+            .subject
+            .earlier
+            .iter()
+            .filter_map(|(id, body)| Some((id.name.strip_prefix(self.nesting.prefix)?, body)));
+        let unseen = earlier
+            .filter(|(name, _)| !name.contains(['/', '$']) && is_dropped(name) && !state.resources.contains_key(*name));
+        let owned = json!({"metadata": {"ownerReferences": [controller_reference(object)]}});
+        let children = state.resources.iter().map(|(name, it)| (name.as_str(), &it.body)).chain(unseen);
+        let children: Vec<_> =
+            children.map(|(name, body)| (name.to_owned(), merged(body.clone(), &owned).into())).collect();
+        // One that is paused is not composed in a cluster, but here that was asked for.
+        let object = &merged(Value::clone(object), &json!({"metadata": {"annotations": {PAUSED: null}}})).into();
+        let (definition, schema, sent) = (self.subject.xrd, &Value::Null, &Sent::default());
+        Cluster::new(self.project, self.world).plan(object, &mut Facts::default(), |facts| {
+            let subject = legacy::Subject { object, definition, crd_name: "", schema, facts, sent };
+            legacy::plan_composed(subject, selected, &children, composed)
+        })
+    }
+
+    fn refusal(&self, error: &Error) -> Vec<Report> {
+        let message = format!("{} cannot be composed: {error}", self.label());
+        vec![self.subject.document.report(&Diagnostic::error(FieldPath::root().key("kind"), message))]
+    }
+
+    fn prefixed(&self, entry: &InventoryEntry) -> InventoryEntry {
+        InventoryEntry { resource: format!("{}{}", self.nesting.prefix, entry.resource), ..entry.clone() }
+    }
+
+    fn add(&mut self, child: &Child, plan: &Plan, document: &Document, is_pipeline: bool) {
         let id = ResourceId::single(format!("{}{}", self.nesting.prefix, child.name));
         let place = place_of_resource(&document.object, &child.name);
         let about = format!("resource `{id}` of {}", self.label());
-        let (state, message) = match &child.outcome {
-            Outcome::Rendered(body) => {
-                let schema = self.project.kinds.schema(&child.type_ref);
-                let mistakes = schema.map(|schema| schema::admit(&schema, body).1).unwrap_or_default();
-                let is_valid = mistakes.iter().all(|it| !it.is_error() || it.is_unknown_field);
-                for mistake in mistakes.into_iter().filter(Diagnostic::is_error) {
-                    let doubt = Diagnostic::warning(place.clone(), format!("{about}: {}", mistake.message));
-                    self.out.warnings.push(document.report(&Diagnostic { help: mistake.help, ..doubt }));
-                }
-                let mut shown = body.clone();
-                // A generated name would be another one in a cluster, so only its prefix is shown.
-                if let Some(metadata) = shown["metadata"].as_object_mut().filter(|_| child.has_new_name) {
-                    metadata.remove("name");
-                }
-                self.out.resources.push((id.clone(), shown));
-                if is_valid && !self.world.is_flat {
-                    self.expand(&id, body, &document.part(&place));
-                }
-                return;
+        if let Some(entry) = plan.unsettled.iter().find(|entry| entry.resource == child.name) {
+            let report =
+                document.report(&Diagnostic::error(place.clone(), format!("{about} is left out: {}", entry.message)));
+            // Crossplane composes nothing where a function returns something that is no object.
+            if is_pipeline && matches!(child.outcome, Outcome::Failed(_)) {
+                self.out.errors.push(report);
+            } else {
+                self.out.warnings.push(report.into_warning());
             }
-            Outcome::Waiting(what) => (ResourceState::Waiting, format!("waiting for {what}")),
-            Outcome::Failed(cause) => (ResourceState::Failed, cause.clone()),
-            Outcome::LeftOut => return,
-        };
-        let report = document.report(&Diagnostic::error(place, format!("{about} is left out: {message}")));
-        // Crossplane composes nothing where a function returns something that is no object.
-        if is_pipeline && state == ResourceState::Failed {
-            self.out.errors.push(report);
-        } else {
-            self.out.warnings.push(report.into_warning());
+            self.out.unsettled.push(self.prefixed(entry));
         }
-        self.out.unsettled.push(entry(id, child.type_ref.clone(), None, state, message));
+        let Outcome::Rendered(body) = &child.outcome else { return };
+        self.out.merged.extend((!is_pipeline).then(|| id.clone()));
+        let schema = self.project.kinds.schema(&child.type_ref);
+        let mistakes = schema.map(|schema| schema::admit(&schema, body).1).unwrap_or_default();
+        let is_valid = mistakes.iter().all(|it| !it.is_error() || it.is_unknown_field);
+        for mistake in mistakes.into_iter().filter(Diagnostic::is_error) {
+            let doubt = Diagnostic::warning(place.clone(), format!("{about}: {}", mistake.message));
+            self.out.warnings.push(document.report(&Diagnostic { help: mistake.help, ..doubt }));
+        }
+        let mut shown = body.clone();
+        // A generated name would be another one in a cluster, so only its prefix is shown.
+        if let Some(metadata) = shown["metadata"].as_object_mut().filter(|_| child.has_new_name) {
+            metadata.remove("name");
+        }
+        self.out.resources.push((id.clone(), shown));
+        if is_valid && !self.subject.is_flat {
+            self.expand(&id, body, &document.part(&place));
+        }
     }
 
     /// Renders a resource that is a composite itself, if the files have a composition for it.
@@ -291,7 +333,7 @@ impl<'a> Rendering<'a> {
             return;
         }
         let prefix = format!("{id}/");
-        let subject = Subject { document: &document, xrd: &xrd, composition: None };
+        let subject = Subject { document: &document, xrd: &xrd, composition: None, ..self.subject };
         let nested = self.project.render_nested(subject, self.world, Nesting { prefix: &prefix, depth, count });
         // What it lacks may be what its parent has yet to give it, and Crossplane composes the parent all the same.
         for mut error in nested.errors {
@@ -303,17 +345,8 @@ impl<'a> Rendering<'a> {
         self.out.unsettled.extend(nested.unsettled);
         self.out.warnings.extend(nested.warnings);
         self.out.holds_secrets |= nested.holds_secrets;
+        self.out.merged.extend(nested.merged);
         self.out.notes.extend(nested.notes);
-    }
-
-    fn add_leftovers(&mut self, composed: &Composed, state: &State) {
-        let is_wanted = |name: &String| composed.resources.iter().any(|child| child.name == *name);
-        for (name, resource) in state.resources.iter().filter(|(name, _)| !is_wanted(name)) {
-            let (id, object) =
-                (ResourceId::single(format!("{}{name}", self.nesting.prefix)), Object::from(resource.body.clone()));
-            let message = "no longer wanted, and would be deleted".to_owned();
-            self.out.unsettled.push(entry(id, object.type_ref(), Some(&object), ResourceState::Deleting, message));
-        }
     }
 
     /// Tells what the steps had to say, and which fields of the status a cluster would not keep.
@@ -357,25 +390,12 @@ fn has_secrets(state: &State, replies: &Replies) -> bool {
         || replies.objects.values().flatten().any(|object| object.kind() == "Secret")
 }
 
-fn entry(
-    id: ResourceId,
-    type_ref: TypeRef,
-    at: Option<&Object>,
-    state: ResourceState,
-    message: String,
-) -> InventoryEntry {
-    InventoryEntry {
-        resource: id.name,
-        key: None,
-        type_ref,
-        namespace: at.and_then(Object::namespace).map(str::to_owned),
-        name: at.map(|object| object.name().to_owned()),
-        uid: None,
-        stateful: false,
-        protected: false,
-        external_name: None,
-        state,
-        message,
-        cause: None,
-    }
+/// A Composition is given a made-up revision.
+fn selected(chosen: &Object, composition: Composition) -> Selected {
+    let name = chosen.label("crossplane.io/composition-name").unwrap_or(chosen.name());
+    let revision_name = match chosen.kind() {
+        "Composition" => format!("{name}-{}", &naming::digest(&chosen["spec"])[..7]),
+        _ => chosen.name().to_owned(),
+    };
+    Selected { composition_name: name.to_owned(), revision_name, composition: Arc::new(composition) }
 }

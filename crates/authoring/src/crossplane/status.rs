@@ -3,9 +3,9 @@
 use corbel_api::Object;
 use corbel_compose::Outcome;
 use corbel_crossplane::{Child, Composed, Definition, shared_status, step::Target};
+use corbel_plan::legacy::RESERVED_CONDITIONS;
+use corbel_sim::merged;
 use serde_json::{Value, json};
-
-use crate::simulation::merged;
 
 /// The composite with its conditions.
 pub(super) fn composite(composed: &Composed) -> Object {
@@ -41,7 +41,7 @@ fn conditions(composed: &Composed, is_shown: fn(Target) -> bool) -> Value {
         condition("Ready", Some(false), "Creating", listed("Unready", |child| !child.ready))
     };
     let own = composed.conditions.iter().filter(|it| is_shown(it.target));
-    let own = own.filter(|it| !["Ready", "Synced", "Healthy"].contains(&it.condition_type.as_str()));
+    let own = own.filter(|it| !RESERVED_CONDITIONS.contains(&it.condition_type.as_str()));
     let own = own.map(|it| condition(&it.condition_type, it.status, &it.reason, it.message.clone()));
     [synced, ready].into_iter().chain(own).collect()
 }

@@ -3,11 +3,15 @@
 use std::collections::BTreeMap;
 
 use corbel_api::{Object, Query, Scope, TypeRef};
-use corbel_compose::Address;
+use corbel_plan::Address;
+use corbel_sim::Error;
 use serde_json::Value;
 
-use super::{Comparison, Existing, Obstacle, Setting};
-use crate::Document;
+use super::{
+    comparison::{Comparison, Obstacle, Setting},
+    existing::Existing,
+};
+use crate::document::Document;
 
 /// The objects of some files, and the children that their claims would have.
 #[derive(Default)]
@@ -26,11 +30,10 @@ impl Checkout {
         comparison.native_claims(&mut |object| {
             // A nested claim keeps the status that was made up for its parent to read.
             let address = Address::of(&object);
-            let earlier = objects.remove(&address).filter(super::unknown::is_planned);
+            let earlier = objects.remove(&address).filter(corbel_sim::made_up::is_planned);
             objects.insert(
                 address,
-                earlier
-                    .map_or(object.clone(), |earlier| crate::simulation::merged(earlier.into_value(), &object).into()),
+                earlier.map_or(object.clone(), |earlier| corbel_sim::merged(earlier.into_value(), &object).into()),
             );
         })?;
         Ok(Self { objects, is_replaced })
@@ -47,7 +50,7 @@ impl Checkout {
 
 impl Existing for Checkout {
     /// A kind that the files do not define is taken to be namespaced.
-    fn scope(&self, _: &TypeRef) -> Result<Option<Scope>, String> {
+    fn scope(&self, _: &TypeRef) -> Result<Option<Scope>, Error> {
         Ok(Some(Scope::Namespaced))
     }
 
@@ -55,7 +58,7 @@ impl Existing for Checkout {
         None
     }
 
-    fn list(&self, kind: &TypeRef, label: Option<&str>) -> Result<Vec<Object>, String> {
+    fn list(&self, kind: &TypeRef, label: Option<&str>) -> Result<Vec<Object>, Error> {
         Ok(self
             .of_kind(kind)
             .filter(|object| label.is_none_or(|label| object.label(label).is_some()))
@@ -63,11 +66,11 @@ impl Existing for Checkout {
             .collect())
     }
 
-    fn find(&self, query: &Query) -> Result<Vec<Object>, String> {
+    fn find(&self, query: &Query) -> Result<Vec<Object>, Error> {
         Ok(self.of_kind(&query.type_ref).filter(|object| query.matches(object)).cloned().collect())
     }
 
-    fn refusal(&self, _: &Value) -> Result<Option<String>, String> {
+    fn refusal(&self, _: &Value) -> Result<Option<String>, Error> {
         Ok(None)
     }
 

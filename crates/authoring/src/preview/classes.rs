@@ -1,10 +1,15 @@
 //! How a changed field takes effect: by its provider's word, by its schema's rules, or by its kind's profile.
 
 use corbel_api::{Effect, TypeRef};
-use corbel_compose::{Diagnostic, rollout::is_decrease, schema};
+use corbel_compose::{Diagnostic, schema};
+use corbel_plan::rollout::is_decrease;
+use corbel_sim::made_up::is_known;
 use serde_json::Value;
 
-use super::{Change, Class, Comparison, unknown::is_known};
+use super::{
+    comparison::Comparison,
+    outcome::{Change, Class},
+};
 
 const FOR_PROVIDER: &str = "spec.forProvider";
 const IMMUTABLE: (Class, &str) = (Class::Refused, "the field is immutable");

@@ -2,21 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use corbel_api::{Object, ObjectKey, Query, ResourceState, TypeRef};
-use corbel_compose::{Address, without_secret_values};
+use corbel_api::{InventoryEntry, Object, ObjectKey, Query, ResourceId, ResourceState, TypeRef};
 use corbel_crossplane::keys;
-use serde_json::Value;
+use corbel_plan::{Address, without_secret_values};
+use corbel_sim::{Error, merged};
+use serde_json::{Value, json};
 
 use super::{
-    Change, ClaimPreview, Class, Comparison,
-    diff::{HELD, finished},
+    comparison::Comparison,
+    diff::{HELD, finished, within},
+    outcome::{Change, ClaimPreview, Class},
 };
-use crate::{Project, Rendered};
+use crate::rendered::Rendered;
 
 const NESTING_LIMIT: usize = 8;
 
 impl Comparison<'_> {
-    pub(super) fn crossplane_claims(&self) -> Result<Vec<ClaimPreview>, String> {
+    pub(super) fn crossplane_claims(&self) -> Result<Vec<ClaimPreview>, Error> {
         let is_replaced = self.snapshot.existing.is_replaced();
         // Composites nest, and pipelines ask for what they like, so any of Crossplane's files can reach any of them.
         let reaches_all =
@@ -50,10 +52,10 @@ impl Comparison<'_> {
         old: Option<Object>,
         new: Option<Object>,
         family: &[Object],
-    ) -> Result<ClaimPreview, String> {
-        let render =
-            |project: &Project, claim: &Option<Object>| project.render_composite(claim.as_ref()?, family.to_vec());
-        let (today, after) = (render(&self.before, &old), render(&self.after, &new));
+    ) -> Result<ClaimPreview, Error> {
+        let today = old.as_ref().and_then(|claim| self.before.render_composite(claim, family.to_vec(), &[]));
+        let earlier = today.as_ref().map_or(&[][..], |today| &today.resources);
+        let after = new.as_ref().and_then(|claim| self.after.render_composite(claim, family.to_vec(), earlier));
         let mut preview = ClaimPreview {
             kind: address.type_ref.kind.clone(),
             claim: address.key.to_string(),
@@ -67,46 +69,63 @@ impl Comparison<'_> {
             return Ok(preview);
         }
 
-        let bodies = |rendered: &Option<Rendered>| -> BTreeMap<String, Object> {
-            rendered
-                .iter()
-                .flat_map(|it| &it.resources)
-                .map(|(id, body)| (id.to_string(), body.clone().into()))
-                .collect()
+        let mut add = |resource: &str, kind: &TypeRef, name: &str, changes: Vec<Change>| {
+            let name = Some(name.to_owned()).filter(|name| !name.is_empty());
+            let named = |change: Change| Change { resource: resource.to_owned(), name: name.clone(), ..change };
+            preview.changes.extend(finished(kind, changes).into_iter().map(named));
         };
-        let (mut old_bodies, new_bodies) = (bodies(&today), bodies(&after));
-        let mut add = |resource: &str, kind: TypeRef, name: &str, changes: Vec<Change>| {
-            let named = |change: Change| Change {
-                resource: resource.to_owned(),
-                name: Some(name.to_owned()).filter(|it| !it.is_empty()),
-                ..change
+        let mut old_bodies: BTreeMap<&ResourceId, Object> =
+            earlier.iter().map(|(id, body)| (id, body.clone().into())).collect();
+        // What did not get written today is yet to be.
+        old_bodies.retain(|id, _| state_of(today.as_ref(), &id.name).is_none());
+        let new_bodies: BTreeMap<_, _> =
+            after.iter().flat_map(|it| &it.resources).map(|(id, body)| (id, body)).collect();
+        for (id, body) in new_bodies {
+            let (old, body) = (old_bodies.remove(id), Object::from(body.clone()));
+            if state_of(after.as_ref(), &id.name).is_some() || old.as_ref() == Some(&body) {
+                continue;
+            }
+            let stored = family.iter().find(|it| Address::of(it) == Address::of(&body)).map(|it| within(it, &body));
+            let is_merged = after.as_ref().is_some_and(|after| after.merged.contains(id));
+            let (old, new) = match (old, stored) {
+                // A field that an earlier merge has set is still there, and one that this leaves out stays.
+                (Some(old), stored) if is_merged => {
+                    let old = merged(stored.unwrap_or_else(|| json!({})), &old);
+                    (old.clone(), merged(old, &body))
+                }
+                (Some(old), _) => (old.into_value(), Value::clone(&body)),
+                (None, Some(stored)) => (stored, Value::clone(&body)),
+                (None, None) => {
+                    let created = Change { class: Class::Create, to: Value::clone(&body), ..Change::default() };
+                    add(&id.name, &body.type_ref(), body.name(), vec![created]);
+                    continue;
+                }
             };
-            preview.changes.extend(finished(&kind, changes).into_iter().map(named));
-        };
-        for (resource, body) in &new_bodies {
-            let changes = match old_bodies.remove(resource) {
-                Some(old) if old == *body => continue,
-                Some(old) => self.update(&body.type_ref(), &old, body)?,
-                None => vec![Change { class: Class::Create, to: Value::clone(body), ..Change::default() }],
-            };
-            add(resource, body.type_ref(), body.name(), changes);
+            if old != new {
+                add(&id.name, &body.type_ref(), body.name(), self.update(&body.type_ref(), &old, &new)?);
+            }
         }
-        let unsettled = || after.iter().flat_map(|after| &after.unsettled);
-        let is_kept =
-            |resource: &str| unsettled().any(|it| it.resource == resource && it.state != ResourceState::Deleting);
-        for (resource, body) in old_bodies.iter().filter(|(resource, _)| !is_kept(resource)) {
-            let change = match corbel_crossplane::is_described_as_stateful(&self.after.profile(&body.type_ref()), body)
-            {
-                true if after.is_some() => {
-                    Change { class: Class::Held, note: Some(HELD.to_owned()), ..Change::default() }
-                }
-                _ => {
-                    let note = Some("Crossplane's API holds nothing back".to_owned());
-                    let note = note.filter(|_| body["spec"].get("forProvider").is_some());
-                    Change { class: Class::Delete, note, ..Change::default() }
-                }
+        let deletion = |body: Option<&Object>| {
+            let is_managed = body.is_some_and(|body| body["spec"].get("forProvider").is_some());
+            let note = is_managed.then(|| "Crossplane's API holds nothing back".to_owned());
+            Change { class: Class::Delete, note, ..Change::default() }
+        };
+        for entry in after.iter().flat_map(|after| &after.unsettled) {
+            let body = old_bodies.remove(&entry.id());
+            let change = match entry.state {
+                _ if state_of(today.as_ref(), &entry.resource) == Some(entry.state) => continue,
+                ResourceState::Held => Change { class: Class::Held, note: Some(HELD.to_owned()), ..Change::default() },
+                ResourceState::Deleting => deletion(body.as_ref()),
+                _ => continue,
             };
-            add(resource, body.type_ref(), body.name(), vec![change]);
+            add(&entry.resource, &entry.type_ref, entry.name.as_deref().unwrap_or_default(), vec![change]);
+        }
+        // The garbage collector takes all that is below a deleted composite.
+        for (id, body) in &old_bodies {
+            let mut above = id.name.match_indices('/').map(|(at, _)| &id.name[..at]);
+            if after.is_none() || above.any(|name| state_of(after.as_ref(), name) == Some(ResourceState::Deleting)) {
+                add(&id.name, &body.type_ref(), body.name(), vec![deletion(Some(body))]);
+            }
         }
         Ok(preview)
     }
@@ -122,7 +141,7 @@ impl Comparison<'_> {
             }
         }
         for secret in family.iter().chain(&self.proposed).filter(|object| object.type_ref() == TypeRef::secret()) {
-            let secret = self.after.as_stored(Value::clone(secret));
+            let secret = corbel_sim::as_stored(&self.after, Value::clone(secret));
             let notes = preview.changes.iter_mut().filter_map(|change| change.note.as_mut());
             notes.chain(&mut preview.problems).for_each(|text| *text = without_secret_values(text, &secret));
             preview
@@ -134,7 +153,7 @@ impl Comparison<'_> {
     }
 
     /// Adds an object, its connection Secret, and all that it refers to as a claim or a composite.
-    fn gather(&self, object: &Object, depth: usize, family: &mut Vec<Object>) -> Result<(), String> {
+    fn gather(&self, object: &Object, depth: usize, family: &mut Vec<Object>) -> Result<(), Error> {
         family.push(object.clone());
         let spec = &object["spec"];
         let find = |kind: TypeRef, reference: &Value| match reference["name"].as_str() {
@@ -168,7 +187,17 @@ fn is_topmost(object: &Object) -> bool {
 }
 
 fn problems(rendered: &Rendered) -> Vec<String> {
-    let left_out = rendered.unsettled.iter().filter(|entry| entry.state != ResourceState::Deleting);
+    // What has rendered waits only for a held resource, which is a change of its own.
+    let is_problem = |entry: &&InventoryEntry| match entry.state {
+        ResourceState::Waiting => rendered.resources.iter().all(|(id, _)| *id != entry.id()),
+        state => state == ResourceState::Failed,
+    };
+    let left_out = rendered.unsettled.iter().filter(is_problem);
     let left_out = left_out.map(|entry| format!("{}: {}", entry.resource, entry.message));
     rendered.errors.iter().map(|error| error.message.clone()).chain(left_out).collect()
+}
+
+/// What the planner says of a resource that it does not simply write.
+fn state_of(rendered: Option<&Rendered>, resource: &str) -> Option<ResourceState> {
+    rendered?.unsettled.iter().find(|entry| entry.resource == resource).map(|entry| entry.state)
 }

@@ -3,13 +3,16 @@
 use std::{collections::BTreeSet, mem::discriminant};
 
 use corbel_api::{Object, ResourceState, Start, TypeRef, keys};
-use corbel_compose::{CONNECTION_SECRET, Plan, without_secret_values};
+use corbel_plan::{CONNECTION_SECRET, native::Plan, without_secret_values};
+use corbel_sim::{
+    Error, Fate, Outlook,
+    made_up::{UNKNOWN, blur, hide_made_up, is_known, is_planned},
+};
 use serde_json::{Map, Value};
 
 use super::{
-    Change, Class, Comparison,
-    forecast::{Fate, Outlook},
-    unknown::{UNKNOWN, blur, hide_made_up, is_known, is_planned},
+    comparison::Comparison,
+    outcome::{Change, Class},
 };
 
 pub(super) const HELD: &str = "it holds data, so the claim stalls until its deletion is approved";
@@ -22,7 +25,7 @@ impl Comparison<'_> {
         first: &Outlook,
         second: &Outlook,
         today: Option<&Plan>,
-    ) -> Result<Vec<Change>, String> {
+    ) -> Result<Vec<Change>, Error> {
         let mut changes = Vec::new();
         for (id, address, fate) in &first.fates {
             let twin =
@@ -79,7 +82,7 @@ impl Comparison<'_> {
         Ok(changes)
     }
 
-    pub(super) fn creation(&self, kind: &TypeRef, body: Value) -> Result<Vec<Change>, String> {
+    pub(super) fn creation(&self, kind: &TypeRef, body: Value) -> Result<Vec<Change>, Error> {
         if let Some(refusal) = self.refusal(kind, &body)? {
             return Ok(vec![refusal]);
         }
@@ -107,7 +110,7 @@ impl Comparison<'_> {
         Ok(vec![Change { class: Class::Create, to: body, note, ..Change::default() }])
     }
 
-    pub(super) fn update(&self, kind: &TypeRef, old: &Value, new: &Value) -> Result<Vec<Change>, String> {
+    pub(super) fn update(&self, kind: &TypeRef, old: &Value, new: &Value) -> Result<Vec<Change>, Error> {
         let mut changes = Vec::new();
         compare(String::new(), &without_bookkeeping(old), &without_bookkeeping(new), &mut changes);
         self.classify(kind, old, new, &mut changes);
@@ -120,7 +123,7 @@ impl Comparison<'_> {
         Ok(changes)
     }
 
-    fn refusal(&self, kind: &TypeRef, body: &Value) -> Result<Option<Change>, String> {
+    fn refusal(&self, kind: &TypeRef, body: &Value) -> Result<Option<Change>, Error> {
         let cause = match self.misfit(kind, body) {
             None if is_known(body) => self.snapshot.existing.refusal(body)?,
             misfit => misfit,
@@ -142,7 +145,7 @@ fn last_applied(child: &Object, new: &Value, id: &corbel_api::ResourceId, today:
 }
 
 /// The part of `stored` for which `body` has a place.
-fn within(stored: &Value, body: &Value) -> Value {
+pub(super) fn within(stored: &Value, body: &Value) -> Value {
     match (stored, body) {
         (Value::Object(stored), Value::Object(body)) => {
             body.iter().filter_map(|(key, value)| Some((key.clone(), within(stored.get(key)?, value)))).collect()

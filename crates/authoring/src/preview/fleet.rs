@@ -10,20 +10,21 @@ use corbel_api::{
     API_VERSION, ClaimDefinitionSpec, ClaimSpec, CompositionSpec, Health, KindProfile, Object, ObjectKey, Query,
     Reason, TypeRef, naming::ClaimRef,
 };
-use corbel_compose::{Address, Binding, Candidate, Converter, Diagnostic, Program, SchemaEdit, schema, select};
+use corbel_compose::{Converter, Diagnostic, Program, SchemaEdit, schema};
+use corbel_plan::{
+    Address,
+    native::{Binding, Candidate, Plan, select},
+};
+use corbel_sim::{
+    Cluster, Error, Fate, Forecast, Outlook,
+    made_up::{Guess, is_planned},
+    merged,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
-    ClaimPreview, Comparison,
-    forecast::{self, Fate, Forecast, Outlook},
-    unknown::{Guess, is_planned},
-};
-use crate::{
-    Project,
-    project::{Role, composed_type, definition_spec},
-    simulation::merged,
-};
+use super::{comparison::Comparison, outcome::ClaimPreview, snapshot::View};
+use crate::project::{Project, Role, composed_type, definition_spec};
 
 /// One claim, before and after.
 struct Subject {
@@ -47,7 +48,7 @@ struct Fleet<'a> {
 
 impl<'a> Comparison<'a> {
     /// `keep` gets every object that would be written, the claims with their status included.
-    pub(super) fn native_claims(&'a self, keep: &mut dyn FnMut(Object)) -> Result<Vec<ClaimPreview>, String> {
+    pub(super) fn native_claims(&'a self, keep: &mut dyn FnMut(Object)) -> Result<Vec<ClaimPreview>, Error> {
         let mut fleet = Fleet {
             comparison: self,
             subjects: self.subjects()?,
@@ -61,7 +62,21 @@ impl<'a> Comparison<'a> {
         Ok(previews)
     }
 
-    fn subjects(&self) -> Result<Subjects, String> {
+    /// What the claim's passes would do once the files are applied.
+    fn forecast(&'a self, claim: &Object, program: &Compiled, guess: Guess) -> Result<Outlook, Error> {
+        let view = View { snapshot: &self.snapshot, claim, is_after: true };
+        Forecast::new(Cluster::new(&self.after, &view), claim, self.setting.installation, program.as_deref(), guess)
+            .play()
+    }
+
+    /// The claim's next pass as things are.
+    fn next_pass(&'a self, claim: &Object, program: &Compiled) -> Result<Plan, Error> {
+        let view = View { snapshot: &self.snapshot, claim, is_after: false };
+        let cluster = Cluster::new(&self.before, &view);
+        Forecast::new(cluster, claim, self.setting.installation, program.as_deref(), Guess::First).plan()
+    }
+
+    fn subjects(&self) -> Result<Subjects, Error> {
         let mut subjects = Subjects::new();
         let is_replaced = self.snapshot.existing.is_replaced();
         let definitions = self.before.all(Role::Definition).filter_map(|document| definition_spec(&document.object));
@@ -111,7 +126,7 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    fn stored_claim(&self, claim: &Object) -> Result<Option<Object>, String> {
+    fn stored_claim(&self, claim: &Object) -> Result<Option<Object>, Error> {
         let Some(kind) = self.before.definition(&claim.type_ref()).and_then(ClaimDefinitionSpec::type_ref) else {
             return Ok(None);
         };
@@ -120,7 +135,7 @@ impl<'a> Comparison<'a> {
 }
 
 fn depth_of(claim: &Object) -> u32 {
-    corbel_compose::Ancestry::of(claim).depth() as u32
+    corbel_plan::Ancestry::of(claim).depth() as u32
 }
 
 impl<'a> Fleet<'a> {
@@ -129,7 +144,7 @@ impl<'a> Fleet<'a> {
         depth: u32,
         subject: &Subject,
         keep: &mut dyn FnMut(Object),
-    ) -> Result<Option<ClaimPreview>, String> {
+    ) -> Result<Option<ClaimPreview>, Error> {
         let comparison = self.comparison;
         let Some(given) = subject.applied.as_ref().map(|[first, _]| first).or(subject.stored.as_ref()) else {
             return Ok(None);
@@ -142,11 +157,11 @@ impl<'a> Fleet<'a> {
         }
         preview.is_held_back = claim.is_paused() || ClaimSpec::of(&claim).is_ok_and(|spec| spec.is_pinned());
         let (binding, program) = self.program(&comparison.after, &claim, true)?;
-        let first = Forecast::after(comparison, &claim, program.as_deref(), Guess::First).run()?;
+        let first = comparison.forecast(&claim, &program, Guess::First)?;
         let depends_on_guess =
             subject.applied.as_ref().is_some_and(|[a, b]| a != b) || first.written.iter().any(is_planned);
         let second = match depends_on_guess.then(|| self.updated(subject, Guess::Second).0) {
-            Some(claim) => Some(Forecast::after(comparison, &claim, program.as_deref(), Guess::Second).run()?),
+            Some(claim) => Some(comparison.forecast(&claim, &program, Guess::Second)?),
             None => None,
         };
 
@@ -154,9 +169,9 @@ impl<'a> Fleet<'a> {
         if let Some(stored) = subject.stored.as_ref().filter(|_| !first.fates.is_empty() || !first.problems.is_empty())
         {
             let program = self.program(&comparison.before, stored, false)?.1;
-            today = Some(Forecast::today(comparison, stored, program.as_deref())?);
+            today = Some(comparison.next_pass(stored, &program)?);
         }
-        let known = subject.stored.iter().zip(&today).flat_map(|(claim, plan)| forecast::problems(claim, plan));
+        let known = subject.stored.iter().zip(&today).flat_map(|(claim, plan)| corbel_sim::problems(claim, plan));
         let known: Vec<String> = known.map(|(_, problem)| problem).collect();
         preview.problems = first.problems.iter().filter(|problem| !known.contains(problem)).cloned().collect();
         preview.changes = comparison.changes(&first, second.as_ref().unwrap_or(&first), today.as_ref())?;
@@ -212,12 +227,7 @@ impl<'a> Fleet<'a> {
     }
 
     /// What a claim is rendered with: the files' composition if they have it, else the revision in force.
-    fn program(
-        &self,
-        project: &Project,
-        claim: &Object,
-        is_after: bool,
-    ) -> Result<(Option<Binding>, Compiled), String> {
+    fn program(&self, project: &Project, claim: &Object, is_after: bool) -> Result<(Option<Binding>, Compiled), Error> {
         let compositions = project.compositions_for(&claim.type_ref().group_kind());
         let candidates: Vec<Candidate> = compositions.iter().map(|document| Candidate::of(&document.object)).collect();
         let binding = match select(claim, project.definition(&claim.type_ref()), &candidates) {
@@ -257,7 +267,7 @@ impl<'a> Fleet<'a> {
         Ok((Some(binding), self.programs.borrow()[&key].clone()))
     }
 
-    fn follow_nested(&mut self, depth: u32, first: &Outlook, second: &Outlook) -> Result<(), String> {
+    fn follow_nested(&mut self, depth: u32, first: &Outlook, second: &Outlook) -> Result<(), Error> {
         let after = &self.comparison.after;
         for (id, Address { type_ref, .. }, fate) in
             first.fates.iter().filter(|(_, at, _)| after.definition(&at.type_ref).is_some())

@@ -7,8 +7,9 @@ use std::{
 };
 
 use corbel_api::{Object, ObjectKey, Query, RetainedClaim, Scope, Selection, TypeRef, keys};
+use corbel_sim::{Before, Error};
 
-use super::Existing;
+use super::existing::Existing;
 
 /// After this many queries of one kind, one list costs less than the rest would.
 const QUERIES_BEFORE_LISTING: usize = 16;
@@ -22,7 +23,7 @@ pub(super) struct Snapshot<'a> {
     /// By kind, and then by their claim's id.
     children: RefCell<HashMap<TypeRef, HashMap<String, Vec<Object>>>>,
     answers: RefCell<HashMap<TypeRef, HashMap<Query, Vec<Object>>>>,
-    listed: RefCell<HashMap<TypeRef, Result<Rc<ByKey>, String>>>,
+    listed: RefCell<HashMap<TypeRef, Result<Rc<ByKey>, Error>>>,
     /// By each of their terms.
     records: OnceCell<HashMap<String, Vec<Object>>>,
     warnings: RefCell<BTreeSet<String>>,
@@ -39,21 +40,13 @@ impl<'a> Snapshot<'a> {
     pub(super) fn new(existing: &'a dyn Existing, objects: &[Object]) -> Self {
         let mut proposed: BTreeMap<_, ByKey> = BTreeMap::new();
         for object in objects {
-            let mut body = object.as_object().cloned().unwrap_or_default();
-            if object.type_ref() == TypeRef::secret() {
-                // A Secret that the API server would refuse has been reported by the check.
-                let _ = corbel_compose::encode_string_data(&mut body);
-            }
-            proposed
-                .entry(object.type_ref().group_kind())
-                .or_default()
-                .insert(object.key(), serde_json::Value::from(body).into());
+            proposed.entry(object.type_ref().group_kind()).or_default().insert(object.key(), object.clone());
         }
         let (scopes, children, answers, listed, records, warnings, hides_secrets) = Default::default();
         Self { existing, proposed, scopes, children, answers, listed, records, warnings, hides_secrets }
     }
 
-    pub(super) fn scope(&self, kind: &TypeRef) -> Result<Option<Scope>, String> {
+    fn scope(&self, kind: &TypeRef) -> Result<Option<Scope>, Error> {
         if let Some(scope) = self.scopes.borrow().get(kind) {
             return Ok(*scope);
         }
@@ -63,7 +56,7 @@ impl<'a> Snapshot<'a> {
     }
 
     /// Every object of a kind; none, if there is no such kind.
-    pub(super) fn all(&self, kind: &TypeRef) -> Result<Rc<ByKey>, String> {
+    pub(super) fn all(&self, kind: &TypeRef) -> Result<Rc<ByKey>, Error> {
         let list = || match self.scope(kind)? {
             Some(_) => Ok(Rc::new(self.existing.list(kind, None)?.into_iter().map(|it| (it.key(), it)).collect())),
             None => Ok(Rc::default()),
@@ -71,8 +64,8 @@ impl<'a> Snapshot<'a> {
         self.listed.borrow_mut().entry(kind.clone()).or_insert_with(list).clone()
     }
 
-    /// One claim's children of a kind. Nothing, if they are Secrets that may not be read.
-    pub(super) fn children(&self, kind: &TypeRef, claim_id: &str) -> Result<Option<Vec<Object>>, String> {
+    /// One claim's children of a kind.
+    fn children(&self, kind: &TypeRef, claim_id: &str) -> Result<Vec<Object>, Error> {
         if !self.children.borrow().contains_key(kind) {
             let mut by_claim: HashMap<String, Vec<Object>> = HashMap::new();
             let listed = self.scope(kind)?.map_or(Ok(Vec::new()), |_| self.existing.list(kind, Some(keys::CLAIM_ID)));
@@ -81,12 +74,11 @@ impl<'a> Snapshot<'a> {
             }
             self.children.borrow_mut().insert(kind.clone(), by_claim);
         }
-        let is_hidden = *kind == TypeRef::secret() && self.hides_secrets();
-        Ok((!is_hidden).then(|| self.children.borrow()[kind].get(claim_id).cloned().unwrap_or_default()))
+        Ok(self.children.borrow()[kind].get(claim_id).cloned().unwrap_or_default())
     }
 
     /// The answer to a query as things are.
-    pub(super) fn find(&self, query: &Query) -> Result<Vec<Object>, String> {
+    pub(super) fn find(&self, query: &Query) -> Result<Vec<Object>, Error> {
         let kind = &query.type_ref;
         let asked = match self.answers.borrow().get(kind) {
             Some(answers) if answers.contains_key(query) => return Ok(answers[query].clone()),
@@ -94,7 +86,7 @@ impl<'a> Snapshot<'a> {
         };
         let found = match (asked >= QUERIES_BEFORE_LISTING).then(|| self.all(kind)) {
             Some(Ok(all)) => return Ok(select(&all, query)),
-            _ if self.scope(kind)?.is_none() || (*kind == TypeRef::secret() && self.hides_secrets()) => Vec::new(),
+            _ if self.scope(kind)?.is_none() || (*kind == TypeRef::secret() && self.hides_secrets.get()) => Vec::new(),
             _ => self.unless_secret(kind, self.existing.find(query))?,
         };
         self.answers.borrow_mut().entry(kind.clone()).or_default().insert(query.clone(), found.clone());
@@ -102,10 +94,10 @@ impl<'a> Snapshot<'a> {
     }
 
     /// The answer to a query once the files are applied.
-    pub(super) fn find_after(&self, query: &Query) -> Result<Vec<Object>, String> {
+    fn find_after(&self, query: &Query) -> Result<Vec<Object>, Error> {
         let mut found = self.find(query)?;
         if self.existing.is_replaced() {
-            found.retain(|object| object.label(keys::CLAIM_ID).is_some() || super::unknown::is_planned(object));
+            found.retain(|object| object.label(keys::CLAIM_ID).is_some() || corbel_sim::made_up::is_planned(object));
         }
         if let Some(proposed) = self.proposed.get(&query.type_ref.group_kind()) {
             found.retain(|object| !proposed.contains_key(&object.key()));
@@ -116,7 +108,7 @@ impl<'a> Snapshot<'a> {
     }
 
     /// Roles that may view a cluster often may not read its Secrets.
-    fn unless_secret(&self, kind: &TypeRef, read: Result<Vec<Object>, String>) -> Result<Vec<Object>, String> {
+    fn unless_secret(&self, kind: &TypeRef, read: Result<Vec<Object>, Error>) -> Result<Vec<Object>, Error> {
         match read {
             Err(cause) if *kind == TypeRef::secret() => {
                 self.hides_secrets.set(true);
@@ -130,7 +122,7 @@ impl<'a> Snapshot<'a> {
     }
 
     /// The `RetainedClaim`s that have this term.
-    pub(super) fn records(&self, term: &str) -> Vec<Object> {
+    fn records(&self, term: &str) -> Vec<Object> {
         let index = self.records.get_or_init(|| {
             let all = self.all(&TypeRef::of::<RetainedClaim>()).map(|all| all.values().cloned().collect());
             let mut index: HashMap<String, Vec<Object>> = HashMap::new();
@@ -145,15 +137,11 @@ impl<'a> Snapshot<'a> {
     }
 
     /// Most changes can be previewed without the right to read what deleted claims have left.
-    pub(super) fn unless_forbidden(&self, read: Result<Vec<Object>, String>) -> Vec<Object> {
+    fn unless_forbidden(&self, read: Result<Vec<Object>, Error>) -> Vec<Object> {
         read.unwrap_or_else(|cause| {
             self.warnings.borrow_mut().insert(format!("what deleted claims have left is left out: {cause}"));
             Vec::new()
         })
-    }
-
-    pub(super) fn hides_secrets(&self) -> bool {
-        self.hides_secrets.get()
     }
 
     pub(super) fn notes(&self) -> Notes {
@@ -168,5 +156,43 @@ fn select(objects: &ByKey, query: &Query) -> Vec<Object> {
             at(query.namespace.as_deref()).or_else(|| at(None)).cloned().into_iter().collect()
         }
         Selection::Labels(_) => objects.values().filter(|object| query.matches(object)).cloned().collect(),
+    }
+}
+
+/// The snapshot as one claim's forecast sees it.
+pub(super) struct View<'a> {
+    pub(super) snapshot: &'a Snapshot<'a>,
+    pub(super) claim: &'a Object,
+    /// Whether the files are applied.
+    pub(super) is_after: bool,
+}
+
+impl Before for View<'_> {
+    fn find(&self, query: &Query) -> Result<Vec<Object>, Error> {
+        // The claim to be moved from is wanted as it is stored, whatever the files say of it.
+        let is_source = query.type_ref == self.claim.type_ref() && self.claim["spec"]["movedFrom"].is_object();
+        let found =
+            if self.is_after && !is_source { self.snapshot.find_after(query) } else { self.snapshot.find(query) };
+        if query.type_ref.kind == "PersistentVolume" { Ok(self.snapshot.unless_forbidden(found)) } else { found }
+    }
+
+    fn children(&self, kind: &TypeRef, claim_id: &str) -> Result<Vec<Object>, Error> {
+        self.snapshot.children(kind, claim_id)
+    }
+
+    fn records(&self, term: &str) -> Vec<Object> {
+        self.snapshot.records(term)
+    }
+
+    fn scope(&self, kind: &TypeRef) -> Result<Option<Scope>, Error> {
+        self.snapshot.scope(kind)
+    }
+
+    fn knows_every_kind(&self) -> bool {
+        true
+    }
+
+    fn hides_secrets(&self) -> bool {
+        self.snapshot.hides_secrets.get()
     }
 }

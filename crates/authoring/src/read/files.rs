@@ -10,8 +10,10 @@ use std::{
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::{MAX_FILE_BYTES, Reading, objects};
-use crate::{Report, Source};
+use super::objects::{Reading, objects};
+use crate::{report::Report, source::Source};
+
+const MAX_FILE_BYTES: usize = 32 << 20;
 
 /// A file to read.
 pub(crate) struct Found {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_saphyr::granit_parser::{ErrorKind, ScanError};
 
-use crate::Source;
+use crate::source::Source;
 
 pub(super) struct Explanation {
     pub range: Range<usize>,

@@ -1,9 +1,11 @@
 use std::fs;
 
+use corbel_compose::{Diagnostic, FieldPath};
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
 
-use super::*;
+use super::{files::read_paths, objects::*};
+use crate::{document::Document, report::Report};
 
 const HEAD: &str = "apiVersion: v1\nkind: Any\n";
 

@@ -3,17 +3,20 @@
 use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use corbel_crossplane::yaml_scalar as scalar;
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag, options};
 
-use super::{
-    MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_NODES, scalar,
-    syntax::{self, Explanation},
-};
+use super::syntax::{self, Explanation};
 use crate::{
-    Report, Source,
     document::{Children, Entry, Layout},
+    report::Report,
+    source::Source,
 };
+
+const MAX_EXPANDED_BYTES: usize = 64 << 20;
+const MAX_NODES: usize = 1_000_000;
+const MAX_DEPTH: usize = 100;
 
 /// A value and where its parts are.
 #[derive(Clone)]

@@ -3,15 +3,18 @@
 use std::{path::Path, sync::LazyLock};
 
 use corbel_api::ResourceId;
-use corbel_compose::{CONNECTION_SECRET, Diagnostic, FieldPath, did_you_mean, schema};
+use corbel_compose::{Diagnostic, FieldPath, did_you_mean, schema};
+use corbel_plan::CONNECTION_SECRET;
+use corbel_sim::{World, merged};
 use serde_json::{Value, json};
 
 use crate::{
-    Document, OFFLINE_INSTALLATION, Project, Rendered, Report,
-    crossplane::Subject,
-    project::Role,
-    read::{self, identify, load},
-    simulation::{World, merged},
+    crossplane::render::Subject,
+    document::Document,
+    project::{Project, Role},
+    read::{self, files::load, objects::identify},
+    rendered::{OFFLINE_INSTALLATION, Rendered},
+    report::Report,
 };
 
 static FORMAT: LazyLock<Value> = LazyLock::new(|| {
@@ -50,8 +53,8 @@ pub(super) fn run(test: &Document, folder: &Path, project: &Project) -> Result<R
     };
     if let Some(xrd) = project.xrd_of(&claim.object) {
         let composition = named_composition(test, claim, &project.compositions_of(&xrd))?;
-        let world = World { settles: true, ..world(test, folder, project)? };
-        let rendered = project.render_crossplane(Subject { document: claim, xrd: &xrd, composition }, &world);
+        let subject = Subject { composition, settles: true, ..Subject::new(claim, &xrd) };
+        let rendered = project.render_crossplane(subject, &world(test, folder, project)?);
         let compositions: Vec<&Document> = project.all(Role::CrossplaneComposition).collect();
         fail_on(test, &unknown_resources(test, &made(&rendered), &compositions))?;
         return Ok(rendered);
@@ -128,7 +131,7 @@ fn objects(test: &Document, path: &FieldPath, folder: &Path) -> Result<Vec<Docum
     };
     let source = load(&folder.join(file));
     let source = source.map_err(|error| vec![test.report(&Diagnostic::error(path.clone(), error.message))])?;
-    let reading = read::objects(&source, false);
+    let reading = read::objects::objects(&source, false);
     if reading.reports.iter().any(Report::is_error) { Err(reading.reports) } else { Ok(reading.documents) }
 }
 

@@ -1,12 +1,14 @@
 //! Compares what a test expects with what was rendered.
 
 use corbel_api::{ClaimStatus, Object, ResourceState, TypeRef, keys};
-use corbel_compose::{CONNECTION_SECRET, Diagnostic, FieldPath, Segment, did_you_mean};
+use corbel_compose::{Diagnostic, FieldPath, Segment, did_you_mean};
 use corbel_crossplane::keys as crossplane;
+use corbel_plan::CONNECTION_SECRET;
+use corbel_sim::merged;
 use serde_json::{Map, Value, json};
 use similar::TextDiff;
 
-use crate::{Rendered, simulation::merged, to_yaml};
+use crate::{rendered::Rendered, yaml::to_yaml};
 
 /// The result in the shape of `expect`. A Secret's values are there both as `data` and as `stringData`.
 pub(super) fn actual(rendered: &Rendered) -> Value {

@@ -14,10 +14,13 @@ use corbel_compose::{Diagnostic, FieldPath};
 use corbel_functions::Client;
 
 use crate::{
-    Document, Project, Report,
-    project::Role,
-    read::{self, find, is_test_file, load},
-    read_paths,
+    document::Document,
+    project::{Project, Role},
+    read::{
+        files::{find, is_test_file, load, read_paths},
+        objects::values,
+    },
+    report::Report,
 };
 
 /// What came of the tests under some paths.
@@ -85,7 +88,7 @@ impl TestRun {
             Ok(source) => source,
             Err(error) => return self.reports.push(error),
         };
-        let reading = read::values(&source);
+        let reading = values(&source);
         let may_update = update && !reading.reports.iter().any(Report::is_error);
         if reading.documents.is_empty() && reading.reports.is_empty() {
             self.reports.push(Report::about_file(source.name(), "this file holds no test"));

@@ -5,7 +5,7 @@ use std::{fs, ops::Range, path::Path, sync::Arc};
 use corbel_compose::FieldPath;
 use serde_json::{Value, json};
 
-use crate::{Document, Report, Source, read, to_yaml};
+use crate::{document::Document, read::objects, report::Report, source::Source, yaml::to_yaml};
 
 type Edit = (Range<usize>, String);
 
@@ -30,7 +30,7 @@ pub(super) fn write(path: &Path, source: &Arc<Source>, updates: &[(usize, Value)
 /// Tries the smallest edit first, and takes one only if the file then reads as it should.
 fn rewrite(source: &Arc<Source>, index: usize, expectation: &Value) -> Option<Arc<Source>> {
     let values = |documents: &[Document]| documents.iter().map(|test| Value::clone(&test.object)).collect::<Vec<_>>();
-    let tests = read::values(source).documents;
+    let tests = objects::values(source).documents;
     let (test, mut wanted) = (tests.get(index)?, values(&tests));
     wanted[index]["expect"] = expectation.clone();
 
@@ -44,7 +44,7 @@ fn rewrite(source: &Arc<Source>, index: usize, expectation: &Value) -> Option<Ar
             untouched = range.start;
         }
         let edited = Arc::new(Source::decode(source.name(), text.as_bytes()));
-        (values(&read::values(&edited).documents) == wanted).then_some(edited)
+        (values(&objects::values(&edited).documents) == wanted).then_some(edited)
     })
 }
 

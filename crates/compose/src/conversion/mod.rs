@@ -101,7 +101,7 @@ impl Converter {
     }
 
     /// Why a claim's `spec` breaks the schema of its version. CEL rules are not run: this is done on every pass.
-    pub(crate) fn misfit(&self, claim: &Value, version: &str) -> Option<String> {
+    pub fn misfit(&self, claim: &Value, version: &str) -> Option<String> {
         let schema = &self.versions[self.position(version).ok()?].schema["properties"]["spec"];
         conform(schema, claim.get("spec")?).into_iter().find(|found| found.is_error()).map(|error| error.message)
     }

@@ -9,11 +9,10 @@ use std::{borrow::Cow, fmt};
 
 use serde_json::Value;
 
-pub(crate) use self::{
-    encoding::generate_secret,
-    numbers::{equal, ratio},
-};
 use crate::kinds::Kinds;
+
+pub use self::numbers::ratio;
+pub(crate) use self::{encoding::generate_secret, numbers::equal};
 
 const ANY: Kinds = Kinds::ANY;
 const BOOLEAN: Kinds = Kinds::BOOLEAN;

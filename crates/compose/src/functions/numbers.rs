@@ -104,7 +104,7 @@ fn scale(suffix: &str) -> Option<(i128, i128)> {
 }
 
 /// A Kubernetes quantity as a numerator and a denominator.
-pub(crate) fn ratio(quantity: &str) -> Option<(i128, i128)> {
+pub fn ratio(quantity: &str) -> Option<(i128, i128)> {
     let (digits, suffix) = quantity.split_at(quantity.find(char::is_alphabetic).unwrap_or(quantity.len()));
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     let mantissa: i128 = format!("{whole}{fraction}").parse().ok().filter(|_| !fraction.starts_with(['+', '-']))?;

@@ -64,7 +64,7 @@ impl Program {
         let mut errors = parser.diagnostics;
         check_resource_names(&program, &mut errors);
         check_outputs(&program, &root, &mut errors);
-        errors.extend(spec.rollout.iter().flat_map(crate::rollout::check));
+        errors.extend(spec.rollout.iter().flat_map(super::waves::check));
         order::arrange(&mut program, &mut errors);
         secrets::check(&program, &mut errors);
         errors.sort_by(|a, b| a.path.cmp(&b.path));

@@ -6,6 +6,7 @@ pub(crate) mod names;
 mod order;
 mod render;
 mod secrets;
+mod waves;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -95,12 +96,12 @@ impl Program {
     }
 
     /// The first of a resource's `previousNames`.
-    pub(crate) fn first_name(&self, resource_name: &str) -> Option<&str> {
+    pub fn first_name(&self, resource_name: &str) -> Option<&str> {
         self.first_names.get(resource_name).map(String::as_str)
     }
 
     /// The field of the claim, such as `spec.size`, that a resource's template reads for one of its own.
-    pub(crate) fn claim_field_behind(&self, resource_name: &str, field: &corbel_api::Field) -> Option<String> {
+    pub fn claim_field_behind(&self, resource_name: &str, field: &corbel_api::Field) -> Option<String> {
         let template = &self.spec.resources.iter().find(|resource| resource.name == resource_name)?.template;
         let text = field.of(&Value::Object(template.clone())).to_string();
         let path = text.split_once("claim.spec.")?.1;

@@ -9,10 +9,10 @@ use corbel_api::{
     ClaimDefinitionSpec, ClaimSpec, Health, Object, ObjectKey, PendingChange, Phase, Reason, ResourceSpec,
     RolloutStatus, TypeRef,
 };
-use corbel_compose::{
-    Binding, Candidate, Plan, readiness,
+use corbel_plan::{
+    native::{Binding, Candidate, Plan, select},
+    readiness,
     rollout::{self, Route},
-    select,
 };
 use corbel_runtime::{Cache, Queue, Subscription};
 use parking_lot::Mutex;

@@ -7,7 +7,6 @@ mod pass;
 mod record;
 mod router;
 mod servers;
-mod steps;
 
 use std::sync::Arc;
 

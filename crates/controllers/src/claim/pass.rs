@@ -1,11 +1,14 @@
 //! One pass over one claim.
 
 use corbel_api::{ClaimStatus, Health, Object, ObjectKey, Reason, keys, naming::ClaimRef};
-use corbel_compose::{Action, Plan, release_patch};
+use corbel_plan::{
+    Action,
+    native::{Plan, release_patch},
+};
 use corbel_runtime::{Error, Next};
 
 use super::{Controller, compositions::Resolved};
-use crate::reconciler::{Mode, Steps, Work, converge};
+use crate::reconciler::{Mode, Work, converge};
 
 pub(super) struct Pass<'a> {
     pub(super) controller: &'a Controller,
@@ -16,8 +19,6 @@ pub(super) struct Pass<'a> {
     pub(super) composition: Result<Resolved, Health>,
     pub(super) anchor: Object,
     pub(super) work: Work<'a>,
-    /// What the steps of the composition's pipeline have been told, once they have run.
-    pub(super) steps: Option<Steps>,
 }
 
 impl Controller {
@@ -44,13 +45,18 @@ impl Controller {
         // The claim's namespace exists, so its cache is only a moment behind.
         let Some(anchor) = self.platform.namespaces.get(&anchor_key) else { return Ok(Next::Backoff) };
         let composition = self.compositions.resolve(&self.platform, &claim, &self.served.definition);
-        let mut work =
-            Work::new(&self.platform.runtime, &self.children, &self.platform.profiles, self.queue.waker(&key));
+        let mut work = Work::new(
+            &self.platform.runtime,
+            &self.children,
+            &self.platform.profiles,
+            &self.platform.functions,
+            self.queue.waker(&key),
+        );
         work.records = Some(&self.platform.records);
         // A namespace that is being deleted loses its RoleBindings first, and its deletion must finish all the same.
         let tenant = claim.namespace().filter(|_| !anchor.is_deleting());
         work.author = tenant.and_then(|namespace| self.platform.runtime.author_in(namespace));
-        Pass { controller: self, claim, id: id.to_owned(), composition, anchor, work, steps: None }.run().await
+        Pass { controller: self, claim, id: id.to_owned(), composition, anchor, work }.run().await
     }
 
     /// A claim whose finalizer was removed by force leaves children that would wait for its word for ever.
@@ -109,10 +115,10 @@ impl Mode for Pass<'_> {
         // Our own write brings no event, so a composition that reads the status it wrote needs another pass.
         let reads_status = self.composition.as_ref().is_ok_and(|resolved| resolved.revision.program.reads_status());
         let is_stale = reads_status && !own_status(&seen).eq(own_status(&self.claim));
-        let rest = self.conclude_steps().map_or(Next::Idle, Next::After);
+        plan.warnings.iter().for_each(|warning| tracing::warn!(claim = ?self.claim, "{warning}"));
         let lacks_revision =
             self.composition.as_ref().is_err_and(|health| *health.reason() == Reason::RevisionNotFound);
-        Ok(if plan.needs_retry || lacks_revision || is_stale { self.work.retry() } else { rest })
+        Ok(if plan.needs_retry || lacks_revision || is_stale { self.work.retry() } else { self.work.rest(plan.ttl) })
     }
 
     async fn report(&mut self, health: Health) -> Result<(), Error> {

@@ -5,6 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use corbel_api::{Health, Object, ObjectKey, Query, Reason};
 use corbel_compose::Severity;
 use corbel_crossplane::Definition;
+use corbel_plan::legacy::Conditions;
 use corbel_runtime::{Error, Next, Queue, Waker};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -13,9 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Platform,
     composite::{Running, Served},
-    conditions::{self, Conditions},
     kinds,
-    plan::{controller_of, with_finalizer},
 };
 use crate::{crd_type, crds, status};
 
@@ -58,7 +57,7 @@ impl Controller {
         };
         let (definition, found) = Definition::read(&object);
         if !object.is_deleting() {
-            let mut wanted = with_finalizer(&object, DEFINED_FINALIZER);
+            let mut wanted = object.finalizers_with(DEFINED_FINALIZER);
             if !object["spec"]["claimNames"].is_null() && !object.has_finalizer(OFFERED_FINALIZER) {
                 wanted.push(OFFERED_FINALIZER);
             }
@@ -90,8 +89,14 @@ impl Controller {
             }
             Err(error) => (error.health(), Next::Backoff),
         };
-        conditions::write(runtime, definitions, &object, &health, status_of(&object, definition.as_ref(), &health))
-            .await?;
+        status::write_as_crossplane(
+            runtime,
+            definitions,
+            &object,
+            &health,
+            status_of(&object, definition.as_ref(), &health),
+        )
+        .await?;
         Ok(next)
     }
 
@@ -105,7 +110,7 @@ impl Controller {
             let key = ObjectKey::new(None, body["metadata"]["name"].as_str().unwrap_or_default());
             let mut current = self.platform.runtime.read(&Query::named(crd_type(), key), waker).await?.pop();
             // With Crossplane's reference, which no apply removes, deleting the XRD in the foreground would take the CRD.
-            if let Some(crd) = current.as_ref().filter(|crd| controller_of(crd).is_some() && is_defined_by(crd, name)) {
+            if let Some(crd) = current.as_ref().filter(|crd| crd.controller().is_some() && is_defined_by(crd, name)) {
                 let patch = json!({"metadata": {"ownerReferences": null, "annotations": {DEFINED_BY: name}}});
                 current = Some(self.platform.crds.patch(crd, patch).await?);
             }
@@ -172,7 +177,7 @@ impl Controller {
 
 /// Whether Corbel or Crossplane made this CRD for the XRD of this name.
 fn is_defined_by(crd: &Object, name: &str) -> bool {
-    match controller_of(crd) {
+    match crd.controller() {
         Some(owner) => owner["kind"] == kinds::DEFINITION.type_ref().kind && owner["name"] == name,
         None => crd.annotation(DEFINED_BY) == Some(name),
     }
@@ -180,7 +185,7 @@ fn is_defined_by(crd: &Object, name: &str) -> bool {
 
 fn status_of(object: &Object, definition: Option<&Definition>, health: &Health) -> Value {
     let mut status = Value::Object(object["status"].as_object().cloned().unwrap_or_default());
-    let mut conditions = Conditions::without_generation(object);
+    let mut conditions = Conditions::without_generation(object, jiff::Timestamp::now());
     conditions.report("Established", health, "WatchingCompositeResource");
     if !object["spec"]["claimNames"].is_null() {
         conditions.report("Offered", health, "WatchingCompositeResourceClaim");

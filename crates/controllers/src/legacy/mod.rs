@@ -1,14 +1,12 @@
 //! Legacy mode: Crossplane's own kinds, served so that either engine can take the objects over from the other.
 //!
 //! Finalizers, labels, owner references and field managers are therefore Crossplane's, and the inventory is a
-//! composite's `resourceRefs`. `plan` decides, and `composite` runs its plans on the shared reconciler.
+//! composite's `resourceRefs`. `composite` runs the planner's plans on the shared reconciler.
 
 mod composite;
-mod conditions;
 mod definition;
 mod kinds;
 mod lease;
-mod plan;
 mod revisions;
 mod selection;
 mod usage;

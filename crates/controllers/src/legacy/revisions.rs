@@ -123,7 +123,7 @@ async fn reconcile(platform: &Platform, key: &ObjectKey) -> Result<Next, Error> 
     for revision in platform.revisions.of(&key.name) {
         let Some(revision) = cache.get(&ObjectKey::new(None, &revision.name)) else { continue };
         // A restore drops owner references, and a Composition that is made again has another UID.
-        revisions.push(if super::plan::is_controlled_by(&revision, &composition) {
+        revisions.push(if revision.is_controlled_by(&composition) {
             revision
         } else {
             cache

@@ -4,17 +4,14 @@ use std::sync::Arc;
 
 use corbel_api::{Health, LabelSelector, Object, ObjectKey, Query, Reason, Selection, TypeRef};
 use corbel_crossplane::keys;
+use corbel_plan::legacy::Conditions;
 use corbel_runtime::{Cache, Error, Next, Queue, Runtime, Waker};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, OnceCell};
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Platform,
-    conditions::{self, Conditions},
-    plan::{controller_of, with_finalizer},
-};
+use super::Platform;
 use crate::status;
 
 const FINALIZER: &str = "usage.apiextensions.crossplane.io";
@@ -84,9 +81,16 @@ impl Controller {
             Err(error @ (Error::Conflict(_) | Error::Unavailable(_))) => return Err(error),
             Err(error) => (error.health(), Next::Backoff),
         };
-        let mut conditions = Conditions::without_generation(&pass.usage);
+        let mut conditions = Conditions::without_generation(&pass.usage, jiff::Timestamp::now());
         conditions.report("Ready", &health, "Available");
-        conditions::write(runtime, cache, &pass.usage, &health, json!({"conditions": conditions.into_value()})).await?;
+        status::write_as_crossplane(
+            runtime,
+            cache,
+            &pass.usage,
+            &health,
+            json!({"conditions": conditions.into_value()}),
+        )
+        .await?;
         Ok(next)
     }
 }
@@ -108,7 +112,7 @@ impl Pass<'_> {
 
         // What a selector has found is recorded, so that the Usage stays with it.
         let mut wanted = self.usage.clone().into_value();
-        wanted["metadata"]["finalizers"] = json!(with_finalizer(&self.usage, FINALIZER));
+        wanted["metadata"]["finalizers"] = json!(self.usage.finalizers_with(FINALIZER));
         wanted["spec"]["of"]["resourceRef"]["name"] = used.name().into();
         let mut details = self.usage["spec"]["reason"].as_str().map(str::to_owned);
         if let Some(user) = &user {
@@ -209,7 +213,7 @@ impl Pass<'_> {
         };
         let query =
             Query { type_ref, namespace: namespace_of(&self.usage, side), selection: Selection::Labels(labels) };
-        let controller = |object: &Object| controller_of(object).map(|owner| owner["uid"].clone());
+        let controller = |object: &Object| object.controller().map(|owner| owner["uid"].clone());
         let is_sibling =
             |object: &Object| controller(object).is_some() && controller(object) == controller(&self.usage);
         let found = self.runtime.read(&query, self.waker).await?;

@@ -1,43 +1,71 @@
 //! Answers a planner's needs from the cluster.
 
 use corbel_api::{Health, Object, Query, Reason, TypeRef};
-use corbel_compose::{Address, KindFacts, Need};
+use corbel_plan::{Address, Facts, KindFacts, Need};
 use corbel_runtime::{Cache, Error};
 
-use super::{Family, Work};
+use super::{Family, NEED_ROUND_LIMIT, Work};
 
 impl Work<'_> {
-    /// Returns why the composition cannot render, if this need is the reason.
-    pub(crate) async fn answer(&mut self, need: Need, family: &impl Family) -> Result<Option<Health>, Error> {
+    /// Calls `planner` until its needs are answered, or says that they have no end.
+    pub(crate) async fn plan<P>(
+        &mut self,
+        family: &impl Family,
+        planner: impl Fn(&Facts) -> Result<P, Vec<Need>>,
+    ) -> Result<Result<P, Health>, Error> {
+        // Children change with each round of writes; what belongs to others is read once a pass.
+        self.facts.kinds.clear();
+        self.facts.unreadable = None;
+        for _ in 0..NEED_ROUND_LIMIT {
+            let needs = match planner(&self.facts) {
+                Ok(plan) => return Ok(Ok(plan)),
+                Err(needs) => needs,
+            };
+            for need in needs {
+                self.answer(need, family).await?;
+            }
+        }
+        Ok(Err(Health::stalled(Reason::TooManyLookups, "the composition's lookups do not come to an end")))
+    }
+
+    async fn answer(&mut self, need: Need, family: &impl Family) -> Result<(), Error> {
         match need {
             Need::Kind(kind) => {
                 let facts = self.kind_facts(&kind, family).await?;
                 self.facts.kinds.insert(kind, facts);
             }
-            Need::Objects(query) => match self.runtime.read(&query, &self.waker).await {
-                Ok(found) if let Some(health) = found.iter().find_map(Object::why_unreadable) => {
-                    return Ok(Some(self.give_up_on(query, health)));
+            Need::Objects(query) => {
+                let found = self.runtime.read(&query, &self.waker).await;
+                match self.readable(&query, found)? {
+                    Ok(found) => drop(self.facts.answers.insert(query, found)),
+                    Err(health) => drop(self.facts.unanswered.insert(query, health)),
                 }
-                Ok(found) => drop(self.facts.answers.insert(query, found)),
-                Err(error @ Error::Unavailable(_)) => return Err(error),
-                Err(error) => {
-                    let health = error.health().map_message(|cause| format!("reading {query}: {cause}"));
-                    return Ok(Some(self.give_up_on(query, health)));
-                }
-            },
+            }
             Need::Live(address) => {
                 let object = self.read_live(&address).await?;
                 self.facts.live.insert(address, object);
             }
-            // Only Corbel's own claims have such steps, and their pass runs them itself.
-            Need::Steps(_) => return Ok(Some(Health::stalled(Reason::StepFailed, "no function can be run here"))),
+            Need::Functions | Need::Step(_) => match self.answer_step(need).await {
+                Err(error @ Error::Unavailable(_)) => return Err(error),
+                Err(error) => self.facts.unreadable = Some(error.health()),
+                Ok(()) => {}
+            },
         }
-        Ok(None)
+        Ok(())
     }
 
-    fn give_up_on(&mut self, query: Query, health: Health) -> Health {
-        self.facts.unanswered.insert(query, health.clone());
-        health
+    /// What a query has found, unless that keeps the composition from rendering.
+    pub(super) fn readable(
+        &mut self,
+        query: &Query,
+        found: Result<Vec<Object>, Error>,
+    ) -> Result<Result<Vec<Object>, Health>, Error> {
+        let found = match found {
+            Ok(found) => found.iter().find_map(Object::why_unreadable).map_or(Ok(found), Err),
+            Err(error @ Error::Unavailable(_)) => return Err(error),
+            Err(error) => Err(error.health().map_message(|cause| format!("reading {query}: {cause}"))),
+        };
+        Ok(found.inspect_err(|health| self.facts.unreadable = Some(health.clone())))
     }
 
     async fn described_cache(&mut self, kind: &TypeRef) -> Result<Cache, Error> {
@@ -53,7 +81,7 @@ impl Work<'_> {
             Ok(cache) => {
                 self.facts.composing.extend(cache.api().composes().then(|| kind.clone()));
                 Ok(KindFacts::Served {
-                    namespaced: cache.api().is_namespaced(),
+                    namespaced: Some(cache.api().is_namespaced()),
                     is_claim: family.is_nested(cache.api()),
                     children: family.children(&cache, &self.replies),
                 })

@@ -1,7 +1,7 @@
 //! Writes to objects that are nobody's children here: records, volumes, other claims.
 
 use corbel_api::Object;
-use corbel_compose::{Address, Aside};
+use corbel_plan::{Address, Aside};
 use corbel_runtime::{Error, Runtime};
 
 use crate::records::Records;

@@ -15,14 +15,16 @@ use std::{
 };
 
 use corbel_api::{Health, Object};
-use corbel_compose::{Action, Address, Facts};
+use corbel_functions::Addresses;
+use corbel_plan::{Action, Address, Facts};
 use corbel_runtime::{Api, Cache, Error, Next, Runtime, Waker};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{profiles::KindProfiles, records::Records};
+
 pub(crate) use aside::write_aside;
-pub(crate) use steps::{Functions, Steps};
+pub(crate) use steps::Functions;
 pub(crate) use watches::ChildWatches;
 
 /// Passes mostly wait for the API server, whose own fairness limits what more would gain.
@@ -79,6 +81,10 @@ pub(crate) struct Work<'a> {
     runtime: &'a Runtime,
     children: &'a ChildWatches,
     profiles: &'a KindProfiles,
+    functions: &'a Functions,
+    addresses: Addresses,
+    /// When the answers to steps must be asked for again, if one of them has no watch.
+    expiry: Option<Duration>,
     /// Absent for Crossplane's kinds, which leave none.
     pub(crate) records: Option<&'a Records>,
     waker: Waker,
@@ -100,12 +106,16 @@ impl<'a> Work<'a> {
         runtime: &'a Runtime,
         children: &'a ChildWatches,
         profiles: &'a KindProfiles,
+        functions: &'a Functions,
         waker: Waker,
     ) -> Self {
         Self {
             runtime,
             children,
             profiles,
+            functions,
+            addresses: Addresses::default(),
+            expiry: None,
             records: None,
             waker,
             facts: Facts::default(),
@@ -115,6 +125,11 @@ impl<'a> Work<'a> {
             replies: HashMap::new(),
             pause: None,
         }
+    }
+
+    /// What follows a pass that has nothing left to do. `ttl` is how soon a function wants to run again.
+    pub(crate) fn rest(&self, ttl: Option<Duration>) -> Next {
+        ttl.into_iter().chain(self.expiry).min().map_or(Next::Idle, Next::After)
     }
 
     /// What follows a pass that could not write all that it wanted to.

@@ -9,7 +9,7 @@ use std::{
 };
 
 use corbel_api::{Health, Object, Reason, keys};
-use corbel_compose::{Action, Write};
+use corbel_plan::{Action, Write};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -176,7 +176,7 @@ fn taken_field(wanted: &Value, actual: &Value, owned: &Value) -> Option<String> 
 #[cfg(test)]
 mod tests {
     use corbel_api::{ObjectKey, ResourceId, TypeRef};
-    use corbel_compose::{Address, Manner};
+    use corbel_plan::{Address, Manner};
     use serde_json::json;
     use tokio::time::advance;
 

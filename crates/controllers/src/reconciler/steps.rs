@@ -2,13 +2,11 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use corbel_api::{Health, LabelSelector, Object, Query, Selection, TypeRef};
+use corbel_api::{LabelSelector, Object, Query, Selection, TypeRef};
 use corbel_compose::schema::builtin_schema;
-use corbel_crossplane::{
-    config_type,
-    pipeline::{Need, Replies},
-};
-use corbel_functions::{Addresses, Client, live_ambient};
+use corbel_crossplane::{config_type, pipeline};
+use corbel_functions::{Client, live_ambient};
+use corbel_plan::Need;
 use corbel_runtime::Error;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -33,18 +31,30 @@ impl Functions {
     }
 }
 
-/// What one pass has learnt for its pipeline.
-#[derive(Default)]
-pub(crate) struct Steps {
-    pub(crate) replies: Replies,
-    /// When the answers must be asked for again, if one of them has no watch.
-    pub(crate) expiry: Option<Duration>,
-    addresses: Addresses,
-}
-
 impl Work<'_> {
+    pub(super) async fn answer_step(&mut self, need: Need) -> Result<(), Error> {
+        match need {
+            Need::Step(pipeline::Need::Objects(query)) => {
+                let found = self.required_objects(&query).await;
+                let found = self.readable(&query, found)?;
+                self.facts.replies.objects.extend(found.map(|found| (query, found)));
+            }
+            Need::Step(pipeline::Need::Schema(kind)) => {
+                let schema = self.required_schema(&kind).await?;
+                self.facts.replies.schemas.insert(kind, schema);
+            }
+            Need::Step(pipeline::Need::Call(call)) => {
+                let response = self.functions.client.call(&self.addresses, &call).await;
+                self.facts.replies.calls.insert(call.tag, response.map_err(|error| error.to_string()));
+            }
+            _ => self.find_functions().await?,
+        }
+        Ok(())
+    }
+
     /// Finds out which functions have an address. A change to that brings another pass.
-    pub(crate) async fn find_functions(&self, functions: &Functions) -> Result<Steps, Error> {
+    async fn find_functions(&mut self) -> Result<(), Error> {
+        let functions = self.functions;
         let mut objects = Vec::new();
         for kind in ["Function", "FunctionRevision"] {
             let type_ref = TypeRef::new("pkg.crossplane.io/v1beta1", kind);
@@ -58,40 +68,12 @@ impl Work<'_> {
                 Err(error) => return Err(error),
             }
         }
-        let addresses = functions.client.addresses(objects.iter().map(|object| &**object));
-        let replies = Replies { external: addresses.names(), ambient: Some(live_ambient()), ..Replies::default() };
-        Ok(Steps { replies, expiry: None, addresses })
+        self.addresses = functions.client.addresses(objects.iter().map(|object| &**object));
+        (self.facts.replies.external, self.facts.replies.ambient) = (self.addresses.names(), Some(live_ambient()));
+        Ok(())
     }
 
-    /// Returns why the pipeline cannot run, if this need is the reason.
-    pub(crate) async fn answer_step(
-        &self,
-        need: Need,
-        functions: &Functions,
-        steps: &mut Steps,
-    ) -> Result<Option<Health>, Error> {
-        match need {
-            Need::Objects(query) => match self.required_objects(&query, steps).await {
-                Ok(found) if let Some(health) = found.iter().find_map(Object::why_unreadable) => {
-                    return Ok(Some(health));
-                }
-                Ok(found) => drop(steps.replies.objects.insert(query, found)),
-                Err(error @ Error::Unavailable(_)) => return Err(error),
-                Err(error) => return Ok(Some(error.health().map_message(|cause| format!("reading {query}: {cause}")))),
-            },
-            Need::Schema(kind) => {
-                let schema = self.required_schema(&kind).await?;
-                steps.replies.schemas.insert(kind, schema);
-            }
-            Need::Call(call) => {
-                let response = functions.client.call(&steps.addresses, &call).await;
-                steps.replies.calls.insert(call.tag, response.map_err(|error| error.to_string()));
-            }
-        }
-        Ok(None)
-    }
-
-    async fn required_objects(&self, query: &Query, steps: &mut Steps) -> Result<Vec<Object>, Error> {
+    async fn required_objects(&mut self, query: &Query) -> Result<Vec<Object>, Error> {
         let api = match self.runtime.api(&query.type_ref).await {
             // The releases of Crossplane that have `spec.environment` serve no later version.
             Err(Error::NotServed(kind)) if kind == config_type() => {
@@ -102,7 +84,7 @@ impl Work<'_> {
         let query = &Query { type_ref: api.type_ref().clone(), ..query.clone() };
         match &query.selection {
             Selection::Labels(labels) if api.is_namespaced() && query.namespace.is_none() => {
-                steps.expiry = Some(POLL_INTERVAL);
+                self.expiry = Some(POLL_INTERVAL);
                 api.list(None, Some(labels)).await
             }
             _ => self.runtime.read(query, &self.waker).await,

@@ -1,7 +1,7 @@
 //! Carries out a plan's writes to children.
 
 use corbel_api::{Health, Object, Reason, keys};
-use corbel_compose::{Action, Write};
+use corbel_plan::{Action, Write};
 use corbel_runtime::{Error, Severity, metrics};
 use futures::{StreamExt, stream};
 

@@ -3,7 +3,7 @@
 use std::{error::Error, time::Duration};
 
 use corbel_api::Analysis;
-use corbel_compose::rollout::Reading;
+use corbel_plan::rollout::Reading;
 use corbel_runtime::with_causes;
 use http_body_util::{BodyExt, Limited};
 use reqwest::{Client, Url, redirect::Policy};

@@ -10,7 +10,7 @@ use std::{
 use corbel_api::{
     ClaimDefinitionSpec, CompositionSpec, CompositionStatus, Health, Object, ObjectKey, Phase, RolloutStatus,
 };
-use corbel_compose::rollout::{Member, Moment, advance, aim, health};
+use corbel_plan::rollout::{Member, Moment, advance, aim, health};
 use corbel_runtime::Error;
 use jiff::Timestamp;
 

@@ -60,10 +60,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     ensure!(!claims.is_empty(), "there is nothing to render: give a claim, and a composition for its kind");
 
     let mut objects = Vec::new();
-    for Rendered { claim, composite, resources, unsettled, warnings, notes, context, holds_secrets, .. } in claims {
-        let is_told = |message: &str| warnings.iter().any(|warning| warning.message.ends_with(message));
-        let unsettled = unsettled.iter().filter(|entry| !is_told(&entry.message));
-        for note in unsettled.map(|entry| format!("{}: {}", entry.id(), entry.message)).chain(notes) {
+    for Rendered { claim, composite, resources, notes, context, holds_secrets, .. } in claims {
+        for note in notes {
             offline::note(&format!("{} {}: {note}", claim.kind(), claim.key()));
         }
         objects.extend([claim].into_iter().chain(composite).map(Object::into_value));

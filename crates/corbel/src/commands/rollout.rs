@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use corbel_api::{
     Composition, CompositionRevision, Health, LabelSelector, Object, ObjectKey, Phase, TypeRef, keys, naming,
 };
-use corbel_compose::{
+use corbel_plan::{
     readiness,
     rollout::{Command, Member},
 };

@@ -1,13 +1,16 @@
 //! Runs the `spec.pipeline` of one of Corbel's own compositions, in which the claim takes the composite's place.
 
+mod draft;
 mod secrecy;
+
+pub use draft::{Draft, Revised};
 
 use std::sync::Arc;
 
 use corbel_api::{
     Cause, ClaimStatus, CompositionSpec, Health, Object, PipelineStep, Reason, ResourceId, TypeRef, keys,
 };
-use corbel_compose::{Diagnostic, Draft, Outcome, Revised};
+use corbel_compose::{Diagnostic, Outcome};
 use serde_json::{Value, json};
 
 use crate::{
@@ -197,7 +200,10 @@ fn resources(draft: &Draft, output: &Output, secrecy: &Secrecy) -> Result<Vec<co
 
 /// A claim's conditions are Corbel's alone, so one that a step sets to false is told like a warning.
 fn warnings(output: &Output) -> impl Iterator<Item = String> {
-    let results = output.results.iter().filter(|(_, note)| note.severity == Severity::Warning);
+    let is_told = |name: &String| output.withheld.contains_key(name);
+    let results = output.results.iter();
+    let results =
+        results.filter(move |(_, note)| note.severity == Severity::Warning && !note.awaiting.iter().any(is_told));
     let conditions = output.conditions.iter().filter(|condition| condition.status == Some(false));
     results.map(|(step, note)| format!("step {step:?}: {}", note.message)).chain(conditions.map(|condition| {
         let cause = condition.message.as_ref().unwrap_or(&condition.reason);

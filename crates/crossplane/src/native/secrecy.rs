@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use corbel_api::TypeRef;
-use corbel_compose::{Draft, Outcome};
+use corbel_compose::Outcome;
 use serde_json::{Value, json};
 
+use super::draft::Draft;
 use crate::pipeline::{Replies, type_of};
 
 /// Shorter values, such as ports, turn up anywhere by chance.

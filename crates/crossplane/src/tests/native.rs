@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::{Draft, Revised};
 use corbel_api::{Cause, ResourceId, TypeRef};
-use corbel_compose::{Draft, Revised};
 
 use super::*;
 use crate::run_pipeline;
@@ -80,7 +80,7 @@ fn tenants_stay_in_their_namespace_although_a_step_moves_a_resource_or_asks_for_
     assert!(!revise(patch_and_transform(json!({"resources": moving}))).unwrap().resources[0].literal_namespace);
     let asking = "apiVersion: meta.gotemplating.fn.crossplane.io/v1alpha1\nkind: ExtraResources\n\
                   requirements: {it: {apiVersion: v1, kind: Secret, matchName: admin, namespace: kube-system}}";
-    assert!(revise(go_template(asking, &[])).unwrap_err().contains("outside the claim's"));
+    assert!(revise(go_template(asking, &[])).err().unwrap().contains("outside the claim's"));
 }
 
 #[test]
@@ -105,7 +105,10 @@ fn secret_values_reach_no_other_resource_status_or_message() {
 
     let status =
         format!("apiVersion: example.org/v1\nkind: Thing\nstatus:\n  it: {{{{ {} | toJson }}}}", detail("password"));
-    assert_eq!(revise(go_template(&status, &["db"])).unwrap_err(), "a step put a secret value into the claim's status");
-    let message = revise(go_template(&format!("{{{{ {} | fail }}}}", detail("password")), &["db"])).unwrap_err();
+    assert_eq!(
+        revise(go_template(&status, &["db"])).err().unwrap(),
+        "a step put a secret value into the claim's status"
+    );
+    let message = revise(go_template(&format!("{{{{ {} | fail }}}}", detail("password")), &["db"])).err().unwrap();
     assert!(message.contains("(hidden)") && !message.contains("s3cret"), "{message}");
 }

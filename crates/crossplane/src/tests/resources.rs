@@ -1,5 +1,7 @@
 //! Patches, transforms, readiness and connection details.
 
+use corbel_api::Cause;
+
 use super::*;
 use crate::step::Secrets;
 

@@ -48,6 +48,7 @@ impl Peer {
         let response = self.runtime.block_on(self.client.call(&self.client.addresses([]), &call));
         // An answer that no pipeline could use counts as a refusal; a peer that has crashed does not.
         response.unwrap_or_else(|cause| {
+            let cause = cause.to_string();
             assert!(!cause.contains("127.0.0.1"), "{cause}\n{}", request.input);
             Response::fatal(request, cause)
         })

@@ -184,6 +184,7 @@ impl Census {
 
 #[cfg(test)]
 mod tests {
+    use corbel_api::Reason;
     use corbel_api::{CommonStatus, Health};
     use serde_json::json;
 

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use corbel_api::Cause;
+use corbel_api::{Cause, ResourceId};
 use serde_json::{Value, json};
 
 use super::{Scene, compile, id};

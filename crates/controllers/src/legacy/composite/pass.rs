@@ -1,16 +1,14 @@
 //! One pass over one composite or claim.
 
-use std::time::Duration;
-
 use corbel_api::{Health, Object, ObjectKey, TypeRef};
-use corbel_compose::Action;
+use corbel_plan::{
+    Action,
+    legacy::{self, Plan, Sent},
+};
 use corbel_runtime::{Error, Next};
 
 use super::{Controller, Role, Side};
-use crate::{
-    legacy::plan::{self, Plan, Sent},
-    reconciler::{Mode, Steps, Work, converge},
-};
+use crate::reconciler::{Mode, Work, converge};
 
 pub(super) struct Pass<'a> {
     pub(super) controller: &'a Controller,
@@ -18,8 +16,6 @@ pub(super) struct Pass<'a> {
     /// The composite or claim as last read or written.
     pub(super) object: Object,
     pub(super) work: Work<'a>,
-    /// Present once a pipeline has been seen.
-    pub(super) steps: Option<Steps>,
     pub(super) sent: Sent,
     /// Whether this pass has written the connection Secret.
     pub(super) has_published: bool,
@@ -35,19 +31,10 @@ impl Controller {
             self.platform.runtime.forget_reads(&waker);
             return Ok(Next::Idle);
         };
-        let work = Work::new(&self.platform.runtime, &side.children, &self.platform.profiles, waker);
+        let work =
+            Work::new(&self.platform.runtime, &side.children, &self.platform.profiles, &self.platform.functions, waker);
         let sent = Sent::default();
-        converge(Pass {
-            controller: self,
-            side,
-            object,
-            work,
-            steps: None,
-            sent,
-            has_published: false,
-            has_moved: false,
-        })
-        .await
+        converge(Pass { controller: self, side, object, work, sent, has_published: false, has_moved: false }).await
     }
 }
 
@@ -65,8 +52,8 @@ impl Mode for Pass<'_> {
 
     async fn finish(&mut self, plan: &Plan) -> Result<bool, Error> {
         let finalizer = match self.side.role {
-            Role::Composite => plan::COMPOSITE_FINALIZER,
-            Role::Claim => plan::CLAIM_FINALIZER,
+            Role::Composite => legacy::COMPOSITE_FINALIZER,
+            Role::Claim => legacy::CLAIM_FINALIZER,
         };
         if plan.finished {
             self.side.cache.set_finalizer(&self.object, finalizer, false).await?;
@@ -91,12 +78,11 @@ impl Mode for Pass<'_> {
         if plan.needs_retry || (self.has_moved && self.side.role == Role::Composite) {
             return Ok(self.work.retry());
         }
-        let expiry: Option<Duration> = self.steps.as_ref().and_then(|steps| steps.expiry);
-        Ok(plan.ttl.into_iter().chain(expiry).min().map_or(Next::Idle, Next::After))
+        Ok(self.work.rest(plan.ttl))
     }
 
     async fn report(&mut self, health: Health) -> Result<(), Error> {
-        self.record_status(&plan::Verdict::unsynced(health)).await
+        self.record_status(&legacy::Verdict::unsynced(health)).await
     }
 
     async fn carry_out(&mut self, actions: Vec<Action>) -> Result<(), Error> {
@@ -104,7 +90,7 @@ impl Mode for Pass<'_> {
         let composites = &self.controller.composites;
         for action in actions {
             let version = self.work.versions.remove(&action.address);
-            self.has_published |= version.is_some() && action.resource.name == corbel_compose::CONNECTION_SECRET;
+            self.has_published |= version.is_some() && action.resource.name == corbel_plan::CONNECTION_SECRET;
             // A claim writes through its composite's cache, where the change shows as an echo.
             if self.side.role == Role::Claim && action.address.type_ref != TypeRef::secret() {
                 composites.queue.add(action.address.key.clone());

@@ -3,11 +3,11 @@
 use std::{collections::HashMap, sync::Arc};
 
 use corbel_api::{Object, ObjectKey};
+use corbel_plan::legacy::claim_of;
 use corbel_runtime::{Cache, Change, Queue, Subscription};
 use parking_lot::Mutex;
 
 use super::Controller;
-use crate::legacy::plan::{claim_of, controller_of};
 
 /// The composite of each claim. A PUT of a claim erases its `resourceRef`, and that must not give it a second one.
 #[derive(Clone, Default)]
@@ -33,7 +33,7 @@ pub(super) fn to_composite(composites: &Cache, queue: &Queue) -> impl Fn(&Change
     let (composites, queue) = (composites.clone(), queue.clone());
     move |change| {
         let (child, api) = (change.object(), composites.api());
-        let name = match controller_of(&child) {
+        let name = match child.controller() {
             Some(owner) => owner["name"].as_str().filter(|_| owner["kind"] == api.type_ref().kind),
             None => change.mark,
         };

@@ -1,7 +1,7 @@
 //! The cluster as a preview reads it.
 
 use corbel_api::{Object, ObjectKey, Query, Scope, Selection, TypeRef};
-use corbel_authoring::preview::Existing;
+use corbel_authoring::preview::{self, Existing};
 use corbel_runtime::{Api, Error};
 use serde_json::Value;
 
@@ -24,12 +24,12 @@ impl Live {
     }
 }
 
-fn unreadable(kind: &TypeRef, error: &Error) -> String {
-    format!("cannot read {kind}: {error}")
+fn unreadable(kind: &TypeRef, error: &Error) -> preview::Error {
+    preview::Error::Unreadable(format!("cannot read {kind}: {error}"))
 }
 
 impl Existing for Live {
-    fn scope(&self, kind: &TypeRef) -> Result<Option<Scope>, String> {
+    fn scope(&self, kind: &TypeRef) -> Result<Option<Scope>, preview::Error> {
         match self.ask(kind, async |api| Ok(api.is_namespaced())) {
             Ok(is_namespaced) => Ok(Some(if is_namespaced { Scope::Namespaced } else { Scope::Cluster })),
             Err(Error::NotServed(_) | Error::Invalid(_)) => Ok(None),
@@ -44,11 +44,11 @@ impl Existing for Live {
         self.ask(&crds, async |api| api.get(&ObjectKey::new(None, &name)).await).ok()?
     }
 
-    fn list(&self, kind: &TypeRef, label: Option<&str>) -> Result<Vec<Object>, String> {
+    fn list(&self, kind: &TypeRef, label: Option<&str>) -> Result<Vec<Object>, preview::Error> {
         self.ask(kind, async |api| api.list_labelled(label).await).map_err(|error| unreadable(kind, &error))
     }
 
-    fn find(&self, query: &Query) -> Result<Vec<Object>, String> {
+    fn find(&self, query: &Query) -> Result<Vec<Object>, preview::Error> {
         let namespace = query.namespace.as_deref();
         let found = self.ask(&query.type_ref, async |api| match &query.selection {
             Selection::Name(name) => api.get(&ObjectKey::new(namespace, name)).await.map(Vec::from_iter),
@@ -61,7 +61,7 @@ impl Existing for Live {
         }
     }
 
-    fn refusal(&self, body: &Value) -> Result<Option<String>, String> {
+    fn refusal(&self, body: &Value) -> Result<Option<String>, preview::Error> {
         if !self.asks_admission {
             return Ok(None);
         }
@@ -70,7 +70,7 @@ impl Existing for Live {
             // Its kind or its namespace may come with the same change.
             Ok(()) | Err(Error::NotServed(_) | Error::NotFound(_)) => Ok(None),
             Err(Error::Forbidden(cause)) if cause.contains("cannot patch resource") => {
-                Err(format!("--server-dry-run: {cause}"))
+                Err(preview::Error::Unreadable(format!("--server-dry-run: {cause}")))
             }
             Err(Error::Forbidden(cause) | Error::Invalid(cause) | Error::Conflict(cause)) => Ok(Some(cause)),
             Err(error) => Err(unreadable(&object.type_ref(), &error)),

@@ -94,7 +94,11 @@ fn make(args: &Args, setting: Setting<'_>) -> Result<Preview, Obstacle> {
             let is_checkout = args.paths.iter().any(|path| path.is_dir());
             preview(proposed, &Checkout::settle(read(std::slice::from_ref(folder))?, is_checkout, setting)?, setting)
         }
-        None => preview(proposed, &Live::connect(args.server_dry_run).map_err(|error| format!("{error:#}"))?, setting),
+        None => preview(
+            proposed,
+            &Live::connect(args.server_dry_run).map_err(|error| Obstacle::Unreadable(format!("{error:#}")))?,
+            setting,
+        ),
     }
 }
 

@@ -1,7 +1,10 @@
 //! Reads a claim and all that it has composed.
 
-use corbel_api::{ClaimStatus, Health, InventoryEntry, Object, ObjectKey, PendingChange, ResourceState, TypeRef, keys};
-use corbel_compose::readiness;
+use corbel_api::{
+    ClaimStatus, Health, InventoryEntry, Object, ObjectKey, PendingChange, ResourceState, TypeRef, keys,
+    naming::truncate,
+};
+use corbel_plan::readiness;
 use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -56,7 +59,7 @@ pub(super) enum State {
 
 /// How a parent knows of a child.
 enum Link {
-    Inventory(InventoryEntry),
+    Inventory(Box<InventoryEntry>),
     /// One of Crossplane's `resourceRefs`.
     Reference(TypeRef, ObjectKey),
 }
@@ -131,10 +134,11 @@ impl Node {
     /// The claim knows what the child cannot: its `readyWhen`, what it waits for, and why it was not written.
     fn take_verdict(&mut self, entry: &InventoryEntry) {
         self.resource = Some(entry.id().to_string());
+        let has_same_words = truncate(&self.message, InventoryEntry::MESSAGE_LIMIT) == entry.message;
         let state = match entry.state {
             ResourceState::Ready if self.state == State::Missing => return,
             // The child's own words are the same, but not cut short.
-            ResourceState::Progressing | ResourceState::Failed if self.message.starts_with(&entry.message) => return,
+            ResourceState::Progressing | ResourceState::Failed if has_same_words => return,
             ResourceState::Ready => State::Ready,
             ResourceState::Progressing => State::Progressing,
             ResourceState::Waiting => State::Waiting,
@@ -185,6 +189,7 @@ fn links(object: &Object) -> Vec<Link> {
         let key = ObjectKey::new(reference["namespace"].as_str().or(object.namespace()), reference["name"].as_str()?);
         Some(Link::Reference(TypeRef::deserialize(reference).ok()?, key))
     });
-    let inventory: Vec<Link> = ClaimStatus::of(object).resources.into_iter().map(Link::Inventory).collect();
+    let inventory: Vec<Link> =
+        ClaimStatus::of(object).resources.into_iter().map(|entry| Link::Inventory(entry.into())).collect();
     if inventory.is_empty() { references.collect() } else { inventory }
 }

@@ -1,0 +1,28 @@
+//! One of Crossplane's APIs in a conversion.
+
+use corbel_crossplane::{
+    Definition,
+    convert::{Converted, Options},
+};
+use serde_json::Value;
+
+use crate::document::Document;
+
+/// An XRD with what belongs to it, and what became of that.
+pub(super) struct Api<'a> {
+    pub(super) xrd: Definition,
+    pub(super) compositions: Vec<&'a Document>,
+    pub(super) claims: Vec<&'a Document>,
+    pub(super) options: Options,
+    pub(super) converted: Converted,
+}
+
+impl Api<'_> {
+    pub(super) fn is_claim(&self) -> bool {
+        self.xrd.claim_type.is_some() && !self.options.keeps_composite
+    }
+}
+
+pub(super) fn name_of(object: &Value) -> &str {
+    object["metadata"]["name"].as_str().unwrap_or_default()
+}

@@ -1,0 +1,38 @@
+//! The composite or claim to plan for.
+
+use corbel_api::{Object, ObjectKey};
+use corbel_crossplane::Definition;
+use serde_json::Value;
+
+use super::drift::Sent;
+use crate::facts::Facts;
+
+/// Finalizer on a composite.
+pub const COMPOSITE_FINALIZER: &str = "composite.apiextensions.crossplane.io";
+/// Finalizer on a claim.
+pub const CLAIM_FINALIZER: &str = "finalizer.apiextensions.crossplane.io";
+/// The field manager by which a claim's fields are applied to its composite.
+pub(super) const CLAIM_MANAGER: &str = "apiextensions.crossplane.io/claim";
+
+/// Everything that one plan is made from.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    /// The composite or claim.
+    pub object: &'a Object,
+    /// Its XRD.
+    pub definition: &'a Definition,
+    /// The name of its kind's CRD.
+    pub crd_name: &'a str,
+    /// The schema in that CRD.
+    pub schema: &'a Value,
+    /// The answers to earlier needs.
+    pub facts: &'a Facts,
+    /// What this pass has written.
+    pub sent: &'a Sent,
+}
+
+/// The claim that a composite is bound to.
+pub fn claim_of(composite: &Object) -> Option<ObjectKey> {
+    let reference = &composite["spec"]["claimRef"];
+    Some(ObjectKey::new(Some(reference["namespace"].as_str()?), reference["name"].as_str()?))
+}

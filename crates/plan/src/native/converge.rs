@@ -1,0 +1,303 @@
+//! The plan for a living claim: create, update and prune.
+
+use std::collections::BTreeSet;
+
+use corbel_api::{Cause, Health, InventoryEntry, Provenance, Reason, ResourceState, keys, naming::ClaimRef};
+use corbel_compose::{Outcome, Program};
+use serde_json::{Value, json};
+
+use super::{
+    adoption, body,
+    children::{Child, Children},
+    claim::Claim,
+    drift,
+    holds::Holds,
+    plan::Plan,
+    render::{Desired, desired_state},
+    report::Report,
+    retention::{
+        arrival::{self, Arrival},
+        fates, moves, returning, volumes,
+    },
+    teardown,
+};
+use crate::{
+    action::Write,
+    address::{Address, inventory_entry},
+    facts::Halt,
+    readiness, safeguards,
+    secrets::{SEED_SECRET, without_secret_values},
+};
+
+pub(super) fn plan(claim: &Claim<'_>, program: &Program, children: &Children) -> Result<Plan, Halt> {
+    let state = desired_state(claim, program, children)?;
+    let wanted: BTreeSet<&Address> = state.resources.iter().filter_map(|desired| desired.address.as_ref()).collect();
+    children.confirm_absent(claim, |address| wanted.contains(address))?;
+    let ignored_name = adoption::mind_external_name(claim, program, children, &state.resources)?;
+    adoption::check(claim, &state.resources)?;
+    returning::refuse_a_second_store(claim, children, &state.resources)?;
+
+    // While a list is unknown, so is which of its children are still wanted.
+    let undecided: BTreeSet<&str> = (state.resources.iter().map(|desired| &desired.resource))
+        .filter(|resource| resource.id.key.is_none() && !matches!(resource.outcome, Outcome::Rendered(_)))
+        .map(|resource| resource.id.name.as_str())
+        .collect();
+    let was_held =
+        |child: &Child| claim.recorded(&child.address).is_some_and(|entry| entry.state == ResourceState::Held);
+    let (kept, dropped): (Vec<&Child>, Vec<&Child>) = (children.all.iter())
+        .filter(|child| !wanted.contains(&child.address) && !child.is_set_aside)
+        .partition(|child| child.id.key.is_some() && undecided.contains(child.id.name.as_str()) && !was_held(child));
+
+    let holds = Holds::of(claim, children, &dropped, &state.resources);
+    let mut step = Step { claim, holds, unready: BTreeSet::new(), is_complete: true, report: Report::default() };
+    for desired in &state.resources {
+        step.resource(desired)?;
+    }
+    for child in kept {
+        let health = Health::progressing(Reason::Waiting, "its list is not known");
+        step.report.add_child(claim, child, ResourceState::Waiting, health);
+    }
+    step.prune(&dropped)?;
+    let mut plan = step.report.finish(claim);
+    if state.revised.is_unready && plan.health == Health::Ready {
+        plan.health = Health::progressing(Reason::Waiting, "a step says that the claim is not ready");
+    }
+    (plan.warnings, plan.ttl) = (state.revised.warnings, state.revised.ttl);
+    plan.status = Some(state.status);
+    plan.pending.extend(ignored_name.into_iter().chain(moves::reminder(claim)));
+    plan.pending.extend(returning::reminder(claim, children).into_iter().chain(adoption::reminders(children)));
+    plan.provenance = provenance(claim, children, &plan.health);
+    if let Some(record) = claim.records.taken.as_ref().filter(|_| plan.health == Health::Ready) {
+        // The record is all that knows the origin until the status does.
+        if plan.provenance.named_after == claim.stored.provenance.named_after {
+            let own = wanted.iter().copied().chain(children.all.iter().map(|child| &child.address));
+            returning::conclude(claim, record, &own.collect())?;
+        }
+        plan.needs_retry = true;
+    }
+    Ok(plan)
+}
+
+fn provenance(claim: &Claim<'_>, children: &Children, health: &Health) -> Provenance {
+    let has_arrived = *health == Health::Ready && (claim.is_proven || !claim.has_left_namespace());
+    let has_moved = claim.origin != claim.owner || claim.spec.source(&claim.owner).is_some();
+    let origin = claim.confirmed_origin().or(has_arrived.then_some(&claim.origin)).filter(|_| has_moved);
+    Provenance {
+        named_after: origin.map(|origin| origin.key.to_string()),
+        adopted_resources: adoption::found(claim, children),
+        earlier_snapshots: returning::earlier_snapshots(claim),
+    }
+}
+
+/// A terminating namespace may mark a child before its claim. That must not pass for a deletion by hand, after which
+/// the child would be released, so the cached Namespace is not trusted then.
+pub(super) fn stop_if_namespace_is_terminating(claim: &Claim<'_>, children: &Children) -> Result<(), Halt> {
+    let Some(name) = claim.namespace() else { return Ok(()) };
+    let mut namespace = claim.pass.anchor;
+    if children.all.iter().any(|child| child.object.is_deleting() && child.is_guarded()) {
+        namespace = claim.pass.facts.require_live(Address::cluster_scoped("v1", "Namespace", name))?;
+    }
+    if namespace.is_some_and(|namespace| namespace.is_deleting()) {
+        return Err(Halt::Blocked(Health::progressing(Reason::Deleting, "the namespace is being deleted")));
+    }
+    Ok(())
+}
+
+/// What came of one desired resource.
+enum Verdict {
+    /// Its child is as desired, or is being written, and stands thus.
+    InHand(Health),
+    /// It needs this first.
+    Waiting(Cause),
+    /// It cannot be written.
+    Failed(Health),
+}
+
+struct Step<'a> {
+    claim: &'a Claim<'a>,
+    holds: Holds<'a>,
+    /// The names of the resources so far that are not Ready.
+    unready: BTreeSet<String>,
+    /// Whether no resource so far waits or has failed.
+    is_complete: bool,
+    report: Report,
+}
+
+impl Step<'_> {
+    fn resource(&mut self, desired: &Desired<'_>) -> Result<(), Halt> {
+        let Desired { resource, address, child, .. } = desired;
+        let verdict = self.decide(desired)?;
+        self.is_complete &= matches!(verdict, Verdict::InHand(_));
+        let cause = if let Verdict::Waiting(cause) = &verdict { Some(cause.clone()) } else { None };
+        let (state, health) = match verdict {
+            Verdict::InHand(Health::Ready) => (ResourceState::Ready, Health::Ready),
+            Verdict::InHand(health @ Health::Stalled { .. }) | Verdict::Failed(health) => {
+                (ResourceState::Failed, health)
+            }
+            Verdict::InHand(health) => (ResourceState::Progressing, health),
+            Verdict::Waiting(cause) => (ResourceState::Waiting, Health::waiting_for(&cause)),
+        };
+        if state != ResourceState::Ready {
+            self.unready.insert(resource.id.name.clone());
+        }
+        let recorded = address.as_ref().and_then(|address| self.claim.missed(address));
+        let mut entry = inventory_entry(&resource.id, &resource.type_ref, address.as_ref(), state);
+        let child = &child.filter(|child| !child.is_leaving() || child.is_left_running() || recorded.is_some());
+        entry.uid = child.map(|child| child.object.uid().to_owned()).or_else(|| recorded?.uid.clone());
+        (entry.stateful, entry.protected, entry.cause) = (desired.stateful, desired.protected, cause);
+        if desired.stateful || desired.protected {
+            // One of Corbel's resources keeps its name while a new object has yet to find it.
+            let earlier = recorded.filter(|_| child.is_none_or(|child| child.profile.kit.is_some()));
+            entry.external_name = child.and_then(Child::external_name).or_else(|| earlier?.external_name.clone());
+        }
+        self.report.add(entry, health, *child);
+        Ok(())
+    }
+
+    fn decide(&mut self, desired: &Desired<'_>) -> Result<Verdict, Halt> {
+        let Desired { resource, child, .. } = desired;
+        if let Some(child) = child.filter(|child| child.object.is_deleting()) {
+            return Ok(self.outlast_deletion(child));
+        }
+        if let Some(objection) = &desired.objection {
+            self.report.needs_retry |=
+                matches!(objection.reason(), Reason::KindNotServed | Reason::Forbidden | Reason::RequestFailed);
+            return Ok(Verdict::Failed(objection.clone()));
+        }
+        let (rendered, address) = match (&resource.outcome, &desired.address) {
+            (Outcome::Rendered(rendered), Some(address)) => (rendered, address),
+            (Outcome::Failed(cause), _) => return Ok(Verdict::Failed(Health::stalled(Reason::RenderFailed, cause))),
+            (Outcome::Waiting(what), _) => return Ok(Verdict::Waiting(what.clone())),
+            _ => return Ok(Verdict::Waiting(Cause::Name)),
+        };
+        let arrival = arrival::prepare(self.claim, desired, address)?;
+        let found_with = if let Arrival::With(patch) = &arrival { patch } else { &json!({}) };
+        let body = match body::complete(self.claim, desired, rendered, address, found_with) {
+            Ok(body) => body,
+            Err(health) => return Ok(Verdict::Failed(health)),
+        };
+        let verdict = match arrival {
+            Arrival::With(_) => self.bring_about(desired, address, &body),
+            Arrival::After(writes) => {
+                self.claim.first(writes, &format!("preparing {}", resource.id))?;
+                Ok(Verdict::Waiting(Cause::Data))
+            }
+            Arrival::Waiting(what) => {
+                self.report.needs_retry = true;
+                Ok(Verdict::Waiting(what))
+            }
+            Arrival::Refused(health) => {
+                self.report.needs_retry = true;
+                return Ok(Verdict::Failed(health));
+            }
+        };
+        self.report.desired.push((resource.id.clone(), body));
+        verdict
+    }
+
+    fn bring_about(&mut self, desired: &Desired<'_>, address: &Address, body: &Value) -> Result<Verdict, Halt> {
+        let child = desired.child;
+        if let Some(refusal) = self.claim.pass.facts.refused.get(address) {
+            self.report.needs_retry = true;
+            return Ok(Verdict::Failed(refusal.clone().map_message(|text| without_secret_values(text, body))));
+        }
+        if let Some(held) = self.holds.blocking(desired) {
+            return Ok(Verdict::Waiting(Cause::Decision(held)));
+        }
+        match child {
+            Some(child) => Ok(self.update(desired, child, address, body)),
+            None => self.create(desired, address, body),
+        }
+    }
+
+    /// Someone has deleted a child that is still wanted. What it stands for is kept, and found again by its successor.
+    fn outlast_deletion(&mut self, child: &Child) -> Verdict {
+        // Nothing could bring the seed back, and it stays readable behind its finalizer.
+        if child.id.name == SEED_SECRET && child.is_guarded() {
+            return Verdict::InHand(Health::Ready);
+        }
+        match teardown::release(self.claim, child, child.is_guarded(), &mut self.report) {
+            Some(refusal) => Verdict::Failed(refusal),
+            None => Verdict::Waiting(Cause::Recreation(child.address.to_string())),
+        }
+    }
+
+    fn create(&mut self, desired: &Desired<'_>, address: &Address, body: &Value) -> Result<Verdict, Halt> {
+        let resource = &desired.resource;
+        if let Some(dependency) = resource.depends_on.iter().find(|name| self.unready.contains(*name)) {
+            return Ok(Verdict::Waiting(Cause::Dependency(dependency.clone())));
+        }
+        // Looking first keeps a lasting conflict from costing a failed write on every retry.
+        let facts = self.claim.pass.facts;
+        let failed_before = self.claim.recorded(address).is_some_and(|entry| entry.state == ResourceState::Failed);
+        if (failed_before || facts.live.contains_key(address))
+            && let Some(holder) = facts.require_live(address.clone())?
+        {
+            self.report.needs_retry = true;
+            let other = holder.annotation(keys::CLAIM).and_then(ClaimRef::parse);
+            let message = match other.filter(|other| other.key.namespace == self.claim.owner.key.namespace) {
+                Some(other) if other.kind != self.claim.owner.kind => {
+                    format!(
+                        "{address} exists and does not belong to this claim, but to the {} {}",
+                        other.kind.kind, other.key
+                    )
+                }
+                Some(other) => format!("{address} exists and does not belong to this claim, but to {}", other.key),
+                None => format!("{address} exists and does not belong to this claim; delete it, or use another name"),
+            };
+            return Ok(Verdict::Failed(Health::stalled(Reason::Conflict, message)));
+        }
+        self.report.write(&resource.id, address, Write::Create(body.clone()));
+        Ok(Verdict::InHand(Health::progressing(Reason::Creating, "being created")))
+    }
+
+    fn update(&mut self, desired: &Desired<'_>, child: &Child, address: &Address, body: &Value) -> Verdict {
+        let current = child.object.clone();
+        let write = if let Some(patch) = body::adoption_patch(self.claim, &current, body) {
+            Write::Adopt(current, patch)
+        } else if let Some(write) = drift::reclaim(body, &current) {
+            write
+        } else if drift::is_outdated(body, &current) {
+            Write::Update(current, body.clone())
+        } else if drift::has_drifted(body, &current) {
+            Write::Repair(current, body.clone())
+        } else {
+            return Verdict::InHand(readiness::with_ready_when(&child.profile, &current, desired.resource.ready_when));
+        };
+        self.report.write(&desired.resource.id, address, write);
+        Verdict::InHand(Health::progressing(Reason::Updating, "being updated"))
+    }
+
+    /// Deletes what has left the output, but only once all the rest is written: a mistake must not cost a resource.
+    fn prune(&mut self, dropped: &[&Child]) -> Result<(), Halt> {
+        let (claim, may_prune) =
+            (self.claim, self.is_complete && self.report.actions.is_empty() && self.holds.lost.is_empty());
+        let needed = teardown::Dependents::of(dropped);
+        for entry in &self.holds.lost {
+            let held = InventoryEntry { state: ResourceState::Held, ..InventoryEntry::clone(entry) };
+            self.report.add(held, Holds::verdict_on_lost(entry), None);
+        }
+        for child in dropped {
+            if let Some(health) = self.holds.verdict_on(child) {
+                let refusal =
+                    teardown::release(claim, child, child.is_guarded() && child.object.is_deleting(), &mut self.report);
+                self.report.add_child(claim, child, ResourceState::Held, refusal.unwrap_or(health));
+            } else if fates::serves_earlier_data(claim, child) {
+                if let Some(refusal) =
+                    teardown::release(claim, child, may_prune && !child.object.is_released(), &mut self.report)
+                {
+                    self.report.add_child(claim, child, ResourceState::Failed, refusal);
+                }
+            } else if may_prune || child.is_leaving() {
+                if child.stateful && claim.approves(child.object.uid()) && !needed.hold_up(child) {
+                    claim.first(volumes::let_go_of_child(claim, child)?, "letting go of a volume")?;
+                }
+                teardown::delete_in_turn(claim, child, &json!({}), &needed, &mut self.report);
+            } else {
+                let health = safeguards::not_yet_pruned();
+                self.report.add_child(claim, child, ResourceState::Waiting, health);
+            }
+        }
+        Ok(())
+    }
+}
