@@ -4,7 +4,7 @@ mod notes;
 
 use std::time::Duration;
 
-use corbel_provider::{Controllers, Options, config_crds, crd};
+use corbel_provider::{Kinds, Options};
 use corbel_runtime::Runtime;
 use tokio_util::sync::CancellationToken;
 
@@ -13,7 +13,7 @@ use crate::notes::{Note, Notes};
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     if std::env::args().nth(1).as_deref() == Some("crds") {
-        for crd in config_crds::<Notes>().into_iter().chain([crd::<Note>()]) {
+        for crd in Kinds::default().with::<Note>().crds() {
             println!("{}", serde_json::to_string(&crd)?);
         }
         return Ok(());
@@ -22,6 +22,6 @@ async fn main() -> anyhow::Result<()> {
     tracing_subscriber::fmt().init();
     let runtime = Runtime::new(kube::Client::try_default().await?, std::env::var("CORBEL_INSTALLATION_ID")?);
     let options = Options { take_over: false, poll_interval: Duration::from_secs(10), stop: CancellationToken::new() };
-    Controllers::new(Notes).kind::<Note>().run(runtime, options).await;
+    Kinds::default().with::<Note>().run(Notes, runtime, options).await;
     Ok(())
 }

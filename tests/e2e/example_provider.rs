@@ -5,7 +5,7 @@ mod notes;
 
 use std::time::Duration;
 
-use corbel_provider::{Controllers, Options, config_crds, crd};
+use corbel_provider::{Kinds, Options};
 use corbel_runtime::Runtime;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -33,7 +33,7 @@ fn the_pages_code_is_the_examples() {
 #[tokio::test]
 async fn the_pages_note_is_written_repaired_and_deleted() {
     let (sandbox, folder) = (Sandbox::shared().await, tempfile::tempdir().unwrap());
-    for crd in config_crds::<Notes>().into_iter().chain([crd::<Note>()]) {
+    for crd in Kinds::default().with::<Note>().crds() {
         let crd = sandbox.apply_value(json!(crd)).await;
         let is_served = |crd: &Value| condition(crd, "Established")["status"] == "True";
         sandbox.until(CRD, name_of(&crd), "is established", is_served).await;
@@ -41,7 +41,7 @@ async fn the_pages_note_is_written_repaired_and_deleted() {
     let stop = CancellationToken::new();
     let options = Options { take_over: false, poll_interval: Duration::from_millis(200), stop: stop.clone() };
     let runtime = Runtime::new(sandbox.cluster.client(), "example");
-    let provider = tokio::spawn(Controllers::new(Notes).kind::<Note>().run(runtime, options));
+    let provider = tokio::spawn(Kinds::default().with::<Note>().run(Notes, runtime, options));
 
     sandbox.apply(&blocks("yaml")[0].replace("/tmp", folder.path().to_str().unwrap())).await;
     let note = sandbox.ready(NOTE, "greeting").await;

@@ -28,10 +28,7 @@ struct Controller {
 pub(crate) async fn run(platform: Arc<Platform>, webhook: Webhook, stop: &CancellationToken) {
     let queue = Queue::of(&TypeRef::of::<ClaimDefinition>());
     // A definition and its CRD have the same name.
-    let _subscriptions = [&platform.definitions, &platform.crds].map(|cache| {
-        let queue = queue.clone();
-        cache.subscribe(move |change| queue.add(change.key.clone()))
-    });
+    let _subscriptions = [&platform.definitions, &platform.crds].map(|cache| queue.follow(cache));
     let controller = Arc::new(Controller { servers: Servers::new(platform.clone()), platform, webhook });
     let pass = |key: ObjectKey| {
         let controller = controller.clone();

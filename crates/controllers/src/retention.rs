@@ -24,10 +24,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
 pub(crate) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
     let queue = Queue::of(&TypeRef::of::<RetainedClaim>());
-    let _subscription = platform.records.cache.subscribe({
-        let queue = queue.clone();
-        move |change| queue.add(change.key.clone())
-    });
+    let _subscription = queue.follow(&platform.records.cache);
     let pass = |key: ObjectKey| {
         let platform = platform.clone();
         async move { reconcile(&platform, &key).await.unwrap_or_else(|error| status::retry(&key, &error)) }

@@ -12,10 +12,7 @@ const CONCURRENCY: usize = 4;
 
 pub(crate) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
     let queue = Queue::of(&TypeRef::of::<ClaimDefinition>());
-    let _subscriptions = [&platform.definitions, &platform.crds].map(|cache| {
-        let queue = queue.clone();
-        cache.subscribe(move |change| queue.add(change.key.clone()))
-    });
+    let _subscriptions = [&platform.definitions, &platform.crds].map(|cache| queue.follow(cache));
     let servers = Arc::new(Servers::new(platform.clone()));
     let pass = |key: ObjectKey| {
         let (platform, servers) = (platform.clone(), servers.clone());

@@ -1,5 +1,6 @@
 //! Differences between a spec and its resource, and how removing them takes effect.
 
+use serde_json::Value;
 use std::{collections::BTreeSet, fmt::Display};
 
 use corbel_api::Effect;
@@ -74,4 +75,26 @@ impl Differences {
 
 pub(crate) fn describe<'a>(differences: impl IntoIterator<Item = &'a Difference>) -> String {
     differences.into_iter().map(Difference::to_string).collect::<Vec<_>>().join("; ")
+}
+
+/// One edited field of `forProvider`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct FieldChange {
+    /// The field, followed by `.KEY` for an entry of a map or an object.
+    pub field: String,
+    /// Its old value; null if it was left out.
+    pub from: Value,
+    /// Its new value; null if it is left out.
+    pub to: Value,
+    /// How the edit takes effect.
+    pub effect: Effect,
+    /// What a person should know beyond that, such as why it is refused.
+    pub note: Option<&'static str>,
+}
+
+impl FieldChange {
+    /// Replaces the effect and the note.
+    pub fn class(&mut self, effect: Effect, note: &'static str) {
+        (self.effect, self.note) = (effect, Some(note));
+    }
 }

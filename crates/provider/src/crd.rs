@@ -1,51 +1,54 @@
 //! The CRDs of managed resources and provider configs.
 
-use std::collections::BTreeMap;
-
 use corbel_api::{
-    keys,
+    Effect, keys,
     schema::{structural, with_unobserved_status},
 };
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use schemars::JsonSchema;
 use serde_json::{Value, json};
 
 use crate::{
-    EFFECTS_ANNOTATION, Effect, Kind, Provider, VERSION,
+    change::EFFECTS_ANNOTATION,
     config::ConfigSpec,
+    dynamic::DynamicKind,
     managed::{Spec, Status},
+    provider::{Provider, VERSION},
 };
 
 /// The CRD of a kind. Once the resource exists, it refuses edits of the fields that are [`Effect::Refused`].
-pub fn crd<K: Kind>() -> CustomResourceDefinition {
-    let refused = K::EFFECTS.iter().filter(|(_, effect)| *effect == Effect::Refused);
-    let own_rules = K::RULES.iter().map(|(rule, message)| json!({"rule": rule, "message": message}));
+pub(crate) fn crd<P: Provider>(kind: &dyn DynamicKind<P>) -> CustomResourceDefinition {
+    let ([parameters, observation], kind) = (kind.schemas(), kind.description());
+    let refused = kind.effects.iter().filter(|(_, effect)| **effect == Effect::Refused);
+    let own_rules = kind.rules.iter().map(|(rule, message)| json!({"rule": rule, "message": message}));
+    let spec = with_field(schema::<Spec<Placeholder>>(), "forProvider", parameters);
+    let status = with_field(schema::<Status<Placeholder>>(), "atProvider", observation);
     let schema = json!({
         "type": "object",
-        "description": K::DESCRIPTION,
+        "description": kind.description,
         "required": ["spec"],
-        "properties": {"spec": schema::<Spec<K::Parameters>>(), "status": schema::<Status<K::Observation>>()},
+        "properties": {"spec": spec, "status": status},
         "x-kubernetes-validations": refused.map(|(field, _)| immutable(field)).chain(own_rules).collect::<Vec<_>>(),
     });
     let column = |name: &str, path: &str| json!({"name": name, "type": "string", "jsonPath": path});
     let condition = |name: &str| column(name, &format!(".status.conditions[?(@.type=='{name}')].status"));
     let mut columns = vec![condition("Ready"), condition("Synced"), column("External-Name", ".status.externalName")];
-    columns.extend(K::COLUMNS.iter().map(|(name, field)| column(name, &format!(".status.atProvider.{field}"))));
+    columns.extend(kind.columns.iter().map(|(name, field)| column(name, &format!(".status.atProvider.{field}"))));
     columns.push(json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}));
 
-    let mut crd = outline::<K::Provider>(K::KIND, K::PLURAL, "Namespaced", "managed", schema);
-    let effects: BTreeMap<_, _> = K::EFFECTS.iter().copied().collect();
+    let mut crd = outline::<P>(&kind.kind, &kind.plural, "Namespaced", "managed", schema);
     let parameter = |name: &str| format!("spec.forProvider.{name}");
     let mut traits = json!({
-        "replaceable": K::REPLACEABLE.then_some(true),
-        "adoptable": K::ADOPTED_WITH.map(|_| true),
-        "protectedBy": K::PROTECTED_BY.map(parameter),
-        "filledBy": K::FILLED_BY.map(parameter),
+        "replaceable": kind.replaceable.then_some(true),
+        "adoptable": kind.adopted_with.as_ref().map(|_| true),
+        "protectedBy": kind.protected_by.as_deref().map(parameter),
+        "filledBy": kind.filled_by.as_deref().map(parameter),
     });
     traits.as_object_mut().into_iter().for_each(|traits| traits.retain(|_, value| !value.is_null()));
     crd["metadata"]["annotations"] = json!({
-        EFFECTS_ANNOTATION: json!(effects).to_string(),
-        keys::STATEFUL: K::STATEFUL.to_string(),
-        keys::ON_CLAIM_DELETION: K::ON_CLAIM_DELETION,
+        EFFECTS_ANNOTATION: json!(kind.effects).to_string(),
+        keys::STATEFUL: kind.stateful.to_string(),
+        keys::ON_CLAIM_DELETION: kind.on_claim_deletion,
         keys::PROFILE: traits.to_string(),
     });
     crd["spec"]["versions"][0]["subresources"] = json!({"status": {}});
@@ -54,7 +57,7 @@ pub fn crd<K: Kind>() -> CustomResourceDefinition {
 }
 
 /// The CRDs of a provider's `ProviderConfig` and `ClusterProviderConfig`.
-pub fn config_crds<P: Provider>() -> [CustomResourceDefinition; 2] {
+pub(crate) fn config_crds<P: Provider>() -> [CustomResourceDefinition; 2] {
     let config = |kind: &str, scope: &str, description: &str, rules: &[(&str, &str)]| {
         let mut spec = schema::<ConfigSpec<P::Config>>();
         let mut all = spec["x-kubernetes-validations"].as_array().cloned().unwrap_or_default();
@@ -83,11 +86,22 @@ fn immutable(field: &str) -> Value {
     json!({"rule": rule, "fieldPath": format!(".{path}"), "message": "cannot be changed once the resource exists"})
 }
 
-fn schema<T: schemars::JsonSchema>() -> Value {
+fn schema<T: JsonSchema>() -> Value {
     let mut schema = structural::<T>();
     if let Some(fields) = schema.as_object_mut() {
         fields.remove("title");
     }
+    schema
+}
+
+#[derive(JsonSchema)]
+struct Placeholder {}
+
+/// Puts a kind's own schema into a field, which keeps its description.
+fn with_field(mut schema: Value, field: &str, mut own: Value) -> Value {
+    json_patch::merge(&mut own, &json!({"title": null}));
+    json_patch::merge(&mut own, &schema["properties"][field]);
+    schema["properties"][field] = own;
     schema
 }
 

@@ -9,14 +9,19 @@ use corbel_api::{
 use corbel_runtime::{Cache, Next, Queue, Waker};
 use serde::Deserialize;
 use serde_json::json;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Context, Error, Kind, Marks, Provider, Result, State, adopted, config,
-    controller::{Controller, synced_cache},
+    adopted, config,
+    context::{Context, State},
+    controller::Controller,
+    dynamic::{Call, Request},
+    error::{Error, Result},
     managed::Action,
-    marks::Ownership,
+    marks::{Marks, Ownership},
+    provider::Provider,
     secrets::Secrets,
-    type_ref,
+    start::synced_cache,
 };
 
 const CONCURRENCY: usize = 4;
@@ -35,16 +40,15 @@ pub(crate) fn stand_in(item: &Leftover) -> Object {
     json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": part("spec")}).into()
 }
 
-/// Runs until the provider stops. The kind's own controller does not wait for the right to read records.
-pub(crate) async fn run<K: Kind>(controller: Arc<Controller<K>>) {
+/// Runs until `stop`. The kind's own controller does not wait for the right to read records.
+pub(crate) async fn run<P: Provider>(controller: Arc<Controller<P>>, stop: &CancellationToken) {
     let (shared, kind) = (&controller.shared, TypeRef::of::<RetainedClaim>());
-    let stop = &shared.options.stop;
     let Some(records) = stop.run_until_cancelled(synced_cache(&shared.runtime, &kind, None)).await else { return };
     let queue = Queue::of(&kind);
     let _subscription = records.subscribe({
-        let queue = queue.clone();
+        let (queue, served) = (queue.clone(), controller.objects.api().type_ref().clone());
         move |change| {
-            if due::<K>(&change.object()).is_some() {
+            if due(&served, &change.object()).is_some() {
                 queue.add(change.key.clone());
             }
         }
@@ -61,12 +65,12 @@ pub(crate) async fn run<K: Kind>(controller: Arc<Controller<K>>) {
 }
 
 /// The record's spec, and the positions of this kind's items that are due, if there are any.
-fn due<K: Kind>(record: &Object) -> Option<(RetainedClaimSpec, Vec<usize>)> {
+fn due(kind: &TypeRef, record: &Object) -> Option<(RetainedClaimSpec, Vec<usize>)> {
     if record["spec"]["phase"] != json!(RecordPhase::Expiring) {
         return None;
     }
-    let (spec, kind) = (RetainedClaimSpec::deserialize(&record["spec"]).ok()?, type_ref::<K::Provider>(K::KIND));
-    let is_due = |at: &usize| spec.resources[*at].expiry == Some(Expiry::Due) && spec.resources[*at].type_ref == kind;
+    let spec = RetainedClaimSpec::deserialize(&record["spec"]).ok()?;
+    let is_due = |at: &usize| spec.resources[*at].expiry == Some(Expiry::Due) && spec.resources[*at].type_ref == *kind;
     let positions: Vec<usize> = (0..spec.resources.len()).filter(is_due).collect();
     (!positions.is_empty()).then_some((spec, positions))
 }
@@ -79,10 +83,12 @@ enum Progress {
     Stays(Expiry, String),
 }
 
-async fn reconcile<K: Kind>(controller: &Controller<K>, records: &Cache, key: &ObjectKey, waker: &Waker) -> Next {
+async fn reconcile<P: Provider>(controller: &Controller<P>, records: &Cache, key: &ObjectKey, waker: &Waker) -> Next {
     // Someone may have deleted the record in order to keep what it lists.
     let Ok(record) = records.refresh(key).await else { return Next::Backoff };
-    let Some((record, (stored, positions))) = record.and_then(|it| Some((it.clone(), due::<K>(&it)?))) else {
+    let Some((record, (stored, positions))) =
+        record.and_then(|it| Some((it.clone(), due(controller.objects.api().type_ref(), &it)?)))
+    else {
         return Next::Idle;
     };
     let mut spec = stored.clone();
@@ -108,19 +114,21 @@ async fn reconcile<K: Kind>(controller: &Controller<K>, records: &Cache, key: &O
     Next::Backoff
 }
 
-async fn dispose<K: Kind>(
-    controller: &Controller<K>,
+async fn dispose<P: Provider>(
+    controller: &Controller<P>,
     item: &mut Leftover,
     purges: bool,
     waker: &Waker,
 ) -> Result<Progress> {
     let (shared, object) = (&controller.shared, stand_in(item));
-    let spec = adopted::spec_of::<K>(&object, &Start::default());
+    let (kind, about) = (&*controller.kind, controller.kind.description());
+    let spec =
+        adopted::spec_of(about, &object, &Start::default()).and_then(|it| kind.read(&it.for_provider).and(Ok(it)));
     let spec = spec.map_err(|error| Error::stop(Reason::InvalidSpec, error.to_string()))?;
     let successor = controller.objects.api().get(&object.key()).await?;
     let secrets = Secrets::of(&shared.runtime, &shared.secrets, waker.clone(), &object);
     let is_only_a_copy =
-        item.state == LeftAs::Snapshot || item.copy.is_some() && K::ON_CLAIM_DELETION == OnClaimDeletion::Keep;
+        item.state == LeftAs::Snapshot || item.copy.is_some() && about.on_claim_deletion == OnClaimDeletion::Keep;
     let is_inside = object.annotation(keys::PART_OF).is_some_and(|whole| !whole.is_empty());
     let name = match (&successor, item.external_name.clone()) {
         (Some(successor), _) if !is_only_a_copy => {
@@ -133,7 +141,7 @@ async fn dispose<K: Kind>(
         return Ok(Progress::Stays(Expiry::Impossible, format!("its own spec says to leave {name} running")));
     }
 
-    let (config, credentials) = match config::resolve::<K::Provider>(&shared.runtime, waker, &object).await {
+    let (config, credentials) = match config::resolve::<P>(&shared.runtime, waker, &object).await {
         Err(error)
             if *error.reason() == Reason::NoProviderConfig && config::reference_of(&object).1.namespace.is_some() =>
         {
@@ -143,7 +151,8 @@ async fn dispose<K: Kind>(
     };
     let connection = shared.provider.connect(&config.provider, &credentials).await?;
     let marks = Marks::of(shared.runtime.installation_id(), &shared.holder, &object);
-    let cx = Context::<K> {
+    let state = secrets.state();
+    let cx = Call {
         connection: &connection,
         object: &object,
         name: &name,
@@ -155,22 +164,26 @@ async fn dispose<K: Kind>(
         restore_from: None,
         discards: purges,
         max_age: Duration::ZERO,
+        state: state.as_deref(),
     };
-    if !is_only_a_copy && let Some(observed) = K::observe(&cx).await? {
+    if !is_only_a_copy && let Some(observed) = kind.observe(&cx).await? {
         return match marks.ownership_of(&observed.marks) {
             Ownership::Ours if observed.state == State::Deleting => Ok(Progress::UnderWay),
             Ownership::Ours => {
-                let copy = K::copy_name(&Context { previous: Some(&observed.at_provider), ..cx });
-                let copy = copy.filter(|_| K::ON_CLAIM_DELETION == OnClaimDeletion::Snapshot && !purges);
+                let copy = kind.copy_name(&Context { previous: Some(&observed.at_provider), ..cx });
+                let copy = copy.filter(|_| about.on_claim_deletion == OnClaimDeletion::Snapshot && !purges);
                 // The snapshot is in the record before it exists.
                 if copy.is_some() && copy != item.copy {
                     item.copy = copy;
                     return Ok(Progress::UnderWay);
                 }
-                tracing::info!(kind = K::KIND, name, "deleting what a claim has left");
-                match K::delete(&cx, &observed).await {
+                tracing::info!(kind = about.kind, name, "deleting what a claim has left");
+                if about.is_slow {
+                    corbel_runtime::step_aside();
+                }
+                match kind.write(&cx, Request::Delete(&observed)).await {
                     Err(Error::Stop { message, .. }) => Ok(Progress::Stays(Expiry::Never, message)),
-                    result => result.map(|()| Progress::UnderWay),
+                    result => result.map(|_| Progress::UnderWay),
                 }
             }
             Ownership::HeldElsewhere => {
@@ -179,17 +192,17 @@ async fn dispose<K: Kind>(
             _ => Ok(Progress::Done),
         };
     }
-    let copies = if item.copy.is_some() { K::copies(&cx).await? } else { Vec::new() };
+    let copies = if item.copy.is_some() { kind.copies(&cx).await? } else { Vec::new() };
     if let Some(copy) = item.copy.clone().filter(|copy| copies.contains(copy)) {
-        if K::ON_CLAIM_DELETION == OnClaimDeletion::Snapshot && !purges {
+        if about.on_claim_deletion == OnClaimDeletion::Snapshot && !purges {
             item.state = LeftAs::Snapshot;
             return Ok(Progress::Stays(Expiry::Archived, String::new()));
         }
-        tracing::info!(kind = K::KIND, name, copy, "deleting the copy that a claim has left");
-        return K::delete_copy(&cx, &copy).await.map(|()| Progress::UnderWay);
+        tracing::info!(kind = about.kind, name, copy, "deleting the copy that a claim has left");
+        return kind.write(&cx, Request::DeleteCopy(&copy)).await.map(|_| Progress::UnderWay);
     }
     let seen = item.object.get("location").and_then(|it| it.as_str()).filter(|seen| !seen.is_empty());
-    if let Some((seen, here)) = seen.zip(K::Provider::location(&connection, &object).await?).filter(|(a, b)| a != b) {
+    if let Some((seen, here)) = seen.zip(P::location(&connection, &object).await?).filter(|(a, b)| a != b) {
         let message = format!("{item} was left in {seen}, but the provider config now leads to {here}");
         return Ok(Progress::Stays(Expiry::Never, message));
     }

@@ -1,51 +1,19 @@
-//! What a provider supplies. Everything else is the kit's.
+//! A kind that is known at compile time.
 
-use std::{collections::BTreeMap, time::Duration};
-
-use corbel_api::{Object, OnClaimDeletion, PendingChange, keys};
+use corbel_api::{Effect, OnClaimDeletion};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Credentials, Difference, Effect, FieldChange, Marks, Password, PasswordSpec, Result, SecretRef};
-
-/// The keys and values of a connection Secret.
-pub type Details = BTreeMap<String, String>;
-
-/// An external system, and how its provider configs lead to it.
-pub trait Provider: Send + Sync + 'static {
-    /// The API group of the provider's kinds, which are served at `v1alpha1`.
-    const GROUP: &'static str;
-    /// How long reads may lag behind a write. For that long an accepted write is not sent again.
-    const READ_LAG: Duration = Duration::ZERO;
-    /// CEL rules and their messages for the `spec` of a namespaced `ProviderConfig`. The API server may hold older
-    /// rules, so [`Provider::connect`] must check them too.
-    const NAMESPACED_RULES: &'static [(&'static str, &'static str)] = &[];
-
-    /// The `spec` of both provider configs. The kit adds `allowedNamespaces` and `allowAdoption`.
-    type Config: DeserializeOwned + JsonSchema + Send + Sync;
-    /// What the kinds make their calls with.
-    type Connection: Send + Sync;
-
-    /// The Secrets that `config` needs. The kit reads them, watches them and keeps them from being deleted.
-    fn secrets(config: &Self::Config) -> Vec<&SecretRef>;
-
-    /// Called on every pass, so connections should be cached under [`Credentials::fingerprint`].
-    fn connect(
-        &self,
-        config: &Self::Config,
-        credentials: &Credentials,
-    ) -> impl Future<Output = Result<Self::Connection>> + Send;
-
-    /// Where `connection` looks for the resource of `object`, such as `account 123`. One that is not found is taken to
-    /// be gone only where it was last seen.
-    fn location(
-        _connection: &Self::Connection,
-        _object: &Object,
-    ) -> impl Future<Output = Result<Option<String>>> + Send {
-        async { Ok(None) }
-    }
-}
+use crate::{
+    change::FieldChange,
+    context::{Context, Observed, Types},
+    credentials::Details,
+    error::Result,
+    marks::Marks,
+    password::{Password, PasswordSpec},
+    provider::Provider,
+};
 
 /// One kind of managed resource.
 ///
@@ -172,84 +140,9 @@ pub trait Kind: Sized + Send + Sync + 'static {
     }
 }
 
-/// What one pass knows about its object.
-pub struct Context<'a, K: Kind> {
-    /// The connection of the object's provider config.
-    pub connection: &'a <K::Provider as Provider>::Connection,
-    /// The object.
-    pub object: &'a Object,
-    /// The resource's name in the external system.
-    pub name: &'a str,
-    /// `spec.forProvider`.
-    pub parameters: &'a K::Parameters,
-    /// `status.atProvider`, as the last pass left it.
-    pub previous: Option<&'a K::Observation>,
-    /// The marks of this object and this cluster. A kind that cannot carry marks reports these as observed.
-    pub marks: &'a Marks,
-    /// Whether the provider config lets objects use resources that nobody has marked.
-    pub may_adopt: bool,
-    /// The marks of an object in another namespace whose claim has handed the resource over to this one's.
-    pub predecessor: Option<&'a Marks>,
-    /// For [`Kind::create`]: one of [`Kind::copies`] to start with, whatever the parameters say.
-    pub restore_from: Option<&'a str>,
-    /// For [`Kind::delete`]: whether what the resource holds goes too, with no copy left.
-    pub discards: bool,
-    /// How old a cached read may be. It is zero unless the resource was settled.
-    pub max_age: Duration,
-}
-
-impl<K: Kind> Context<'_, K> {
-    /// Whether `found` names this object, or its predecessor, as the owner.
-    pub fn owns(&self, found: &Marks) -> bool {
-        [Some(self.marks), self.predecessor].into_iter().flatten().any(|marks| marks.owner == found.owner)
-    }
-
-    /// What a person sets in order to delete the data too: `parameter`, or the claim's own field if there is a claim.
-    pub fn way_to_discard(&self, parameter: &str) -> String {
-        match self.object.annotation(keys::CLAIM) {
-            Some(_) => "set the claim's spec.retainFor to 0s".to_owned(),
-            None => format!("set {parameter}"),
-        }
-    }
-}
-
-/// A resource that exists.
-pub struct Observed<K: Kind> {
-    /// What it is doing.
-    pub state: State,
-    /// The marks that it carries.
-    pub marks: Marks,
-    /// `status.atProvider`.
-    pub at_provider: K::Observation,
-    /// What has yet to be asked for. A field that the spec leaves out never differs.
-    pub differences: Vec<Difference>,
-    /// What is accepted but not in force.
-    pub pending: Vec<PendingChange>,
-    /// For the kind's own writes.
-    pub live: K::Live,
-}
-
-/// What a resource is doing. The text is for people, in the external system's words.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum State {
-    /// Usable, and open to changes.
-    Available,
-    /// Closed to changes for a while, and as usable as it was before.
-    Busy(String),
-    /// Not usable yet, and closed to changes.
-    Unavailable(String),
-    /// Not usable until another resource is, but open to changes.
-    Incomplete(String),
-    /// Not usable until a person acts, but an update may mend it.
-    Impaired(String),
-    /// Not usable until a person acts, and closed to changes.
-    Broken(String),
-    /// On its way out.
-    Deleting,
-}
-
-impl State {
-    pub(crate) fn accepts_changes(&self) -> bool {
-        matches!(self, Self::Available | Self::Incomplete(_) | Self::Impaired(_))
-    }
+impl<K: Kind> Types for K {
+    type Provider = K::Provider;
+    type Parameters = K::Parameters;
+    type Observation = K::Observation;
+    type Live = K::Live;
 }

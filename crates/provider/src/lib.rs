@@ -1,39 +1,44 @@
 //! The provider kit: one reconciler over observe, create, update and delete.
 //!
-//! A provider implements [`Provider`] once and [`Kind`] for each managed resource, and hands them to [`Controllers`].
-//! The kit owns finalizers, ownership marks, policies, provider configs, conditions, polling, passwords and Secrets.
+//! A provider implements [`Provider`] once, and gives [`Kinds`] a [`Kind`] or a [`DynamicKind`] for each managed
+//! resource. The kit owns finalizers, ownership marks, policies, provider configs, conditions, polling, passwords and
+//! Secrets.
 
 mod adopted;
 mod change;
 mod config;
+mod context;
 mod controller;
 mod crd;
+mod credentials;
+mod dynamic;
 mod error;
 mod expiry;
 mod kind;
+mod kinds;
 mod managed;
 mod marks;
 mod pass;
 mod password;
 mod preview;
+mod provider;
 mod secrets;
+mod start;
+mod typed;
 mod usage;
 
-pub use change::{Difference, Differences, EFFECTS_ANNOTATION, effect_of};
-pub use config::{Credentials, SecretRef, connect};
-pub use controller::{Controllers, Options};
+pub use change::{Difference, Differences, EFFECTS_ANNOTATION, FieldChange, effect_of};
+pub use config::connect;
+pub use context::{Context, Observed, State, Types};
+pub use controller::Options;
 pub use corbel_api::{Effect, OnClaimDeletion, Reason, keys::PART_OF};
-pub use crd::{config_crds, crd};
+pub use credentials::{Credentials, Details, SecretRef};
+pub use dynamic::{Description, DynamicKind, Reading, Request, Search, Untyped, Written};
 pub use error::{Error, Result};
-pub use kind::{Context, Details, Kind, Observed, Provider, State};
-pub use managed::{FINALIZER, ROTATE_PASSWORD};
+pub use kind::Kind;
+pub use kinds::Kinds;
+pub use managed::{CREATE_PENDING, FINALIZER, ROTATE_PASSWORD};
 pub use marks::Marks;
 pub use password::{Password, PasswordSpec, SecretKeyRef};
-pub use preview::{FieldChange, changes};
+pub use provider::Provider;
 pub use secrets::connection_uri;
-
-const VERSION: &str = "v1alpha1";
-
-fn type_ref<P: Provider>(kind: &str) -> corbel_api::TypeRef {
-    corbel_api::TypeRef::new(format!("{}/{VERSION}", P::GROUP), kind)
-}

@@ -4,10 +4,13 @@ use corbel_api::{CommonStatus, DeletionPolicy, NameRef, PendingChange};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Difference;
+use crate::change::Difference;
 
 /// Annotation on a managed resource: each new value asks for one rotation of its generated password.
 pub const ROTATE_PASSWORD: &str = "corbel.dev/rotate-password";
+/// Annotation on a managed resource: since when a create has been under way whose id is not stored yet.
+pub const CREATE_PENDING: &str = "corbel.dev/create-pending";
+
 /// Finalizer on a managed resource, until what it stands for is deleted or released.
 pub const FINALIZER: &str = "corbel.dev/managed";
 /// The most differences that a status lists.

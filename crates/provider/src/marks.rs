@@ -1,8 +1,6 @@
 //! Marks of ownership, as external resources carry them.
 
-use corbel_api::{Object, naming};
-
-use crate::PART_OF;
+use corbel_api::{Object, keys::PART_OF, naming};
 
 const OWNER: &str = "corbel.dev/owner";
 const HOLDER: &str = "corbel.dev/holder";

@@ -13,7 +13,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// The longest password that every RDS engine takes.
 const LENGTH: usize = 30;

@@ -2,39 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+use corbel_api::Effect;
 use serde_json::Value;
 
-use crate::{Effect, Kind, effect_of};
-
-/// One edited field of `forProvider`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct FieldChange {
-    /// The field, followed by `.KEY` for an entry of a map or an object.
-    pub field: String,
-    /// Its old value; null if it was left out.
-    pub from: Value,
-    /// Its new value; null if it is left out.
-    pub to: Value,
-    /// How the edit takes effect.
-    pub effect: Effect,
-    /// What a person should know beyond that, such as why it is refused.
-    pub note: Option<&'static str>,
-}
-
-impl FieldChange {
-    /// Replaces the effect and the note.
-    pub fn class(&mut self, effect: Effect, note: &'static str) {
-        (self.effect, self.note) = (effect, Some(note));
-    }
-}
+use crate::{change::FieldChange, dynamic::DynamicKind, provider::Provider};
 
 /// The fields of `forProvider` that differ between two values of `spec`, in the order of their names.
-pub fn changes<K: Kind>(old_spec: &Value, new_spec: &Value) -> Vec<FieldChange> {
+pub(crate) fn changes<P: Provider>(kind: &dyn DynamicKind<P>, old_spec: &Value, new_spec: &Value) -> Vec<FieldChange> {
     let (old, new) = (&old_spec["forProvider"], &new_spec["forProvider"]);
     let mut changes = Vec::new();
     for (field, from, to) in differing(old, new) {
-        let effect = effect_of(field, K::EFFECTS).unwrap_or(Effect::InPlace);
+        let effect = kind.description().effect_of(field).unwrap_or(Effect::InPlace);
         let mut push = |field: String, from: &Value, to: &Value, is_dropped: bool| {
             let mut change = FieldChange { field, from: from.clone(), to: to.clone(), effect, note: None };
             if is_dropped {
@@ -44,7 +22,7 @@ pub fn changes<K: Kind>(old_spec: &Value, new_spec: &Value) -> Vec<FieldChange> 
             } else if effect == Effect::Refused {
                 change.note = Some("cannot be changed once the resource exists");
             }
-            K::refine(&mut change, old, new);
+            kind.refine(&mut change, old, new);
             changes.push(change);
         };
         if from.is_object() || to.is_object() {

@@ -1,4 +1,4 @@
-//! The password Secret and the connection Secret of a managed resource.
+//! The password Secret, the state Secret and the connection Secret of a managed resource.
 //!
 //! They are marked with a label that derives from the object's kind, namespace and name. An owner reference would let
 //! the garbage collector take the password while the database lives on.
@@ -13,8 +13,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Details, Error, Result,
     config::read,
+    credentials::Details,
+    error::{Error, Result},
     password::{Entry, Keyring},
     usage::is_in_use_finalizer,
 };
@@ -42,14 +43,16 @@ pub(crate) struct Secrets<'a> {
     owner: ClaimRef,
     id: String,
     keyring_name: String,
+    state_name: String,
 }
 
 impl<'a> Secrets<'a> {
     pub(crate) fn of(runtime: &'a Runtime, cache: &'a Cache, waker: Waker, object: &Object) -> Self {
         let owner = ClaimRef::of(object);
         let id = owner.id();
-        let keyring_name = naming::derive(&format!("password-{}", object.name()), &[&id], 63);
-        Self { runtime, cache, waker, owner, id, keyring_name }
+        let [keyring_name, state_name] =
+            ["password", "state"].map(|it| naming::derive(&format!("{it}-{}", object.name()), &[&id], 63));
+        Self { runtime, cache, waker, owner, id, keyring_name, state_name }
     }
 
     /// The content of the password Secret.
@@ -68,17 +71,29 @@ impl<'a> Secrets<'a> {
         self.write(&self.keyring_name, &keyring.data(), None).await
     }
 
+    /// What the kind has asked to keep.
+    pub(crate) fn state(&self) -> Option<String> {
+        self.own(&self.state_name)?.secret_data().remove("state")
+    }
+
+    pub(crate) async fn store_state(&self, state: String) -> Result<()> {
+        self.write(&self.state_name, &[("state".to_owned(), state)].into(), None).await
+    }
+
     /// Writes the connection Secret.
     pub(crate) async fn publish(&self, name: &str, details: &Details, password: Option<&Entry>) -> Result<()> {
-        if name == self.keyring_name {
-            return Err(Error::stop(Reason::SecretConflict, format!("Secret {name} is where the password is kept")));
+        if name == self.keyring_name || name == self.state_name {
+            return Err(Error::stop(
+                Reason::SecretConflict,
+                format!("Secret {name} is where the password or the state is kept"),
+            ));
         }
         self.write(name, details, password.map(Entry::record_json)).await
     }
 
     /// Deletes connection Secrets other than `wanted`.
     pub(crate) async fn prune(&self, wanted: Option<&str>) -> Result<()> {
-        self.delete(|name| name != self.keyring_name && Some(name) != wanted).await
+        self.delete(|name| name != self.keyring_name && name != self.state_name && Some(name) != wanted).await
     }
 
     pub(crate) async fn delete_all(&self) -> Result<()> {

@@ -1,6 +1,11 @@
 //! Keeps provider configs and their Secrets from being deleted while a managed resource needs them.
 
-use std::{collections::HashSet, marker::PhantomData, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeSet, HashSet},
+    marker::PhantomData,
+    sync::Arc,
+    time::Duration,
+};
 
 use corbel_api::{Object, ObjectKey, TypeRef};
 use corbel_runtime::{Cache, Runtime};
@@ -8,11 +13,12 @@ use serde_json::json;
 use tokio::sync::{Mutex, Notify};
 
 use crate::{
-    Credentials, FINALIZER, Provider, Result,
     config::{parse, reference_of},
-    controller::synced_cache,
-    managed::ConfigKind,
-    type_ref,
+    credentials::Credentials,
+    error::Result,
+    managed::{ConfigKind, FINALIZER},
+    provider::{Provider, type_ref},
+    start::synced_cache,
 };
 
 /// Label on a Secret that carries a provider's in-use finalizer, so that it can be found without watching all Secrets.
@@ -28,7 +34,8 @@ pub(crate) fn is_in_use_finalizer(finalizer: &str) -> bool {
 pub(crate) struct Usage<P> {
     runtime: Runtime,
     finalizer: String,
-    kinds: Vec<TypeRef>,
+    /// Every kind that has been served. The objects of one that is removed still need their configs.
+    kinds: parking_lot::Mutex<BTreeSet<TypeRef>>,
     configs: Cache,
     cluster_configs: Cache,
     secrets: Cache,
@@ -39,11 +46,11 @@ pub(crate) struct Usage<P> {
 }
 
 impl<P: Provider> Usage<P> {
-    pub(crate) async fn start(runtime: &Runtime, kinds: Vec<TypeRef>) -> Self {
+    pub(crate) async fn start(runtime: &Runtime) -> Self {
         Self {
             runtime: runtime.clone(),
             finalizer: format!("{}{FINALIZER_SUFFIX}", P::GROUP),
-            kinds,
+            kinds: Default::default(),
             configs: synced_cache(runtime, &type_ref::<P>(ConfigKind::ProviderConfig.name()), None).await,
             cluster_configs: synced_cache(runtime, &type_ref::<P>(ConfigKind::ClusterProviderConfig.name()), None)
                 .await,
@@ -52,6 +59,10 @@ impl<P: Provider> Usage<P> {
             changed: Arc::default(),
             provider: PhantomData,
         }
+    }
+
+    pub(crate) fn include(&self, kind: TypeRef) {
+        self.kinds.lock().insert(kind);
     }
 
     /// Puts the finalizer on a config and its Secrets. The user must already carry [`FINALIZER`].
@@ -95,7 +106,8 @@ impl<P: Provider> Usage<P> {
 
     async fn sweep(&self) -> Result<()> {
         let mut users = Vec::new();
-        for kind in &self.kinds {
+        let kinds = self.kinds.lock().clone();
+        for kind in &kinds {
             let synced = async {
                 let cache = self.runtime.cache(kind, None).await?;
                 cache.synced().await.map(|()| cache)

@@ -42,7 +42,7 @@ pub use error::{Error, with_causes};
 pub use events::Severity;
 use filter::Filter;
 pub use lease::Lease;
-pub use queue::{Next, Queue, Waker};
+pub use queue::{Next, Queue, Waker, step_aside};
 pub use shard::Shard;
 use text::Text;
 use transport::Transport;

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeSet, HashMap, HashSet, VecDeque},
     hash::{Hash, Hasher},
+    pin::pin,
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -17,7 +18,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use crate::{SPANS, fence::FENCE, metrics::QueueMetrics};
+use crate::{Cache, SPANS, Subscription, fence::FENCE, metrics::QueueMetrics};
 
 const PASS_DEADLINE: Duration = Duration::from_secs(300);
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
@@ -78,6 +79,12 @@ impl Queue {
         self.0.added.notify_one();
     }
 
+    /// Asks for a pass for each object of `cache`, and again whenever it changes.
+    pub fn follow(&self, cache: &Cache) -> Subscription {
+        let queue = self.clone();
+        cache.subscribe(move |change| queue.add(change.key.clone()))
+    }
+
     /// A handle that asks for a pass for `key`.
     pub fn waker(&self, key: &ObjectKey) -> Waker {
         Waker { queue: Arc::downgrade(&self.0), key: key.clone() }
@@ -92,6 +99,9 @@ impl Queue {
     {
         let mut passes = JoinSet::new();
         let mut keys = HashMap::new();
+        // Each pass that has stepped aside holds a clone.
+        let aside = Arc::new(());
+        let in_turn = |passes: &JoinSet<_>| (passes.len() + 1).saturating_sub(Arc::strong_count(&aside));
         let controller = self.0.name.as_deref().unwrap_or("other");
         let metrics = QueueMetrics::of(controller);
         let mut shown = (0, 0);
@@ -103,18 +113,19 @@ impl Queue {
         };
         while !stop.is_cancelled() {
             let next_timer = self.0.state.lock().fire_timers();
-            while passes.len() < concurrency + concurrency / 2 {
-                let Some((key, since)) = self.0.state.lock().take(passes.len() >= concurrency) else { break };
+            while in_turn(&passes) < concurrency + concurrency / 2 {
+                let Some((key, since)) = self.0.state.lock().take(in_turn(&passes) >= concurrency) else { break };
                 metrics.wait.observe(since.elapsed().as_secs_f64());
                 let span = tracing::trace_span!(target: SPANS, parent: None, "pass", controller, object = %key);
-                let pass = timeout(PASS_DEADLINE, FENCE.guard(pass(key.clone()))).instrument(span);
+                let pass = self.clone().oversee(FENCE.guard(pass(key.clone())), Arc::downgrade(&aside), stop.clone());
+                let pass = pass.instrument(span);
                 keys.insert(passes.spawn(pass).id(), (key, Instant::now()));
             }
             show(self.0.state.lock().waiting.len(), passes.len());
             tokio::select! {
                 Some(ended) = passes.join_next_with_id() => {
                     let (id, next) = match ended {
-                        Ok((id, next)) => (id, next.ok()),
+                        Ok(ended) => ended,
                         Err(panic) => (panic.id(), None),
                     };
                     let Some((key, started)) = keys.remove(&id) else { continue };
@@ -137,6 +148,28 @@ impl Queue {
         show(0, 0);
         while passes.join_next().await.is_some() {}
     }
+
+    /// Returns nothing if the pass has run out of time.
+    async fn oversee(self, pass: impl Future<Output = Next>, aside: Weak<()>, stop: CancellationToken) -> Option<Next> {
+        let is_aside = CancellationToken::new();
+        let mut pass = pin!(IS_ASIDE.scope(is_aside.clone(), pass));
+        if let Some(ended) = is_aside.run_until_cancelled(timeout(PASS_DEADLINE, &mut pass)).await {
+            return ended.ok();
+        }
+        let _counted = aside.upgrade();
+        self.0.added.notify_one();
+        Some(stop.run_until_cancelled(pass).await.unwrap_or(Next::Idle))
+    }
+}
+
+tokio::task_local! {
+    static IS_ASIDE: CancellationToken;
+}
+
+/// Lets the calling pass take as long as it needs, beside the queue. It gives up its place to other objects and has no
+/// deadline, but is dropped rather than awaited when its queue stops. Like any pass it ends with the Lease.
+pub fn step_aside() {
+    IS_ASIDE.with(CancellationToken::cancel);
 }
 
 impl State {

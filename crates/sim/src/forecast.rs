@@ -87,7 +87,7 @@ impl<'a> Forecast<'a> {
                 return Ok(outlook);
             }
         }
-        outlook.problems.push(Error::Restless.to_string());
+        outlook.problems.push("its resources keep changing each other, and never settle".to_owned());
         Ok(outlook)
     }
 
@@ -139,6 +139,9 @@ impl<'a> Forecast<'a> {
                 Write::Repair(..) | Write::Aside(_) => (None, false),
             };
             is_busy = true;
+            if std::env::var("DBG").is_ok() {
+                eprintln!("DBG {} {:.600}", action.address, format!("{:?}", action.write));
+            }
             self.cluster.write(action);
             if is_gone {
                 self.seen.remove(&action.address);

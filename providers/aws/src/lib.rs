@@ -10,49 +10,22 @@ mod s3;
 mod sqs;
 mod tags;
 
-use corbel_provider::{Controllers, FieldChange, Kind, Options, config_crds, crd};
-use corbel_runtime::Runtime;
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use serde_json::Value;
+use corbel_provider::{Kinds, Provider};
 
-use crate::connection::Aws;
 pub use crate::rds::survey::{Database, databases};
 
-/// Lists the kinds once, for their CRDs, previews and controllers.
-macro_rules! kinds {
-    ($($(#[$only:meta])* $kind:ty,)*) => {
-        /// The CRDs of both provider configs and of every kind.
-        pub fn crds() -> Vec<CustomResourceDefinition> {
-            config_crds::<Aws>().into_iter().chain([$($(#[$only])* crd::<$kind>()),*]).collect()
-        }
-
-        /// What editing the `spec` of a `kind` would do; `None` for a kind that is not a managed resource of this provider.
-        pub fn changes(kind: &str, old_spec: &Value, new_spec: &Value) -> Option<Vec<FieldChange>> {
-            $($(#[$only])* if kind == <$kind>::KIND {
-                return Some(corbel_provider::changes::<$kind>(old_spec, new_spec));
-            })*
-            None
-        }
-
-        /// Runs the controllers of every kind until `options` says to stop.
-        pub async fn run(runtime: Runtime, options: Options) {
-            let controllers = Controllers::new(Aws::default());
-            $($(#[$only])* let controllers = controllers.kind::<$kind>();)*
-            controllers.run(runtime, options).await;
-        }
-    };
-}
-
-kinds! {
-    ec2::SecurityGroup,
-    rds::DbCluster,
-    rds::DbClusterParameterGroup,
-    rds::DbInstance,
-    rds::DbParameterGroup,
-    rds::DbSnapshot,
-    rds::DbSubnetGroup,
-    s3::Bucket,
-    sqs::Queue,
+/// The provider's kinds.
+pub fn kinds() -> Kinds<impl Provider + Default> {
+    Kinds::default()
+        .with::<ec2::SecurityGroup>()
+        .with::<rds::DbCluster>()
+        .with::<rds::DbClusterParameterGroup>()
+        .with::<rds::DbInstance>()
+        .with::<rds::DbParameterGroup>()
+        .with::<rds::DbSnapshot>()
+        .with::<rds::DbSubnetGroup>()
+        .with::<s3::Bucket>()
+        .with::<sqs::Queue>()
 }
 
 #[cfg(test)]
@@ -83,7 +56,7 @@ mod tests {
 
     #[test]
     fn every_field_is_described_and_has_one_effect() {
-        for crd in super::crds().iter().skip(2).map(|crd| json!(crd)) {
+        for crd in super::kinds().crds().iter().skip(2).map(|crd| json!(crd)) {
             let spec = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
             let fields = spec["properties"]["forProvider"]["properties"].as_object().unwrap();
             let effects = crd["metadata"]["annotations"][EFFECTS_ANNOTATION].as_str().unwrap();

@@ -27,8 +27,8 @@ const REMOVALS: [Removal; 5] = [
         safeguard: "a password is set before its version is marked",
         file: "crates/provider/src/pass/passwords.rs",
         edit: [
-            "K::set_password(cx, observed, &password).await?;\n            K::mark(cx, observed, &marks).await",
-            "K::mark(cx, observed, &marks).await?; K::set_password(cx, observed, &password).await",
+            "[Request::SetPassword(observed, &password), Request::Mark(observed, &marks)]",
+            "[Request::Mark(observed, &marks), Request::SetPassword(observed, &password)]",
         ],
         trials: ("rds", LifeCycle::Rotate, Fault::KillAfter, "AddTags"),
         symptom: "through the Secret",

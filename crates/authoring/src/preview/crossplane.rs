@@ -82,10 +82,16 @@ impl Comparison<'_> {
             after.iter().flat_map(|it| &it.resources).map(|(id, body)| (id, body)).collect();
         for (id, body) in new_bodies {
             let (old, body) = (old_bodies.remove(id), Object::from(body.clone()));
-            if state_of(after.as_ref(), &id.name).is_some() || old.as_ref() == Some(&body) {
+            // Only a creation waits for a held resource, and a checkout has no children to show what is none.
+            let is_withheld =
+                state_of(after.as_ref(), &id.name).is_some_and(|it| it == ResourceState::Failed || old.is_none());
+            if is_withheld || old.as_ref() == Some(&body) {
                 continue;
             }
-            let stored = family.iter().find(|it| Address::of(it) == Address::of(&body)).map(|it| within(it, &body));
+            let mut existing = family.iter().chain(old_bodies.values());
+            let stored = existing
+                .find(|it| !it.name().is_empty() && Address::of(it) == Address::of(&body))
+                .map(|it| within(it, &body));
             let is_merged = after.as_ref().is_some_and(|after| after.merged.contains(id));
             let (old, new) = match (old, stored) {
                 // A field that an earlier merge has set is still there, and one that this leaves out stays.

@@ -33,10 +33,7 @@ struct Controller {
 
 pub(super) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
     let queue = Queue::of(platform.definitions.api().type_ref());
-    let _subscription = platform.definitions.subscribe({
-        let queue = queue.clone();
-        move |change| queue.add(change.key.clone())
-    });
+    let _subscription = queue.follow(&platform.definitions);
     let controller = Arc::new(Controller { platform, running: Mutex::default() });
     let pass = |key: ObjectKey| {
         let (controller, waker) = (controller.clone(), queue.waker(&key));

@@ -97,10 +97,7 @@ impl Revisions {
 
 pub(super) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
     let queue = Queue::of(platform.compositions.api().type_ref());
-    let _compositions = platform.compositions.subscribe({
-        let queue = queue.clone();
-        move |change| queue.add(change.key.clone())
-    });
+    let _compositions = queue.follow(&platform.compositions);
     let _revisions = platform.revisions.cache.subscribe({
         let queue = queue.clone();
         move |change| {

@@ -36,10 +36,7 @@ pub(super) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
     }
     let serve = async |cache: &Cache| {
         let queue = Queue::of(cache.api().type_ref());
-        let _subscription = cache.subscribe({
-            let queue = queue.clone();
-            move |change| queue.add(change.key.clone())
-        });
+        let _subscription = queue.follow(cache);
         let pass = |key: ObjectKey| {
             let (controller, cache, waker) = (controller.clone(), cache.clone(), queue.waker(&key));
             async move {

@@ -199,11 +199,11 @@ async fn controllers(
     let options =
         corbel_provider::Options { take_over: args.take_over, poll_interval: args.poll_interval, stop: stop.clone() };
     if args.controllers.contains(&Controllers::Aws) {
-        let work = corbel_provider_aws::run(runtime.clone(), options.clone());
+        let work = corbel_provider_aws::kinds().run(Default::default(), runtime.clone(), options.clone());
         groups.push((Lease::name_of("aws", None), work.map(Ok).boxed()));
     }
     if args.controllers.contains(&Controllers::Postgres) {
-        let work = corbel_provider_postgres::run(runtime.clone(), options);
+        let work = corbel_provider_postgres::kinds().run(Default::default(), runtime.clone(), options);
         groups.push((Lease::name_of("postgres", None), work.map(Ok).boxed()));
     }
     Ok(groups)

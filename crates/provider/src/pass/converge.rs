@@ -1,25 +1,36 @@
 //! Creating a resource, and keeping it as its spec says.
 
-use corbel_api::{Health, Reason, keys};
+use corbel_api::{Effect, Health, Reason, keys};
 use corbel_runtime::Severity;
 use tokio::time::Instant;
 
-use super::{Pass, is_ready, is_within, require_fresh};
+use super::{
+    Pass,
+    memory::{is_ready, is_within},
+    require_fresh,
+};
 use crate::{
-    Context, Credentials, Effect, Error, Kind, Marks, Observed, Provider, Result, State, change::describe, effect_of,
-    managed::Action, marks::Ownership, secrets::Secrets,
+    change::describe,
+    context::{Context, State},
+    credentials::Credentials,
+    dynamic::{Call, Description, Found, Request},
+    error::{Error, Result},
+    managed::Action,
+    marks::{Marks, Ownership},
+    provider::Provider,
+    secrets::Secrets,
 };
 
-impl<K: Kind> Pass<'_, K> {
-    pub(super) async fn create(&mut self, cx: &Context<'_, K>, credentials: &Credentials) -> Result<Health> {
+impl<P: Provider> Pass<'_, P> {
+    pub(super) async fn create(&mut self, cx: &Call<'_, P>, credentials: &Credentials) -> Result<Health> {
         require_fresh(cx)?;
         let creating = Health::progressing(Reason::Creating, format!("{} is being created", cx.name));
-        if is_within(self.memory.created, K::Provider::READ_LAG) && self.recorded_name().is_none() {
+        if is_within(self.memory.created, P::READ_LAG) && self.recorded_name().is_none() {
             return Ok(creating);
         }
         if let Some(recorded) = self.recorded_name().filter(|_| !self.spec.only_observes()) {
             self.require_same_location(&recorded)?;
-            if K::STATEFUL {
+            if self.about.stateful {
                 let whole = if self.object.annotation(keys::CLAIM).is_some() { "the claim" } else { "this object" };
                 let message = format!(
                     "{recorded} existed and is gone. It is not created again empty: restore it under that name, or \
@@ -43,7 +54,7 @@ impl<K: Kind> Pass<'_, K> {
         let version = password.as_ref().map(|password| password.version().to_owned());
         let marks = Marks { password_version: version, ..cx.marks.clone() };
         let what = format!("create {:?}", marks.password_version);
-        match self.send(cx, &what, K::create(cx, &marks, password.as_ref())).await {
+        match self.send(cx, &what, [Request::Create(&marks, password.as_ref())]).await {
             Ok(false) => {}
             Ok(true) => {
                 self.memory.created = Some(Instant::now());
@@ -65,9 +76,9 @@ impl<K: Kind> Pass<'_, K> {
 
     pub(super) async fn converge(
         &mut self,
-        cx: &Context<'_, K>,
+        cx: &Call<'_, P>,
         credentials: &Credentials,
-        observed: Observed<K>,
+        observed: Found<P>,
     ) -> Result<Health> {
         let ownership = match cx.predecessor.filter(|it| it.owner == observed.marks.owner) {
             Some(it) if it.holder == observed.marks.holder || it.part_of.is_some() => Ownership::HandedOver,
@@ -110,7 +121,7 @@ impl<K: Kind> Pass<'_, K> {
     }
 
     /// Even a look at another tenant's resource would tell too much.
-    fn check_access(&self, cx: &Context<'_, K>, ownership: Ownership, found: &Marks) -> Result<()> {
+    fn check_access(&self, cx: &Call<'_, P>, ownership: Ownership, found: &Marks) -> Result<()> {
         let (name, only_observes) = (cx.name, self.spec.only_observes());
         match ownership {
             Ownership::Foreign if !(only_observes && cx.marks.same_tenant(found)) => {
@@ -130,15 +141,10 @@ impl<K: Kind> Pass<'_, K> {
     }
 
     /// Adopts an unmarked resource, or takes one over from another cluster. Only the marks change.
-    pub(super) async fn take(
-        &mut self,
-        cx: &Context<'_, K>,
-        from: Ownership,
-        observed: &Observed<K>,
-    ) -> Result<Health> {
+    pub(super) async fn take(&mut self, cx: &Call<'_, P>, from: Ownership, observed: &Found<P>) -> Result<Health> {
         let adopted = from == Ownership::Unmarked;
         if adopted {
-            refuse_replacement(observed)?;
+            refuse_replacement(self.about, observed)?;
         } else if from == Ownership::HeldElsewhere && !self.controller.shared.options.take_over {
             let holder = observed.marks.holder.as_deref().unwrap_or("unknown");
             let message = format!(
@@ -160,14 +166,14 @@ impl<K: Kind> Pass<'_, K> {
         };
         let reason = if adopted { Reason::Adopted } else { Reason::TakenOver };
         let message = format!("{} now belongs to this object in this cluster", cx.name);
-        if self.send(cx, "mark", K::mark(cx, observed, &marks)).await? {
+        if self.send(cx, "mark", [Request::Mark(observed, &marks)]).await? {
             self.event(Severity::Normal, reason.as_str(), &message).await;
         }
         Ok(Health::progressing(reason, message))
     }
 
     /// Asks for what differs. It returns nothing if there is nothing to ask for.
-    pub(super) async fn update(&mut self, cx: &Context<'_, K>, observed: &Observed<K>) -> Result<Option<Health>> {
+    pub(super) async fn update(&mut self, cx: &Call<'_, P>, observed: &Found<P>) -> Result<Option<Health>> {
         if !observed.state.accepts_changes() {
             // Being busy shows that the last write has arrived.
             self.memory.last_write = None;
@@ -181,21 +187,21 @@ impl<K: Kind> Pass<'_, K> {
         require_fresh(cx)?;
         let differences = describe(&observed.differences);
         // A kind may also list a follow-up of its own, such as a reboot.
-        let of_the_spec = observed.differences.iter().any(|one| effect_of(&one.field, K::EFFECTS).is_some());
+        let of_the_spec = observed.differences.iter().any(|one| self.about.effect_of(&one.field).is_some());
         if self.memory.in_sync_at.take() == Some(self.object.generation()) && of_the_spec {
             self.report_drift(&format!("{} was changed elsewhere: {differences}", cx.name)).await;
         }
         if !observed.state.accepts_changes() {
             return Ok(Some(unready(cx.name, &observed.state)));
         }
-        refuse_replacement(observed)?;
-        self.send(cx, &format!("update {differences}"), K::update(cx, observed)).await?;
+        refuse_replacement(self.about, observed)?;
+        self.send(cx, &format!("update {differences}"), [Request::Update(observed)]).await?;
         Ok(Some(Health::progressing(Reason::Updating, format!("{} is being changed: {differences}", cx.name))))
     }
 }
 
-fn refuse_replacement<K: Kind>(observed: &Observed<K>) -> Result<()> {
-    let refused = observed.differences.iter().filter(|one| effect_of(&one.field, K::EFFECTS) == Some(Effect::Refused));
+fn refuse_replacement<P: Provider>(kind: &Description, observed: &Found<P>) -> Result<()> {
+    let refused = observed.differences.iter().filter(|one| kind.effect_of(&one.field) == Some(Effect::Refused));
     match describe(refused) {
         none if none.is_empty() => Ok(()),
         refused => Err(Error::stop(Reason::Immutable, format!("{refused}; only a replacement could change that"))),

@@ -1,12 +1,22 @@
 //! Deleting a resource, or leaving it running.
 
-use corbel_api::{DeletionPolicy, Disposal, Health, ObjectKey, Reason, TypeRef, keys};
+use corbel_api::{
+    DeletionPolicy, Disposal, Health, ObjectKey, Reason, TypeRef,
+    keys::{self, PART_OF},
+};
 use corbel_runtime::Severity;
 
-use super::{Outcome, Pass, is_within};
-use crate::{Context, FINALIZER, Kind, Observed, PART_OF, Provider, Result, State, managed::Action, marks::Ownership};
+use super::{Outcome, Pass, memory::is_within};
+use crate::{
+    context::State,
+    dynamic::{Call, Found, Request},
+    error::Result,
+    managed::{Action, FINALIZER},
+    marks::Ownership,
+    provider::Provider,
+};
 
-impl<K: Kind> Pass<'_, K> {
+impl<P: Provider> Pass<'_, P> {
     pub(super) fn is_due_for_deletion(&self) -> bool {
         self.object.is_deleting() && !self.object.has_finalizer(keys::COMPOSED_FINALIZER)
     }
@@ -32,7 +42,7 @@ impl<K: Kind> Pass<'_, K> {
         }
         // Uninstalling deletes the CRD and with it every object. A cache could show the second before the first.
         let crds = TypeRef::new("apiextensions.k8s.io/v1", "CustomResourceDefinition");
-        let name = format!("{}.{}", K::PLURAL, K::Provider::GROUP);
+        let name = format!("{}.{}", self.about.plural, P::GROUP);
         let crd = self.controller.shared.runtime.api(&crds).await?.get(&ObjectKey::new(None, &name)).await?;
         Ok(crd.is_none_or(|crd| crd.is_deleting()))
     }
@@ -45,7 +55,7 @@ impl<K: Kind> Pass<'_, K> {
         self.finish().await
     }
 
-    pub(super) async fn wind_down(&mut self, cx: &Context<'_, K>, observed: Option<Observed<K>>) -> Result<Outcome> {
+    pub(super) async fn wind_down(&mut self, cx: &Call<'_, P>, observed: Option<Found<P>>) -> Result<Outcome> {
         let ownership = observed.as_ref().map(|observed| cx.marks.ownership_of(&observed.marks));
         if let Some(observed) = observed.as_ref().filter(|_| ownership == Some(Ownership::Ours)) {
             self.note(cx, observed);
@@ -63,7 +73,7 @@ impl<K: Kind> Pass<'_, K> {
 
         let (Some(observed), Some(ownership)) = (observed, ownership) else {
             let unseen_create = self.memory.created.filter(|_| self.recorded_name().is_none());
-            if is_within(unseen_create.max(self.memory.perhaps_created), K::Provider::READ_LAG) {
+            if is_within(unseen_create.max(self.memory.perhaps_created), P::READ_LAG) {
                 let message = format!("{} may have been created a moment ago, and is deleted if it shows up", cx.name);
                 return Ok(Outcome::Report(Health::progressing(Reason::Deleting, message)));
             }
@@ -87,7 +97,7 @@ impl<K: Kind> Pass<'_, K> {
         let deleting = Health::progressing(Reason::Deleting, format!("{} is being deleted", cx.name));
         // Its Secrets stay, so that the same password works when the resource is opened again.
         if Disposal::of(&self.object) == Some(Disposal::Close) && observed.state != State::Deleting {
-            K::close(cx, &observed).await?;
+            self.write(cx, Request::Close(&observed)).await?;
             self.note_what_is_left(cx, true).await?;
             return self.finish().await;
         }
@@ -97,7 +107,7 @@ impl<K: Kind> Pass<'_, K> {
         }
         if observed.state != State::Deleting {
             let what = format!("delete {:?} {:?} {}", observed.state, observed.differences, cx.discards);
-            self.send(cx, &what, K::delete(cx, &observed)).await?;
+            self.send(cx, &what, [Request::Delete(&observed)]).await?;
         }
         Ok(Outcome::Report(deleting))
     }

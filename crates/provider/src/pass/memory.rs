@@ -6,7 +6,7 @@ use corbel_api::Object;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::{FINALIZER, Result, password::Keyring};
+use crate::{dynamic::Written, error::Result, managed::FINALIZER, password::Keyring};
 
 #[derive(Clone, Default)]
 pub(crate) struct Memory {
@@ -17,6 +17,8 @@ pub(crate) struct Memory {
     pub(super) created: Option<Instant>,
     /// When a create was sent whose answer is unknown.
     pub(super) perhaps_created: Option<Instant>,
+    /// What a write has returned that could not be stored yet.
+    pub(super) outcome: Option<Written>,
     pub(super) last_write: Option<Write>,
     /// The generation at which nothing differed. A difference at that generation is drift.
     pub(super) in_sync_at: Option<i64>,

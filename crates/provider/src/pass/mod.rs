@@ -2,10 +2,11 @@
 
 mod converge;
 mod deletion;
-mod memory;
+pub(crate) mod memory;
 mod passwords;
 mod report;
 mod retention;
+mod writes;
 
 use std::time::Duration;
 
@@ -19,20 +20,26 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use self::memory::{Write, is_ready, is_within};
+use self::memory::{Memory, is_ready, is_within};
 use crate::{
-    Context, Credentials, Error, FINALIZER, Kind, Marks, Observed, Provider, Result, adopted, config,
+    adopted, config,
+    context::Context,
     controller::Controller,
-    managed::{Action, DIFFERENCE_LIMIT, Spec, Status},
-    marks::Ownership,
+    credentials::Credentials,
+    dynamic::{Call, Description, DynamicKind, Found, Reading},
+    error::{Error, Result},
+    managed::{Action, DIFFERENCE_LIMIT, FINALIZER, Spec, Status},
+    marks::{Marks, Ownership},
+    provider::Provider,
     secrets::Secrets,
 };
 
-pub(crate) use self::memory::Memory;
-
-struct Pass<'a, K: Kind> {
-    controller: &'a Controller<K>,
-    spec: &'a Spec<K::Parameters>,
+struct Pass<'a, P: Provider> {
+    controller: &'a Controller<P>,
+    kind: &'a dyn DynamicKind<P>,
+    about: &'a Description,
+    spec: &'a Spec<Value>,
+    reading: Reading,
     start: &'a Start,
     /// As of this pass's last write.
     object: Object,
@@ -59,21 +66,27 @@ enum Outcome {
     Finished,
 }
 
-pub(crate) async fn run<K: Kind>(controller: &Controller<K>, object: Object, memory: &mut Memory) -> Next {
-    let status = Status::deserialize(&object["status"]).unwrap_or_default();
+pub(crate) async fn run<P: Provider>(controller: &Controller<P>, object: Object, memory: &mut Memory) -> Next {
+    let (kind, about) = (&*controller.kind, controller.kind.description());
+    let mut status = Status::deserialize(&object["status"]).unwrap_or_default();
     let start = Start::of(&object);
-    let spec = match adopted::spec_of::<K>(&object, &start) {
-        Ok(spec) => spec,
+    let (reading, spec) = match adopted::spec_of(about, &object, &start)
+        .and_then(|it| Ok((kind.read(&it.for_provider)?, it)))
+    {
+        Ok(read) => read,
         Err(error) => {
             let health = Health::stalled(Reason::InvalidSpec, error.to_string());
-            return report::write(controller, &object, status, &health).await.map_or(Next::Backoff, |()| Next::Idle);
+            return controller.write_status(&object, &mut status, &health).await.map_or(Next::Backoff, |_| Next::Idle);
         }
     };
     let shared = &controller.shared;
     let secrets = Secrets::of(&shared.runtime, &shared.secrets, controller.queue.waker(&object.key()), &object);
     let mut pass = Pass {
         controller,
+        kind,
+        about,
         spec: &spec,
+        reading,
         start: &start,
         object,
         status,
@@ -89,11 +102,12 @@ pub(crate) async fn run<K: Kind>(controller: &Controller<K>, object: Object, mem
     pass.report(outcome).await
 }
 
-impl<K: Kind> Pass<'_, K> {
+impl<P: Provider> Pass<'_, P> {
     async fn begin(&mut self) -> Result<Outcome> {
         if self.object.is_paused() || !self.spec.allows(Action::Observe) {
             return Ok(Outcome::Report(Health::Paused));
         }
+        self.store_outcome().await?;
         if self.is_due_for_deletion()
             && let Some(outcome) = self.finish_unconnected().await?
         {
@@ -101,10 +115,10 @@ impl<K: Kind> Pass<'_, K> {
         }
         let (shared, object, spec) = (&self.controller.shared, self.object.clone(), self.spec);
         let waker = self.controller.queue.waker(&object.key());
-        let (config, credentials) = config::resolve::<K::Provider>(&shared.runtime, &waker, &object).await?;
+        let (config, credentials) = config::resolve::<P>(&shared.runtime, &waker, &object).await?;
         let connection = shared.provider.connect(&config.provider, &credentials).await?;
         self.fingerprint = credentials.fingerprint();
-        self.location = match K::Provider::location(&connection, &object).await {
+        self.location = match P::location(&connection, &object).await {
             Err(Error::Retry { .. }) if self.forgives_an_outage() => return Ok(Outcome::Unreachable),
             location => location?,
         };
@@ -112,7 +126,7 @@ impl<K: Kind> Pass<'_, K> {
         self.inherited = predecessor.as_ref().map(|it| Secrets::of(&shared.runtime, &shared.secrets, waker, it));
         let predecessor = predecessor.map(|it| Marks::of(shared.runtime.installation_id(), &shared.holder, &it));
 
-        let previous = self.status.at_provider.as_ref().and_then(|stored| K::Observation::deserialize(stored).ok());
+        let (previous, state) = (self.status.at_provider.clone(), self.secrets.state());
         let marks = Marks::of(shared.runtime.installation_id(), &shared.holder, &object);
         let (name, recorded) = (self.external_name(), self.recorded_name());
         let mut cx = Context {
@@ -127,10 +141,11 @@ impl<K: Kind> Pass<'_, K> {
             restore_from: None,
             discards: Disposal::of(&object) == Some(Disposal::Discard),
             max_age: Duration::ZERO,
+            state: state.as_deref(),
         };
         if let Some(recorded) = recorded.as_deref().filter(|recorded| *recorded != name && !spec.only_observes()) {
             let old = Context { name: recorded, ..cx };
-            if K::observe(&old).await?.is_some_and(|found| marks.ownership_of(&found.marks) == Ownership::Ours) {
+            if self.kind.observe(&old).await?.is_some_and(|found| marks.ownership_of(&found.marks) == Ownership::Ours) {
                 if !object.is_deleting() {
                     let message = format!("this object owns {recorded}, so {} must name that", keys::EXTERNAL_NAME);
                     return Err(Error::stop(Reason::ExternalNameChanged, message));
@@ -154,8 +169,8 @@ impl<K: Kind> Pass<'_, K> {
         self.act(&cx, &credentials).await
     }
 
-    async fn act(&mut self, cx: &Context<'_, K>, credentials: &Credentials) -> Result<Outcome> {
-        let observed = match K::observe(cx).await {
+    async fn act(&mut self, cx: &Call<'_, P>, credentials: &Credentials) -> Result<Outcome> {
+        let observed = match self.observe(cx).await {
             Err(Error::Retry { .. }) if self.forgives_an_outage() => return Ok(Outcome::Unreachable),
             observed => observed?,
         };
@@ -181,15 +196,19 @@ impl<K: Kind> Pass<'_, K> {
     }
 
     fn external_name(&self) -> String {
-        let annotated = self.object.annotation(keys::EXTERNAL_NAME).filter(|name| !name.is_empty());
-        let recorded = annotated.map(str::to_owned).or_else(|| self.recorded_name()).or(self.start.name.clone());
-        recorded.or_else(|| K::external_name(&self.spec.for_provider)).unwrap_or_else(|| {
+        self.given_name().unwrap_or_else(|| {
             let (installation, name) = (self.controller.shared.runtime.installation_id(), self.object.name());
             let namespace = self.object.annotation(keys::NAMED_IN).or(self.object.namespace());
-            let parts = [installation, namespace.unwrap_or_default(), K::Provider::GROUP, K::KIND, name];
+            let parts = [installation, namespace.unwrap_or_default(), P::GROUP, &self.about.kind, name];
             // One suffix is enough for people to read.
-            naming::derive(naming::readable_part(name).unwrap_or(name), &parts, K::NAME_LIMIT)
+            naming::derive(naming::readable_part(name).unwrap_or(name), &parts, self.about.name_limit)
         })
+    }
+
+    fn given_name(&self) -> Option<String> {
+        let annotated = self.object.annotation(keys::EXTERNAL_NAME).filter(|name| !name.is_empty());
+        let recorded = annotated.map(str::to_owned).or_else(|| self.recorded_name()).or(self.start.name.clone());
+        recorded.or(self.reading.external_name.clone())
     }
 
     /// The name under which the resource has been seen. A PUT erases annotations, and a restore erases the status.
@@ -198,19 +217,20 @@ impl<K: Kind> Pass<'_, K> {
     }
 
     /// Stores what is needed to find the resource and to delete it.
-    async fn register(&mut self, cx: &Context<'_, K>, credentials: &Credentials, seen: bool) -> Result<()> {
+    async fn register(&mut self, cx: &Call<'_, P>, credentials: &Credentials, seen: bool) -> Result<()> {
         let has_finalizer = self.object.has_finalizer(FINALIZER);
         if !has_finalizer && credentials.config.is_deleting() {
             return Err(Error::retry(Reason::NoProviderConfig, format!("{:?} is being deleted", credentials.config)));
         }
         // A name from the parameters stays open to correction until the resource exists.
-        let named = (seen || K::external_name(cx.parameters).is_none()).then_some(keys::EXTERNAL_NAME);
+        let named =
+            (seen || self.reading.external_name.is_none() && !self.about.assigns_ids).then_some(keys::EXTERNAL_NAME);
         let wanted =
-            named.into_iter().chain((seen && K::STATEFUL && !self.spec.only_observes()).then_some(PROVISIONED));
+            named.into_iter().chain((seen && self.about.stateful && !self.spec.only_observes()).then_some(PROVISIONED));
         let missing = wanted.filter(|key| self.object.annotation(key) != Some(cx.name));
         let annotations: serde_json::Map<_, _> = missing.map(|key| (key.to_owned(), cx.name.into())).collect();
         if !has_finalizer || !annotations.is_empty() {
-            let finalizers: Vec<_> = self.object.finalizers().chain((!has_finalizer).then_some(FINALIZER)).collect();
+            let finalizers = self.object.finalizers_with(FINALIZER);
             let patch = json!({"metadata": {"finalizers": finalizers, "annotations": annotations}});
             self.object = self.controller.objects.patch(&self.object, patch).await?;
         }
@@ -218,37 +238,13 @@ impl<K: Kind> Pass<'_, K> {
     }
 
     /// Puts what was observed into the status.
-    fn note(&mut self, cx: &Context<'_, K>, observed: &Observed<K>) {
+    fn note(&mut self, cx: &Call<'_, P>, observed: &Found<P>) {
         self.status.external_name = Some(cx.name.to_owned());
         self.status.location.clone_from(&self.location);
-        self.status.at_provider = Some(without_nulls(json!(observed.at_provider)));
+        self.status.at_provider = Some(without_nulls(observed.at_provider.clone()));
         self.status.differences = observed.differences.iter().take(DIFFERENCE_LIMIT).cloned().collect();
         self.status.pending.clone_from(&observed.pending);
         self.memory.perhaps_created = None;
-    }
-
-    /// Makes a write to the external system, and says whether it did. `what` tells one write from another.
-    ///
-    /// An accepted write is not repeated while reads may lag, nor a refused one before the next poll.
-    async fn send(&mut self, cx: &Context<'_, K>, what: &str, write: impl Future<Output = Result<()>>) -> Result<bool> {
-        require_fresh(cx)?;
-        let what = format!("{what} {} {} {}", cx.name, self.object.generation(), self.fingerprint);
-        if let Some(last) = self.memory.last_write.as_ref().filter(|last| last.what == what) {
-            let period = match last.result {
-                Ok(()) => K::Provider::READ_LAG,
-                Err(Error::Stop { .. }) => self.controller.shared.options.poll_interval,
-                Err(_) => Duration::ZERO,
-            };
-            if is_within(Some(last.at), period) {
-                return last.result.clone().map(|()| false);
-            }
-        }
-        let result = write.await;
-        if result.is_ok() {
-            self.memory.busy_since = None;
-        }
-        self.memory.last_write = Some(Write { what, at: Instant::now(), result: result.clone() });
-        result.map(|()| true)
     }
 
     async fn report_drift(&self, note: &str) {
@@ -261,7 +257,7 @@ impl<K: Kind> Pass<'_, K> {
     }
 }
 
-fn require_fresh<K: Kind>(cx: &Context<'_, K>) -> Result<()> {
+fn require_fresh<P: Provider>(cx: &Call<'_, P>) -> Result<()> {
     if cx.max_age.is_zero() { Ok(()) } else { Err(Error::wait(Reason::Outdated, "the resource must be read again")) }
 }
 

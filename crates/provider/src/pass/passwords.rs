@@ -6,15 +6,18 @@ use jiff::Timestamp;
 
 use super::{Pass, converge::unready, require_fresh};
 use crate::{
-    Context, Error, Kind, Marks, Observed, Password, PasswordSpec, ROTATE_PASSWORD, Result,
-    managed::Action,
-    password::{Entry, Keyring, Step, Wishes},
+    dynamic::{Call, Found, Request},
+    error::{Error, Result},
+    managed::{Action, ROTATE_PASSWORD},
+    marks::Marks,
+    password::{Entry, Keyring, Password, PasswordSpec, Step, Wishes},
+    provider::Provider,
 };
 
-impl<K: Kind> Pass<'_, K> {
+impl<P: Provider> Pass<'_, P> {
     /// The password to create the resource with. It is stored before this returns.
     pub(super) async fn first_password(&mut self) -> Result<Option<Password>> {
-        let Some(spec) = K::password(&self.spec.for_provider) else { return Ok(None) };
+        let Some(spec) = self.reading.password.clone() else { return Ok(None) };
         let wishes = self.wishes(&spec).await?;
         let still_wanted = |entry: &Entry| wishes.given.as_ref().is_none_or(|given| given == entry.password.expose());
         let entry = self.recall().map(|keyring| keyring.current).filter(still_wanted);
@@ -24,13 +27,9 @@ impl<K: Kind> Pass<'_, K> {
     }
 
     /// Returns a verdict if it has just made a write, and fails unless password and Secret are as they should be.
-    pub(super) async fn provide_access(
-        &mut self,
-        cx: &Context<'_, K>,
-        observed: &Observed<K>,
-    ) -> Result<Option<Health>> {
+    pub(super) async fn provide_access(&mut self, cx: &Call<'_, P>, observed: &Found<P>) -> Result<Option<Health>> {
         let marked = observed.marks.password_version.as_deref();
-        let Some(spec) = K::password(cx.parameters) else {
+        let Some(spec) = self.reading.password.clone() else {
             self.status.password_version = None;
             return self.publish(cx, observed, None, None).await.map(|()| None);
         };
@@ -81,10 +80,7 @@ impl<K: Kind> Pass<'_, K> {
         let Some(password) = to_set else { return published.map(|()| None) };
 
         let marks = Marks { password_version: Some(password.version().to_owned()), ..observed.marks.clone() };
-        let set_and_mark = async {
-            K::set_password(cx, observed, &password).await?;
-            K::mark(cx, observed, &marks).await
-        };
+        let set_and_mark = [Request::SetPassword(observed, &password), Request::Mark(observed, &marks)];
         let message = format!("the password of {} is being set to version {}", cx.name, password.version());
         if self.send(cx, &format!("password {}", password.version()), set_and_mark).await? {
             self.event(Severity::Normal, "PasswordSet", &message).await;
@@ -94,14 +90,14 @@ impl<K: Kind> Pass<'_, K> {
 
     async fn publish(
         &self,
-        cx: &Context<'_, K>,
-        observed: &Observed<K>,
+        cx: &Call<'_, P>,
+        observed: &Found<P>,
         password: Option<&Password>,
         kept: Option<&Entry>,
     ) -> Result<()> {
         let name = self.spec.write_connection_secret_to_ref.as_ref().map(|reference| reference.name.as_str());
         if let Some(name) = name {
-            let details = K::connection_details(cx, observed, password).await?;
+            let details = self.kind.connection_details(cx, observed, password).await?;
             self.secrets.publish(name, &details.ok_or_else(|| incomplete(cx, observed))?, kept).await?;
         }
         self.secrets.prune(name).await
@@ -131,7 +127,7 @@ impl<K: Kind> Pass<'_, K> {
     }
 }
 
-fn incomplete<K: Kind>(cx: &Context<'_, K>, observed: &Observed<K>) -> Error {
+fn incomplete<P: Provider>(cx: &Call<'_, P>, observed: &Found<P>) -> Error {
     let health = unready(cx.name, &observed.state);
     Error::wait(health.reason().clone(), health.message())
 }

@@ -2,20 +2,21 @@
 
 use std::time::Duration;
 
-use corbel_api::{CommonStatus, Health, Object, Reason};
-use corbel_runtime::{Next, Severity};
-use jiff::Timestamp;
-use serde_json::{Value, json};
+use corbel_api::{Health, Reason};
+use corbel_runtime::Next;
 use tokio::time::Instant;
 
 use super::{Outcome, Pass};
-use crate::{Error, Kind, Result, controller::Controller, managed::Status};
+use crate::{
+    error::{Error, Result},
+    provider::Provider,
+};
 
 const FASTEST_POLL: Duration = Duration::from_millis(100);
 const SLOWEST_BUSY_POLL: Duration = Duration::from_secs(15);
 const WAY_OUT: &str = "to give up and leave the resource running, set spec.deletionPolicy to Orphan";
 
-impl<K: Kind> Pass<'_, K> {
+impl<P: Provider> Pass<'_, P> {
     pub(super) async fn report(mut self, outcome: Result<Outcome>) -> Next {
         if !matches!(outcome, Ok(Outcome::Unreachable)) {
             self.memory.annotations = self.object["metadata"]["annotations"].clone();
@@ -34,7 +35,7 @@ impl<K: Kind> Pass<'_, K> {
             |message: &str| self.hidden.iter().fold(message.to_owned(), |text, value| text.replace(value, "***"));
         let health = health.map_message(hide);
         let next = self.next(&health);
-        write(self.controller, &self.object, self.status, &health).await.map_or(Next::Backoff, |()| next)
+        self.controller.write_status(&self.object, &mut self.status, &health).await.map_or(Next::Backoff, |_| next)
     }
 
     fn next(&mut self, health: &Health) -> Next {
@@ -47,7 +48,7 @@ impl<K: Kind> Pass<'_, K> {
             Health::Retrying { .. } => Next::Backoff,
             Health::Ready => {
                 let due = self.rotation_due_in.map_or(Duration::MAX, |due| due.max(FASTEST_POLL));
-                Next::After(jittered(poll * K::POLL_EVERY).min(due))
+                Next::After(jittered(poll * self.about.poll_every).min(due))
             }
             Health::Progressing { reason, .. } if *reason != Reason::WaitingForClaim => {
                 self.memory.busy_since = Some(busy_since);
@@ -56,24 +57,4 @@ impl<K: Kind> Pass<'_, K> {
             Health::Progressing { .. } | Health::Stalled { .. } => Next::After(jittered(poll)),
         }
     }
-}
-
-pub(super) async fn write<K: Kind>(
-    controller: &Controller<K>,
-    object: &Object,
-    mut status: Status<Value>,
-    health: &Health,
-) -> Result<()> {
-    status.common = CommonStatus::derive(object, health, Timestamp::now());
-    let written = controller.objects.set_status(object, json!(status)).await.inspect_err(|error| {
-        if matches!(error, corbel_runtime::Error::Invalid(_) | corbel_runtime::Error::Forbidden(_)) {
-            tracing::warn!(?object, %error, "the status was refused");
-        }
-    })?;
-    let complaint = |object: &Object| object.condition("Stalled").map(|stalled| stalled["message"].clone());
-    if complaint(&written).is_some_and(|new| Some(new) != complaint(object)) {
-        let (reason, message) = (health.reason().as_str(), health.message());
-        controller.shared.runtime.event(object, Severity::Warning, reason, message).await;
-    }
-    Ok(())
 }

@@ -8,9 +8,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Pass;
-use crate::{Context, Error, Kind, Result, expiry::stand_in};
+use crate::{
+    dynamic::Call,
+    error::{Error, Result},
+    expiry::stand_in,
+    provider::Provider,
+};
 
-impl<K: Kind> Pass<'_, K> {
+impl<P: Provider> Pass<'_, P> {
     async fn read_record(&self, name: &str) -> Result<Option<(Object, RetainedClaimSpec)>> {
         let records = self.controller.shared.runtime.api(&TypeRef::of::<RetainedClaim>()).await?;
         let record = records.get(&ObjectKey::new(None, name)).await?;
@@ -36,10 +41,10 @@ impl<K: Kind> Pass<'_, K> {
     }
 
     /// Tells the record, if the object names one, what is left of the resource. `stays` says that it is itself.
-    pub(super) async fn note_what_is_left(&self, cx: &Context<'_, K>, stays: bool) -> Result<()> {
+    pub(super) async fn note_what_is_left(&self, cx: &Call<'_, P>, stays: bool) -> Result<()> {
         let Some(name) = self.object.annotation(keys::RETAINED_IN) else { return Ok(()) };
-        let copy = match K::copy_name(cx) {
-            Some(copy) if K::copies(cx).await?.contains(&copy) => Some(copy),
+        let copy = match self.kind.copy_name(cx) {
+            Some(copy) if self.kind.copies(cx).await?.contains(&copy) => Some(copy),
             _ => None,
         };
         let Some((record, mut spec)) = self.read_record(name).await? else { return Ok(()) };
@@ -50,7 +55,7 @@ impl<K: Kind> Pass<'_, K> {
         if let Some(found) =
             self.status.at_provider.as_ref().filter(|_| self.object.annotation(keys::UNMANAGED).is_some())
         {
-            let settings = K::RESTORED_WITH.iter().filter_map(|field| Some((*field, found.get(field)?.clone())));
+            let settings = self.about.restored_with.iter().filter_map(|field| Some((field, found.get(field)?.clone())));
             item.object.insert("settings".to_owned(), settings.collect::<Value>());
         }
         if *item != before {
@@ -61,13 +66,15 @@ impl<K: Kind> Pass<'_, K> {
     }
 
     /// The copy to create the resource from, if any. It fails rather than let a store that has existed start empty.
-    pub(super) async fn copy_to_restore(&self, cx: &Context<'_, K>, start: &Start) -> Result<Option<String>> {
+    pub(super) async fn copy_to_restore(&self, cx: &Call<'_, P>, start: &Start) -> Result<Option<String>> {
         let is_composed = self.object.annotation(keys::CLAIM).is_some();
-        let may_have_copies = start.copy.is_some() || K::STATEFUL && is_composed && (start.must_exist || !start.empty);
-        let copies = if may_have_copies { K::copies(cx).await? } else { Vec::new() };
+        let may_have_copies =
+            start.copy.is_some() || self.about.stateful && is_composed && (start.must_exist || !start.empty);
+        let copies = if may_have_copies { self.kind.copies(cx).await? } else { Vec::new() };
         let (name, start_empty) = (cx.name, keys::START_EMPTY);
-        let is_filled =
-            |copy: &String| K::FILLED_BY.is_some_and(|field| names(&self.object["spec"]["forProvider"][field], copy));
+        let is_filled = |copy: &String| {
+            self.about.filled_by.as_ref().is_some_and(|field| names(&self.object["spec"]["forProvider"][field], copy))
+        };
         let message = match (&start.copy, copies.last()) {
             (Some(copy), _) if copies.contains(copy) => return Ok(Some(copy.clone())),
             (Some(copy), _) => format!(
@@ -79,7 +86,7 @@ impl<K: Kind> Pass<'_, K> {
                 format!("there is no {name} {} to adopt; correct spec.adopt", self.whereabouts())
             }
             // Such a copy is dropped when its retention ends, so one that is still there is still wanted.
-            (None, Some(copy)) if K::ON_CLAIM_DELETION == OnClaimDeletion::Keep && start.name.is_none() => {
+            (None, Some(copy)) if self.about.on_claim_deletion == OnClaimDeletion::Keep && start.name.is_none() => {
                 return Ok(Some(copy.clone()));
             }
             (None, latest) if start.must_exist => format!(
@@ -112,7 +119,7 @@ impl<K: Kind> Pass<'_, K> {
             Some(seen) if self.location.as_ref() == Some(seen) => return Ok(()),
             Some(seen) => format!("was last seen in {seen}"),
             // A restore has lost the status. Only a deletion could be mistaken for a success.
-            None if K::STATEFUL && self.object.is_deleting() && self.status.external_name.is_none() => {
+            None if self.about.stateful && self.object.is_deleting() && self.status.external_name.is_none() => {
                 "has existed, but nothing says where".to_owned()
             }
             None => return Ok(()),

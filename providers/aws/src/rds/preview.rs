@@ -56,6 +56,10 @@ mod tests {
     use corbel_provider::Effect::{Deferred, Disruptive, InPlace, Refused};
     use serde_json::json;
 
+    fn kind(name: &str) -> corbel_api::TypeRef {
+        corbel_api::TypeRef::new("aws.corbel.dev/v1alpha1", name)
+    }
+
     #[test]
     fn edits_are_classed_by_their_values() {
         let old = json!({
@@ -82,10 +86,10 @@ mod tests {
             let mut new = old.clone();
             new.as_object_mut().unwrap().extend(edit.as_object().unwrap().clone());
             let specs = [&old, &new].map(|parameters| json!({"forProvider": parameters}));
-            let changes = crate::changes("DBInstance", &specs[0], &specs[1]).unwrap();
+            let changes = crate::kinds().changes(&kind("DBInstance"), &specs[0], &specs[1]).unwrap();
             assert_eq!(changes.len(), edit.as_object().unwrap().len(), "{edit}");
             assert_eq!(changes.iter().find(|change| change.field == field).unwrap().effect, effect, "{edit}");
         }
-        assert_eq!(crate::changes("Unknown", &old, &old), None);
+        assert_eq!(crate::kinds().changes(&kind("Unknown"), &old, &old), None);
     }
 }

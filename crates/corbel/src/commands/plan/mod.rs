@@ -5,14 +5,14 @@ mod print;
 
 use std::{path::PathBuf, process::ExitCode};
 
-use corbel_api::{Object, TypeRef};
+use corbel_api::Object;
 use corbel_authoring::{
     Document, Project, Report,
     preview::{Change, Checkout, Class, Obstacle, Preview, Setting, preview},
 };
 use corbel_functions::FunctionArgs;
 use corbel_provider::{Effect, FieldChange};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::offline;
 use live::Live;
@@ -61,9 +61,12 @@ enum Threshold {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let functions = offline::functions(&args.functions)?;
+    let (aws, postgres) = (corbel_provider_aws::kinds(), corbel_provider_postgres::kinds());
     let setting = Setting {
         own_crds: &offline::own_crds(),
-        classifier: &classify,
+        classifier: &|kind, old, new| {
+            aws.changes(kind, old, new).or_else(|| postgres.changes(kind, old, new)).map(classed)
+        },
         installation: args.installation_id.as_deref(),
         project: &|documents, installed: &[Object]| {
             Project::new(documents, installed).with_functions(functions.clone())
@@ -111,12 +114,7 @@ fn read(paths: &[PathBuf]) -> Result<Vec<Document>, Obstacle> {
     Ok(reading.documents)
 }
 
-fn classify(kind: &TypeRef, old: &Value, new: &Value) -> Option<Vec<Change>> {
-    let changes = match kind.group() {
-        "aws.corbel.dev" => corbel_provider_aws::changes(&kind.kind, old, new)?,
-        "postgres.corbel.dev" => corbel_provider_postgres::changes(&kind.kind, old, new)?,
-        _ => return None,
-    };
+fn classed(changes: Vec<FieldChange>) -> Vec<Change> {
     let change = |FieldChange { field, from, to, effect, note }| {
         let class = match effect {
             Effect::InPlace => Class::InPlace,
@@ -126,5 +124,5 @@ fn classify(kind: &TypeRef, old: &Value, new: &Value) -> Option<Vec<Change>> {
         };
         Change { class, field: Some(field), from, to, note: note.map(str::to_owned), ..Change::default() }
     };
-    Some(changes.into_iter().map(change).collect())
+    changes.into_iter().map(change).collect()
 }

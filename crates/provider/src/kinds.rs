@@ -1,0 +1,163 @@
+//! The kinds of one provider, and a running controller for each.
+
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    sync::Arc,
+};
+
+use corbel_api::{ObjectKey, TypeRef, naming::ClaimRef};
+use corbel_runtime::{Next, Queue, Runtime, metrics::Role};
+use futures::{StreamExt, stream::FuturesUnordered};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    change::FieldChange,
+    controller::{Controller, Options, Shared},
+    crd::{config_crds, crd},
+    dynamic::DynamicKind,
+    expiry,
+    kind::Kind,
+    managed::FINALIZER,
+    pass::{self, memory::Memory},
+    preview,
+    provider::{Provider, type_ref},
+    secrets,
+    start::{cluster_id, synced_cache},
+    typed::Typed,
+    usage::Usage,
+};
+
+/// Passes at a time for each kind. They mostly wait for the external system.
+const CONCURRENCY: usize = 16;
+
+/// The kinds of one provider. Through a clone, they can be registered and removed while [`Kinds::run`] runs.
+pub struct Kinds<P: Provider>(watch::Sender<Vec<Arc<dyn DynamicKind<P>>>>);
+
+impl<P: Provider> Clone for Kinds<P> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<P: Provider> Default for Kinds<P> {
+    fn default() -> Self {
+        Self(watch::Sender::default())
+    }
+}
+
+impl<P: Provider> Kinds<P> {
+    /// Adds a kind that is known at compile time.
+    #[must_use]
+    pub fn with<K: Kind<Provider = P>>(self) -> Self {
+        self.register(Arc::new(Typed::<K>::new()));
+        self
+    }
+
+    /// Adds a kind. One of the same name gives way to it, once its passes have ended.
+    pub fn register(&self, kind: Arc<dyn DynamicKind<P>>) {
+        self.remove(&kind.description().kind);
+        self.0.send_modify(|kinds| kinds.push(kind));
+    }
+
+    /// Stops serving a kind. Its objects and their resources stay as they are.
+    pub fn remove(&self, name: &str) {
+        self.0.send_modify(|kinds| kinds.retain(|kind| kind.description().kind != name));
+    }
+
+    /// The CRDs of both provider configs and of every kind.
+    pub fn crds(&self) -> Vec<CustomResourceDefinition> {
+        config_crds::<P>().into_iter().chain(self.0.borrow().iter().map(|kind| crd(&**kind))).collect()
+    }
+
+    /// What editing an object's `spec` would do, if its kind is one of these.
+    pub fn changes(&self, kind: &TypeRef, old_spec: &Value, new_spec: &Value) -> Option<Vec<FieldChange>> {
+        let kinds = self.0.borrow();
+        let own = kinds.iter().find(|own| kind.group() == P::GROUP && own.description().kind == kind.kind)?;
+        Some(preview::changes(&**own, old_spec, new_spec))
+    }
+
+    /// Runs until [`Options::stop`]. A kind whose CRD is missing starts when that is installed.
+    pub async fn run(self, provider: P, runtime: Runtime, options: Options) {
+        let stop = options.stop.clone();
+        let shared = async {
+            let usage = Usage::start(&runtime).await;
+            let secrets = synced_cache(&runtime, &TypeRef::secret(), Some(secrets::OWNER_ID)).await;
+            let holder = cluster_id(&runtime).await;
+            Arc::new(Shared { provider, runtime, options, holder, secrets, usage })
+        };
+        let Some(shared) = stop.run_until_cancelled(shared).await else { return };
+        tokio::join!(self.supervise(&shared), stop.run_until_cancelled(shared.usage.sweep_on_change()));
+    }
+
+    async fn supervise(&self, shared: &Arc<Shared<P>>) {
+        let (stop, mut registered) = (&shared.options.stop, self.0.subscribe());
+        let (mut running, mut controllers) = (HashMap::new(), FuturesUnordered::new());
+        while !stop.is_cancelled() {
+            let wanted = registered.borrow_and_update().clone();
+            for kind in &wanted {
+                if let Entry::Vacant(place) = running.entry(kind.description().kind.clone()) {
+                    let (name, (kind, stop)) =
+                        (place.key().clone(), place.insert((kind.clone(), stop.child_token())).clone());
+                    shared.usage.include(type_ref::<P>(&name));
+                    controllers.push(async move {
+                        serve(kind, shared.clone(), stop).await;
+                        name
+                    });
+                }
+            }
+            let unwanted = running.values().filter(|(kind, _)| !wanted.iter().any(|it| Arc::ptr_eq(it, kind)));
+            unwanted.for_each(|(_, stop)| stop.cancel());
+            tokio::select! {
+                Some(ended) = controllers.next() => drop(running.remove(&ended)),
+                _ = registered.changed() => {}
+                () = stop.cancelled() => {}
+            }
+        }
+        controllers.count().await;
+    }
+}
+
+async fn serve<P: Provider>(kind: Arc<dyn DynamicKind<P>>, shared: Arc<Shared<P>>, stop: CancellationToken) {
+    let served = type_ref::<P>(&kind.description().kind);
+    let Some(objects) = stop.run_until_cancelled(synced_cache(&shared.runtime, &served, None)).await else { return };
+    shared.runtime.count(Role::Managed, &objects);
+    let controller =
+        Arc::new(Controller { kind, shared, objects, queue: Queue::of(&served), memories: Default::default() });
+
+    let (queue, usage_changed) = (controller.queue.clone(), controller.shared.usage.changed.clone());
+    let _objects = controller.objects.subscribe(move |change| {
+        if !change.is_echo {
+            queue.add(change.key.clone());
+            usage_changed.notify_one();
+        }
+    });
+    let (queue, kind) = (controller.queue.clone(), served.group_kind());
+    let _secrets = controller.shared.secrets.subscribe(move |change| {
+        let owner = || ClaimRef::parse(change.object().annotation(secrets::OWNER)?);
+        if let Some(owner) = (!change.is_echo).then(owner).flatten().filter(|owner| owner.kind == kind) {
+            queue.add(owner.key);
+        }
+    });
+    let passes = controller.queue.run(CONCURRENCY, &stop, |key| reconcile(controller.clone(), key));
+    tokio::join!(passes, expiry::run(controller.clone(), &stop));
+    for key in controller.objects.keys() {
+        controller.shared.runtime.forget_reads(&controller.queue.waker(&key));
+    }
+}
+
+async fn reconcile<P: Provider>(controller: Arc<Controller<P>>, key: ObjectKey) -> Next {
+    let object = controller.objects.get(&key).filter(|object| !object.is_deleting() || object.has_finalizer(FINALIZER));
+    let Some(object) = object else {
+        controller.memories.lock().remove(&key);
+        controller.shared.runtime.forget_reads(&controller.queue.waker(&key));
+        return Next::Idle;
+    };
+    let memory = controller.memories.lock().get(&key).filter(|memory| memory.uid == object.uid()).cloned();
+    let mut memory = memory.unwrap_or_else(|| Memory::of(&object));
+    let next = pass::run(&controller, object, &mut memory).await;
+    controller.memories.lock().insert(key, memory);
+    next
+}

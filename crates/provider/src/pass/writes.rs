@@ -1,0 +1,140 @@
+//! Writes to the external system, and what is stored before and after so that a crash loses no resource.
+
+use std::time::Duration;
+
+use corbel_api::{Health, Reason, keys};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::{
+    Pass,
+    memory::{Write, is_within},
+    require_fresh,
+};
+use crate::{
+    dynamic::{Call, Found, Request, Search, Written},
+    error::{Error, Result},
+    managed::CREATE_PENDING,
+    provider::Provider,
+};
+
+impl<P: Provider> Pass<'_, P> {
+    /// Makes writes in turn, and says whether it did. `what` tells them from others.
+    ///
+    /// An accepted write is not repeated while reads may lag, nor a refused one before the next poll.
+    pub(super) async fn send<const N: usize>(
+        &mut self,
+        cx: &Call<'_, P>,
+        what: &str,
+        requests: [Request<'_, P>; N],
+    ) -> Result<bool> {
+        require_fresh(cx)?;
+        let what = format!("{what} {} {} {}", cx.name, self.object.generation(), self.fingerprint);
+        if let Some(last) = self.memory.last_write.as_ref().filter(|last| last.what == what) {
+            let period = match last.result {
+                Ok(()) => P::READ_LAG,
+                Err(Error::Stop { .. }) => self.controller.shared.options.poll_interval,
+                Err(_) => Duration::ZERO,
+            };
+            if is_within(Some(last.at), period) {
+                return last.result.clone().map(|()| false);
+            }
+        }
+        let mut result = Ok(());
+        for request in requests {
+            if result.is_ok() {
+                result = self.write(cx, request).await;
+            }
+        }
+        if result.is_ok() {
+            self.memory.busy_since = None;
+        }
+        self.memory.last_write = Some(Write { what, at: Instant::now(), result: result.clone() });
+        result.map(|()| true)
+    }
+
+    pub(super) async fn write(&mut self, cx: &Call<'_, P>, request: Request<'_, P>) -> Result<()> {
+        let under_way = match request {
+            Request::Create(..) => Some((Reason::Creating, "created")),
+            Request::Update(_) => Some((Reason::Updating, "changed")),
+            Request::Delete(_) | Request::Close(_) => Some((Reason::Deleting, "deleted")),
+            _ => None,
+        };
+        if let Some((reason, done)) = under_way.filter(|_| self.about.is_slow) {
+            let health = Health::progressing(reason, format!("{} is being {done}", cx.name));
+            self.object = self.controller.write_status(&self.object, &mut self.status, &health).await?;
+            corbel_runtime::step_aside();
+        }
+        let is_pending = self.about.assigns_ids && matches!(request, Request::Create(..));
+        if is_pending {
+            let patch = json!({"metadata": {"annotations": {CREATE_PENDING: format!("{:.0}", Timestamp::now())}}});
+            self.object = self.controller.objects.patch(&self.object, patch).await?;
+        }
+        let result = self.kind.write(cx, request).await;
+        self.memory.outcome = match &result {
+            Ok(written) => Some(written.clone()),
+            // It has created nothing, so nothing is pending.
+            Err(Error::Wait { .. } | Error::Stop { .. }) if is_pending => Some(Written::default()),
+            Err(_) => None,
+        };
+        self.store_outcome().await.and(result.map(drop))
+    }
+
+    /// The state comes first: once the id is stored, nothing would look for it again.
+    pub(super) async fn store_outcome(&mut self) -> Result<()> {
+        let Some(Written { id, state }) = self.memory.outcome.clone() else { return Ok(()) };
+        if let Some(state) = state {
+            self.secrets.store_state(state).await?;
+        }
+        if id.is_some() || self.object.annotation(CREATE_PENDING).is_some() {
+            let mut annotations = json!({CREATE_PENDING: Value::Null});
+            if let Some(id) = id {
+                annotations[keys::EXTERNAL_NAME] = id.into();
+                // A resource that had the earlier id is gone, and this one has yet to be seen.
+                (self.status.external_name, self.memory.perhaps_created) = (None, Some(Instant::now()));
+            }
+            // The object may have been edited during a long write.
+            let current = self.controller.objects.refresh(&self.object.key()).await?;
+            if let Some(current) = current.filter(|current| current.uid() == self.object.uid()) {
+                self.object =
+                    self.controller.objects.patch(&current, json!({"metadata": {"annotations": annotations}})).await?;
+            }
+        }
+        self.memory.outcome = None;
+        Ok(())
+    }
+
+    /// The resource, unless it is surely absent. An id that a create has not come back with is searched for.
+    pub(super) async fn observe(&mut self, cx: &Call<'_, P>) -> Result<Option<Found<P>>> {
+        let has_name = !self.about.assigns_ids || self.given_name().is_some();
+        let found = if has_name { self.kind.observe(cx).await? } else { None };
+        if found.is_some() && self.object.annotation(CREATE_PENDING).is_some() {
+            // A person has said which it is.
+            self.memory.outcome = Some(Written::default());
+            self.store_outcome().await?;
+        }
+        if found.is_some() || !self.about.assigns_ids {
+            return Ok(found);
+        }
+        match (self.kind.search(cx).await?, self.object.annotation(CREATE_PENDING)) {
+            (Search::Found(written), _) => {
+                self.memory.outcome = Some(written);
+                self.store_outcome().await?;
+                Err(Error::wait(Reason::Outdated, "the resource is read next"))
+            }
+            (Search::Impossible, Some(since)) => {
+                let message = format!(
+                    "a create of {since} may have succeeded. If it has, put the resource's id into the annotation {}; \
+                     if not, remove the annotation {CREATE_PENDING}",
+                    keys::EXTERNAL_NAME,
+                );
+                Err(Error::stop(Reason::CreateInterrupted, message))
+            }
+            _ if is_within(self.memory.perhaps_created, P::READ_LAG) => {
+                Err(Error::wait(Reason::Creating, format!("{} may have been created a moment ago", cx.name)))
+            }
+            _ => Ok(None),
+        }
+    }
+}
