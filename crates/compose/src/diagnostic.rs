@@ -45,6 +45,10 @@ impl FieldPath {
         &self.0
     }
 
+    pub(crate) fn spec() -> Self {
+        Self::root().key("spec")
+    }
+
     fn join(&self, segment: Segment) -> Self {
         self.0.iter().cloned().chain([segment]).collect()
     }

@@ -30,10 +30,10 @@ impl<'a> Checker<'a> {
             Some(Form::Require) => self.scoped(|checker| {
                 checker.infer(&exprs[0]);
                 checker.assume(&exprs[0], Fact::False);
-                checker.message(&exprs[1..]);
+                exprs[1..].iter().for_each(|part| checker.demand_text(part));
             }),
             Some(Form::Fail) => {
-                self.message(exprs);
+                exprs.iter().for_each(|part| self.demand_text(part));
                 return Type::default();
             }
             Some(Form::Optional) => {
@@ -75,13 +75,6 @@ impl<'a> Checker<'a> {
             };
             exprs.iter().map(infer).collect()
         })
-    }
-
-    fn message(&mut self, parts: &'a [Expr]) {
-        for part in parts {
-            let part = self.text(part);
-            self.demand(&part);
-        }
     }
 
     fn argument(&mut self, function: &Function, position: usize, expr: &'a Expr) -> Type<'a> {

@@ -74,7 +74,7 @@ impl<'a> Checker<'a> {
         for (name, field) in &record.fields {
             let path = path.key(name);
             if is_label(&path) {
-                self.check_name(field.key, &names::LABEL_KEY, name);
+                self.found.extend(names::LABEL_KEY.violation(name, &field.key.site));
             }
             match field_schema(schema, name) {
                 Some(declared) if schema[EMBEDDED] != true || name != "metadata" => {
@@ -118,7 +118,7 @@ impl<'a> Checker<'a> {
         }
         for value in case.constants().unwrap_or_default().iter().filter(|value| !value.is_null()) {
             if let Some((rule, name)) = naming_rule(path).zip(value.as_str()) {
-                self.check_name(origin, rule, name);
+                self.found.extend(rule.violation(name, &origin.site));
             }
             for violation in violations(schema, value, path) {
                 let message = match violation.message {
@@ -129,12 +129,6 @@ impl<'a> Checker<'a> {
                 self.found
                     .push(Diagnostic { severity: violation.severity, ..origin.site.error(message).with_help(help) });
             }
-        }
-    }
-
-    fn check_name(&mut self, origin: &Expr, rule: &Rule, name: &str) {
-        if !(rule.allows)(name) {
-            self.reject(origin, format!("{name:?} is not a legal {}", rule.noun), format!("use {}", rule.description));
         }
     }
 }
@@ -159,18 +153,14 @@ fn naming_rule(path: &FieldPath) -> Option<&'static Rule> {
 pub(super) fn conversion(case: &Case, wanted: Kinds) -> Option<String> {
     let (given, is_literal) = (case.kinds(), matches!(case.origin.kind, ExprKind::Literal(_)));
     let spelt = case.origin.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+    let is_text_of_scalar = wanted.includes(Kinds::STRING) && Kinds::SCALAR.includes(given);
     let help = match wanted {
         _ if spelt.is_some_and(|value| wanted.includes(Kinds::of(&value))) => "remove the quotes",
         _ if matches!(case.origin.kind, ExprKind::Text(_)) => {
             "only a string that is exactly one expression keeps that value's type; remove the text around it"
         }
-        _ if wanted.includes(Kinds::STRING) && Kinds::SCALAR.includes(given) => {
-            if is_literal {
-                "put it in quotes"
-            } else {
-                "convert it with `string`"
-            }
-        }
+        _ if is_text_of_scalar && is_literal => "put it in quotes",
+        _ if is_text_of_scalar => "convert it with `string`",
         _ if wanted.includes(Kinds::STRING) => {
             "pick one value of it, or write it as text with `toJson`, `$json` or `join`"
         }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     FieldPath,
-    eval::{descend, is_truthy},
+    eval::{is_truthy, part_at},
     functions::{self, Body, Form, Function, scalar_text},
     kinds::Kinds,
     limits,
@@ -278,13 +278,11 @@ impl<'v> Guess<'v> {
     }
 
     fn at<S: AsRef<str>>(self, fields: &[S]) -> Self {
-        let part = match self {
-            Self::Value(Cow::Borrowed(value)) => descend(value, fields).map(Cow::Borrowed),
-            Self::Value(Cow::Owned(value)) => descend(&value, fields).cloned().map(Cow::Owned),
-            Self::Something if !fields.is_empty() => return Self::Unknown,
-            other => return other,
-        };
-        part.map_or(Self::Absent, Self::Value)
+        match self {
+            Self::Value(value) => part_at(&value, fields).map_or(Self::Absent, Self::Value),
+            Self::Something if !fields.is_empty() => Self::Unknown,
+            other => other,
+        }
     }
 }
 

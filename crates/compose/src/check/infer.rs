@@ -123,8 +123,7 @@ impl<'a> Checker<'a> {
     }
 
     fn computed_entry(&mut self, key: &'a Expr, value: &'a Expr) -> Type<'a> {
-        let name = self.text(key);
-        self.demand(&name);
+        self.demand_text(key);
         self.scoped(|checker| {
             // A key that is left out takes its value with it.
             checker.assume(key, Fact::Present);

@@ -90,7 +90,7 @@ impl<'a> Checker<'a> {
         let status = self.infer(&program.status);
         self.fit(&status, &self.schemas.claim["properties"]["status"], &FieldPath::root().key("status"));
         if !self.spend(0) {
-            let warning = Diagnostic::warning(spec_path(), "this composition is too large to be checked in full");
+            let warning = Diagnostic::warning(FieldPath::spec(), "this composition is too large to be checked in full");
             self.found.push(warning.with_help("split it into nested claims"));
         }
     }
@@ -123,8 +123,7 @@ impl<'a> Checker<'a> {
         }
         when(self, true);
         if let Some(key) = &template.key {
-            let key = self.text(key);
-            self.demand(&key);
+            self.demand_text(key);
         }
         let body = self.infer(&template.body);
         self.fit_object(&body, &template.type_ref);
@@ -144,7 +143,7 @@ impl<'a> Checker<'a> {
         for key in promised {
             let error = match written.fields.get(key) {
                 None if written.rest.is_none() => Diagnostic::error(
-                    spec_path().key("connectionDetails"),
+                    FieldPath::spec().key("connectionDetails"),
                     format!("the definition promises the connection key `{key}`, which is never written"),
                 ),
                 Some(field) if let Some(omission) = field.value.omitted => {
@@ -180,6 +179,11 @@ impl<'a> Checker<'a> {
         }
     }
 
+    fn demand_text(&mut self, expr: &'a Expr) {
+        let text = self.text(expr);
+        self.demand(&text);
+    }
+
     fn reject(&mut self, expr: &Expr, message: impl Into<String>, help: impl Into<String>) {
         self.found.push(expr.site.error(message).with_help(help));
     }
@@ -189,8 +193,4 @@ impl<'a> Checker<'a> {
         self.steps.set(self.steps.get().saturating_add(steps));
         self.steps.get() <= limits::STEPS
     }
-}
-
-fn spec_path() -> FieldPath {
-    FieldPath::root().key("spec")
 }

@@ -5,7 +5,6 @@ use std::{collections::BTreeMap, sync::Arc};
 use corbel_api::{ClaimDefinitionSpec, Scope, TypeRef};
 use serde_json::{Value, json};
 
-use super::spec_path;
 use crate::{
     Diagnostic, FieldPath, Program,
     schema::{PRESERVE_UNKNOWN, items, object_meta_schema},
@@ -62,7 +61,7 @@ fn claim(
     schema_of: &dyn Fn(&TypeRef) -> Option<Arc<Value>>,
     found: &mut Vec<Diagnostic>,
 ) -> Value {
-    let path = spec_path().key("compositeTypeRef");
+    let path = FieldPath::spec().key("compositeTypeRef");
     if let Some(definition) = definition
         && let Some(composed) = definition.type_ref()
         && definition.versions.iter().all(|version| version.name != kind.version())

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::schemas::AS_TEXT;
 use crate::{
     Diagnostic,
-    eval::descend,
+    eval::part_at,
     kinds::Kinds,
     schema::{INT_OR_STRING, PRESERVE_UNKNOWN, field_schema, items, properties, strings},
     syntax::Expr,
@@ -230,11 +230,7 @@ impl<'a> Case<'a> {
     }
 
     fn known_part(&self, whole: &Cow<'a, Value>, name: &str) -> Type<'a> {
-        let part = match whole {
-            Cow::Borrowed(whole) => descend(whole, &[name]).map(Cow::Borrowed),
-            Cow::Owned(whole) => descend(whole, &[name]).cloned().map(Cow::Owned),
-        };
-        part.map(|part| Type::new(Shape::Known(part), self.origin)).unwrap_or_default()
+        part_at(whole, &[name]).map(|part| Type::new(Shape::Known(part), self.origin)).unwrap_or_default()
     }
 }
 

@@ -17,13 +17,8 @@ pub struct SchemaEdit {
 impl SchemaEdit {
     /// Nothing, if the edit changes no schema or conversion, nor which version is stored.
     pub fn new(old: &[DefinitionVersion], new: &[DefinitionVersion]) -> Option<Self> {
-        let stored = [old, new].map(|versions| {
-            versions
-                .iter()
-                .find(|version| version.referenceable)
-                .map(|version| version.name.clone())
-                .unwrap_or_default()
-        });
+        let stored = [old, new].map(|versions| versions.iter().find(|version| version.referenceable));
+        let stored = stored.map(|version| version.map(|version| version.name.clone()).unwrap_or_default());
         let [mut old, mut new] = [old, new].map(Converter::new);
         // The first version has none before it, so what it says of moves means nothing.
         for first in [old.versions.first_mut(), new.versions.first_mut()].into_iter().flatten() {

@@ -35,14 +35,6 @@ struct Version {
     moves: Vec<FieldMove>,
 }
 
-/// One way between two neighbouring versions.
-#[derive(Clone, Copy)]
-struct Step<'a> {
-    from: &'a Version,
-    to: &'a Version,
-    is_forward: bool,
-}
-
 impl Converter {
     /// The versions must be in the definition's order.
     pub fn new(versions: &[DefinitionVersion]) -> Self {
@@ -67,14 +59,14 @@ impl Converter {
         let mut body = Value::Object(body);
         while at != goal {
             let next = if at < goal { at + 1 } else { at - 1 };
-            let step = Step { from: &self.versions[at], to: &self.versions[next], is_forward: at < goal };
-            let mut converted = step.lossy(&body);
-            if let Some(remainder) = remainders.remove(&step.to.name) {
+            let (from, to) = (&self.versions[at].name, &self.versions[next].name);
+            let mut converted = self.lossy_step(&body, at, next);
+            if let Some(remainder) = remainders.remove(to) {
                 converted = remainder.restore(converted);
             }
-            match Remainder::between(&step.reversed().lossy(&converted), &body) {
-                Some(remainder) => remainders.insert(step.from.name.clone(), remainder),
-                None => remainders.remove(&step.from.name),
+            match Remainder::between(&self.lossy_step(&converted, next, at), &body) {
+                Some(remainder) => remainders.insert(from.clone(), remainder),
+                None => remainders.remove(from),
             };
             (body, at) = (converted, next);
         }
@@ -110,18 +102,13 @@ impl Converter {
         let found = self.versions.iter().position(|known| known.name == version);
         found.ok_or_else(|| UnknownVersion(version.to_owned()))
     }
-}
 
-impl Step<'_> {
-    fn reversed(self) -> Self {
-        Self { from: self.to, to: self.from, is_forward: !self.is_forward }
-    }
-
-    fn lossy(self, body: &Value) -> Value {
-        let paths: Vec<(&str, &str)> = if self.is_forward {
-            self.to.moves.iter().map(|field| (&*field.from, &*field.to)).collect()
+    /// One way between two neighbouring versions, given by their positions.
+    fn lossy_step(&self, body: &Value, from: usize, to: usize) -> Value {
+        let paths: Vec<(&str, &str)> = if from < to {
+            self.versions[to].moves.iter().map(|field| (&*field.from, &*field.to)).collect()
         } else {
-            self.from.moves.iter().map(|field| (&*field.to, &*field.from)).collect()
+            self.versions[from].moves.iter().map(|field| (&*field.to, &*field.from)).collect()
         };
         let mut body = body.clone();
         // All are lifted before any is put down, so that two fields can swap places.
@@ -132,7 +119,7 @@ impl Step<'_> {
                 put(&mut body, to, value);
             }
         }
-        drop_unknown_fields(&self.to.schema, &mut body);
+        drop_unknown_fields(&self.versions[to].schema, &mut body);
         body
     }
 }

@@ -70,7 +70,7 @@ fn restore(current: Option<Value>, seen: Option<&Value>, kept: Option<&Value>) -
 /// An item is recognised by its content, else by its `name`. One that is neither is new, and gets nothing back.
 fn restore_items(current: Vec<Value>, seen: &[Value], kept: &[Value]) -> Vec<Value> {
     let mut unclaimed: Vec<(&Value, &Value)> = seen.iter().zip(kept).collect();
-    let mut restore_item = |item: Value| {
+    let restore_item = |item: Value| {
         let same_name = |(seen, _): &(&Value, &Value)| item["name"].is_string() && seen["name"] == item["name"];
         let found =
             unclaimed.iter().position(|(seen, _)| **seen == item).or_else(|| unclaimed.iter().position(same_name));
@@ -79,5 +79,5 @@ fn restore_items(current: Vec<Value>, seen: &[Value], kept: &[Value]) -> Vec<Val
             None => Some(item),
         }
     };
-    current.into_iter().filter_map(&mut restore_item).collect()
+    current.into_iter().filter_map(restore_item).collect()
 }

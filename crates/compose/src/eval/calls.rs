@@ -133,12 +133,9 @@ impl<'a> Evaluator<'_, 'a> {
     }
 
     fn refusal(&mut self, message: &'a [Expr]) -> Stop<'a> {
-        match self.concatenate(message) {
-            Ok(message) => {
-                Stop::Refused(corbel_api::naming::truncate(message.value.as_str().unwrap_or_default(), 1024).to_owned())
-            }
-            Err(stop) => stop.required(),
-        }
+        self.concatenate(message).map_or_else(Stop::required, |message| {
+            Stop::Refused(corbel_api::naming::truncate(message.value.as_str().unwrap_or_default(), 1024).to_owned())
+        })
     }
 
     fn merge(&mut self, call: &'a Expr, layers: &'a [Expr]) -> Evaluated<'a> {

@@ -18,7 +18,7 @@ use crate::{
 
 pub(crate) use self::{
     calls::SECRET_LENGTHS,
-    world::{Child, Composed, Found, World},
+    world::{Composed, Found, World},
 };
 
 /// A value, and whether it was read from an object that may still be filled in.
@@ -83,15 +83,19 @@ impl<'a> Datum<'a> {
 
     /// The value at `fields`, where null counts as none.
     fn at<S: AsRef<str>>(&self, fields: &[S]) -> Option<Self> {
-        let value = match &self.value {
-            Cow::Borrowed(value) => Cow::Borrowed(descend(value, fields)?),
-            Cow::Owned(value) => Cow::Owned(descend(value, fields)?.clone()),
-        };
-        Some(Self { value, live: self.live })
+        Some(Self { value: part_at(&self.value, fields)?, live: self.live })
     }
 }
 
-pub(crate) fn descend<'v, S: AsRef<str>>(value: &'v Value, fields: &[S]) -> Option<&'v Value> {
+/// The part of `whole` at `fields`, which is copied only if `whole` is owned.
+pub(crate) fn part_at<'v, S: AsRef<str>>(whole: &Cow<'v, Value>, fields: &[S]) -> Option<Cow<'v, Value>> {
+    match whole {
+        Cow::Borrowed(whole) => descend(whole, fields).map(Cow::Borrowed),
+        Cow::Owned(whole) => descend(whole, fields).cloned().map(Cow::Owned),
+    }
+}
+
+fn descend<'v, S: AsRef<str>>(value: &'v Value, fields: &[S]) -> Option<&'v Value> {
     let step = |value: &'v Value, field: &S| match value {
         Value::Array(items) => items.get(field.as_ref().parse::<usize>().ok()?),
         _ => value.get(field.as_ref()),
@@ -245,23 +249,19 @@ impl<'w, 'a> Evaluator<'w, 'a> {
     }
 
     fn reference(&self, expr: &'a Expr, root: Root, fields: &[String]) -> Evaluated<'a> {
-        match root {
-            Root::Loop(depth, variable) => {
-                let turn = &self.turns[depth];
-                match variable {
-                    Variable::Item => follow(expr, &turn.item, fields),
-                    Variable::Index => follow(expr, &Datum::new(turn.index.clone()), fields),
-                    Variable::First => follow(expr, &Datum::new(turn.first), fields),
-                    Variable::Last => follow(expr, &Datum::new(turn.last), fields),
-                }
-            }
-            Root::Own(_) => follow(expr, &Datum::borrowed(self.own.ok_or_else(|| unknown(expr))?, true), fields),
-            Root::Claim => follow(expr, &Datum::borrowed(self.world.inputs.claim, false), fields),
-            Root::Values => follow(expr, &Datum::borrowed(self.world.values, false), fields),
-            Root::Lookup(lookup) => self.world.lookup(expr, lookup, fields),
-            Root::Resource(resource) => self.world.resource(expr, resource, fields, false),
-            Root::Connection(resource) => self.world.resource(expr, resource, fields, true),
-        }
+        let start = match root {
+            Root::Lookup(lookup) => return self.world.lookup(expr, lookup, fields),
+            Root::Resource(resource) => return self.world.resource(expr, resource, fields, false),
+            Root::Connection(resource) => return self.world.resource(expr, resource, fields, true),
+            Root::Loop(depth, Variable::Item) => return follow(expr, &self.turns[depth].item, fields),
+            Root::Loop(depth, Variable::Index) => Datum::new(self.turns[depth].index.clone()),
+            Root::Loop(depth, Variable::First) => Datum::new(self.turns[depth].first),
+            Root::Loop(depth, Variable::Last) => Datum::new(self.turns[depth].last),
+            Root::Own(_) => Datum::borrowed(self.own.ok_or_else(|| unknown(expr))?, true),
+            Root::Claim => Datum::borrowed(self.world.inputs.claim, false),
+            Root::Values => Datum::borrowed(self.world.values, false),
+        };
+        follow(expr, &start, fields)
     }
 
     /// Charges for handling `value`, and returns its size.

@@ -33,14 +33,8 @@ pub(crate) enum Composed {
     Undecided,
     LeftOut,
     One(ResourceId),
-    Keyed(BTreeMap<String, Child>),
-}
-
-/// One item of a `forEach` that is not left out.
-#[derive(Clone)]
-pub(crate) enum Child {
-    Undecided,
-    Wanted(ResourceId),
+    /// The items of a `forEach` that are not left out. One whose `when` has no value has no child yet.
+    Keyed(BTreeMap<String, Option<ResourceId>>),
 }
 
 impl<'a> World<'a> {
@@ -90,17 +84,13 @@ impl<'a> World<'a> {
                 false => Cause::Field { expression, resource: id.clone(), path: path.to_vec() },
             })
         };
-        let read_child = |child: &Child| match child {
-            Child::Undecided => Err(unknown(expr)),
-            Child::Wanted(id) => read(id),
-        };
+        let read_child = |child: &Option<ResourceId>| read(child.as_ref().ok_or_else(|| unknown(expr))?);
         match (&self.resources[resource], fields.split_first()) {
             (Composed::Undecided, _) => Err(unknown(expr)),
             (Composed::LeftOut, _) => Err(Stop::Absent(expr, Some("the resource is left out".to_owned()))),
             (Composed::One(id), _) => read_at(id, fields),
             (Composed::Keyed(children), Some((key, rest))) => match children.get(key) {
-                Some(Child::Wanted(id)) => read_at(id, rest),
-                Some(Child::Undecided) => Err(unknown(expr)),
+                Some(child) => read_at(child.as_ref().ok_or_else(|| unknown(expr))?, rest),
                 None => Err(Stop::Absent(expr, Some("no item has that key".to_owned()))),
             },
             (Composed::Keyed(children), None) => {

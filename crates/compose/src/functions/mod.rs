@@ -9,7 +9,7 @@ use std::{borrow::Cow, fmt};
 
 use serde_json::Value;
 
-use crate::kinds::Kinds;
+use crate::{kinds::Kinds, schema::items};
 
 pub use self::numbers::ratio;
 pub(crate) use self::{encoding::generate_secret, numbers::equal};
@@ -171,10 +171,6 @@ pub(crate) fn scalar_text(value: &Value) -> Option<Cow<'_, str>> {
 // The evaluator has checked each argument against the signature, so these need no error of their own.
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn count(arguments: &[&Value], position: usize) -> Result<usize, Problem> {

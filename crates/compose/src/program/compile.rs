@@ -21,7 +21,7 @@ use crate::{
 impl Program {
     /// Compiles as much as can be, so that the checker can go on past errors. Only an oversized spec gives nothing.
     pub(crate) fn compile_leniently(spec: &CompositionSpec) -> (Option<Self>, Vec<Diagnostic>) {
-        let root = FieldPath::root().key("spec");
+        let root = FieldPath::spec();
         if let Some(message) = oversize(spec) {
             return (None, vec![Diagnostic::error(root, message).with_help("split it into nested claims")]);
         }
@@ -42,9 +42,6 @@ impl Program {
             status: parser.map(&spec.status, root.key("status")),
             order: Vec::new(),
             connections_read: BTreeSet::new(),
-            first_names: (spec.resources.iter())
-                .filter_map(|resource| Some((resource.name.clone(), resource.previous_names.first()?.clone())))
-                .collect(),
             uses_seed: false,
         };
         let seeded = program.expressions().any(uses_seed);
@@ -54,7 +51,7 @@ impl Program {
                 if let ExprKind::Reference(Root::Connection(resource), _) = expr.kind {
                     connections_read.insert(spec.resources[resource].name.clone());
                 } else if let Some(arguments) = expr.arguments_of(Form::ChildName) {
-                    check_child_name(&mut parser, &program, expr, arguments);
+                    parser.diagnostics.extend(check_child_name(&program, expr, arguments));
                 }
             });
         }
@@ -85,40 +82,31 @@ fn uses_seed(expr: &Expr) -> bool {
     expr.any(|expr| expr.arguments_of(Form::GenerateSecret).is_some())
 }
 
-fn illegal(rule: &Rule, text: &str, path: FieldPath) -> Option<Diagnostic> {
-    let error = || Diagnostic::error(path, format!("{text:?} is not a legal {}", rule.noun));
-    (!(rule.allows)(text)).then(|| error().with_help(format!("use {}", rule.description)))
-}
-
 /// Parses a name, and judges it now if it is literal.
 fn name(parser: &mut Parser, rule: &Rule, text: &str, path: FieldPath) -> Expr {
     let expr = parser.string(text, Site::value(path.clone()));
-    parser.diagnostics.extend(expr.as_str().and_then(|literal| illegal(rule, literal, path)));
+    parser.diagnostics.extend(expr.as_str().and_then(|literal| rule.violation(literal, &Site::value(path))));
     expr
 }
 
 fn literal_type(parser: &mut Parser, fields: [Option<&str>; 2], path: &FieldPath) -> TypeRef {
-    let mut field = |name: &str, value: Option<&str>| match value {
-        Some(value) if !value.is_empty() && !value.contains("{{") => value.to_owned(),
-        Some(value) if !value.is_empty() => {
-            let help = "write one resource for each kind, and choose between them with `when`";
-            parser.reject(&Site::value(path.key(name)), format!("`{name}` must be literal"), help);
-            String::new()
-        }
-        _ => {
-            parser.reject(
-                &Site::value(path.clone()),
-                format!("`{name}` is missing"),
-                format!("add `{name}`, as a string"),
-            );
-            String::new()
-        }
+    let mut field = |name: &str, value: Option<&str>| {
+        let (path, message, help) = match value.unwrap_or_default() {
+            "" => (path.clone(), format!("`{name}` is missing"), format!("add `{name}`, as a string")),
+            value if value.contains("{{") => {
+                let help = "write one resource for each kind, and choose between them with `when`";
+                (path.key(name), format!("`{name}` must be literal"), help.to_owned())
+            }
+            value => return value.to_owned(),
+        };
+        parser.reject(&Site::value(path), message, help);
+        String::new()
     };
     TypeRef::new(field("apiVersion", fields[0]), field("kind", fields[1]))
 }
 
 fn lookup(parser: &mut Parser, lookup_name: &str, spec: &LookupSpec, path: FieldPath) -> Lookup {
-    parser.diagnostics.extend(illegal(&names::IDENTIFIER, lookup_name, path.clone()).map(Diagnostic::at_key));
+    parser.diagnostics.extend(names::IDENTIFIER.violation(lookup_name, &Site::key(path.clone())));
     if spec.name.is_some() == spec.selector.is_some() {
         let help = "give `name` for one object, or `selector.matchLabels` for a list";
         parser.reject(&Site::value(path.clone()), "a lookup needs exactly one of `name` and `selector`", help);
@@ -126,7 +114,7 @@ fn lookup(parser: &mut Parser, lookup_name: &str, spec: &LookupSpec, path: Field
     let mut labels = Vec::new();
     for (key, value) in spec.selector.iter().flat_map(|selector| &selector.match_labels) {
         let path = path.key("selector").key("matchLabels").key(key);
-        parser.diagnostics.extend(illegal(&names::LABEL_KEY, key, path.clone()).map(Diagnostic::at_key));
+        parser.diagnostics.extend(names::LABEL_KEY.violation(key, &Site::key(path.clone())));
         labels.push((key.clone(), name(parser, &names::LABEL_VALUE, value, path)));
     }
     Lookup {
@@ -193,34 +181,26 @@ fn template(parser: &mut Parser, position: usize, spec: &ResourceSpec, path: Fie
     }
 }
 
-fn check_child_name(parser: &mut Parser, program: &Program, call: &Expr, arguments: &[Expr]) {
-    let names = || program.resources.iter().map(|resource| resource.name.as_str());
+fn check_child_name(program: &Program, call: &Expr, arguments: &[Expr]) -> Option<Diagnostic> {
+    let names = program.resources.iter().map(|resource| resource.name.as_str());
     let Some(name) = arguments[0].as_str() else {
-        if !matches!(arguments[0].kind, ExprKind::Invalid) {
-            parser.reject(
-                &arguments[0].site,
-                "`childName` needs a resource's name in quotes",
-                choose_from("", names()),
-            );
-        }
-        return;
+        let error = arguments[0].site.error("`childName` needs a resource's name in quotes");
+        return (!matches!(arguments[0].kind, ExprKind::Invalid)).then(|| error.with_help(choose_from("", names)));
     };
     let Some(resource) = program.resources.iter().find(|resource| resource.name == name) else {
-        parser.reject(&arguments[0].site, format!("there is no resource `{name}`"), choose_from(name, names()));
-        return;
+        let error = arguments[0].site.error(format!("there is no resource `{name}`"));
+        return Some(error.with_help(choose_from(name, names)));
     };
-    if matches!(resource.body.field(&["metadata", "name"]), Field::Set(_)) {
-        let help = format!("repeat that name here, or refer to `resources.{name}.metadata.name`");
-        parser.reject(&call.site, format!("`{name}` has no derived name, since its template gives one"), help);
-    } else if resource.for_each.is_some() && arguments.len() == 1 {
-        parser.reject(
-            &call.site,
-            format!("`{name}` has a child for each key"),
-            format!("write `childName '{name}' KEY`"),
-        );
-    } else if resource.for_each.is_none() && arguments.len() == 2 {
-        parser.reject(&call.site, format!("`{name}` has no `forEach`"), "remove the key");
-    }
+    let (message, help) = match (&resource.for_each, arguments.len()) {
+        _ if matches!(resource.body.field(&["metadata", "name"]), Field::Set(_)) => (
+            format!("`{name}` has no derived name, since its template gives one"),
+            format!("repeat that name here, or refer to `resources.{name}.metadata.name`"),
+        ),
+        (Some(_), 1) => (format!("`{name}` has a child for each key"), format!("write `childName '{name}' KEY`")),
+        (None, 2) => (format!("`{name}` has no `forEach`"), "remove the key".to_owned()),
+        _ => return None,
+    };
+    Some(call.site.error(message).with_help(help))
 }
 
 fn check_resource_names(program: &Program, errors: &mut Vec<Diagnostic>) {
@@ -231,7 +211,7 @@ fn check_resource_names(program: &Program, errors: &mut Vec<Diagnostic>) {
     });
     let mut taken = BTreeMap::new();
     for (name, path) in present.chain(previous) {
-        errors.extend(illegal(&names::IDENTIFIER, name, path.clone()));
+        errors.extend(names::IDENTIFIER.violation(name, &Site::value(path.clone())));
         if let Some(first) = taken.insert(name, path.clone()) {
             let error = Diagnostic::error(path, format!("the name `{name}` is already used at {first}"));
             errors.push(error.with_help("give each resource names of its own, previous ones included"));
@@ -242,15 +222,14 @@ fn check_resource_names(program: &Program, errors: &mut Vec<Diagnostic>) {
 fn check_outputs(program: &Program, root: &FieldPath, errors: &mut Vec<Diagnostic>) {
     let spec = &program.spec;
     for key in spec.status.keys() {
-        let error = |message: String| Diagnostic::error(root.key("status").key(key), message).at_key();
+        let site = Site::key(root.key("status").key(key));
         if ClaimStatus::FIELDS.contains(&key.as_str()) {
-            errors.push(error(format!("`status.{key}` is written by Corbel")).with_help("choose another name"));
+            errors.push(site.error(format!("`status.{key}` is written by Corbel")).with_help("choose another name"));
         } else if key.starts_with('$') || key.contains("{{") {
-            errors
-                .push(error("the fields of `status` must be literal".to_owned()).with_help("move this under a field"));
+            errors.push(site.error("the fields of `status` must be literal").with_help("move this under a field"));
         }
     }
     for key in spec.connection_details.keys().filter(|key| !key.starts_with('$') && !key.contains("{{")) {
-        errors.extend(illegal(&names::SECRET_KEY, key, root.key("connectionDetails").key(key)).map(Diagnostic::at_key));
+        errors.extend(names::SECRET_KEY.violation(key, &Site::key(root.key("connectionDetails").key(key))));
     }
 }

@@ -8,7 +8,7 @@ mod render;
 mod secrets;
 mod waves;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use corbel_api::{CompositionSpec, Query, TypeRef};
 use serde_json::Value;
@@ -30,7 +30,6 @@ pub struct Program {
     /// The lookups and resources, each after those that it refers to.
     pub(crate) order: Vec<Node>,
     connections_read: BTreeSet<String>,
-    first_names: BTreeMap<String, String>,
     uses_seed: bool,
 }
 
@@ -97,7 +96,8 @@ impl Program {
 
     /// The first of a resource's `previousNames`.
     pub fn first_name(&self, resource_name: &str) -> Option<&str> {
-        self.first_names.get(resource_name).map(String::as_str)
+        let resource = self.spec.resources.iter().find(|resource| resource.name == resource_name)?;
+        resource.previous_names.first().map(String::as_str)
     }
 
     /// The field of the claim, such as `spec.size`, that a resource's template reads for one of its own.

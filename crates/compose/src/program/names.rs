@@ -1,10 +1,20 @@
 //! Which strings may name things.
 
+use crate::{Diagnostic, syntax::Site};
+
 /// A rule for names, with the words that describe it.
 pub(crate) struct Rule {
     pub(crate) noun: &'static str,
     pub(crate) description: &'static str,
     pub(crate) allows: fn(&str) -> bool,
+}
+
+impl Rule {
+    /// The error for a name that breaks this rule.
+    pub(crate) fn violation(&self, name: &str, site: &Site) -> Option<Diagnostic> {
+        let error = || site.error(format!("{name:?} is not a legal {}", self.noun));
+        (!(self.allows)(name)).then(|| error().with_help(format!("use {}", self.description)))
+    }
 }
 
 /// Wide enough for every kind: RBAC's names have colons and capitals.
@@ -57,6 +67,6 @@ fn is_made_of(text: &str, limit: usize, marks: &str) -> bool {
     (1..=limit).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
 }
 
-fn is_word(text: &str, limit: usize, marks: &str) -> bool {
+pub(crate) fn is_word(text: &str, limit: usize, marks: &str) -> bool {
     is_made_of(text, limit, marks) && text.starts_with(char::is_alphanumeric) && text.ends_with(char::is_alphanumeric)
 }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::{Node, Program, Template, lookup::legal, names};
 use crate::{
     Inputs, Outcome, Rendering, Resource,
-    eval::{Child, Composed, Evaluated, Evaluator, Found, Purpose, Stop, Turn, World},
+    eval::{Composed, Evaluated, Evaluator, Found, Purpose, Stop, Turn, World},
     functions::scalar_text,
     kinds::Kinds,
     limits,
@@ -82,11 +82,8 @@ impl<'a> Pass<'a> {
         let Some(when) = template.when.as_ref().filter(|_| template.when_per_item == turn.is_some()) else {
             return Ok(());
         };
-        if Evaluator::new(&self.world, Purpose::Plain, turn.cloned()).truth(when)? {
-            Ok(())
-        } else {
-            Err(Stop::Omitted(when))
-        }
+        let holds = Evaluator::new(&self.world, Purpose::Plain, turn.cloned()).truth(when)?;
+        if holds { Ok(()) } else { Err(Stop::Omitted(when)) }
     }
 
     fn resource(&mut self, template: &'a Template) -> Composed {
@@ -103,11 +100,9 @@ impl<'a> Pass<'a> {
                 let mut children = BTreeMap::new();
                 for (key, turn, wanted) in items {
                     let id = ResourceId { key: Some(key.clone()), ..id.clone() };
-                    match wanted {
-                        Ok(()) => children.insert(key, Child::Wanted(id.clone())),
-                        Err(Stop::Omitted(_)) => None,
-                        Err(_) => children.insert(key, Child::Undecided),
-                    };
+                    if !matches!(wanted, Err(Stop::Omitted(_))) {
+                        children.insert(key, wanted.is_ok().then(|| id.clone()));
+                    }
                     self.child(template, id, Some(turn), wanted);
                 }
                 Composed::Keyed(children)

@@ -6,7 +6,7 @@ use crate::{Diagnostic, FieldPath};
 
 /// The mistakes in a composition's `spec.rollout` that its schema lets through.
 pub(super) fn check(spec: &RolloutSpec) -> Vec<Diagnostic> {
-    let (path, waves) = (FieldPath::root().key("spec").key("rollout"), spec.named_waves());
+    let (path, waves) = (FieldPath::spec().key("rollout"), spec.named_waves());
     let mut found = Vec::new();
     for (index, (name, _)) in waves.iter().enumerate().take(spec.waves.len()) {
         if name == LAST_WAVE || waves[..index].iter().any(|(earlier, _)| earlier == name) {

@@ -24,14 +24,10 @@ pub fn check_definition(definition: &Object) -> Vec<Diagnostic> {
             check.names(definition.name(), &spec);
             check.versions(&spec.versions);
         }
-        Err(error) if check.found.is_empty() => check.fail(spec_path(), error.to_string(), "mend the definition"),
+        Err(error) if check.found.is_empty() => check.fail(FieldPath::spec(), error.to_string(), "mend the definition"),
         Err(_) => {}
     }
     check.found
-}
-
-fn spec_path() -> FieldPath {
-    FieldPath::root().key("spec")
 }
 
 struct Check {
@@ -44,7 +40,7 @@ impl Check {
             let message = "a definition must be named after its plural and group".to_owned();
             self.fail(FieldPath::root().key("metadata").key("name"), message, format!("name it `{}`", spec.crd_name()));
         }
-        let (group, path) = (&spec.group, spec_path().key("group"));
+        let (group, path) = (&spec.group, FieldPath::spec().key("group"));
         let is_under = |domain: &&str| group == domain || group.ends_with(&format!(".{domain}"));
         if !formats::is_subdomain(group) || !group.contains('.') {
             self.fail(path, format!("{group:?} is not a valid group"), "use a domain, such as `platform.example.org`");
@@ -52,7 +48,7 @@ impl Check {
             self.fail(path, format!("the group `{group}` is reserved"), "use a domain of your own");
         }
 
-        let (names, path) = (&spec.names, spec_path().key("names"));
+        let (names, path) = (&spec.names, FieldPath::spec().key("names"));
         self.word(path.key("kind"), &names.kind.to_lowercase());
         self.word(path.key("plural"), &names.plural);
         if let Some(singular) = &names.singular {
@@ -66,7 +62,7 @@ impl Check {
         }
         for (index, key) in spec.connection_secret_keys.iter().enumerate() {
             if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) {
-                let path = spec_path().key("connectionSecretKeys").index(index);
+                let path = FieldPath::spec().key("connectionSecretKeys").index(index);
                 self.fail(
                     path,
                     format!("a Secret cannot have the key {key:?}"),
@@ -84,7 +80,7 @@ impl Check {
     }
 
     fn versions(&mut self, versions: &[DefinitionVersion]) {
-        let path = spec_path().key("versions");
+        let path = FieldPath::spec().key("versions");
         if !versions.iter().any(|version| version.referenceable) {
             let help = "set `referenceable: true` on the version that compositions are written for";
             self.found.push(Diagnostic::error(path.clone(), "no version is referenceable").at_key().with_help(help));

@@ -1,9 +1,6 @@
 //! The string formats that the API server enforces. It ignores those that it does not know.
 
-use std::{
-    net::{IpAddr, Ipv6Addr},
-    sync::LazyLock,
-};
+use std::{net::Ipv6Addr, sync::LazyLock};
 
 use regex::Regex;
 
@@ -48,11 +45,6 @@ pub(super) fn is_subdomain(text: &str) -> bool {
     text.len() <= 253 && matches_regex!(text, r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$")
 }
 
-/// A label's value, or the part of its key after the slash.
-pub(super) fn is_label_word(text: &str) -> bool {
-    text.len() <= 63 && matches_regex!(text, "^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$")
-}
-
 fn is_base64(text: &str) -> bool {
     text.len().is_multiple_of(4) && matches_regex!(text, "^[A-Za-z0-9+/]+={0,2}$")
 }
@@ -82,27 +74,12 @@ fn is_ipv4(text: &str) -> bool {
 
 fn is_cidr(text: &str) -> bool {
     let Some((address, length)) = text.split_once('/') else { return false };
-    let bits = match address.parse() {
-        _ if is_ipv4(address) => 32,
-        Ok(IpAddr::V6(_)) => 128,
-        _ => return false,
-    };
-    decimal(length).is_some_and(|length| length <= bits)
+    let is_within = |bits: u32| decimal(length).is_some_and(|length| length <= bits);
+    if is_ipv4(address) { is_within(32) } else { address.parse::<Ipv6Addr>().is_ok() && is_within(128) }
 }
 
 fn is_date(text: &str) -> bool {
-    if !matches_regex!(text, "^[0-9]{4}-[0-9]{2}-[0-9]{2}$") {
-        return false;
-    }
-    let [year, month, day] = [0..4, 5..7, 8..10].map(|part| decimal(&text[part]).unwrap_or_default());
-    let days = match month {
-        1 | 3 | 5 | 7 | 8 | 10 | 12 => 31,
-        4 | 6 | 9 | 11 => 30,
-        2 if year % 4 == 0 && (year % 100 != 0 || year % 400 == 0) => 29,
-        2 => 28,
-        _ => 0,
-    };
-    (1..=days).contains(&day)
+    matches_regex!(text, "^[0-9]{4}-[0-9]{2}-[0-9]{2}$") && text.parse::<jiff::civil::Date>().is_ok()
 }
 
 fn is_date_time(text: &str) -> bool {

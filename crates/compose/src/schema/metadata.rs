@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use super::{
     apply_defaults, builtin_scope,
-    formats::{is_label, is_label_word, is_subdomain},
-    object_meta_schema, validate,
+    formats::{is_label, is_subdomain},
+    object_meta_schema, violations,
 };
-use crate::{Diagnostic, FieldPath};
+use crate::{Diagnostic, FieldPath, program::names};
 
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 const WORD: &str = "at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
@@ -18,7 +18,7 @@ pub(super) fn validate(object: &Value, found: &mut Vec<Diagnostic>) {
         (object_meta_schema(), FieldPath::root().key("metadata"), object["metadata"].clone());
     apply_defaults(&schema, &mut metadata);
     if !metadata.is_null() {
-        validate::validate(&schema, &metadata, &path, found);
+        found.extend(violations(&schema, &metadata, &path));
     }
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let mut fail =
@@ -44,7 +44,7 @@ pub(super) fn validate(object: &Value, found: &mut Vec<Diagnostic>) {
 
     let entries = |field: &str| metadata[field].as_object().into_iter().flatten();
     for (key, value) in entries("labels") {
-        if value.as_str().is_some_and(|value| !value.is_empty() && !is_label_word(value)) {
+        if value.as_str().is_some_and(|value| !(names::LABEL_VALUE.allows)(value)) {
             fail(path.key("labels").key(key), format!("{value} is not a valid label value"), &format!("use {WORD}"));
         }
     }
@@ -62,5 +62,6 @@ pub(super) fn validate(object: &Value, found: &mut Vec<Diagnostic>) {
 }
 
 fn is_qualified_name(key: &str) -> bool {
-    key.split_once('/').map_or(is_label_word(key), |(prefix, name)| is_subdomain(prefix) && is_label_word(name))
+    let is_word = |name: &str| names::is_word(name, 63, "-_.");
+    key.split_once('/').map_or(is_word(key), |(prefix, name)| is_subdomain(prefix) && is_word(name))
 }

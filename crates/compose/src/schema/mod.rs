@@ -23,7 +23,7 @@ pub use self::{
     definition::check_definition,
     transition::refused_transitions,
 };
-pub(crate) use self::{keywords::JUNCTORS, prune::unknown_field_help};
+pub(crate) use self::{keywords::JUNCTORS, prune::unknown_field_help, validate::violations};
 use crate::{Diagnostic, FieldPath};
 
 /// Treats `object` as the API server treats a create with strict field validation.
@@ -37,8 +37,7 @@ pub fn admit(schema: &Value, object: &Value) -> (Value, Vec<Diagnostic>) {
     metadata::validate(&object, &mut found);
 
     let status = object.as_object_mut().and_then(|fields| fields.remove("status"));
-    let mut invalid = Vec::new();
-    validate::validate(schema, &object, &root, &mut invalid);
+    let mut invalid = violations(schema, &object, &root);
     // Rules assume the schema's types and required fields.
     if !invalid.iter().any(Diagnostic::is_error) {
         cel::evaluate(schema, &object, &root, &mut invalid);
@@ -60,7 +59,7 @@ pub fn conform(schema: &Value, value: &Value) -> Vec<Diagnostic> {
     let (mut value, mut found) = (value.clone(), Vec::new());
     prune::prune(schema, &mut value, &FieldPath::root(), false, &mut found);
     apply_defaults(schema, &mut value);
-    validate::validate(schema, &value, &FieldPath::root(), &mut found);
+    found.extend(violations(schema, &value, &FieldPath::root()));
     found
 }
 
@@ -75,13 +74,6 @@ pub fn check_keywords(schema: &Value) -> Vec<Diagnostic> {
 pub fn check_structure(schema: &Value) -> Vec<Diagnostic> {
     let mut found = Vec::new();
     structural::check(schema, &FieldPath::root(), true, &mut found);
-    found
-}
-
-/// The ways in which the value at `path` breaks its schema's types and bounds.
-pub(crate) fn violations(schema: &Value, value: &Value, path: &FieldPath) -> Vec<Diagnostic> {
-    let mut found = Vec::new();
-    validate::validate(schema, value, path, &mut found);
     found
 }
 

@@ -20,9 +20,8 @@ pub(super) fn check(previous: &DefinitionVersion, version: &DefinitionVersion, p
     let mut found = Vec::new();
     for (index, field) in conversion.moves.iter().enumerate() {
         let path = path.key("conversion").key("moves").index(index);
-        let from = locate(&before, &field.from, &previous.name, path.key("from"));
-        let to = locate(&after, &field.to, &version.name, path.key("to"));
-        found.extend([&from, &to].into_iter().filter_map(|place| place.clone().err().map(|error| *error)));
+        found.extend(check_field(&before, &field.from, &previous.name, path.key("from")));
+        found.extend(check_field(&after, &field.to, &version.name, path.key("to")));
         if field.from.split('.').next() != field.to.split('.').next() {
             found.push(Diagnostic::error(path.key("to"), "a field cannot move between `spec` and `status`"));
         }
@@ -53,21 +52,17 @@ fn at<'a>(schema: &'a Value, field: &str) -> Option<&'a Value> {
     field.split('.').try_fold(schema, field_schema)
 }
 
-fn locate(schema: &Value, field: &str, version: &str, path: FieldPath) -> Result<(), Box<Diagnostic>> {
+fn check_field(schema: &Value, field: &str, version: &str, path: FieldPath) -> Option<Diagnostic> {
     if !field.starts_with("spec.") && !field.starts_with("status.") {
-        return Err(Diagnostic::error(path, format!("{field:?} is not a field under `spec` or `status`")).into());
+        return Some(Diagnostic::error(path, format!("{field:?} is not a field under `spec` or `status`")));
     }
-    let mut node = schema;
-    for name in field.split('.') {
-        node = node["properties"].get(name).ok_or_else(|| {
-            let help = match node["type"].as_str() {
-                Some("array") => "a list can move only as a whole".to_owned(),
-                _ => choose_from(name, properties(node).map(|(name, _)| name)),
-            };
-            Diagnostic::error(path.clone(), format!("`{version}` has no field `{field}`")).with_help(help)
-        })?;
-    }
-    Ok(())
+    let found = field.split('.').try_fold(schema, |node, name| node["properties"].get(name).ok_or((node, name)));
+    let (node, name) = found.err()?;
+    let help = match node["type"].as_str() {
+        Some("array") => "a list can move only as a whole".to_owned(),
+        _ => choose_from(name, properties(node).map(|(name, _)| name)),
+    };
+    Some(Diagnostic::error(path, format!("`{version}` has no field `{field}`")).with_help(help))
 }
 
 fn overlap(a: &str, b: &str) -> bool {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESERVE_UNKNOWN, cel, items, keywords::JUNCTORS,
-    properties, prune, strings, under, validate,
+    properties, prune, strings, under, violations,
 };
 use crate::{Diagnostic, FieldPath, diagnostic::choose_from};
 
@@ -136,12 +136,10 @@ impl Node<'_> {
         }
         self.junctors(alternative, path);
         for (name, inner) in properties(alternative) {
-            let (schema, path) = (&self.schema["properties"][name], path.key("properties").key(name));
-            Node { schema, path: &path, found: self.found }.alternative(inner, &path);
+            self.alternative(inner, &path.key("properties").key(name));
         }
         if alternative["items"].is_object() {
-            let (schema, path) = (&self.schema["items"], path.key("items"));
-            Node { schema, path: &path, found: self.found }.alternative(&alternative["items"], &path);
+            self.alternative(&alternative["items"], &path.key("items"));
         }
     }
 
@@ -152,7 +150,7 @@ impl Node<'_> {
         };
         let (path, mut mistakes) = (FieldPath::root().key("default"), Vec::new());
         prune::prune(self.schema, &mut default, &path, false, &mut mistakes);
-        validate::validate(self.schema, &default, &path, &mut mistakes);
+        mistakes.extend(violations(self.schema, &default, &path));
         if mistakes.is_empty() {
             cel::evaluate(self.schema, &default, &path, &mut mistakes);
         }

@@ -7,14 +7,17 @@ use serde_json::{Map, Number, Value};
 use super::{EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, field_schema, formats, items, strings, subject};
 use crate::{Diagnostic, FieldPath, diagnostic::choose_from};
 
-pub(super) fn validate(schema: &Value, value: &Value, path: &FieldPath, found: &mut Vec<Diagnostic>) {
-    Check { schema, path, found }.value(value);
+/// The ways in which the value at `path` breaks its schema's types and bounds.
+pub(crate) fn violations(schema: &Value, value: &Value, path: &FieldPath) -> Vec<Diagnostic> {
+    let mut check = Check { schema, path, found: Vec::new() };
+    check.value(value);
+    check.found
 }
 
 struct Check<'a> {
     schema: &'a Value,
     path: &'a FieldPath,
-    found: &'a mut Vec<Diagnostic>,
+    found: Vec<Diagnostic>,
 }
 
 impl Check<'_> {
@@ -95,7 +98,7 @@ impl Check<'_> {
         let mut seen = HashMap::new();
         for (index, item) in list.iter().enumerate() {
             let path = self.path.index(index);
-            validate(&self.schema["items"], item, &path, self.found);
+            self.found.extend(violations(&self.schema["items"], item, &path));
             let keys = || strings(&self.schema[LIST_KEYS]);
             let (identity, what) = match self.schema[LIST_TYPE].as_str() {
                 Some("set") => (item.to_string(), "value".to_owned()),
@@ -123,7 +126,7 @@ impl Check<'_> {
         }
         for (name, value) in fields {
             if let Some(schema) = field_schema(self.schema, name) {
-                validate(schema, value, &self.path.key(name), self.found);
+                self.found.extend(violations(schema, value, &self.path.key(name)));
             }
         }
     }
@@ -131,10 +134,7 @@ impl Check<'_> {
     fn alternatives(&mut self, value: &Value) {
         let (schema, path) = (self.schema, self.path);
         let mistakes = |schema: &Value| {
-            let mut found = Vec::new();
-            validate(schema, value, path, &mut found);
-            found.retain(Diagnostic::is_error);
-            found
+            violations(schema, value, path).into_iter().filter(Diagnostic::is_error).collect::<Vec<_>>()
         };
         self.found.extend(items(&schema["allOf"]).iter().flat_map(mistakes));
         for keyword in ["anyOf", "oneOf"] {

@@ -95,7 +95,7 @@ impl Site {
         Self { path: Arc::new(path), in_key: false, excerpt: None }
     }
 
-    fn key(path: FieldPath) -> Self {
+    pub(crate) fn key(path: FieldPath) -> Self {
         Self { in_key: true, ..Self::value(path) }
     }
 

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{diagnostic::choose_from, functions, limits};
 
+const BLOCKS: [&str; 3] = ["if", "unless", "each"];
 const ESCAPE: &str = r"for literal braces, write `\{{` or put the value under `$literal`";
 
 impl Parser<'_> {
@@ -129,11 +130,10 @@ impl Parser<'_> {
             other => {
                 let path = other.as_name().unwrap_or_default();
                 let start = source.take(path);
+                let site = source.since(start);
                 match serde_json::from_str(path) {
-                    Ok(value @ (Value::Bool(_) | Value::Number(_))) => {
-                        source.since(start).expr(ExprKind::Literal(value))
-                    }
-                    _ => self.reference(path, &source.since(start)),
+                    Ok(value @ (Value::Bool(_) | Value::Number(_))) => site.expr(ExprKind::Literal(value)),
+                    _ => self.reference(path, &site),
                 }
             }
         }
@@ -145,12 +145,8 @@ impl Parser<'_> {
         let mut arguments: Vec<Expr> = helper.params.iter().map(|param| self.parameter(param, source)).collect();
         let site = source.since(start);
         source.take("}}");
-        if !["if", "unless", "each"].contains(&name) {
-            return self.reject(
-                &site,
-                format!("there is no block `#{name}`"),
-                choose_from(name, ["if", "unless", "each"]),
-            );
+        if !BLOCKS.contains(&name) {
+            return self.reject(&site, format!("there is no block `#{name}`"), choose_from(name, BLOCKS));
         }
         let (Some(subject), true) = (arguments.pop(), arguments.is_empty() && helper.hash.is_empty()) else {
             let help = format!("put a call in parentheses, as in `{{{{#{name} (f a b)}}}}`");
@@ -186,29 +182,23 @@ const BRACKETS: &str = "write `list.[0]` for an item, and `map.[some/key]`, with
 fn syntax_help(text: &str, tag: &str) -> String {
     let inner = tag.trim_start_matches(['{', '~', '-', ' ']);
     let opens_call = |(at, _): (usize, &str)| tag[..at].ends_with(char::is_alphanumeric);
-    let help = if !tag.ends_with("}}") {
-        "close the expression with `}}`"
-    } else if inner.starts_with(['.', '$']) {
-        return format!("this is Handlebars, not a Go template: start from a root, as in `claim.spec.size`; {ESCAPE}");
-    } else if ["==", "!=", "&&", "||", " > ", " < ", ">=", "<=", " + ", " * ", " ? "].iter().any(|op| tag.contains(op))
-    {
-        "there are no operators: call a function, as in `eq a b`, `and a b` or `add a 1`"
-    } else if tag.contains('|') && !tag.contains(" as ") {
-        "there are no pipes: nest calls, as in `upper (default claim.spec.name 'x')`"
-    } else if tag.matches('(').count() != tag.matches(')').count() {
-        "the parentheses do not match"
-    } else if tag.contains("['") {
-        "a list in brackets is JSON, with double quotes; or write `(list 'a' 'b')`"
-    } else if tag.match_indices('(').any(opens_call) || tag.contains(',') {
-        "write a call as `f a b`, without commas, and `(f a b)` inside another"
-    } else if tag.match_indices('[').any(opens_call) {
-        BRACKETS
-    } else if text.matches("{{#").count() > text.matches("{{/").count() {
-        "close each block, as with `{{/if}}` or `{{/each}}`"
-    } else if text.matches("{{#").count() < text.matches("{{/").count() {
-        "open the block with `#`, as in `{{#if …}}`"
-    } else {
-        ESCAPE
-    };
-    help.to_owned()
+    let operators = ["==", "!=", "&&", "||", " > ", " < ", ">=", "<=", " + ", " * ", " ? "];
+    let has_operator = operators.iter().any(|operator| tag.contains(operator));
+    let has_pipe = tag.contains('|') && !tag.contains(" as ");
+    let has_c_call = tag.match_indices('(').any(opens_call) || tag.contains(',');
+    let (opened, closed) = (text.matches("{{#").count(), text.matches("{{/").count());
+    let not_go = format!("this is Handlebars, not a Go template: start from a root, as in `claim.spec.size`; {ESCAPE}");
+    let habits = [
+        (!tag.ends_with("}}"), "close the expression with `}}`"),
+        (inner.starts_with(['.', '$']), not_go.as_str()),
+        (has_operator, "there are no operators: call a function, as in `eq a b`, `and a b` or `add a 1`"),
+        (has_pipe, "there are no pipes: nest calls, as in `upper (default claim.spec.name 'x')`"),
+        (tag.matches('(').count() != tag.matches(')').count(), "the parentheses do not match"),
+        (tag.contains("['"), "a list in brackets is JSON, with double quotes; or write `(list 'a' 'b')`"),
+        (has_c_call, "write a call as `f a b`, without commas, and `(f a b)` inside another"),
+        (tag.match_indices('[').any(opens_call), BRACKETS),
+        (opened > closed, "close each block, as with `{{/if}}` or `{{/each}}`"),
+        (opened < closed, "open the block with `#`, as in `{{#if …}}`"),
+    ];
+    habits.into_iter().find(|(shows, _)| *shows).map_or(ESCAPE, |(_, help)| help).to_owned()
 }

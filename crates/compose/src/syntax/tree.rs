@@ -68,8 +68,7 @@ impl Parser<'_> {
         if !guards_loop && let Some((over, path)) = entries.take("$each") {
             let over = self.tree(over, path);
             self.each(over, entries)
-        } else if let Some((condition, path)) = entries.take("$if") {
-            let condition = self.tree(condition, path);
+        } else if let Some(condition) = entries.take("$if") {
             self.conditional(condition, "$then", entries)
         } else if let Some((layers, path)) = entries.take("$merge") {
             let mut layers = match self.tree(layers, path) {
@@ -91,7 +90,8 @@ impl Parser<'_> {
         }
     }
 
-    fn conditional(&mut self, condition: Expr, body_key: &str, mut entries: Entries) -> Expr {
+    fn conditional(&mut self, (condition, path): (&Value, FieldPath), body_key: &str, mut entries: Entries) -> Expr {
+        let condition = self.tree(condition, path);
         let (site, condition) = (entries.site.clone(), self.conditions(condition));
         let otherwise = entries.take("$else").map(|(value, path)| self.tree(value, path));
         let then = self.body("$if", body_key, entries);
@@ -112,10 +112,7 @@ impl Parser<'_> {
         self.in_loop(&names, |parser| {
             let yields = entries.take("$key").map_or(Yields::List, |(key, path)| Yields::Map(parser.tree(key, path)));
             let body = match entries.get("$do").and_then(|_| entries.take("$if")) {
-                Some((filter, path)) => {
-                    let filter = parser.tree(filter, path);
-                    parser.conditional(filter, "$do", entries)
-                }
+                Some(filter) => parser.conditional(filter, "$do", entries),
                 None => parser.body("$each", "$do", entries),
             };
             site.expr(ExprKind::Each(Box::new(Each { over, body, yields })))
