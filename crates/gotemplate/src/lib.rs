@@ -48,11 +48,7 @@ pub fn as_whole(mut value: Value) -> Value {
 
 fn map_numbers(value: &mut Value, change: &dyn Fn(&Value) -> Option<Value>) {
     match value {
-        Value::Number(_) => {
-            if let Some(changed) = change(value) {
-                *value = changed;
-            }
-        }
+        Value::Number(_) if let Some(changed) = change(value) => *value = changed,
         Value::Array(items) => items.iter_mut().for_each(|item| map_numbers(item, change)),
         Value::Object(map) => map.values_mut().for_each(|item| map_numbers(item, change)),
         _ => {}

@@ -64,16 +64,21 @@ pub(super) fn json_float(float: f64) -> String {
     format!("{digits}e{power:+}")
 }
 
-/// An integer as Go's source writes one: in base 2, 8, 10 or 16, maybe with underscores between its digits.
-pub(crate) fn parse_integer(text: &str) -> Option<i64> {
-    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let (radix, digits) = match unsigned.as_bytes() {
+/// The base that an integer without a sign is written in, and its digits.
+pub(crate) fn split_radix(unsigned: &str) -> (u32, &str) {
+    match unsigned.as_bytes() {
         [b'0', b'x' | b'X', ..] => (16, &unsigned[2..]),
         [b'0', b'o' | b'O', ..] => (8, &unsigned[2..]),
         [b'0', b'b' | b'B', ..] => (2, &unsigned[2..]),
         [b'0', ..] => (8, unsigned),
         _ => (10, unsigned),
-    };
+    }
+}
+
+/// An integer as Go's source writes one: in base 2, 8, 10 or 16, maybe with underscores between its digits.
+pub(crate) fn parse_integer(text: &str) -> Option<i64> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let (radix, digits) = split_radix(unsigned);
     if digits.starts_with(['+', '-']) || unsigned.split('_').any(str::is_empty) {
         return None;
     }

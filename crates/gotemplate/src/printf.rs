@@ -93,10 +93,8 @@ pub(super) fn format_operands_within(format: &str, arguments: &[Operand], limit:
     }
     out.push_str(scanner.rest);
     if !scanner.reordered && scanner.next < arguments.len() {
-        let extra: Vec<String> = arguments[scanner.next..]
-            .iter()
-            .map(|value| Directive { limit, ..Directive::default() }.typed(value))
-            .collect();
+        let plain = Directive { limit, ..Directive::default() };
+        let extra: Vec<String> = arguments[scanner.next..].iter().map(|value| plain.typed(value)).collect();
         out.push_str(&format!("%!(EXTRA {})", extra.join(", ")));
     }
     out

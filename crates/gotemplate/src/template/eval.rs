@@ -217,16 +217,15 @@ impl<'a> Run<'a> {
         piped: Option<Value>,
         dot: &Value,
     ) -> Evaluated<Value> {
-        if let ("and" | "or", Some((last, leading))) = (function.name, arguments.split_last()) {
-            let decides = |value: &Value| value.is_true() == (function.name == "or");
-            for argument in leading {
-                let value = self.operand(argument, &[], None, dot)?;
-                if decides(&value) {
+        if matches!(function.name, "and" | "or") && !arguments.is_empty() {
+            let mut value = Value::Missing;
+            for argument in arguments {
+                value = self.operand(argument, &[], None, dot)?;
+                if value.is_true() == (function.name == "or") {
                     return Ok(value);
                 }
             }
-            let value = self.operand(last, &[], None, dot)?;
-            return Ok(piped.filter(|_| !decides(&value)).unwrap_or(value));
+            return Ok(piped.unwrap_or(value));
         }
         let arguments = self.arguments(arguments, piped, dot)?;
         if let ("include", [Value::Text(name), dot]) = (function.name, arguments.as_slice()) {

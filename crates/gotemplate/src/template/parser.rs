@@ -134,11 +134,8 @@ impl<'a> Parser<'a> {
             let (body, closer) = self.list()?;
             arms.push((condition, body));
             if closer != Closer::Else || !self.keyword(keyword) {
-                return Ok(Node::Choice {
-                    sets_dot: keyword == "with",
-                    arms,
-                    otherwise: self.otherwise(closer, opening)?,
-                });
+                let otherwise = self.otherwise(closer, opening)?;
+                return Ok(Node::Choice { sets_dot: keyword == "with", arms, otherwise });
             }
         }
     }

@@ -252,7 +252,7 @@ impl Value {
                 Shape::Map(map.entries().iter().map(|(key, value)| (key.to_string(), value.to_operand())).collect())
             }
             Self::Time(time) => Shape::Text(time.to_string()),
-            Self::Version(version) => Shape::Text(version.to_string()),
+            Self::Version(version) => Shape::Text(version.parsed.to_string()),
             Self::Condition(condition) => Shape::Text(condition.to_string()),
         };
         Operand { type_name: self.type_name(), shape }
@@ -277,7 +277,7 @@ impl Value {
                 map.entries().iter().map(entry).collect::<Result<_, String>>()?
             }
             Self::Time(time) => time.to_rfc3339().into(),
-            Self::Version(version) => version.to_string().into(),
+            Self::Version(version) => version.parsed.to_string().into(),
             Self::Condition(condition) if is_json => condition.to_json(),
             Self::Condition(condition) => condition.to_yaml_fields(),
         })

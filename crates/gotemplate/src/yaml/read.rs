@@ -1,6 +1,6 @@
 //! Reads YAML that a template has made. Errors quote none of it, since it may hold secrets.
 
-use std::{collections::HashMap, fmt};
+use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput, options};
@@ -12,16 +12,11 @@ const DEPTH_LIMIT: usize = 100;
 /// Counts values and each 32 bytes of text. An alias counts as a copy.
 const SIZE_LIMIT: usize = 1_000_000;
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("invalid YAML on line {line}: {message}")]
 pub struct Error {
     line: usize,
     message: String,
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "invalid YAML on line {}: {}", self.line, self.message)
-    }
 }
 
 /// The documents that are not empty, as Kubernetes reads them: `yes` is true, and the last of a repeated key wins.

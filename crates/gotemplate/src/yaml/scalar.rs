@@ -53,14 +53,7 @@ fn underscores_separate_digits(text: &str) -> bool {
 }
 
 fn integer(text: &str) -> Option<Value> {
-    let digits = unsigned(text);
-    let (radix, digits) = match digits.as_bytes() {
-        [b'0', b'x' | b'X', ..] => (16, &digits[2..]),
-        [b'0', b'o' | b'O', ..] => (8, &digits[2..]),
-        [b'0', b'b' | b'B', ..] => (2, &digits[2..]),
-        [b'0', _, ..] => (8, &digits[1..]),
-        _ => (10, digits),
-    };
+    let (radix, digits) = crate::number::split_radix(unsigned(text));
     if digits.starts_with(['+', '-']) {
         return text.strip_prefix("0b").and_then(|signed| i64::from_str_radix(signed, 2).ok()).map(Value::from);
     }

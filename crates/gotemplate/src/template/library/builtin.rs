@@ -17,18 +17,14 @@ pub(super) const FUNCTIONS: Table = &[
     ("len", "ref", |a, _| a[0].length().map(|length| Value::Int(length as i64)).ok_or_else(|| cannot("count", &a[0]))),
     ("index", "ref ref... -> part", |a, _| index(a)),
     ("eq", "ref ref ref...", |a, _| {
-        a[1..]
-            .iter()
-            .map(|other| equal(&a[0], other))
-            .find(|same| *same != Ok(false))
-            .unwrap_or(Ok(false))
-            .map(Value::Bool)
+        let decisive = a[1..].iter().map(|other| equal(&a[0], other)).find(|same| *same != Ok(false));
+        decisive.unwrap_or(Ok(false)).map(Value::Bool)
     }),
     ("ne", "ref ref", |a, _| Ok((!equal(&a[0], &a[1])?).into())),
-    ("lt", "any any", |a, _| Ok(order(a)?.is_lt().into())),
-    ("le", "any any", |a, _| Ok(order(a)?.is_le().into())),
-    ("gt", "any any", |a, _| Ok(order(a)?.is_gt().into())),
-    ("ge", "any any", |a, _| Ok(order(a)?.is_ge().into())),
+    ("lt", "any any", |a, _| Ok(compare(&a[0], &a[1])?.is_lt().into())),
+    ("le", "any any", |a, _| Ok(compare(&a[0], &a[1])?.is_le().into())),
+    ("gt", "any any", |a, _| Ok(compare(&a[0], &a[1])?.is_gt().into())),
+    ("ge", "any any", |a, _| Ok(compare(&a[0], &a[1])?.is_ge().into())),
     ("print", "any...", |a, _| Ok(print(a).into())),
     ("println", "any...", |a, _| Ok((a.iter().map(Value::to_text).collect::<Vec<_>>().join(" ") + "\n").into())),
     ("printf", "string any...", |a, _| {
@@ -53,13 +49,10 @@ pub(super) const FUNCTIONS: Table = &[
     ("kindOf", "ref", |a, _| Ok(a[0].kind().into())),
     ("kindIs", "string ref", |a, _| Ok((a.text(0) == a[1].kind()).into())),
     ("deepEqual", "any any", |a, _| Ok(a[0].equals(&a[1]).into())),
-    (
-        "deepCopy mustDeepCopy",
-        "any",
-        |a, m| {
-            if a[0].is_nil() { Err(cannot("copy", &a[0])) } else { Ok(m.budget.copy(&a[0])) }
-        },
-    ),
+    ("deepCopy mustDeepCopy", "any", |a, m| match &a[0] {
+        Value::Missing | Value::Nil => Err(cannot("copy", &a[0])),
+        value => Ok(m.budget.copy(value)),
+    }),
 ];
 
 fn cannot(verb: &str, value: &Value) -> String {
@@ -105,10 +98,6 @@ fn equal(a: &Value, b: &Value) -> Result<bool, String> {
         (Value::Time(_), Value::Time(_)) => Ok(a.equals(b)),
         _ => compare(a, b).map(Ordering::is_eq),
     }
-}
-
-fn order(arguments: &Arguments) -> Result<Ordering, String> {
-    compare(&arguments[0], &arguments[1])
 }
 
 fn compare(a: &Value, b: &Value) -> Result<Ordering, String> {

@@ -3,9 +3,10 @@
 use semver::Version;
 
 use super::{Table, version};
+use crate::template::value::Value;
 
 pub(super) const FUNCTIONS: Table = &[
-    ("semver", "string", |a, _| Ok(version::Version::parse(a.text(0))?.into_value())),
+    ("semver", "string", |a, _| Ok(Value::Version(version::Version::parse(a.text(0))?.into()))),
     ("semverCompare", "string string", |a, _| {
         let choices: Option<Vec<_>> = a.text(0).split("||").map(bounds).collect();
         let choices = choices.ok_or("argument 1 is not a constraint on versions")?;

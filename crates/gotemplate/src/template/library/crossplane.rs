@@ -4,7 +4,7 @@ use std::{fmt, rc::Rc};
 
 use serde_json::{Value as Json, json};
 
-use super::{Arguments, Machine, Outcome, Table, list::nil_list};
+use super::{Arguments, Machine, Outcome, Table, Time, list::nil_list, time::ZERO};
 use crate::{
     decode_base64,
     template::value::{Element, Format, Map, Value},
@@ -35,7 +35,7 @@ pub(super) const CONDITION_FIELDS: Table = &[
     ("Status", "ref", |a, _| Ok(field(a, "status"))),
     ("Reason", "ref", |a, _| Ok(field(a, "reason"))),
     ("Message", "ref", |a, _| Ok(field(a, "message"))),
-    ("LastTransitionTime", "ref", |a, _| Ok(of(a).and_then(Condition::time).unwrap_or(super::time::ZERO).into())),
+    ("LastTransitionTime", "ref", |a, _| Ok(of(a).map_or(ZERO, Condition::time).into())),
     ("ObservedGeneration", "ref", |a, _| Ok(Value::Int64(of(a).map_or(0, Condition::generation)))),
 ];
 
@@ -47,8 +47,8 @@ impl Condition {
         self.0[field].as_str().unwrap_or_default()
     }
 
-    fn time(&self) -> Option<super::Time> {
-        self.text("lastTransitionTime").parse().ok().map(super::Time::utc)
+    fn time(&self) -> Time {
+        self.text("lastTransitionTime").parse().map_or(ZERO, Time::utc)
     }
 
     fn generation(&self) -> i64 {
@@ -64,7 +64,7 @@ impl Condition {
     pub(in crate::template) fn to_yaml_fields(&self) -> Json {
         let mut fields: Json =
             ["type", "status", "reason", "message"].map(|name| (name, self.text(name))).into_iter().collect();
-        fields["lasttransitiontime"] = self.time().unwrap_or(super::time::ZERO).to_rfc3339().into();
+        fields["lasttransitiontime"] = self.time().to_rfc3339().into();
         fields["observedgeneration"] = self.generation().into();
         fields
     }
@@ -73,8 +73,7 @@ impl Condition {
 impl fmt::Display for Condition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [kind, status, reason, message] = ["type", "status", "reason", "message"].map(|field| self.text(field));
-        let time = self.time().unwrap_or(super::time::ZERO);
-        write!(f, "{{{kind} {status} {time} {reason} {message} {}}}", self.generation())
+        write!(f, "{{{kind} {status} {} {reason} {message} {}}}", self.time(), self.generation())
     }
 }
 

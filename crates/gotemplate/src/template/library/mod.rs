@@ -74,7 +74,7 @@ const LACKING: [&str; 14] = [
 ];
 
 static FUNCTIONS: LazyLock<HashMap<&str, Function>> = LazyLock::new(|| {
-    let named = |&(names, signature, body): &(&'static str, &str, Body)| {
+    let named = |&(names, signature, body): &(&'static str, &'static str, Body)| {
         let signature = Signature::parse(signature);
         names.split(' ').map(move |name| (name, Function { name, signature: signature.clone(), body }))
     };
@@ -91,7 +91,7 @@ impl Function {
     pub(super) fn call(&self, arguments: Vec<Value>, machine: &mut Machine) -> Outcome {
         let arguments = self.signature.bind(arguments, &mut machine.budget)?;
         let result = (self.body)(&arguments, machine)?;
-        if !self.signature.only_selects() {
+        if !self.signature.only_selects {
             machine.budget.spend_on(&result)?;
         }
         Ok(result)

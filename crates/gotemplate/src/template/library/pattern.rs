@@ -23,7 +23,9 @@ pub(super) const FUNCTIONS: Table = &[
         let found = compile(a, m)?.find_iter(a.text(1)).take(a.count(2).unwrap_or(usize::MAX));
         Ok(Value::texts(found.map(|found| found.as_str())).or_nil_if_empty())
     }),
-    ("regexReplaceAll mustRegexReplaceAll", "string string string", |a, m| replace(a, m, expand)),
+    ("regexReplaceAll mustRegexReplaceAll", "string string string", |a, m| {
+        replace(a, m, |groups, replacement, out| groups.expand(replacement, out))
+    }),
     ("regexReplaceAllLiteral mustRegexReplaceAllLiteral", "string string string", |a, m| {
         replace(a, m, |_, replacement, out| out.push_str(replacement))
     }),
@@ -60,10 +62,6 @@ fn replace(arguments: &Arguments, machine: &mut Machine, write: fn(&Captures<'_>
         copied = whole.end();
     }
     Ok((out + &text[copied..]).into())
-}
-
-fn expand(groups: &Captures<'_>, replacement: &str, out: &mut String) {
-    groups.expand(replacement, out);
 }
 
 /// An empty match at either end of the text makes no empty part.

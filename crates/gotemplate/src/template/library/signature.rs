@@ -9,58 +9,21 @@ use crate::template::{
     value::{Element, Map, NOT_TEXT, Value},
 };
 
-#[derive(Clone, Copy, PartialEq)]
-enum Parameter {
-    /// `string`: UTF-8.
-    Text,
-    /// `raw`: a string of any bytes.
-    Raw,
-    Int,
-    Float,
-    Bool,
-    List,
-    Map,
-    Time,
-    Version,
-    /// `any`: measured, so the function may walk it.
-    Any,
-    /// `ref`: anything, which the function may pass on but must not walk.
-    Reference,
-}
-
 /// Parameters, written as in `"string int any..."`.
 #[derive(Clone)]
 pub(super) struct Signature {
-    parameters: Vec<Parameter>,
+    parameters: Vec<&'static str>,
     /// Whether the last stands for any number of arguments.
     is_variadic: bool,
-    only_selects: bool,
+    pub(super) only_selects: bool,
 }
 
 impl Signature {
     /// A closing `-> part` marks a function that gives back a part of an argument, which costs nothing.
-    pub(super) fn parse(text: &str) -> Self {
+    pub(super) fn parse(text: &'static str) -> Self {
         let list = text.trim_end_matches(" -> part");
-        let parameter = |word| match word {
-            "string" => Parameter::Text,
-            "raw" => Parameter::Raw,
-            "int" => Parameter::Int,
-            "float" => Parameter::Float,
-            "bool" => Parameter::Bool,
-            "list" => Parameter::List,
-            "map" => Parameter::Map,
-            "time" => Parameter::Time,
-            "version" => Parameter::Version,
-            "any" => Parameter::Any,
-            "ref" => Parameter::Reference,
-            _ => unreachable!("{word} is not a type of parameter"),
-        };
-        let parameters = list.trim_end_matches("...").split_whitespace().map(parameter).collect();
+        let parameters = list.trim_end_matches("...").split_whitespace().collect();
         Self { parameters, is_variadic: list.ends_with("..."), only_selects: list != text }
-    }
-
-    pub(super) fn only_selects(&self) -> bool {
-        self.only_selects
     }
 
     pub(super) fn takes(&self, count: usize) -> bool {
@@ -80,12 +43,12 @@ impl Signature {
         }
         for (position, value) in values.iter_mut().enumerate() {
             let parameter = self.parameters[position.min(fixed)];
-            if let (Parameter::Map, Value::Missing) = (parameter, &*value) {
+            if parameter == "map" && matches!(value, Value::Missing) {
                 *value = Value::Map(budget.nil_map());
             }
-            parameter.admit(value).map_err(|cause| format!("argument {}: {cause}", position + 1))?;
+            admit(parameter, value).map_err(|cause| format!("argument {}: {cause}", position + 1))?;
             match parameter {
-                Parameter::Any => budget.measure(value)?,
+                "any" => budget.measure(value)?,
                 _ => budget.spend_bytes(value.as_string().map_or(0, <[u8]>::len))?,
             }
         }
@@ -93,32 +56,25 @@ impl Signature {
     }
 }
 
-impl Parameter {
-    fn admit(self, value: &Value) -> Result<(), String> {
-        let wanted = match (self, value) {
-            (Self::Any | Self::Reference, _)
-            | (Self::Text | Self::Raw, Value::Text(_))
-            | (Self::Raw, Value::Binary(_))
-            | (Self::Int | Self::Float, Value::Int(_))
-            | (Self::Float, Value::Float(_))
-            | (Self::Bool, Value::Bool(_))
-            | (Self::List, Value::List(_))
-            | (Self::Map, Value::Map(Map { element: Element::Any, .. }))
-            | (Self::Time, Value::Time(_))
-            | (Self::Version, Value::Version(_)) => return Ok(()),
-            (Self::Text, Value::Binary(_)) => return Err(NOT_TEXT.to_owned()),
-            (Self::Text | Self::Raw, _) => "a string",
-            (Self::Int, _) => "an int, as `int` gives",
-            (Self::Float, _) => "a float",
-            (Self::Bool, _) => "a boolean",
-            (Self::List, _) => "a list",
-            (Self::Map, _) => "a map",
-            (Self::Time, _) => "a time",
-            (Self::Version, _) => "a version",
-        };
-        let given = if value.is_nil() { "no value" } else { value.type_name() };
-        Err(format!("expected {wanted}, but got {given}"))
-    }
+/// Checks an argument against the type of its parameter.
+fn admit(parameter: &str, value: &Value) -> Result<(), String> {
+    let (wanted, fits) = match parameter {
+        // An `any` is measured, so the function may walk it. It may pass a `ref` on, but must not walk it.
+        "any" | "ref" => return Ok(()),
+        // A `string` is UTF-8, and a `raw` is a string of any bytes.
+        "string" if matches!(value, Value::Binary(_)) => return Err(NOT_TEXT.to_owned()),
+        "string" | "raw" => ("a string", value.as_string().is_some()),
+        "int" => ("an int, as `int` gives", matches!(value, Value::Int(_))),
+        "float" => ("a float", matches!(value, Value::Int(_) | Value::Float(_))),
+        "bool" => ("a boolean", matches!(value, Value::Bool(_))),
+        "list" => ("a list", matches!(value, Value::List(_))),
+        "map" => ("a map", matches!(value, Value::Map(Map { element: Element::Any, .. }))),
+        "time" => ("a time", matches!(value, Value::Time(_))),
+        "version" => ("a version", matches!(value, Value::Version(_))),
+        _ => unreachable!("{parameter} is not a type of parameter"),
+    };
+    let given = if value.is_nil() { "no value" } else { value.type_name() };
+    if fits { Ok(()) } else { Err(format!("expected {wanted}, but got {given}")) }
 }
 
 /// Arguments that fit their signature. Asking for another type than it names is a bug in the function.

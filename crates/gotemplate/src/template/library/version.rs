@@ -1,6 +1,6 @@
 //! Semantic versions, read as loosely as Sprig reads them: `v1.2` is 1.2.0.
 
-use std::{cmp::Ordering, fmt, rc::Rc};
+use std::cmp::Ordering;
 
 use semver::{BuildMetadata, Prerelease};
 
@@ -8,7 +8,7 @@ use super::{Arguments, Table};
 use crate::template::value::Value;
 
 pub(in crate::template) struct Version {
-    pub(super) parsed: semver::Version,
+    pub(in crate::template) parsed: semver::Version,
     original: String,
 }
 
@@ -19,7 +19,7 @@ pub(super) const METHODS: Table = &[
     ("Prerelease", "version", |a, _| Ok(a.version(0).parsed.pre.as_str().into())),
     ("Metadata", "version", |a, _| Ok(a.version(0).parsed.build.as_str().into())),
     ("Original", "version", |a, _| Ok(a.version(0).original.as_str().into())),
-    ("String", "version", |a, _| Ok(a.version(0).to_string().into())),
+    ("String", "version", |a, _| Ok(a.version(0).parsed.to_string().into())),
     ("Compare", "version version", |a, _| Ok(Value::Int(order(a) as i64))),
     ("Equal", "version version", |a, _| Ok(order(a).is_eq().into())),
     ("LessThan", "version version", |a, _| Ok(order(a).is_lt().into())),
@@ -39,10 +39,6 @@ impl Version {
         };
         Ok(Self { parsed: read().ok_or("the text is not a semantic version")?, original: text.to_owned() })
     }
-
-    pub(super) fn into_value(self) -> Value {
-        Value::Version(Rc::new(self))
-    }
 }
 
 /// The text of a version's numbers, and 0.0.0 with its prerelease and build.
@@ -58,10 +54,4 @@ pub(super) fn split(text: &str) -> Option<(&str, semver::Version)> {
 pub(super) fn with_numbers(version: semver::Version, numbers: &[u64]) -> Option<semver::Version> {
     let [major, minor, patch] = [0, 1, 2].map(|position| numbers.get(position).copied().unwrap_or(0));
     (numbers.len() <= 3).then_some(semver::Version { major, minor, patch, ..version })
-}
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.parsed.fmt(f)
-    }
 }
