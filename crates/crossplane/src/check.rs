@@ -30,13 +30,13 @@ pub struct Known<'a> {
 /// Everything that is wrong with a Composition.
 pub fn check_composition(object: &Value, known: Known<'_>) -> Vec<Diagnostic> {
     let (composition, found) = Composition::read_leniently(object);
-    let mut checker = Checker { known, composite: composition.composite_type.clone(), found };
+    let mut checker = Checker { known, composite: &composition.composite_type, found };
     if let Some(environment) = &composition.environment {
         checker.environment(&environment.configs);
         environment.patches.iter().for_each(|patch| checker.patch(patch, None));
     }
     match &composition.mode {
-        Mode::Resources(mode) => mode.templates.iter().for_each(|template| checker.template(template)),
+        Mode::Resources(templates) => templates.iter().for_each(|template| checker.template(template)),
         Mode::Pipeline(steps) => checker.found.extend(check_steps(steps, &composition.composite_type, known)),
     }
     checker.found
@@ -51,7 +51,7 @@ pub fn check_steps(steps: &[Step], composite: &TypeRef, known: Known<'_>) -> Vec
             all.push(Diagnostic::warning(place.key("functionRef").key("name"), no_address(&step.function)));
             continue;
         };
-        let mut checker = Checker { known, composite: composite.clone(), found: built_in.check(&step.input) };
+        let mut checker = Checker { known, composite, found: built_in.check(&step.input) };
         if built_in == BuiltIn::PatchAndTransform {
             let (input, _) = reader::read(&step.input, Dialect::Function, patch_and_transform::read);
             input.templates.iter().for_each(|template| checker.template(template));
@@ -66,7 +66,7 @@ pub fn check_steps(steps: &[Step], composite: &TypeRef, known: Known<'_>) -> Vec
 
 struct Checker<'a> {
     known: Known<'a>,
-    composite: TypeRef,
+    composite: &'a TypeRef,
     found: Vec<Diagnostic>,
 }
 
@@ -81,12 +81,12 @@ impl Checker<'_> {
         template.patches.iter().for_each(|patch| self.patch(patch, Some(&kind)));
         for check in &template.checks {
             if let Check::Present(place, path) | Check::Equals(place, path, _) = check {
-                self.path(&kind, path, place.clone());
+                self.path(&kind, path, place);
             }
         }
         for (_, detail) in &template.details {
             if let Detail::Field(place, path) = detail {
-                self.path(&kind, path, place.clone());
+                self.path(&kind, path, place);
             }
         }
     }
@@ -94,35 +94,31 @@ impl Checker<'_> {
     fn environment(&mut self, environment: &Environment) {
         for (_, label) in environment.sources.iter().flat_map(|source| source.labels()) {
             if let Label::Field { place, path, .. } = label {
-                self.path(&self.composite.clone(), path, place.clone());
+                self.path(self.composite, path, place);
             }
         }
     }
 
     fn patch(&mut self, patch: &Patch, resource: Option<&TypeRef>) {
-        let composite = self.composite.clone();
-        let kind_at = |side| match side {
-            Side::Composite => Some(&composite),
-            Side::Resource => resource,
+        let mut follow = |side: Side, path: &Path, place: &FieldPath| match side {
+            Side::Composite => self.path(self.composite, path, place),
+            Side::Resource => self.path(resource?, path, place),
             Side::Environment => None,
         };
         let source_place = patch.place.key("fromFieldPath");
         let given = match &patch.source {
-            Source::Field(path) => kind_at(patch.from).and_then(|kind| self.path(kind, path, source_place.clone())),
+            Source::Field(path) => follow(patch.from, path, &source_place),
             Source::Combine(paths, _) => {
-                for (kind, (position, path)) in kind_at(patch.from).into_iter().cycle().zip(paths.iter().enumerate()) {
-                    self.path(
-                        kind,
-                        path,
-                        patch.place.key("combine").key("variables").index(position).key("fromFieldPath"),
-                    );
+                let variables = patch.place.key("combine").key("variables");
+                for (position, path) in paths.iter().enumerate() {
+                    follow(patch.from, path, &variables.index(position).key("fromFieldPath"));
                 }
                 Some("string".to_owned())
             }
         };
         let is_implied = matches!(&patch.source, Source::Field(path) if *path == patch.target);
         let place = if is_implied { source_place } else { patch.place.key("toFieldPath") };
-        let wanted = kind_at(patch.to).and_then(|kind| self.path(kind, &patch.target, place.clone()));
+        let wanted = follow(patch.to, &patch.target, &place);
         let is_number = |name: &str| matches!(name, "integer" | "number");
         if let (Some(given), Some(wanted), []) = (given, wanted, &patch.transforms[..])
             && given != wanted
@@ -134,7 +130,7 @@ impl Checker<'_> {
     }
 
     /// Follows a path through a kind's schema, and returns the type at its end if that is known.
-    fn path(&mut self, kind: &TypeRef, path: &Path, place: FieldPath) -> Option<String> {
+    fn path(&mut self, kind: &TypeRef, path: &Path, place: &FieldPath) -> Option<String> {
         let (root, metadata) = ((self.known.schema)(kind), schema::object_meta_schema());
         let (mut schema, start) = match &path.segments[0] {
             Segment::Key(key) if key == "metadata" => (&*metadata, 1),
@@ -148,40 +144,34 @@ impl Checker<'_> {
             let is_open = schema["x-kubernetes-preserve-unknown-fields"] == true
                 || schema["x-kubernetes-embedded-resource"] == true
                 || schema["additionalProperties"] == true;
-            let step = match (segment, schema["type"].as_str()?) {
-                (Segment::Index(_), "array") => Ok(&schema["items"]),
-                (Segment::Key(key), "array") if key == "*" => Ok(&schema["items"]),
-                (Segment::Key(key), "object") if fields().any(|name| name == key) => Ok(&schema["properties"][key]),
+            let mut refuse = |message: String, help: Option<String>| {
+                let span = Some(path.spans[depth].clone());
+                self.add(Diagnostic { span, help, ..Diagnostic::error(place.clone(), message) });
+                None
+            };
+            schema = match (segment, schema["type"].as_str()?) {
+                (Segment::Index(_), "array") => &schema["items"],
+                (Segment::Key(key), "array") if key == "*" => &schema["items"],
+                (Segment::Key(key), "object") if fields().any(|name| name == key) => &schema["properties"][key],
                 (Segment::Key(_), "object") if schema["additionalProperties"].is_object() => {
-                    Ok(&schema["additionalProperties"])
+                    &schema["additionalProperties"]
                 }
                 (Segment::Key(key), "object") if is_open || key == "*" => return None,
                 (Segment::Key(key), "object") => {
-                    Err((format!("{parent} has no field `{key}`"), did_you_mean(key, fields())))
+                    return refuse(format!("{parent} has no field `{key}`"), did_you_mean(key, fields()));
                 }
                 (Segment::Key(_), "array") => {
-                    Err((format!("{parent} is a list"), Some("take an item, as in `[0]`".to_owned())))
+                    return refuse(format!("{parent} is a list"), Some("take an item, as in `[0]`".to_owned()));
                 }
-                (Segment::Index(_), other) => Err((format!("{parent} is not a list, but has the type {other}"), None)),
+                (Segment::Index(_), other) => {
+                    return refuse(format!("{parent} is not a list, but has the type {other}"), None);
+                }
                 (Segment::Key(_), other) => {
                     let help = "write a key that has dots in brackets, as in `labels[example.org/team]`";
-                    Err((
-                        format!("{parent} has no fields, but the type {other}"),
-                        (start == 1).then(|| help.to_owned()),
-                    ))
+                    let message = format!("{parent} has no fields, but the type {other}");
+                    return refuse(message, (start == 1).then(|| help.to_owned()));
                 }
             };
-            match step {
-                Ok(inner) => schema = inner,
-                Err((message, help)) => {
-                    self.add(Diagnostic {
-                        span: Some(path.spans[depth].clone()),
-                        help,
-                        ..Diagnostic::error(place, message)
-                    });
-                    return None;
-                }
-            }
         }
         schema["type"].as_str().map(str::to_owned)
     }

@@ -3,20 +3,20 @@
 use corbel_api::{
     Object, Profile,
     keys::{RESOURCE_NAME, STATEFUL},
+    naming::truncate,
 };
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::keys;
+use crate::{keys, merge::overlay};
 
 const NAME_LIMIT: usize = 63;
 const SUFFIX_DIGITS: usize = 12;
 
 /// The name that Crossplane 2 gives a resource: `prefix`, and a digest of its composite's UID and its resource name.
 pub fn generated_name(prefix: &str, owner_uid: &str, resource: &str) -> String {
-    let prefix = corbel_api::naming::truncate(prefix, NAME_LIMIT - SUFFIX_DIGITS);
-    let prefix =
-        prefix.strip_suffix('-').unwrap_or(corbel_api::naming::truncate(prefix, NAME_LIMIT - SUFFIX_DIGITS - 1));
+    let prefix = truncate(prefix, NAME_LIMIT - SUFFIX_DIGITS);
+    let prefix = prefix.strip_suffix('-').unwrap_or(truncate(prefix, NAME_LIMIT - SUFFIX_DIGITS - 1));
     format!("{prefix}-{}", &hex::encode(Sha256::digest(format!("{owner_uid}{resource}")))[..SUFFIX_DIGITS])
 }
 
@@ -29,7 +29,7 @@ pub fn is_described_as_stateful(profile: &Profile, resource: &Object) -> bool {
 pub(crate) fn keep_identity(body: &mut Value, existing: &Value) {
     for field in ["name", "namespace"] {
         match (existing["metadata"][field].as_str(), body.get_mut("metadata")) {
-            (Some(text), _) => crate::merge::overlay(body, &json!({"metadata": {field: text}})),
+            (Some(text), _) => overlay(body, &json!({"metadata": {field: text}})),
             (None, Some(Value::Object(metadata))) => drop(metadata.remove(field)),
             (None, _) => {}
         }
@@ -61,11 +61,8 @@ pub(crate) fn adopt(
     let is_generated = metadata.get("name").is_none_or(|name| name.is_null() || name == "");
     if is_generated {
         let prefix = metadata.entry("generateName").or_insert_with(|| format!("{top}-").into());
-        let name = generated_name(
-            prefix.as_str().ok_or("`metadata.generateName` must be a string")?,
-            composite.uid(),
-            resource,
-        );
+        let prefix = prefix.as_str().ok_or("`metadata.generateName` must be a string")?;
+        let name = generated_name(prefix, composite.uid(), resource);
         metadata.insert("name".to_owned(), name.into());
     } else if !metadata["name"].is_string() {
         return Err("`metadata.name` must be a string".to_owned());
@@ -98,14 +95,13 @@ pub(crate) fn adopt(
 
 /// The owner reference by which `owner` controls an object.
 pub fn controller_reference(owner: &Object) -> Value {
-    json!({
-        "apiVersion": owner["apiVersion"],
-        "kind": owner.kind(),
-        "name": owner.name(),
-        "uid": owner.uid(),
-        "controller": true,
-        "blockOwnerDeletion": true,
-    })
+    let mut reference = reference_to(owner);
+    overlay(&mut reference, &json!({"uid": owner.uid(), "controller": true, "blockOwnerDeletion": true}));
+    reference
+}
+
+pub(crate) fn reference_to(object: &Object) -> Value {
+    json!({"apiVersion": object["apiVersion"], "kind": object.kind(), "name": object.name()})
 }
 
 fn map_at<'a>(parent: &'a mut Map<String, Value>, field: &str) -> Result<&'a mut Map<String, Value>, String> {

@@ -3,7 +3,7 @@
 use corbel_api::{Object, keys::EXTERNAL_NAME};
 use serde_json::{Map, Value, json};
 
-use crate::{Composition, Definition, Scope, keys, merge::overlay};
+use crate::{Composition, Definition, Scope, child::reference_to, definition::copy, keys, merge::overlay};
 
 /// The fields of a claim's spec that are about the claim alone.
 const CLAIM_FIELDS: [&str; 4] =
@@ -21,12 +21,8 @@ impl Definition {
         if existing.unwrap_or(claim)["spec"]["compositionUpdatePolicy"] != "Manual" {
             spec.remove("compositionRevisionRef");
         }
-        let reference = json!({
-            "apiVersion": claim["apiVersion"],
-            "kind": claim.kind(),
-            "name": claim.name(),
-            "namespace": claim.namespace(),
-        });
+        let mut reference = reference_to(claim);
+        reference["namespace"] = claim.namespace().into();
         spec.insert("claimRef".to_owned(), reference);
 
         let mut labels = without_reserved(&claim["metadata"]["labels"]);
@@ -47,14 +43,12 @@ impl Definition {
     /// The fields of `claim`, outside its status, that follow its composite, as a merge patch.
     pub fn claim_fields_from(&self, claim: &Object, composite: &Object) -> Value {
         let own = &composite["spec"];
-        let reference =
-            json!({"apiVersion": composite["apiVersion"], "kind": composite.kind(), "name": composite.name()});
-        let mut patch = json!({"spec": {"resourceRef": reference}});
+        let mut patch = json!({"spec": {"resourceRef": reference_to(composite)}});
         if claim["spec"]["compositionRef"].is_null() || self.enforced_composition.is_some() {
-            crate::definition::copy(own, &["compositionRef"], &mut patch["spec"]);
+            copy(own, &["compositionRef"], &mut patch["spec"]);
         }
         if own["compositionUpdatePolicy"] == "Automatic" {
-            crate::definition::copy(own, &["compositionRevisionRef"], &mut patch["spec"]);
+            copy(own, &["compositionRevisionRef"], &mut patch["spec"]);
         }
         if let Some(external) = composite.annotation(EXTERNAL_NAME) {
             patch["metadata"] = json!({"annotations": {EXTERNAL_NAME: external}});

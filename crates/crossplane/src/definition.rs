@@ -179,26 +179,22 @@ impl Definition {
         };
         // The name becomes a label's value.
         let longest = given["properties"]["metadata"]["properties"]["name"]["maxLength"].as_u64().unwrap_or(63).min(63);
-        let mut schema = object(
-            json!({
-                "apiVersion": text(),
-                "kind": text(),
-                "metadata": object(json!({"name": {"type": "string", "maxLength": longest}}), &[]),
-                "spec": part("spec", own_fields.clone()),
-                "status": part("status", self.status_fields()),
-            }),
-            &["spec"],
-        );
+        let fields = json!({
+            "apiVersion": text(),
+            "kind": text(),
+            "metadata": object(json!({"name": {"type": "string", "maxLength": longest}}), &[]),
+            "spec": part("spec", own_fields.clone()),
+            "status": part("status", self.status_fields()),
+        });
+        let mut schema = object(fields, &["spec"]);
         copy(given, &["description", "x-kubernetes-validations"], &mut schema);
         schema
     }
 
     fn composite_fields(&self) -> Value {
         let mut fields = selection_fields();
-        let mut reference = strings(&["apiVersion", "kind", "name", "namespace"], 2);
-        if self.scope == Scope::Namespaced {
-            reference = strings(&["apiVersion", "kind", "name"], 2);
-        }
+        let keys = ["apiVersion", "kind", "name", "namespace"];
+        let reference = strings(if self.scope == Scope::Namespaced { &keys[..3] } else { &keys[..] }, 2);
         fields["resourceRefs"] = json!({"type": "array", "items": reference, "x-kubernetes-list-type": "atomic"});
         fields["compositionUpdatePolicy"]["default"] = self.default("defaultCompositionUpdatePolicy", "Automatic");
         if self.scope != Scope::LegacyCluster {
@@ -280,11 +276,8 @@ fn referenceable(versions: Node<'_>) -> Option<String> {
         version.at("schema").required()?.at("openAPIV3Schema").required()?.map()?;
         version.at("name").word().filter(|_| version.at("referenceable").flag())
     });
-    if found.len() == 1 {
-        found.pop()
-    } else {
-        versions.error("exactly one version must be referenceable and have a schema")
-    }
+    let only = found.pop().filter(|_| found.is_empty());
+    only.or_else(|| versions.error("exactly one version must be referenceable and have a schema"))
 }
 
 /// The kind and the plural.

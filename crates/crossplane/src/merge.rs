@@ -67,3 +67,10 @@ pub(crate) fn overlay(base: &mut Value, top: &Value) {
         (base, top) => *base = top.clone(),
     }
 }
+
+/// Removes fields from `map`, if it is there and is a map.
+pub(crate) fn remove(map: Option<&mut Value>, unwanted: &[&str]) {
+    if let Some(Value::Object(fields)) = map {
+        fields.retain(|field, _| !unwanted.contains(&field.as_str()));
+    }
+}

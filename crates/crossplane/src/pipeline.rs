@@ -181,20 +181,14 @@ impl Run<'_> {
                     let (fatal, has_unknown_input) =
                         (response.failure().map(str::to_owned), response.has_unknown_input);
                     output.absorb(step, response);
-                    fatal.map(|message| Failure { message, has_unknown_input, ..Failure::default() })
+                    let Some(message) = fatal else { continue };
+                    Failure { message, has_unknown_input, ..Failure::default() }
                 }
-                Err(Stop::Failed(failure)) => Some(*failure),
+                Err(Stop::Failed(failure)) => *failure,
                 Err(needs) => return Err(needs),
             };
-            if let Some(failure) = failure {
-                let (message, step) = (format!("step {:?}: {}", step.name, failure.message), Some(step.name.clone()));
-                return Err(Stop::Failed(Box::new(Failure {
-                    message,
-                    step,
-                    conditions: output.conditions,
-                    ..failure
-                })));
-            }
+            let (message, step) = (format!("step {:?}: {}", step.name, failure.message), Some(step.name.clone()));
+            return Err(Stop::Failed(Box::new(Failure { message, step, conditions: output.conditions, ..failure })));
         }
         output.desired.resources.retain(|name, _| !output.withheld.contains_key(name));
         Ok(output)

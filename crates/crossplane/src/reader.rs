@@ -97,6 +97,11 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// Like [`Self::only`] for a function's input, which has the head of an object as well.
+    pub(crate) fn only_input(&self, known: &[&str]) {
+        self.only(&[&["apiVersion", "kind", "metadata"], known].concat());
+    }
+
     pub(crate) fn map(&self) -> Option<&'a Map<String, Value>> {
         self.typed(Value::as_object, "a map")
     }

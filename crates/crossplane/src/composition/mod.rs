@@ -7,17 +7,19 @@ use std::{sync::Arc, time::Duration};
 
 use corbel_api::{Object, TypeRef, keys::RESOURCE_NAME};
 use corbel_compose::{Diagnostic, Outcome};
-pub(crate) use resources_mode::{OwnEnvironment, ResourcesMode};
+pub(crate) use resources_mode::OwnEnvironment;
 use serde_json::{Map, Value};
 pub(crate) use steps::read_steps;
 
 use crate::{
     child,
+    claim::shared_status,
     environment::with_kind,
     go, keys,
     pipeline::{Output, Replies, Run, Step, Stop},
     reader::{self, Dialect, Node},
     step::{Condition, ENVIRONMENT, Note, Secrets, State},
+    template::Template,
 };
 
 /// A Composition or a CompositionRevision that is ready to run.
@@ -33,7 +35,7 @@ pub struct Composition {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Mode {
-    Resources(ResourcesMode),
+    Resources(Vec<Template>),
     Pipeline(Vec<Step>),
 }
 
@@ -127,7 +129,12 @@ impl Composition {
             Mode::Pipeline(read_steps(spec.at("pipeline")))
         } else {
             spec.at("pipeline").unsupported("the mode is `Resources`");
-            Mode::Resources(ResourcesMode::read(&spec))
+            let resources = spec.at("resources");
+            // An empty list would delete every resource, and is more likely a slip than a wish.
+            if !resources.is_given() || resources.value.as_array().is_some_and(Vec::is_empty) {
+                resources.error::<()>("`resources` needs at least one item");
+            }
+            Mode::Resources(Template::read_all(&spec))
         };
         Self {
             composite_type: TypeRef::new(part("apiVersion"), part("kind")),
@@ -146,10 +153,10 @@ impl Composition {
     pub fn resource_name(&self, position: usize, child: &Object) -> Option<String> {
         let annotated = child.annotation(RESOURCE_NAME).filter(|name| !name.is_empty());
         match &self.mode {
-            Mode::Resources(mode)
-                if annotated.is_none() || mode.templates.iter().any(|template| !template.is_named) =>
+            Mode::Resources(templates)
+                if annotated.is_none() || templates.iter().any(|template| !template.is_named) =>
             {
-                mode.templates.get(position).map(|template| template.name.clone())
+                templates.get(position).map(|template| template.name.clone())
             }
             _ => annotated.map(str::to_owned),
         }
@@ -160,19 +167,17 @@ impl Composition {
         let mut composite = observed.composite.body.clone();
         let environment = self.environment.as_ref().map(|own| own.load(&mut composite, replies)).transpose()?;
         match &self.mode {
-            Mode::Resources(mode) => {
+            Mode::Resources(templates) => {
                 let patches = self.environment.as_ref().map_or(&[][..], |own| &own.patches);
-                mode.compose(observed, composite, with_kind(environment.unwrap_or_default()), patches)
+                let environment = with_kind(environment.unwrap_or_default());
+                resources_mode::compose(templates, observed, composite, environment, patches)
             }
             Mode::Pipeline(steps) => {
                 let context =
                     environment.map(|data| (ENVIRONMENT.to_owned(), go::as_whole(data))).into_iter().collect();
                 let run = Run { observed, confined_to: None, replies };
-                Ok(from_pipeline(
-                    run.steps(steps, Output { context, ..Output::default() })?,
-                    composite.into(),
-                    observed,
-                ))
+                let output = run.steps(steps, Output { context, ..Output::default() })?;
+                Ok(from_pipeline(output, composite.into(), observed))
             }
         }
     }
@@ -189,8 +194,7 @@ fn from_pipeline(output: Output, owner: Object, observed: &State) -> Composed {
     resources.sort_by(|a, b| a.name.cmp(&b.name));
 
     let Output { desired, context, results, conditions, ttl, .. } = output;
-    let mut status = desired.composite.body["status"].as_object().cloned().unwrap_or_default();
-    status.retain(|field, _| !keys::STATUS_FIELDS.contains(&field.as_str()));
+    let mut status = shared_status(&desired.composite.body);
     status.extend(
         keys::STATUS_FIELDS.iter().filter_map(|field| Some((field.to_string(), owner["status"].get(field)?.clone()))),
     );

@@ -67,78 +67,62 @@ impl OwnEnvironment {
     }
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct ResourcesMode {
-    pub(crate) templates: Vec<Template>,
-}
-
-impl ResourcesMode {
-    pub(super) fn read(spec: &Node<'_>) -> Self {
-        let resources = spec.at("resources");
-        // An empty list would delete every resource, and is more likely a slip than a wish.
-        if !resources.is_given() || resources.value == &json!([]) {
-            resources.error::<()>("`resources` needs at least one item");
-        }
-        Self { templates: Template::read_all(spec) }
+/// Every resource is rendered before any patches the composite, so such a patch shows in the next pass.
+pub(super) fn compose(
+    templates: &[Template],
+    observed: &State,
+    mut composite: Value,
+    mut environment: Value,
+    patches: &[Patch],
+) -> Result<Composed, Stop> {
+    let budget = &Budget::default();
+    for patch in patches {
+        let applied = match patch.to {
+            Side::Environment => patch.apply(&composite, &mut environment, budget),
+            _ => patch.apply(&environment, &mut composite, budget),
+        };
+        applied.map_err(|problem| Stop::failed(format!("environment: {problem}")))?;
     }
-
-    /// Every resource is rendered before any patches the composite, so such a patch shows in the next pass.
-    pub(super) fn compose(
-        &self,
-        observed: &State,
-        mut composite: Value,
-        mut environment: Value,
-        patches: &[Patch],
-    ) -> Result<Composed, Stop> {
-        let budget = &Budget::default();
-        for patch in patches {
-            let applied = match patch.to {
-                Side::Environment => patch.apply(&composite, &mut environment, budget),
-                _ => patch.apply(&environment, &mut composite, budget),
-            };
-            applied.map_err(|problem| Stop::failed(format!("environment: {problem}")))?;
-        }
-        let owner = Object::from(composite.clone());
-        let (mut resources, mut connection_details, mut results) = (Vec::new(), Secrets::default(), Vec::new());
-        for template in &self.templates {
-            let existing = observed.resources.get(&template.name);
-            let existing_body = existing.map(|existing| &existing.body);
-            let outcome = match render(template, &owner, &mut environment, existing_body, budget) {
-                Ok(body) => Outcome::Rendered(body),
-                Err(Problem::Missing(what)) => Outcome::Waiting(Cause::Value(what)),
-                Err(Problem::Failed(cause)) => Outcome::Failed(cause),
-            };
-            let child = Child::new(template.name.clone(), template.type_ref(), outcome, false);
-            let mut child = child.adopted(&owner, template.is_named, existing_body);
-            if let Outcome::Rendered(body) = &child.outcome {
-                // The resource as it will be once it is written.
-                let mut written = existing.cloned().unwrap_or_default();
-                overlay(&mut written.body, body);
-                match feed_back(template, &written, &mut composite, &mut connection_details, budget) {
-                    Ok(ready) => child.ready = ready && existing.is_some(),
-                    Err(cause) => {
-                        let note = Note::new(Severity::Warning, format!("resource `{}`: {cause}", template.name));
-                        results.push(("resources".to_owned(), note));
-                    }
+    let owner = Object::from(composite.clone());
+    let (mut resources, mut connection_details, mut results) = (Vec::new(), Secrets::default(), Vec::new());
+    for template in templates {
+        let existing = observed.resources.get(&template.name);
+        let existing_body = existing.map(|existing| &existing.body);
+        let outcome = match render(template, &owner, &mut environment, existing_body, budget) {
+            Ok(body) => Outcome::Rendered(body),
+            Err(Problem::Missing(what)) => Outcome::Waiting(Cause::Value(what)),
+            Err(Problem::Failed(cause)) => Outcome::Failed(cause),
+        };
+        let child = Child::new(template.name.clone(), template.type_ref(), outcome, false);
+        let mut child = child.adopted(&owner, template.is_named, existing_body);
+        if let Outcome::Rendered(body) = &child.outcome {
+            // The resource as it will be once it is written.
+            let mut written = existing.cloned().unwrap_or_default();
+            overlay(&mut written.body, body);
+            match feed_back(template, &written, &mut composite, &mut connection_details, budget) {
+                Ok(ready) => child.ready = ready && existing.is_some(),
+                Err(cause) => {
+                    let note = Note::new(Severity::Warning, format!("resource `{}`: {cause}", template.name));
+                    results.push(("resources".to_owned(), note));
                 }
-            } else if let Some(existing) = existing {
-                // The connection Secret must not lose keys while a resource is held back.
-                template.add_details(existing, &mut connection_details);
             }
-            resources.push(child);
+        } else if let Some(existing) = existing {
+            // The connection Secret must not lose keys while a resource is held back.
+            template.add_details(existing, &mut connection_details);
         }
-        let context = Map::from_iter([(ENVIRONMENT.to_owned(), go::as_whole(environment))]);
-        Ok(Composed {
-            composite,
-            resources,
-            connection_details,
-            ready: None,
-            results,
-            conditions: Vec::new(),
-            context,
-            ttl: None,
-        })
+        resources.push(child);
     }
+    let context = Map::from_iter([(ENVIRONMENT.to_owned(), go::as_whole(environment))]);
+    Ok(Composed {
+        composite,
+        resources,
+        connection_details,
+        ready: None,
+        results,
+        conditions: Vec::new(),
+        context,
+        ttl: None,
+    })
 }
 
 fn render(
@@ -166,10 +150,9 @@ fn render(
         }
     }
     if let Some(existing) = existing {
-        let mut from_composite = template.patches.iter().filter(|patch| patch.from == Side::Composite);
-        from_composite
-            .try_for_each(|patch| merge_with_existing(patch, &mut body, existing))
-            .map_err(Problem::Failed)?;
+        for patch in template.patches.iter().filter(|patch| patch.from == Side::Composite) {
+            merge_with_existing(patch, &mut body, existing).map_err(Problem::Failed)?;
+        }
     }
     Ok(body)
 }

@@ -31,14 +31,13 @@ impl Composite<'_> {
         let (xrd, is_claim) = (self.target.xrd, self.target.is_claim);
         let within = |tree: Option<Tree>, depth: usize| tree.map_or(Ok(None), |tree| tree.read(&path[depth..]));
         let fixed = |text: &str| Some(Tree::from(Expr::literal(text)));
-        let own = |field: &str| Tree::from(claim(&["metadata", field]).of_kind(ValueType::String));
-        let reference = || Some(Tree::map([("name", Expr::literal(self.composition).into())]));
+        let reference = || Some(Tree::map([("name", Expr::literal(self.composition))]));
         match names[..] {
             ["apiVersion"] => Ok(fixed(&xrd.composite_type.api_version)),
             ["kind"] => Ok(fixed(&xrd.composite_type.kind)),
             ["metadata", "name"] => Ok(Some(self.name().into())),
-            ["metadata", "uid" | "creationTimestamp"] => Ok(Some(own(names[1]))),
-            ["metadata", "namespace"] => Ok((xrd.scope == Scope::Namespaced).then(|| own("namespace"))),
+            ["metadata", "uid" | "creationTimestamp"] => Ok(Some(own(names[1]).into())),
+            ["metadata", "namespace"] => Ok((xrd.scope == Scope::Namespaced).then(|| own("namespace").into())),
             ["metadata", "labels", key] if let Some(added) = self.added_labels().read(&keys(&[key]))? => {
                 Ok(Some(added))
             }
@@ -48,29 +47,21 @@ impl Composite<'_> {
             ["metadata", "labels"] => Ok(Some(Tree::Merge(vec![self.own_labels(), self.added_labels()]))),
             ["metadata", "annotations"] => {
                 let arguments = [claim(&names)].into_iter().chain(OWN_ANNOTATIONS.map(Expr::literal));
-                Ok(Some(
-                    Tree::from(Expr::call("without", arguments).of_kind(ValueType::Object))
-                        .needing(vec![claim(&names)]),
-                ))
+                let kept = Expr::call("without", arguments).of_kind(ValueType::Object);
+                Ok(Some(Tree::from(kept).needing(vec![claim(&names)])))
             }
             ["spec", "claimRef", ..] => {
-                let kind = xrd.claim_type.as_ref().filter(|_| is_claim);
-                let reference = kind.map(|kind| {
-                    let [version, kind] = [&kind.api_version, &kind.kind].map(|it| Expr::literal(it.as_str()).into());
-                    Tree::map([
-                        ("apiVersion", version),
-                        ("kind", kind),
-                        ("name", own("name")),
-                        ("namespace", own("namespace")),
-                    ])
+                let reference = xrd.claim_type.as_ref().filter(|_| is_claim).map(|kind| {
+                    let head =
+                        [("apiVersion", Expr::literal(&*kind.api_version)), ("kind", Expr::literal(&*kind.kind))];
+                    Tree::map(head.into_iter().chain([("name", own("name")), ("namespace", own("namespace"))]))
                 });
                 within(reference, 2)
             }
             ["spec", "writeConnectionSecretToRef", ..] if xrd.scope == Scope::LegacyCluster => {
-                let reference = self
-                    .secrets_namespace
-                    .map(|namespace| Tree::map([("name", own("uid")), ("namespace", Expr::literal(namespace).into())]));
-                within(reference, 2)
+                let secret =
+                    |namespace: &str| Tree::map([("name", own("uid")), ("namespace", Expr::literal(namespace))]);
+                within(self.secrets_namespace.map(secret), 2)
             }
             ["spec", "compositionRef", ..] => within(reference(), 2),
             ["spec", "crossplane", "compositionRef", ..] => within(reference(), 3),
@@ -92,7 +83,6 @@ impl Composite<'_> {
 
     /// What stands for the composite's name.
     pub(super) fn name(&self) -> Expr {
-        let own = |field| claim(&["metadata", field]).of_kind(ValueType::String);
         if self.target.is_claim && self.target.options.qualifies_names {
             Expr::text([own("namespace"), Expr::literal("-"), own("name")])
         } else {
@@ -106,15 +96,18 @@ impl Composite<'_> {
 
     /// The labels that Crossplane gives a composite and its resources.
     pub(super) fn added_labels(&self) -> Tree {
-        let of_claim = [(labels::CLAIM_NAME, "name"), (labels::CLAIM_NAMESPACE, "namespace")];
-        let of_claim = of_claim.map(|(key, field)| (key, claim(&["metadata", field]).of_kind(ValueType::String)));
-        let all = of_claim.into_iter().filter(|_| self.target.is_claim).chain([(labels::COMPOSITE, self.name())]);
-        Tree::map(all.map(|(key, value)| (key, value.into())))
+        let of_claim = [(labels::CLAIM_NAME, own("name")), (labels::CLAIM_NAMESPACE, own("namespace"))];
+        Tree::map(of_claim.into_iter().filter(|_| self.target.is_claim).chain([(labels::COMPOSITE, self.name())]))
     }
 }
 
 pub(super) fn claim(fields: &[&str]) -> Expr {
     Expr::reference(["claim"].iter().chain(fields))
+}
+
+/// A string in the claim's metadata.
+fn own(field: &str) -> Expr {
+    claim(&["metadata", field]).of_kind(ValueType::String)
 }
 
 fn no_equivalent(path: &[&str]) -> String {

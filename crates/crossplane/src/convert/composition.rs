@@ -77,7 +77,7 @@ impl Converter<'_> {
         }
         let wanted = if template.is_named { template.name.clone() } else { template.type_ref().kind.to_lowercase() };
         let name = fresh_name(&wanted, |name| self.resources.iter().any(|resource| resource.name == name));
-        let (old_name, body) = (template.name.clone(), Tree::map::<String>([]));
+        let (old_name, body) = (template.name.clone(), Tree::map::<String, Tree>([]));
         self.resources.push(Resource { old_name, name, body, needs: Some(Vec::new()), ready_when: None });
     }
 

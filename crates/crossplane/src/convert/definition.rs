@@ -5,7 +5,7 @@ use corbel_compose::{Diagnostic, FieldPath, Segment, schema};
 use serde_json::{Value, json};
 
 use super::{Options, kept_metadata, lost};
-use crate::{Definition, Scope, definition::copy};
+use crate::{Definition, Scope, definition::copy, merge::overlay};
 
 /// The fields that Corbel adds to every claim's spec.
 const CORBELS_FIELDS: [&str; 6] = [
@@ -124,10 +124,7 @@ impl Target<'_> {
         if claims.iter().any(|claim| !claim["spec"][field].is_null()) {
             let description = "Has no effect: a claim always stays until its resources are gone.";
             let declared = json!({field: {"type": "string", "description": description}});
-            crate::merge::overlay(
-                &mut schema,
-                &json!({"properties": {"spec": {"type": "object", "properties": declared}}}),
-            );
+            overlay(&mut schema, &json!({"properties": {"spec": {"type": "object", "properties": declared}}}));
         }
         // Crossplane drops the keywords that it does not know.
         for unknown in schema::check_keywords(&schema).iter().filter(|it| it.is_unknown_field) {
@@ -147,11 +144,8 @@ impl Target<'_> {
                 changed.extend(goes.then(|| field.clone()));
                 !goes
             });
-            spec.extend(
-                moved
-                    .into_iter()
-                    .filter(|(field, _)| CORBELS_FIELDS.contains(&&**field) && !self.is_crossplanes(field)),
-            );
+            let is_corbels = |field: &str| CORBELS_FIELDS.contains(&field) && !self.is_crossplanes(field);
+            spec.extend(moved.into_iter().filter(|(field, _)| is_corbels(field)));
         }
         (claim, changed)
     }

@@ -32,10 +32,9 @@ pub(super) fn keep_selectors_working(resources: &mut [Resource], composite: &Com
     }
     // Corbel makes a claim the controller only of the children in its own namespace.
     if composite.target.is_claim && resources.iter().any(|it| it.has_under(|_| true, "matchControllerRef")) {
-        let fields = [("apiVersion", &["apiVersion"][..]), ("kind", &["kind"]), ("name", &["metadata", "name"])];
-        let fields = fields.into_iter().chain([("uid", &["metadata", "uid"][..])]);
-        let fields = fields.map(|(field, path)| (field, claim(path))).chain([("controller", Expr::literal(true))]);
-        let owner = Tree::map(fields.map(|(field, value)| (field, value.into())));
+        let head = ["apiVersion", "kind"].map(|field| (field, claim(&[field])));
+        let identity = ["name", "uid"].map(|field| (field, claim(&["metadata", field])));
+        let owner = Tree::map(head.into_iter().chain(identity).chain([("controller", Expr::literal(true))]));
         let owners = Tree::List { items: vec![Some(owner)], is_own: true };
         let cluster_scoped = resources.iter_mut().filter(|resource| !resource.has(&["metadata", "namespace"]));
         cluster_scoped.for_each(|resource| resource.set(&["metadata", "ownerReferences"], &owners));

@@ -35,8 +35,8 @@ pub(super) fn stages(composition: &Composition) -> (Vec<Stage>, Vec<usize>) {
     }
     let steps = match &composition.mode {
         Mode::Pipeline(steps) => steps,
-        Mode::Resources(mode) => {
-            stages.push(Stage { templates: mode.templates.clone(), ..Stage::default() });
+        Mode::Resources(templates) => {
+            stages.push(Stage { templates: templates.clone(), ..Stage::default() });
             return (stages, Vec::new());
         }
     };

@@ -32,8 +32,6 @@ pub(super) enum Tree {
     Concat(Vec<Self>),
 }
 
-type Change<'a> = &'a dyn Fn(Option<Tree>) -> Result<Tree, String>;
-
 impl From<Expr> for Tree {
     fn from(expr: Expr) -> Self {
         Self::Value(expr)
@@ -45,16 +43,14 @@ impl Tree {
     pub(super) fn of(value: &Value) -> Option<Self> {
         Some(match value {
             Value::Null => return None,
-            Value::Object(fields) => {
-                Self::map(fields.iter().filter_map(|(key, it)| Some((key.clone(), Self::of(it)?))))
-            }
+            Value::Object(fields) => Self::map(fields.iter().filter_map(|(key, it)| Some((key, Self::of(it)?)))),
             Value::Array(items) => Self::List { items: items.iter().map(Self::of).collect(), is_own: true },
             _ => Expr::literal(value.clone()).into(),
         })
     }
 
-    pub(super) fn map<K: Into<String>>(fields: impl IntoIterator<Item = (K, Self)>) -> Self {
-        Self::Map { fields: fields.into_iter().map(|(key, tree)| (key.into(), tree)).collect(), is_own: true }
+    pub(super) fn map<K: Into<String>, V: Into<Self>>(fields: impl IntoIterator<Item = (K, V)>) -> Self {
+        Self::Map { fields: fields.into_iter().map(|(key, tree)| (key.into(), tree.into())).collect(), is_own: true }
     }
 
     /// A value that may be absent.
@@ -142,50 +138,43 @@ impl Tree {
         value: &Self,
         how: Option<Merge>,
     ) -> Result<Self, String> {
-        Self::changed(old, path, &|old| match (old, how) {
-            (Some(old), Some(how)) => old.merged(value.clone(), how),
-            (old, _) => Ok(value.clone().or(old)),
-        })
-    }
-
-    fn changed(old: Option<Self>, path: &[Segment], change: Change<'_>) -> Result<Self, String> {
-        let Some((first, rest)) = path.split_first() else { return change(old) };
+        let Some((first, rest)) = path.split_first() else {
+            return match (old, how) {
+                (Some(old), Some(how)) => old.merged(value.clone(), how),
+                (old, _) => Ok(value.clone().or(old)),
+            };
+        };
+        let old = old.unwrap_or_else(|| match first {
+            Segment::Key(_) => Self::Map { fields: BTreeMap::new(), is_own: false },
+            Segment::Index(_) => Self::List { items: Vec::new(), is_own: false },
+        });
+        let may_be_map = old.kind().is_none_or(|kind| kind == ValueType::Object);
         match (old, first) {
-            (None, Segment::Key(_)) => {
-                Self::changed(Some(Self::Map { fields: BTreeMap::new(), is_own: false }), path, change)
-            }
-            (None, Segment::Index(_)) => {
-                Self::changed(Some(Self::List { items: Vec::new(), is_own: false }), path, change)
-            }
-            (Some(Self::Map { mut fields, is_own }), Segment::Key(key)) => {
-                let inner = Self::changed(fields.remove(key), rest, change)?;
+            (Self::Map { mut fields, is_own }, Segment::Key(key)) => {
+                let inner = Self::patched(fields.remove(key), rest, value, how)?;
                 fields.insert(key.clone(), inner);
                 Ok(Self::Map { fields, is_own })
             }
-            (Some(Self::List { mut items, is_own }), Segment::Index(index)) if *index <= items.len() + MOST_HOLES => {
+            (Self::List { mut items, is_own }, Segment::Index(index)) if *index <= items.len() + MOST_HOLES => {
                 items.resize(items.len().max(index + 1), None);
-                items[*index] = Some(Self::changed(items[*index].take(), rest, change)?);
+                items[*index] = Some(Self::patched(items[*index].take(), rest, value, how)?);
                 Ok(Self::List { items, is_own })
             }
-            (Some(Self::Merge(mut layers)), Segment::Key(_)) if matches!(layers.last(), Some(Self::Map { .. })) => {
-                let top = Self::changed(layers.pop(), path, change)?;
+            (Self::Merge(mut layers), Segment::Key(_)) if matches!(layers.last(), Some(Self::Map { .. })) => {
+                let top = Self::patched(layers.pop(), path, value, how)?;
                 layers.push(top);
                 Ok(Self::Merge(layers))
             }
-            (Some(Self::Concat(mut lists)), Segment::Index(index)) if matches!(&lists[0], Self::List { items, .. } if *index < items.len()) =>
+            (Self::Concat(mut lists), Segment::Index(index)) if matches!(&lists[0], Self::List { items, .. } if *index < items.len()) =>
             {
-                lists[0] = Self::changed(Some(lists[0].clone()), path, change)?;
+                lists[0] = Self::patched(Some(lists[0].clone()), path, value, how)?;
                 Ok(Self::Concat(lists))
             }
-            (Some(old), _) if old.may_be_map() && path.iter().all(|segment| matches!(segment, Segment::Key(_))) => {
-                Ok(Self::Merge([old.layers(), vec![Self::changed(None, path, change)?]].concat()))
+            (old, _) if may_be_map && path.iter().all(|segment| matches!(segment, Segment::Key(_))) => {
+                Ok(Self::Merge([old.layers(), vec![Self::patched(None, path, value, how)?]].concat()))
             }
             _ => Err("it writes into a value whose shape is not known beforehand".to_owned()),
         }
-    }
-
-    fn may_be_map(&self) -> bool {
-        self.kind().is_none_or(|kind| kind == ValueType::Object)
     }
 
     fn layers(self) -> Vec<Self> {

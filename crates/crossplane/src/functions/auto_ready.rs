@@ -11,7 +11,7 @@ use crate::{
 
 pub(crate) fn read(input: Node<'_>) {
     let custom = ["celHealthCheckCustomization", "celHealthCheckCustomizationFrom"];
-    input.only(&["apiVersion", "kind", "metadata", "ttl", custom[0], custom[1]]);
+    input.only_input(&["ttl", custom[0], custom[1]]);
     for field in custom {
         input.at(field).unsupported("health checks in CEL need the real function, with its feature gate");
     }

@@ -7,7 +7,7 @@ use crate::{
 };
 
 pub(crate) fn read(input: Node<'_>) -> Environment {
-    input.only(&["apiVersion", "kind", "metadata", "spec"]);
+    input.only_input(&["spec"]);
     let spec = input.at("spec");
     spec.only(&["defaultData", "environmentConfigs", "policy"]);
     Environment::read(&spec)
@@ -15,21 +15,20 @@ pub(crate) fn read(input: Node<'_>) -> Environment {
 
 pub(super) fn run(environment: &Environment, request: &Request) -> Result<Response, String> {
     let mut response = Response::to(request);
-    let mut asked = Vec::new();
+    let mut answered = Vec::new();
     for (position, source) in environment.sources.iter().enumerate() {
         if let Some(query) = source.query(&request.observed.composite.body)? {
             let name = format!("environment-config-{position}");
-            asked.push((source, query.clone(), request.required_resources.get(&name)));
+            answered.extend(request.required_resources.get(&name).map(|found| (source, query.clone(), found)));
             response.requirements.resources.insert(name, query);
         }
     }
     // With nothing to ask for, the real function sets no environment either, not even the defaults.
-    if asked.iter().all(|(.., found)| found.is_none()) {
+    if answered.is_empty() {
         return Ok(response);
     }
     let mut configs = Vec::new();
-    for (source, query, found) in asked {
-        let Some(found) = found else { continue };
+    for (source, query, found) in answered {
         let chosen = source.choose(Some(&query), found.iter().collect(), environment.optional)?;
         configs.extend(chosen.into_iter().map(|config| (source.target.as_ref(), config)));
     }

@@ -31,15 +31,7 @@ pub(crate) struct Input {
 }
 
 pub(crate) fn read(input: Node<'_>) -> Input {
-    input.only(&[
-        "apiVersion",
-        "kind",
-        "metadata",
-        "patchSets",
-        "environment",
-        "resources",
-        "writeConnectionSecretToRef",
-    ]);
+    input.only_input(&["patchSets", "environment", "resources", "writeConnectionSecretToRef"]);
     let (environment, secret) = (input.at("environment"), input.at("writeConnectionSecretToRef"));
     environment.only(&["patches"]);
     secret.only(&["name", "namespace", "patches"]);
@@ -50,35 +42,30 @@ pub(crate) fn read(input: Node<'_>) -> Input {
         templates: Template::read_all(&input),
         environment_patches: read_environment_patches(environment.at("patches")),
         secret: json!({"name": secret.at("name").text(), "namespace": secret.at("namespace").text()}),
-        secret_patches: secret.at("patches").each(|node| {
-            let patch = read_patch(node)?;
-            if patch.from == Side::Composite {
-                Some(patch)
-            } else {
-                node.error("this patch must read from the composite")
-            }
+        secret_patches: secret.at("patches").each(|node| match read_patch(node)? {
+            patch if patch.from == Side::Composite => Some(patch),
+            _ => node.error("this patch must read from the composite"),
         }),
     }
 }
 
 pub(super) fn run(input: &Input, request: &Request) -> Result<Response, String> {
     let composite = &request.observed.composite.body;
-    let environment = go::as_floats(with_kind(request.context.get(ENVIRONMENT).cloned().unwrap_or_default()));
-    let budget = &Budget::default();
-    let mut pass = Pass { request, response: Response::to(request), environment };
+    let mut environment = go::as_floats(with_kind(request.context.get(ENVIRONMENT).cloned().unwrap_or_default()));
+    let (mut response, budget) = (Response::to(request), &Budget::default());
     let identity = json!({"apiVersion": composite["apiVersion"], "kind": composite["kind"]});
-    crate::merge::overlay(&mut pass.response.desired.composite.body, &identity);
+    crate::merge::overlay(&mut response.desired.composite.body, &identity);
     for patch in &input.environment_patches {
         let applied = match patch.to {
-            Side::Environment => patch.apply(composite, &mut pass.environment, budget),
-            _ => patch.apply(&pass.environment, &mut pass.response.desired.composite.body, budget),
+            Side::Environment => patch.apply(composite, &mut environment, budget),
+            _ => patch.apply(&environment, &mut response.desired.composite.body, budget),
         };
         applied.map_err(|problem| format!("environment: {problem}"))?;
     }
     for template in &input.templates {
-        pass.render(template, budget).map_err(|cause| format!("resource `{}`: {cause}", template.name))?;
+        let rendered = render(template, request, &mut response, &mut environment, budget);
+        rendered.map_err(|cause| format!("resource `{}`: {cause}", template.name))?;
     }
-    let Pass { mut response, environment, .. } = pass;
     if !composite["spec"]["crossplane"].is_null() && !response.desired.composite.connection_details.0.is_empty() {
         let name = format!("{}-connection-secret", composite["metadata"]["name"].as_str().unwrap_or_default());
         let secret = connection_secret(input, composite, &response.desired.composite)?;
@@ -88,66 +75,59 @@ pub(super) fn run(input: &Input, request: &Request) -> Result<Response, String> 
     Ok(response)
 }
 
-struct Pass<'a> {
-    request: &'a Request,
-    response: Response,
-    environment: Value,
-}
-
-impl Pass<'_> {
-    fn render(&mut self, template: &Template, budget: &Budget) -> Result<(), String> {
-        let name = &template.name;
-        let earlier = self.response.desired.resources.get(name).map(|earlier| &earlier.body);
-        let was_desired = earlier.is_some();
-        let base = template.base.as_ref().or(earlier).ok_or("it has no base, and no earlier step made it")?;
-        let mut desired = Resource::from(base.clone());
-        let observed = self.request.observed.resources.get(name);
-        if let Some(observed) = observed {
-            keep_identity(&mut desired.body, &observed.body);
-            template
-                .add_details(&without_empty_details(observed), &mut self.response.desired.composite.connection_details);
-            match template.is_ready(&observed.body) {
-                Ok(ready) => desired.ready = ready.then_some(true),
-                Err(cause) => self.warn(format!("resource `{name}`: {cause}")),
-            }
+fn render(
+    template: &Template,
+    request: &Request,
+    response: &mut Response,
+    environment: &mut Value,
+    budget: &Budget,
+) -> Result<(), String> {
+    let name = &template.name;
+    let warning = |cause: &str| Note::new(Severity::Warning, format!("resource `{name}`: {cause}"));
+    let earlier = response.desired.resources.get(name).map(|earlier| &earlier.body);
+    let was_desired = earlier.is_some();
+    let base = template.base.as_ref().or(earlier).ok_or("it has no base, and no earlier step made it")?;
+    let mut desired = Resource::from(base.clone());
+    let observed = request.observed.resources.get(name);
+    if let Some(observed) = observed {
+        keep_identity(&mut desired.body, &observed.body);
+        template.add_details(&without_empty_details(observed), &mut response.desired.composite.connection_details);
+        match template.is_ready(&observed.body) {
+            Ok(ready) => desired.ready = ready.then_some(true),
+            Err(cause) => response.results.push(warning(&cause)),
         }
-        for patch in &template.patches {
-            let applied = match (patch.from, patch.to, observed) {
-                (Side::Composite, ..) => patch.apply(&self.request.observed.composite.body, &mut desired.body, budget),
-                (Side::Environment, ..) => patch.apply(&self.environment, &mut desired.body, budget),
-                (.., None) => Ok(()),
-                (_, Side::Environment, Some(observed)) => patch.apply(&observed.body, &mut self.environment, budget),
-                (.., Some(observed)) => patch.apply(&observed.body, &mut self.response.desired.composite.body, budget),
-            };
-            let missing = match applied {
-                Ok(()) => continue,
-                Err(Problem::Missing(missing)) => missing,
-                Err(Problem::Failed(cause)) => return Err(cause),
-            };
-            let note = Note::new(Severity::Warning, format!("resource `{name}`: waiting for {missing}"));
-            self.response.results.push(Note { awaiting: Some(name.clone()), ..note });
-            if patch.to != Side::Resource {
-                continue;
-            }
-            // The real function goes on to write an existing resource without the field. It stays desired, as there,
-            // but is withheld from the writer.
-            if observed.is_some() || !was_desired {
-                let withheld =
-                    Withheld { type_ref: type_of(&desired.body), outcome: Outcome::Waiting(Cause::Value(missing)) };
-                self.response.withheld.entry(name.clone()).or_insert(withheld);
-            }
-            if observed.is_none() {
-                self.response.desired.composite.ready = Some(false);
-                return Ok(());
-            }
+    }
+    for patch in &template.patches {
+        let applied = match (patch.from, patch.to, observed) {
+            (Side::Composite, ..) => patch.apply(&request.observed.composite.body, &mut desired.body, budget),
+            (Side::Environment, ..) => patch.apply(environment, &mut desired.body, budget),
+            (.., None) => Ok(()),
+            (_, Side::Environment, Some(observed)) => patch.apply(&observed.body, environment, budget),
+            (.., Some(observed)) => patch.apply(&observed.body, &mut response.desired.composite.body, budget),
+        };
+        let missing = match applied {
+            Ok(()) => continue,
+            Err(Problem::Missing(missing)) => missing,
+            Err(Problem::Failed(cause)) => return Err(cause),
+        };
+        response.results.push(Note { awaiting: Some(name.clone()), ..warning(&format!("waiting for {missing}")) });
+        if patch.to != Side::Resource {
+            continue;
         }
-        self.response.desired.resources.insert(name.clone(), desired);
-        Ok(())
+        // The real function goes on to write an existing resource without the field. It stays desired, as there,
+        // but is withheld from the writer.
+        if observed.is_some() || !was_desired {
+            let withheld =
+                Withheld { type_ref: type_of(&desired.body), outcome: Outcome::Waiting(Cause::Value(missing)) };
+            response.withheld.entry(name.clone()).or_insert(withheld);
+        }
+        if observed.is_none() {
+            response.desired.composite.ready = Some(false);
+            return Ok(());
+        }
     }
-
-    fn warn(&mut self, message: String) {
-        self.response.results.push(Note::new(Severity::Warning, message));
-    }
+    response.desired.resources.insert(name.clone(), desired);
+    Ok(())
 }
 
 /// Over gRPC, the function cannot tell an empty detail from a missing one.

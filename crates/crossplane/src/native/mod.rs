@@ -17,7 +17,7 @@ use crate::{
     Known, check_steps,
     composition::read_steps,
     keys as labels,
-    merge::overlay,
+    merge::{overlay, remove},
     pipeline::{Failure, Output, Replies, Run, Step, Stop},
     reader::{self, Dialect},
     step::{Resource, Secrets, Severity, State, Withheld},
@@ -152,12 +152,8 @@ fn as_composite(object: &Object) -> Value {
             json!({"apiVersion": object["apiVersion"], "kind": object.kind(), "name": name, "namespace": namespace});
         overlay(&mut claim, &json!({"metadata": {"labels": labels}, "spec": {"claimRef": reference}}));
     }
-    if let Some(Value::Object(metadata)) = claim.get_mut("metadata") {
-        metadata.retain(|field, _| !["managedFields", "resourceVersion"].contains(&field.as_str()));
-    }
-    if let Some(Value::Object(status)) = claim.get_mut("status") {
-        status.retain(|field, _| !ClaimStatus::FIELDS.contains(&field.as_str()));
-    }
+    remove(claim.get_mut("metadata"), &["managedFields", "resourceVersion"]);
+    remove(claim.get_mut("status"), &ClaimStatus::FIELDS);
     claim
 }
 

@@ -8,7 +8,10 @@ use corbel_compose::Outcome;
 use serde_json::{Value, json};
 
 use super::draft::Draft;
-use crate::pipeline::{Replies, type_of};
+use crate::{
+    merge::{overlay, remove},
+    pipeline::{Replies, type_of},
+};
 
 /// Shorter values, such as ports, turn up anywhere by chance.
 const SHORTEST_SECRET: usize = 6;
@@ -64,13 +67,8 @@ pub(super) fn without_data(object: &Value) -> Value {
     let mut object = object.clone();
     if is_secret(&object) {
         // kubectl keeps a copy of what it applied.
-        if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
-            annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
-        }
-        object
-            .as_object_mut()
-            .into_iter()
-            .for_each(|fields| fields.retain(|it, _| !DATA_FIELDS.contains(&it.as_str())));
+        remove(object.pointer_mut("/metadata/annotations"), &["kubectl.kubernetes.io/last-applied-configuration"]);
+        remove(Some(&mut object), &DATA_FIELDS);
     }
     object
 }
@@ -87,5 +85,5 @@ pub(super) fn restore_data(revised: &mut Value, original: &Value) {
             kept[field][key] = value.clone();
         }
     }
-    crate::merge::overlay(revised, &kept);
+    overlay(revised, &kept);
 }

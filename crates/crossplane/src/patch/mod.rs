@@ -77,31 +77,29 @@ impl Patch {
 
     /// Patches `to` from `from`. A missing source that is optional changes nothing.
     pub(crate) fn apply(&self, from: &Value, to: &mut Value, budget: &Budget) -> Result<(), Problem> {
+        let failed =
+            |cause: String| Problem::Failed(format!("the patch to `{}` ({}): {cause}", self.target, self.place));
         let mut inputs = Vec::new();
         for path in self.sources() {
-            let found = path.get(from).map_err(|cause| self.failed(&cause))?;
-            found.map_or(Ok(()), |value| budget.spend_on(value, 0)).map_err(|cause| self.failed(&cause))?;
-            match found {
-                // A function's environment is given its number types as a whole.
-                Some(value) if self.dialect == Dialect::Function && self.from != Side::Environment => {
-                    inputs.push(go::as_floats(value.clone()));
-                }
-                Some(value) => inputs.push(value.clone()),
-                None if self.required => return Err(Problem::Missing(self.describe(path))),
-                None => return Ok(()),
-            }
+            let Some(value) = path.get(from).map_err(failed)? else {
+                return if self.required { Err(Problem::Missing(self.describe(path))) } else { Ok(()) };
+            };
+            budget.spend_on(value, 0).map_err(failed)?;
+            // A function's environment is given its number types as a whole.
+            let sees_floats = self.dialect == Dialect::Function && self.from != Side::Environment;
+            inputs.push(if sees_floats { go::as_floats(value.clone()) } else { value.clone() });
         }
         let input = match &self.source {
             Source::Field(_) => inputs.pop().unwrap_or_default(),
-            Source::Combine(_, format) => transform::format(format, &inputs).map_err(|cause| self.failed(&cause))?,
+            Source::Combine(_, format) => transform::format(format, &inputs).map_err(failed)?,
         };
         let output = self.transforms.iter().enumerate().try_fold(input, |value, (position, transform)| {
             transform
                 .apply(value, self.dialect)
                 .and_then(|value| budget.spend_on(&value, 0).map(|()| value))
-                .map_err(|cause| self.failed(&format!("transforms[{position}]: {cause}")))
+                .map_err(|cause| failed(format!("transforms[{position}]: {cause}")))
         })?;
-        self.write(go::as_whole(output), to, budget).map_err(|cause| self.failed(&cause))?;
+        self.write(go::as_whole(output), to, budget).map_err(failed)?;
         if self.to == Side::Environment {
             // Crossplane stores a patched object through JSON, which makes integers of its whole floats.
             *to = go::as_whole(to.take());
@@ -137,9 +135,5 @@ impl Patch {
             Side::Environment => format!("the environment's {source}"),
             Side::Resource => format!("the resource's {source}"),
         }
-    }
-
-    fn failed(&self, cause: &str) -> Problem {
-        Problem::Failed(format!("the patch to `{}` ({}): {cause}", self.target, self.place))
     }
 }

@@ -53,14 +53,11 @@ impl PatchSets {
             patch.only(&FIELDS);
             let reference = patch.at("patchSetName");
             let name = reference.word()?;
-            if !self.sets.contains_key(&name) {
-                let help = did_you_mean(&name, self.sets.keys().map(String::as_str));
-                patch.report(Diagnostic {
-                    help,
-                    ..Diagnostic::error(reference.place(), format!("no patch set is named `{name}`"))
-                });
-            }
-            let (patches, weight) = self.sets.get(&name)?;
+            let Some((patches, weight)) = self.sets.get(&name) else {
+                let unknown = Diagnostic::error(reference.place(), format!("no patch set is named `{name}`"));
+                patch.report(Diagnostic { help: did_you_mean(&name, self.sets.keys().map(String::as_str)), ..unknown });
+                return None;
+            };
             // Only the first that is too many is reported.
             self.budget.spend(0).ok()?;
             self.budget.spend(*weight).map_or_else(|cause| reference.error(cause), |()| Some(patches.clone()))

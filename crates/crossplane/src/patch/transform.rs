@@ -2,7 +2,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use regex::Regex;
-use serde_json::{Map, Value};
+use serde_json::{Map, Number, Value};
 use sha2::Digest;
 
 use super::budget::{TEXT_LIMIT, allow_text};
@@ -74,7 +74,7 @@ impl Transform {
             }
             Self::Multiply(factor) => match input.as_i64() {
                 Some(integer) => integer.checked_mul(*factor).ok_or("the product is too large")?.into(),
-                None => finite(number(&input)? * *factor as f64)?,
+                None => Number::from_f64(number(&input)? * *factor as f64).ok_or("the product is too large")?.into(),
             },
             Self::ClampMin(limit) if truncated(&input)? < *limit => (*limit).into(),
             Self::ClampMax(limit) if truncated(&input)? > *limit => (*limit).into(),
@@ -207,10 +207,6 @@ fn number(input: &Value) -> Result<f64, String> {
 
 fn truncated(input: &Value) -> Result<i64, String> {
     input.as_i64().map_or_else(|| Ok(number(input)? as i64), Ok)
-}
-
-fn finite(float: f64) -> Result<Value, String> {
-    if float.is_finite() { Ok(float.into()) } else { Err("the product is too large".to_owned()) }
 }
 
 fn needs(wanted: &str, input: &Value) -> String {

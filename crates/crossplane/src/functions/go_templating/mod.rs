@@ -59,8 +59,7 @@ impl Parts {
 }
 
 pub(super) fn read(input: Node<'_>) -> Input {
-    let fields = ["source", "inline", "environment", "fileSystem", "delims", "options", "ttl"];
-    input.only(&[&["apiVersion", "kind", "metadata"], fields.as_slice()].concat());
+    input.only_input(&["source", "inline", "environment", "fileSystem", "delims", "options", "ttl"]);
     let delimiters = delimiters(input.at("delims"));
     let source = match input.at("source").choice(&["Inline", "Environment", "FileSystem"], None) {
         Some("Inline") => inline(input.at("inline"), &delimiters),
