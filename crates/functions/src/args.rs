@@ -29,10 +29,8 @@ impl Default for FunctionArgs {
 }
 
 fn named_address(text: &str) -> Result<(String, String), String> {
-    let (name, address) = text
-        .split_once('=')
-        .filter(|(name, _)| !name.is_empty())
-        .ok_or("expected NAME=ADDRESS, such as function-kcl=127.0.0.1:9443")?;
+    let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
+    let (name, address) = pair.ok_or("expected NAME=ADDRESS, such as function-kcl=127.0.0.1:9443")?;
     Address::parse(address, true)?;
     Ok((name.to_owned(), address.to_owned()))
 }

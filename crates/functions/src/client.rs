@@ -3,7 +3,7 @@
 use std::{collections::HashMap, error::Error as StdError, fs, path::Path, sync::Arc, thread};
 
 use corbel_crossplane::{pipeline::Call, step::Response};
-use function_sdk_rust::proto::v1::{RunFunctionRequest, RunFunctionResponse};
+use function_sdk_rust::proto::v1::RunFunctionResponse;
 use http::uri::PathAndQuery;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -131,23 +131,16 @@ impl Client {
     }
 
     async fn run_function(&self, channel: Channel, call: &Call) -> Result<RunFunctionResponse, Status> {
-        match self.unary(channel.clone(), V1, wire::request(call)).await {
-            Err(status) if status.code() == Code::Unimplemented => {
-                self.unary(channel, V1BETA1, wire::request(call)).await
-            }
+        match self.unary(channel.clone(), V1, call).await {
+            Err(status) if status.code() == Code::Unimplemented => self.unary(channel, V1BETA1, call).await,
             answer => answer,
         }
     }
 
-    async fn unary(
-        &self,
-        channel: Channel,
-        method: &'static str,
-        message: RunFunctionRequest,
-    ) -> Result<RunFunctionResponse, Status> {
+    async fn unary(&self, channel: Channel, method: &'static str, call: &Call) -> Result<RunFunctionResponse, Status> {
         let mut grpc = Grpc::new(channel).max_decoding_message_size(RESPONSE_LIMIT);
         grpc.ready().await.map_err(|error| Status::from_error(error.into()))?;
-        let mut request = tonic::Request::new(message);
+        let mut request = tonic::Request::new(wire::request(call));
         request.set_timeout(self.args.function_timeout);
         Ok(grpc.unary(request, PathAndQuery::from_static(method), ProstCodec::default()).await?.into_inner())
     }
@@ -160,9 +153,8 @@ fn read_certificates(dir: &Path) -> Result<ClientTlsConfig, String> {
         if pem.contains("-----BEGIN ") { Ok(pem) } else { Err(format!("{} is not in PEM format", path.display())) }
     };
     let authority = Certificate::from_pem(read("ca.crt")?);
-    Ok(ClientTlsConfig::new()
-        .ca_certificate(authority)
-        .identity(Identity::from_pem(read("tls.crt")?, read("tls.key")?)))
+    let identity = Identity::from_pem(read("tls.crt")?, read("tls.key")?);
+    Ok(ClientTlsConfig::new().ca_certificate(authority).identity(identity))
 }
 
 fn bad_certificates(dir: &Path, error: &dyn StdError) -> String {
