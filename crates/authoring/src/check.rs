@@ -95,11 +95,9 @@ impl Project {
         let warning = |(at, resource): (usize, &ResourceSpec)| {
             let path = FieldPath::root().key("spec").key("resources").index(at).key("name");
             let kind = resource.type_ref().group_kind();
-            Diagnostic::warning(
-                path,
-                format!("nothing says whether {kind} holds data, so it is deleted without asking"),
-            )
-            .with_help("set `stateful` on the resource, or describe the kind in a KindProfile")
+            let message = format!("nothing says whether {kind} holds data, so it is deleted without asking");
+            Diagnostic::warning(path, message)
+                .with_help("set `stateful` on the resource, or describe the kind in a KindProfile")
         };
         spec.resources.iter().enumerate().filter(|(_, resource)| is_undescribed(resource)).map(warning).collect()
     }
@@ -140,9 +138,7 @@ impl Project {
         let help =
             did_you_mean(name, names.iter().copied()).unwrap_or_else(|| format!("they have {}", names.join(", ")));
         let path = FieldPath::root().key("spec").key(field).key("name");
-        Some(
-            Diagnostic::warning(path, format!("the files have no composition `{name}` for {}", kind.kind))
-                .with_help(help),
-        )
+        let message = format!("the files have no composition `{name}` for {}", kind.kind);
+        Some(Diagnostic::warning(path, message).with_help(help))
     }
 }

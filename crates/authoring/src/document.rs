@@ -81,6 +81,11 @@ impl Document {
         if self.object.kind() == "Secret" { report.without_excerpt() } else { report }
     }
 
+    /// An error about the object as a whole, which points at its name.
+    pub(crate) fn error(&self, message: impl Into<String>) -> Report {
+        self.report(&Diagnostic::error(FieldPath::root().key("metadata").key("name"), message))
+    }
+
     pub(crate) fn reports(&self, diagnostics: &[Diagnostic]) -> Vec<Report> {
         let (mut reports, mut counts) = (Vec::new(), [0, 0]);
         for diagnostic in diagnostics {

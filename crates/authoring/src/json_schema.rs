@@ -71,12 +71,9 @@ fn convert(structural: &Value) -> Value {
     if types.len() > 1 {
         schema["type"] = types.into();
     }
-    let is_open =
-        ["x-kubernetes-preserve-unknown-fields", "x-kubernetes-embedded-resource"].map(|key| &structural[key]);
-    if structural["type"] == "object"
-        && !is_open.contains(&&json!(true))
-        && structural["additionalProperties"].is_null()
-    {
+    let is_open = structural["x-kubernetes-preserve-unknown-fields"] == true
+        || structural["x-kubernetes-embedded-resource"] == true;
+    if structural["type"] == "object" && !is_open && structural["additionalProperties"].is_null() {
         schema["additionalProperties"] = false.into();
     }
     schema

@@ -91,13 +91,9 @@ impl Kinds {
 /// Each served version of a CRD, with its schema.
 pub fn served_schemas(crd: &Value) -> impl Iterator<Item = (TypeRef, &Value)> {
     let spec = &crd["spec"];
-    spec["versions"].as_array().into_iter().flatten().filter(|version| version["served"] == true).filter_map(
-        |version| {
-            let api_version = format!("{}/{}", spec["group"].as_str()?, version["name"].as_str()?);
-            Some((
-                TypeRef::new(api_version, spec["names"]["kind"].as_str()?),
-                version["schema"].get("openAPIV3Schema")?,
-            ))
-        },
-    )
+    let versions = spec["versions"].as_array().into_iter().flatten();
+    versions.filter(|version| version["served"] == true).filter_map(|version| {
+        let api_version = format!("{}/{}", spec["group"].as_str()?, version["name"].as_str()?);
+        Some((TypeRef::new(api_version, spec["names"]["kind"].as_str()?), version["schema"].get("openAPIV3Schema")?))
+    })
 }

@@ -6,7 +6,6 @@ use std::{
 };
 
 use corbel_api::{ClaimDefinition, ClaimDefinitionSpec, Composition, GroupKind, Object, Profile, Profiles, TypeRef};
-use corbel_compose::{Diagnostic, FieldPath};
 use corbel_crossplane::Definition;
 use corbel_functions::{Addresses, Client};
 use serde::Deserialize;
@@ -154,11 +153,11 @@ impl Project {
     pub(crate) fn conflicts(&self, role: Role) -> Vec<Report> {
         let firsts = self.distinct(role);
         let conflict = |document: &Document| {
-            let (object, name) = (&document.object, FieldPath::root().key("metadata").key("name"));
+            let object = &document.object;
             let first = firsts.iter().find(|first| first.object.name() == object.name())?;
             let message = format!("{} `{}` is also in {}", object.kind(), object.name(), first.source().name());
-            let conflict = Diagnostic::error(name, message).with_help("rename one of them, or leave one out");
-            (first.object["spec"] != object["spec"]).then(|| document.report(&conflict))
+            let differs = first.object["spec"] != object["spec"];
+            differs.then(|| document.error(message).with_help("rename one of them, or leave one out"))
         };
         self.all(role).filter_map(conflict).collect()
     }

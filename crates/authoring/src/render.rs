@@ -121,10 +121,8 @@ impl Project {
         if !mistakes.is_empty() {
             return rendered;
         }
-        let refused = |cause: &str| {
-            let message = format!("{} {} cannot be composed: {cause}", object.kind(), object.key());
-            claim.report(&Diagnostic::error(FieldPath::root().key("metadata").key("name"), message))
-        };
+        let refused =
+            |cause: &str| claim.error(format!("{} {} cannot be composed: {cause}", object.kind(), object.key()));
         // A claim that is paused or being deleted is not rendered in a cluster, but here that was asked for.
         let active = json!({"metadata": {"deletionTimestamp": null, "annotations": {keys::PAUSED: null}}});
         let is_idle = object.is_paused() || object.is_deleting();

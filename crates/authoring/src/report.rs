@@ -41,20 +41,17 @@ impl Report {
         Self::error(&Arc::new(Source::decode(name, b"")), 0..0, message).without_excerpt()
     }
 
-    pub(crate) fn with_help(mut self, help: impl Into<String>) -> Self {
-        self.help = Some(help.into());
-        self
+    pub(crate) fn with_help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
     }
 
-    pub(crate) fn into_warning(mut self) -> Self {
-        self.severity = Severity::Warning;
-        self
+    pub(crate) fn into_warning(self) -> Self {
+        Self { severity: Severity::Warning, ..self }
     }
 
     /// Keeps the line out of the output, since it may hold a secret value.
-    pub(crate) fn without_excerpt(mut self) -> Self {
-        self.excerpt = false;
-        self
+    pub(crate) fn without_excerpt(self) -> Self {
+        Self { excerpt: false, ..self }
     }
 
     /// Whether this is an error rather than a warning.

@@ -1,7 +1,7 @@
 //! Writes YAML that kubectl reads back to the same values.
 
 use corbel_crossplane::yaml_scalar as scalar;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 /// Keys that come first in their map, as people write them.
 const LEADING_KEYS: [&str; 5] = ["apiVersion", "kind", "name", "namespace", "metadata"];
@@ -25,7 +25,9 @@ fn write_node(out: &mut String, value: &Value, indent: usize, leading: &[&str]) 
     let margin = " ".repeat(indent);
     match value {
         Value::Object(map) if !map.is_empty() => {
-            for (position, (key, value)) in in_reading_order(map, leading).enumerate() {
+            let first = leading.iter().filter_map(|key| map.get_key_value(*key));
+            let rest = map.iter().filter(|(key, _)| !leading.contains(&key.as_str()));
+            for (position, (key, value)) in first.chain(rest).enumerate() {
                 out.push_str(if position > 0 { &margin } else { "" });
                 write_entry(out, key, value, indent, leading);
             }
@@ -62,14 +64,6 @@ fn write_entry(out: &mut String, key: &str, value: &Value, indent: usize, leadin
     };
     out.push_str(&separator);
     write_node(out, value, indent, leading);
-}
-
-fn in_reading_order<'a>(
-    map: &'a Map<String, Value>,
-    leading: &[&str],
-) -> impl Iterator<Item = (&'a String, &'a Value)> {
-    let first = leading.iter().filter_map(|key| map.get_key_value(*key));
-    first.chain(map.iter().filter(|(key, _)| !leading.contains(&key.as_str())))
 }
 
 fn inline(text: &str) -> String {

@@ -4,7 +4,6 @@ use corbel_crossplane::{
     Definition,
     convert::{Converted, Options},
 };
-use serde_json::Value;
 
 use crate::document::Document;
 
@@ -21,8 +20,4 @@ impl Api<'_> {
     pub(super) fn is_claim(&self) -> bool {
         self.xrd.claim_type.is_some() && !self.options.keeps_composite
     }
-}
-
-pub(super) fn name_of(object: &Value) -> &str {
-    object["metadata"]["name"].as_str().unwrap_or_default()
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use corbel_api::{ClaimStatus, Object, keys::RESOURCE_NAME};
-use corbel_compose::{FieldPath, Segment};
+use corbel_compose::FieldPath;
 use corbel_crossplane::{keys, shared_status};
 use corbel_plan::CONNECTION_SECRET;
 use serde_json::{Value, json};
@@ -31,12 +31,8 @@ pub(super) fn resources(project: &Project, original: BTreeMap<String, &Value>, n
         for field in ["name", "namespace"].into_iter().filter(|field| before["metadata"][field].is_null()) {
             after["metadata"][field] = Value::Null;
         }
-        let is_secret = before["kind"] == "Secret";
-        found.extend(
-            differences(&before, &after, &FieldPath::root(), is_secret)
-                .iter()
-                .map(|it| format!("resource `{name}`: {it}")),
-        );
+        let changes = differences(&before, &after, &FieldPath::root(), before["kind"] == "Secret");
+        found.extend(changes.iter().map(|it| format!("resource `{name}`: {it}")));
     }
     found
 }
@@ -74,32 +70,21 @@ fn essence(body: Object) -> Value {
 
 /// A field that is null counts as absent, since the API server drops it.
 fn differences(before: &Value, after: &Value, path: &FieldPath, hides_values: bool) -> Vec<String> {
-    let inner = |segment: Segment| {
-        let (path, before, after) = match &segment {
-            // Crossplane writes null for two empty lists that it joins.
-            Segment::Key(key) if before.get(key) == Some(&Value::Null) && after[key] == json!([]) => return Vec::new(),
-            Segment::Key(key) => (path.key(key), &before[key], &after[key]),
-            Segment::Index(index) => (path.index(*index), &before[index], &after[index]),
-        };
-        differences(before, after, &path, hides_values)
-    };
+    let inner = |before: &Value, after: &Value, path: FieldPath| differences(before, after, &path, hides_values);
     let shown = |value: &Value| match value {
         Value::Null => "absent".to_owned(),
         _ if hides_values => "(hidden)".to_owned(),
         _ => corbel_api::naming::truncate(&value.to_string(), 200).to_owned(),
     };
     match (before, after) {
-        (Value::Object(a), Value::Object(b)) => a
-            .keys()
-            .chain(b.keys())
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .cloned()
-            .map(Segment::Key)
-            .flat_map(inner)
-            .collect(),
+        (Value::Object(a), Value::Object(b)) => {
+            let mut keys: BTreeSet<&String> = a.keys().chain(b.keys()).collect();
+            // Crossplane writes null for two empty lists that it joins.
+            keys.retain(|key| a.get(*key) != Some(&Value::Null) || after[*key] != json!([]));
+            keys.into_iter().flat_map(|key| inner(&before[key], &after[key], path.key(key))).collect()
+        }
         (Value::Array(a), Value::Array(b)) if a.len() == b.len() => {
-            (0..a.len()).map(Segment::Index).flat_map(inner).collect()
+            (0..a.len()).flat_map(|index| inner(&a[index], &b[index], path.index(index))).collect()
         }
         (Value::Number(a), Value::Number(b)) if a.is_f64() != b.is_f64() && a.as_f64() == b.as_f64() => Vec::new(),
         _ if before == after => Vec::new(),

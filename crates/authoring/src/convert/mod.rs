@@ -173,9 +173,8 @@ impl Project {
     fn findings(&self, api: &Api<'_>, all: &[Api<'_>]) -> Vec<Report> {
         let xrd = self.all(Role::Xrd).find(|document| document.object == api.xrd.object);
         let mut reports = xrd.map(|document| document.reports(&api.converted.findings)).unwrap_or_default();
-        let lonely =
-            Diagnostic::warning(FieldPath::root().key("metadata").key("name"), "no Composition here is for this XRD");
-        reports.extend(xrd.filter(|_| api.compositions.is_empty()).map(|document| document.report(&lonely)));
+        let lonely = xrd.filter(|_| api.compositions.is_empty());
+        reports.extend(lonely.map(|document| document.error("no Composition here is for this XRD").into_warning()));
         for (document, converted) in api.compositions.iter().zip(&api.converted.compositions) {
             reports.extend(document.reports(&converted.findings));
             let resources = converted.object["spec"]["resources"].as_array().into_iter().flatten();
@@ -183,8 +182,8 @@ impl Project {
             for nested in all.iter().filter(|other| other.is_claim() && kinds.contains(&other.xrd.composite_type)) {
                 let message =
                     format!("this composes {}, of which only the claim is converted", nested.xrd.composite_type.kind);
-                let doubt = Diagnostic::warning(FieldPath::root().key("metadata").key("name"), message);
-                reports.push(document.report(&doubt.with_help("convert that API once more, with --composite")));
+                let doubt = document.error(message).into_warning();
+                reports.push(doubt.with_help("convert that API once more, with --composite"));
             }
         }
         for (document, (_, dropped)) in api.claims.iter().zip(&api.converted.claims) {

@@ -1,15 +1,12 @@
 //! Renders a claim with the original and with the converted composition, before and after its resources exist.
 
 use corbel_api::{Object, ResourceId, naming};
-use corbel_compose::{Diagnostic, FieldPath, schema};
+use corbel_compose::schema;
 use corbel_crossplane::{convert::ConvertedComposition, keys};
 use corbel_sim::{World, merged};
 use serde_json::{Value, json};
 
-use super::{
-    api::{Api, name_of},
-    compare,
-};
+use super::{api::Api, compare};
 use crate::{
     crossplane::render::Subject,
     document::Document,
@@ -66,9 +63,8 @@ pub(super) fn prove(original: &Project, native: &Project, api: &Api<'_>, reports
             proofs.push(Trial { original, native, api, claim, native_claim, composition, converted }.run(reports));
         }
         if proofs.len() == before {
-            let doubt =
-                Diagnostic::warning(FieldPath::root().key("metadata").key("name"), "this conversion is not proved");
-            reports.push(composition.report(&doubt.with_help("give a claim that uses this composition")));
+            let doubt = composition.error("this conversion is not proved").into_warning();
+            reports.push(doubt.with_help("give a claim that uses this composition"));
         }
     }
     proofs
@@ -82,8 +78,8 @@ impl Trial<'_> {
         let mut proof = Proof { claim, composition, resources: [0; 2], is_equal: false };
         let mut world = World { observed: self.composite().into_iter().collect(), ..self.original.world() };
         let first = self.render_original(&world, false);
-        let document =
-            self.native.all(Role::Composition).find(|it| it.object.name() == name_of(&self.converted.object));
+        let name = &self.converted.object["metadata"]["name"];
+        let document = self.native.all(Role::Composition).find(|it| *name == it.object.name());
         // The errors of a composition that does not compile were reported by the check.
         let Some(Ok(compiled)) = document.map(|document| self.native.compile(document)) else { return proof };
         if !first.errors.is_empty() {
@@ -98,8 +94,7 @@ impl Trial<'_> {
         proof.resources = [first.resources.len(), later.resources.len()];
         if let Some(error) = later.errors.first() {
             let message = format!("only the first pass is proved, since made-up values do not do: {}", error.message);
-            reports
-                .push(self.claim.report(&Diagnostic::warning(FieldPath::root().key("metadata").key("name"), message)));
+            reports.push(self.claim.error(message).into_warning());
         } else if differences.is_empty() {
             differences = self.compare(&later, render_native(&self.native_world(&world)), true);
         }
@@ -179,9 +174,7 @@ impl Trial<'_> {
             differences.extend(compare::connection_details(original, &native));
         }
         let when = if is_settled { "once its resources exist" } else { "in the first pass" };
-        let place = FieldPath::root().key("metadata").key("name");
-        let report =
-            |difference: &String| self.claim.report(&Diagnostic::error(place.clone(), format!("{when}, {difference}")));
+        let report = |difference: &String| self.claim.error(format!("{when}, {difference}"));
         let causes = native.errors.iter().filter(|_| !differences.is_empty()).cloned();
         differences.iter().map(report).chain(causes).collect()
     }

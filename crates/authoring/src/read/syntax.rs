@@ -1,19 +1,13 @@
 //! Turns the parser's complaint into its likely cause.
 
-use std::ops::Range;
+use std::sync::Arc;
 
 use serde_saphyr::granit_parser::{ErrorKind, ScanError};
 
-use crate::source::Source;
-
-pub(super) struct Explanation {
-    pub range: Range<usize>,
-    pub message: String,
-    pub help: String,
-}
+use crate::{report::Report, source::Source};
 
 /// Explains an error at `at`. Its cause lies after `read_up_to`, and often before the place that the parser names.
-pub(super) fn explain(source: &Source, error: &ScanError, read_up_to: usize, at: usize) -> Explanation {
+pub(super) fn explain(source: &Arc<Source>, error: &ScanError, read_up_to: usize, at: usize) -> Report {
     let text = source.text();
     let mut at = text.floor_char_boundary(at);
     if matches!(error.kind(), ErrorKind::TabInPlainScalar) {
@@ -38,18 +32,16 @@ pub(super) fn explain(source: &Source, error: &ScanError, read_up_to: usize, at:
         ErrorKind::MappingValueNotAllowed => "check the indentation, and quote a value that contains `: `",
         _ => "check the indentation, quotes and brackets on this line and the one before it",
     };
-    Explanation { range: at..at + 1, message: format!("invalid YAML: {}", error.info()), help: help.to_owned() }
+    Report::error(source, at..at + 1, format!("invalid YAML: {}", error.info())).with_help(help)
 }
 
-pub(super) fn unquoted_expression(source: &Source, start: usize) -> Explanation {
+pub(super) fn unquoted_expression(source: &Arc<Source>, start: usize) -> Report {
     let line = &source.text()[start..source.line_end(start)];
     let expression = line.find("}}").map_or(line, |end| &line[..end + 2]);
     let quote = if expression.contains('"') { '\'' } else { '"' };
-    Explanation {
-        range: start..start + expression.len(),
-        message: "an expression must be in quotes, or YAML takes its braces for a map".to_owned(),
-        help: format!("quote the whole value, as in {quote}{expression}{quote}"),
-    }
+    let message = "an expression must be in quotes, or YAML takes its braces for a map";
+    let help = format!("quote the whole value, as in {quote}{expression}{quote}");
+    Report::error(source, start..start + expression.len(), message).with_help(help)
 }
 
 /// The offset of the first `{{` outside quotes and comments that YAML takes for a map.

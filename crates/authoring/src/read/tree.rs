@@ -7,7 +7,7 @@ use corbel_crossplane::yaml_scalar as scalar;
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag, options};
 
-use super::syntax::{self, Explanation};
+use super::syntax;
 use crate::{
     document::{Children, Entry, Layout},
     report::Report,
@@ -181,7 +181,7 @@ impl<'a> Builder<'a> {
     fn key(&mut self, key: Located<'a>, mapping: &Range<usize>, depth: usize) -> Result<String, Report> {
         let range = key.1.clone();
         if key.0.scalar().is_none() && self.source.text()[mapping.start..].starts_with("{{") {
-            return Err(self.explained(syntax::unquoted_expression(self.source, mapping.start)));
+            return Err(self.keeping_secrets(syntax::unquoted_expression(self.source, mapping.start)));
         }
         match self.node(key, depth + 1)?.value {
             Value::String(key) => Ok(key),
@@ -276,12 +276,8 @@ impl<'a> Builder<'a> {
         let at = self.stretch.start + error.marker().byte_offset().unwrap_or_default();
         match error.kind() {
             ErrorKind::RecursionLimitExceeded => self.too_deep(at..at + 1),
-            _ => self.explained(syntax::explain(self.source, error, self.read_up_to, at)),
+            _ => self.keeping_secrets(syntax::explain(self.source, error, self.read_up_to, at)),
         }
-    }
-
-    fn explained(&self, Explanation { range, message, help }: Explanation) -> Report {
-        self.error(range, message).with_help(help)
     }
 
     fn too_deep(&self, at: Range<usize>) -> Report {
@@ -289,7 +285,10 @@ impl<'a> Builder<'a> {
     }
 
     fn error(&self, range: Range<usize>, message: impl Into<String>) -> Report {
-        let report = Report::error(self.source, range, message);
+        self.keeping_secrets(Report::error(self.source, range, message))
+    }
+
+    fn keeping_secrets(&self, report: Report) -> Report {
         if self.is_secret { report.without_excerpt() } else { report }
     }
 

@@ -128,9 +128,8 @@ fn compare(expected: &Value, actual: &Value, path: &FieldPath, found: &mut Vec<D
         _ => {
             let (old, new) = (lines(expected), lines(&mend(expected, actual, path)));
             let diff = TextDiff::from_lines(&old, &new).unified_diff().header("expected", "rendered").to_string();
-            found.push(
-                Diagnostic::error(path.clone(), format!("`{name}` is not as expected")).with_help(diff.trim_end()),
-            );
+            let difference = Diagnostic::error(path.clone(), format!("`{name}` is not as expected"));
+            found.push(difference.with_help(diff.trim_end()));
         }
     }
 }
