@@ -86,7 +86,7 @@ fn start_etcd(host: &Host, program: &Path, client: &Port, peer: &Port) -> Result
 fn start_api_server(host: &Host, program: &Path, etcd: &Port, port: &Port) -> Result<Process> {
     let authority = &host.authority;
     let [certificate, key] =
-        authority.server("kube-apiserver", "127.0.0.1")?.write(authority.folder(), "kube-apiserver")?;
+        authority.server("kube-apiserver", "127.0.0.1")?.write(&authority.folder, "kube-apiserver")?;
     let [signing_key, public_key] = authority.service_account_keys()?;
     let mut command = clean_command(program);
     for (flag, path) in [

@@ -14,7 +14,7 @@ use crate::state::{private_dir, write_private};
 
 pub(crate) struct Authority {
     issuer: Issuer<'static, KeyPair>,
-    folder: PathBuf,
+    pub(crate) folder: PathBuf,
     /// In PEM.
     pub(crate) certificate: String,
 }
@@ -50,10 +50,6 @@ impl Authority {
         }
         let certificate = fs::read_to_string(dir.ca_certificate())?;
         Ok(Self { issuer: Issuer::new(params, key), folder, certificate })
-    }
-
-    pub(crate) fn folder(&self) -> &Path {
-        &self.folder
     }
 
     /// For a server that answers at `host`, which is a loopback address.

@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, ensure};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
+use crate::state::open_to_append;
+
 const POLL: Duration = Duration::from_millis(20);
 const START_LIMIT: Duration = Duration::from_secs(120);
 const STOP_LIMIT: Duration = Duration::from_secs(10);
@@ -39,11 +41,7 @@ impl ProcessGroup {
 
     /// Starts `command` in the group, with its output appended to `log`.
     pub fn spawn(&self, name: &str, command: &mut Command, log: &Path) -> Result<Process> {
-        let output = File::options()
-            .create(true)
-            .append(true)
-            .open(log)
-            .with_context(|| format!("cannot write {}", log.display()))?;
+        let output = open_to_append(log)?;
         let child = command
             .stdin(Stdio::null())
             .stdout(output.try_clone()?)
@@ -72,7 +70,7 @@ impl Drop for ProcessGroup {
 
 /// A child process. Dropping it stops the process and waits for its end.
 pub struct Process {
-    name: String,
+    pub(crate) name: String,
     child: Child,
     log: PathBuf,
     stop_signal: Signal,
@@ -83,10 +81,6 @@ impl Process {
     pub(crate) fn stopped_by(mut self, signal: Signal) -> Self {
         self.stop_signal = signal;
         self
-    }
-
-    pub(crate) fn name(&self) -> &str {
-        &self.name
     }
 
     /// The process id.

@@ -174,13 +174,13 @@ impl StateDir {
             );
         }
         private_dir(&self.0)?;
-        self.open_lock()?;
+        open_to_append(&self.0.join(LOCK))?;
         private_dir(&self.0.join("logs"))
     }
 
     /// Takes the folder for this process, until the file and all its copies are closed.
     pub(crate) async fn lock(&self) -> Result<File> {
-        let mut lock = self.open_lock()?;
+        let mut lock = open_to_append(&self.0.join(LOCK))?;
         // Whoever asks whether the folder is in use holds the lock for a moment.
         for _ in 0..20 {
             if lock.try_lock().is_ok() {
@@ -192,15 +192,6 @@ impl StateDir {
             tokio::time::sleep(Duration::from_millis(25)).await;
         }
         bail!("another sandbox is running or starting in {}", self.0.display())
-    }
-
-    fn open_lock(&self) -> Result<File> {
-        let path = self.0.join(LOCK);
-        File::options()
-            .create(true)
-            .append(true)
-            .open(&path)
-            .with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// Makes `info` what [`StateDir::running`] says.
@@ -250,6 +241,10 @@ pub(crate) fn private_dir(path: &Path) -> Result<()> {
     let failure = || format!("cannot create {}", path.display());
     fs::create_dir_all(path.parent().unwrap_or(path)).with_context(failure)?;
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path).with_context(failure)
+}
+
+pub(crate) fn open_to_append(path: &Path) -> Result<File> {
+    File::options().create(true).append(true).open(path).with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Replaces a file in one step with one that only its owner can read.

@@ -137,7 +137,7 @@ async fn start(host: &Arc<Host>, corbel: &Path, options: &Options, manifests: &M
         installation_id: format!("sandbox-{}", host.dir.token("installation-id", 8)?),
         aws_endpoint: aws.as_ref().map(Emulator::endpoint),
         postgres_admin: shared_server.as_ref().map(|shared| shared.admin.clone()),
-        postgres_superuser: shared_server.as_ref().map(|shared| shared.server.superuser("postgres")),
+        postgres_superuser: shared_server.as_ref().map(|shared| shared.server.superuser.clone()),
         exited: Vec::new(),
     };
 
@@ -172,14 +172,14 @@ async fn watch(parts: &mut Parts, mut info: Info) -> Result<()> {
             .into_iter()
             .chain(&mut parts.controllers)
             .chain(parts.control_plane.processes())
-            .chain(parts.aws.as_mut().map(Emulator::process))
+            .chain(parts.aws.as_mut().map(|aws| &mut aws.moto))
             .chain(parts.shared_server.as_mut().map(|shared| &mut shared.server.process));
         for process in processes {
             if let Some(status) = process.exit_status()
-                && !info.exited.iter().any(|name| name == process.name())
+                && !info.exited.contains(&process.name)
             {
-                eprintln!("{} ended ({status})", process.name());
-                info.exited.push(process.name().to_owned());
+                eprintln!("{} ended ({status})", process.name);
+                info.exited.push(process.name.clone());
                 info.dir.publish(&info)?;
             }
         }

@@ -66,13 +66,11 @@ impl Client {
     async fn send(&self, service: &str, action: &str, request: http::request::Builder, body: String) -> Answer<Bytes> {
         // Only the signature's scope is ever read.
         let credential = format!("{}/20260101/{}/{service}/aws4_request", self.access_key, self.region);
+        let signature = format!("AWS4-HMAC-SHA256 Credential={credential}, SignedHeaders=host, Signature=0");
         let request = request
             .header("host", &self.authority)
             .header("x-moto-account-id", &self.account)
-            .header(
-                "authorization",
-                format!("AWS4-HMAC-SHA256 Credential={credential}, SignedHeaders=host, Signature=0"),
-            )
+            .header("authorization", signature)
             .body(body.into())
             .context("cannot build the request")?;
         let reply = send(&self.authority, request).await?;

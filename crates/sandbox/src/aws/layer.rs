@@ -203,14 +203,8 @@ impl Layer {
     async fn control(&self, command: Command) -> Answer<Value> {
         match command {
             Command::Calls(scope) => {
-                return Ok(self
-                    .state
-                    .lock()
-                    .calls
-                    .iter()
-                    .filter(|call| scope.covers(call))
-                    .map(|call| json!(call))
-                    .collect());
+                let state = self.state.lock();
+                return Ok(state.calls.iter().filter(|call| scope.covers(call)).map(|call| json!(call)).collect());
             }
             Command::Inject(injection) => self.state.lock().injections.push(injection),
             Command::ClearFaults(scope) => self.state.lock().injections.retain(|injection| injection.scope != scope),

@@ -67,7 +67,7 @@ impl Network {
 
 pub(crate) struct Emulator {
     _tasks: JoinSet<()>,
-    moto: Process,
+    pub(crate) moto: Process,
     _moto_port: Port,
     port: Port,
     pub(crate) networks: Vec<Network>,
@@ -107,9 +107,5 @@ impl Emulator {
 
     pub(crate) fn endpoint(&self) -> String {
         format!("http://{}", self.port.address)
-    }
-
-    pub(crate) fn process(&mut self) -> &mut Process {
-        &mut self.moto
     }
 }

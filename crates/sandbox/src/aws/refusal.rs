@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::http::response;
-use super::xml::{branch, leaf, to_bytes};
+use super::xml::{Fields, branch, leaf, to_bytes};
 
 pub(super) type Answer<T = ()> = Result<T, Refusal>;
 
@@ -75,15 +75,12 @@ impl Refusal {
             let code = body["__type"].as_str().and_then(|code| code.rsplit('#').next());
             return Some(Self::new(code.unwrap_or_default(), body["message"].as_str().unwrap_or_default()));
         }
-        let document = xmltree::Element::parse(&reply.body()[..]).ok();
-        let error = document.as_ref().and_then(|root| {
-            use super::xml::Fields;
-            let error = ["Error", "Errors/Error", ""]
-                .iter()
-                .find_map(|path| root.at(path).filter(|error| error.at("Code").is_some()))?;
-            Some(Self::new(error.text("Code"), error.text("Message")))
-        });
-        Some(error.unwrap_or_else(|| Self::new(reply.status().as_str(), "")))
+        let root = xmltree::Element::parse(&reply.body()[..]).ok();
+        let mut places = ["Error", "Errors/Error", ""].into_iter().filter_map(|path| root.as_ref()?.at(path));
+        Some(match places.find(|place| place.at("Code").is_some()) {
+            Some(error) => Self::new(error.text("Code"), error.text("Message")),
+            None => Self::new(reply.status().as_str(), ""),
+        })
     }
 }
 

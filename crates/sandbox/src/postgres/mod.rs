@@ -51,8 +51,8 @@ pub(crate) struct Servers {
 /// A running server, which stops when it is dropped.
 pub(crate) struct Server {
     pub(crate) process: Process,
-    pub(crate) port: Port,
-    password: String,
+    _port: Port,
+    pub(crate) superuser: Login,
 }
 
 impl Servers {
@@ -117,23 +117,16 @@ impl Servers {
         command
             .args(["-h", &address, "-p", &port.number().to_string()])
             .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
-        let process = self.host.spawn(log, &mut command)?.stopped_by(Signal::INT);
-        let mut server = Server { process, port, password: self.password.clone() };
-        let login = server.superuser("postgres");
-        server.process.until(|| async { Ok(login.connect().await?) }).await?;
-        Ok(server)
-    }
-}
-
-impl Server {
-    pub(crate) fn superuser(&self, database: &str) -> Login {
-        Login {
-            host: self.port.address.ip().to_string(),
-            port: self.port.number(),
+        let mut process = self.host.spawn(log, &mut command)?.stopped_by(Signal::INT);
+        let superuser = Login {
+            host: address,
+            port: port.number(),
             username: SUPERUSER.to_owned(),
             password: self.password.clone(),
-            database: database.to_owned(),
-        }
+            database: "postgres".to_owned(),
+        };
+        process.until(|| async { Ok(superuser.connect().await?) }).await?;
+        Ok(Server { process, _port: port, superuser })
     }
 }
 

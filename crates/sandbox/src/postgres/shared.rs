@@ -25,7 +25,7 @@ impl SharedServer {
             std::fs::rename(servers.folder("shared.new"), servers.folder(FOLDER))?;
         }
         let server = servers.start(FOLDER, Port::remembered(dir, "postgres")?, "postgres").await?;
-        let superuser = server.superuser("postgres");
+        let superuser = server.superuser.clone();
         let client = superuser.connect().await?;
         let admin =
             Login { username: ADMIN.to_owned(), password: dir.token("postgres-admin-password", 24)?, ..superuser };

@@ -65,11 +65,8 @@ impl Volume {
             ))
             .await?;
             if !["", "postgres"].contains(&database.as_str()) {
-                self.execute(&format!(
-                    "CREATE DATABASE {} OWNER {master} STRATEGY file_copy",
-                    escape_identifier(&database)
-                ))
-                .await?;
+                let database = escape_identifier(&database);
+                self.execute(&format!("CREATE DATABASE {database} OWNER {master} STRATEGY file_copy")).await?;
             }
         }
         match password {
@@ -81,7 +78,7 @@ impl Volume {
     /// Copies a snapshot, or takes a base backup of a running server and perhaps goes on following it.
     pub(crate) async fn fill_from(&self, source: &Self, follow: bool) -> Result<()> {
         let server = source.server.lock().await;
-        let Some(login) = server.as_ref().map(|server| server.superuser("postgres")) else {
+        let Some(login) = server.as_ref().map(|server| &server.superuser) else {
             return self.servers.copy(&source.folder, &self.folder).await;
         };
         let folder = self.servers.folder(&self.folder);
@@ -121,7 +118,7 @@ impl Volume {
 
     async fn execute(&self, statements: &str) -> Result<()> {
         let server = self.server.lock().await;
-        let client = server.as_ref().context("the server is not running")?.superuser("postgres").connect().await?;
+        let client = server.as_ref().context("the server is not running")?.superuser.connect().await?;
         Ok(client.batch_execute(statements).await?)
     }
 }

@@ -1,7 +1,5 @@
 //! New instances and clusters, empty or not.
 
-use std::sync::Arc;
-
 use xmltree::Element;
 
 use super::Kind::{Cluster, Instance, SubnetGroup};
@@ -16,13 +14,6 @@ use crate::ports::Port;
 use crate::postgres::{Contents, Volume};
 use crate::state::random_token;
 
-/// Where a new database's data comes from; the volume is there if the source has real data.
-pub(super) enum Origin {
-    Nothing,
-    Copy(Option<Arc<Volume>>),
-    Replication(Option<Arc<Volume>>),
-}
-
 impl Rds {
     pub(super) async fn create(&mut self, kind: Kind, mut params: Params) -> Answer<Element> {
         let key = kind.key(&params);
@@ -34,7 +25,7 @@ impl Rds {
         passwords::check_username(&version, params.text("MasterUsername"))?;
         passwords::check(kind, &version, &Element::new("none"), &params)?;
         params.set("EngineVersion", version.text);
-        self.create_database(key, params, Origin::Nothing).await
+        self.create_database(key, params, None).await
     }
 
     async fn create_member(&mut self, key: Key, mut params: Params) -> Answer<Element> {
@@ -54,7 +45,13 @@ impl Rds {
     }
 
     /// Creates what has storage of its own. `params` name the engine's full version.
-    pub(super) async fn create_database(&mut self, key: Key, mut params: Params, origin: Origin) -> Answer<Element> {
+    /// `copy` is there if a source has real data.
+    pub(super) async fn create_database(
+        &mut self,
+        key: Key,
+        mut params: Params,
+        copy: Option<Contents>,
+    ) -> Answer<Element> {
         let (kind, none) = (key.0, Element::new("none"));
         let version = Version::resolve(params.text("Engine"), params.get("EngineVersion"))?;
         let is_aurora = version.engine.starts_with("aurora");
@@ -93,13 +90,8 @@ impl Rds {
             let port = wanted_port.and_then(Port::on_own_address).map_or_else(Port::any, Ok)?;
             record.database.address = port.address.ip().to_string();
             record.database.port = port.number();
-            let contents = match origin {
-                Origin::Copy(Some(source)) => Contents::CopyOf(source),
-                Origin::Replication(Some(source)) => Contents::ReplicaOf(source),
-                _ => Contents::Empty {
-                    database: record.described.text(if kind == Cluster { "DatabaseName" } else { "DBName" }).to_owned(),
-                },
-            };
+            let database = record.described.text(if kind == Cluster { "DatabaseName" } else { "DBName" }).to_owned();
+            let contents = copy.unwrap_or(Contents::Empty { database });
             let volume = Volume::new(servers, &key.1, record.described.text("MasterUsername"));
             record.volume = Some(volume.clone());
             transition = transition.doing(async move { volume.create(contents, port, password).await });
@@ -122,11 +114,8 @@ impl Rds {
     /// Aurora always spans three zones, whichever were asked for.
     fn fill_in_zones(&self, params: &mut Params) {
         let mut zones = params.strings("AvailabilityZones");
-        let others: Vec<String> = ["a", "b", "c"]
-            .iter()
-            .map(|letter| format!("{}{letter}", self.moto.region))
-            .filter(|zone| !zones.contains(zone))
-            .collect();
+        let mut others = Vec::from(["a", "b", "c"].map(|letter| format!("{}{letter}", self.moto.region)));
+        others.retain(|zone| !zones.contains(zone));
         zones.extend(others);
         params.take("AvailabilityZones");
         params.set_strings("AvailabilityZones.AvailabilityZone", zones.iter().take(3));

@@ -4,7 +4,7 @@ use xmltree::{Element, XMLNode};
 
 use super::Kind::{Cluster, ClusterSnapshot, Instance, Snapshot};
 use super::engines::Version;
-use super::record::Record;
+use super::record::{Database, Record};
 use super::{Key, Kind, Rds};
 use crate::aws::params::Params;
 use crate::aws::refusal::{Answer, Refusal};
@@ -93,19 +93,15 @@ fn correct_instance(item: &mut Element, record: &Record, listener: &Record, stat
     if status == "creating" {
         item.remove("Endpoint");
     } else {
-        item.put(branch(
-            "Endpoint",
-            [leaf("Address", &listener.database.address), leaf("Port", listener.database.port)],
-        ));
+        let Database { address, port, .. } = &listener.database;
+        item.put(branch("Endpoint", [leaf("Address", address), leaf("Port", port)]));
     }
     let apply_status = if database.needs_reboot { "pending-reboot" } else { "in-sync" };
     let group =
         [leaf("DBParameterGroupName", parameter_group(item, record)), leaf("ParameterApplyStatus", apply_status)];
     item.put(branch("DBParameterGroups", [branch("DBParameterGroup", group)]));
-    item.put(branch(
-        "ReadReplicaDBInstanceIdentifiers",
-        database.replicas.iter().map(|id| leaf("ReadReplicaDBInstanceIdentifier", id)),
-    ));
+    let replicas = database.replicas.iter().map(|id| leaf("ReadReplicaDBInstanceIdentifier", id));
+    item.put(branch("ReadReplicaDBInstanceIdentifiers", replicas));
     if let Some(source) = &database.replica_of {
         item.set("ReadReplicaSourceDBInstanceIdentifier", source);
     }

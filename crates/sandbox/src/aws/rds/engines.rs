@@ -47,12 +47,8 @@ impl Version {
                 (is_complete && numbers.iter().all(|number| *number < MINOR_LIMIT)).then(|| version(&wanted.text))
             }),
         };
-        found.ok_or_else(|| {
-            Refusal::combination(format!(
-                "Cannot find version {} for {engine}",
-                wanted.map(|wanted| wanted.text).unwrap_or_default()
-            ))
-        })
+        let wanted = wanted.map(|wanted| wanted.text).unwrap_or_default();
+        found.ok_or_else(|| Refusal::combination(format!("Cannot find version {wanted} for {engine}")))
     }
 
     pub(super) fn is_postgres(&self) -> bool {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use xmltree::Element;
 
-use super::Kind::{ClusterParameterGroup, SubnetGroup};
+use super::Kind::SubnetGroup;
 use super::record::Record;
 use super::{Key, Kind, Rds, engines};
 use crate::aws::params::Params;
@@ -62,14 +62,10 @@ impl Rds {
     }
 
     pub(super) fn users_of(&self, (kind, name): &Key) -> Vec<Key> {
+        let is_named = |record: &Record, path: &str| record.described.text(path) == name;
         let users = self.databases().filter(|(user, record)| match kind {
-            SubnetGroup => ["DBSubnetGroup", "DBSubnetGroup/DBSubnetGroupName"]
-                .iter()
-                .any(|path| record.described.text(path) == name),
-            _ => {
-                (user.0 == Kind::Cluster) == (*kind == ClusterParameterGroup)
-                    && record.database.parameter_group.as_ref() == Some(name)
-            }
+            SubnetGroup => is_named(record, "DBSubnetGroup") || is_named(record, "DBSubnetGroup/DBSubnetGroupName"),
+            _ => user.0.parameter_group() == *kind && record.database.parameter_group.as_ref() == Some(name),
         });
         users.map(|(user, _)| user.clone()).collect()
     }

@@ -76,18 +76,14 @@ impl Kind {
     }
 
     pub(in crate::aws) fn not_found(self, id: &str) -> Refusal {
-        Refusal::new(
-            &format!("{}NotFound{}", self.error_noun(), self.fault_suffix()),
-            format!("{} {id} not found.", self.noun()),
-        )
+        let code = format!("{}NotFound{}", self.error_noun(), self.fault_suffix());
+        Refusal::new(&code, format!("{} {id} not found.", self.noun()))
     }
 
     pub(super) fn already_exists(self, id: &str) -> Refusal {
         let suffix = if self == SubnetGroup { "" } else { self.fault_suffix() };
-        Refusal::new(
-            &format!("{}AlreadyExists{suffix}", self.error_noun()),
-            format!("{} {id} already exists.", self.noun()),
-        )
+        let code = format!("{}AlreadyExists{suffix}", self.error_noun());
+        Refusal::new(&code, format!("{} {id} already exists.", self.noun()))
     }
 
     pub(super) fn invalid_state(self, message: impl Into<String>) -> Refusal {

@@ -76,12 +76,9 @@ impl Rds {
                 }
                 Some(("Create", kind @ (Snapshot | ClusterSnapshot))) => self.create_snapshot(kind, &params).await,
                 Some(("Delete", kind @ (Snapshot | ClusterSnapshot))) => self.delete_snapshot(&kind.key(&params)).await,
-                Some(("Create", kind @ (SubnetGroup | ParameterGroup | ClusterParameterGroup))) => {
-                    self.create_group(kind, params).await
-                }
-                Some(("Delete", kind @ (SubnetGroup | ParameterGroup | ClusterParameterGroup))) => {
-                    self.delete_group(&kind.key(&params)).await
-                }
+                // The kinds that are left are the groups.
+                Some(("Create", kind)) => self.create_group(kind, params).await,
+                Some(("Delete", kind)) => self.delete_group(&kind.key(&params)).await,
                 Some(("Modify", SubnetGroup)) => self.modify_subnet_group(&params).await,
                 Some((verb @ ("Modify" | "Reset"), kind @ (ParameterGroup | ClusterParameterGroup))) => {
                     self.write_parameters(verb == "Reset", kind, &params)
@@ -96,10 +93,8 @@ impl Rds {
     /// Identifiers are stored in lower case, and many parameters take an ARN in their place.
     fn fold_identifiers(&self, params: &mut Params) -> Answer {
         for (name, value) in &mut params.0 {
-            if name.contains('.')
-                || name.starts_with("CACertificate")
-                || !(name.ends_with("Identifier") || name.ends_with("GroupName"))
-            {
+            let is_identifier = name.ends_with("Identifier") || name.ends_with("GroupName");
+            if !is_identifier || name.contains('.') || name.starts_with("CACertificate") {
                 continue;
             }
             if let ["arn", _, "rds", region, _, _, id] = value.splitn(7, ':').collect::<Vec<_>>()[..] {
@@ -142,9 +137,8 @@ impl Rds {
 
     fn require_status(&self, key: &Key, allowed: &[&str]) -> Answer {
         let status = self.status(key, self.record(key)?);
-        key.0
-            .invalid_state(format!("{} is in state {status}, which does not allow this operation.", key.1))
-            .when(!allowed.contains(&status))
+        let message = format!("{} is in state {status}, which does not allow this operation.", key.1);
+        key.0.invalid_state(message).when(!allowed.contains(&status))
     }
 
     /// Instances and clusters.
@@ -153,9 +147,7 @@ impl Rds {
     }
 
     fn members(&self, cluster: &str) -> Vec<Key> {
-        let members = self
-            .databases()
-            .filter(|(key, record)| key.0 == Instance && record.described.text(Cluster.id_field()) == cluster);
+        let members = self.databases().filter(|(key, record)| record.cluster(key.0).is_some_and(|of| of.1 == cluster));
         members.map(|(key, _)| key.clone()).collect()
     }
 

@@ -170,8 +170,9 @@ impl Rds {
             Transition::new(if password.is_some() { "resetting-master-credentials" } else { "modifying" });
         if let Some(password) = password {
             transition.sets_password = true;
-            transition =
-                transition.on(record.volume.clone(), |volume| async move { volume.set_password(&password).await });
+            if let Some(volume) = record.volume.clone() {
+                transition = transition.doing(async move { volume.set_password(&password).await });
+            }
         }
         if let Some(port) = port.filter(|port| *port != record.database.port) {
             transition = self.relocate(key, port, transition)?;

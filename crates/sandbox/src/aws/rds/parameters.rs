@@ -92,10 +92,8 @@ impl Rds {
             .map(|parameter| parameter.describe(record.parameters.get(parameter.name).map(String::as_str)))
             .filter(|item| params.get("Source").is_none_or(|source| source == item.text("Source")));
         let page = branch("Parameters", rest.by_ref().take(params.number("MaxRecords").unwrap_or(100) as usize));
-        Ok(branch(
-            "Result",
-            [page].into_iter().chain(rest.next().map(|next| leaf("Marker", next.text("ParameterName")))),
-        ))
+        let marker = rest.next().map(|next| leaf("Marker", next.text("ParameterName")));
+        Ok(branch("Result", [page].into_iter().chain(marker)))
     }
 
     /// Modifies or resets parameters: all of them, or none.

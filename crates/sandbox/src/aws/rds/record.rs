@@ -104,10 +104,8 @@ impl Record {
 
     pub(super) fn pending_values(&self) -> Element {
         let field = |name| KEPT_HERE.iter().find(|names| names.0 == name).map_or(name, |names| names.1);
-        let mut values = branch(
-            "PendingModifiedValues",
-            self.database.pending.0.iter().map(|(name, value)| leaf(field(name.as_str()), value)),
-        );
+        let queued = self.database.pending.0.iter().map(|(name, value)| leaf(field(name.as_str()), value));
+        let mut values = branch("PendingModifiedValues", queued);
         if self.transition.as_ref().is_some_and(|transition| transition.sets_password) {
             values.set("MasterUserPassword", "****");
         }

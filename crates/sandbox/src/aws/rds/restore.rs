@@ -6,12 +6,12 @@ use jiff::Timestamp;
 use xmltree::Element;
 
 use super::Kind::{Cluster, Instance};
-use super::create::Origin;
 use super::transitions::Transition;
 use super::{Key, Kind, Rds};
 use crate::aws::params::Params;
 use crate::aws::refusal::{Answer, Refusal};
 use crate::aws::xml::Fields;
+use crate::postgres::Contents;
 
 const INHERITED: [&str; 9] = [
     "BackupRetentionPeriod",
@@ -39,8 +39,8 @@ impl Rds {
             inherit(kind, original, &mut params)?;
             inherit_tags(original, &mut params);
         }
-        let origin = Origin::Copy(record.volume.clone());
-        self.create_database(key, params, origin).await
+        let copy = record.volume.clone().map(Contents::CopyOf);
+        self.create_database(key, params, copy).await
     }
 
     /// Any time in the source's life gives the data of the present.
@@ -61,8 +61,8 @@ impl Rds {
         }
         inherit(kind, &view, &mut params)?;
         inherit_tags(&view, &mut params);
-        let origin = Origin::Copy(self.record(&source)?.volume.clone());
-        self.create_database(key, params, origin).await
+        let copy = self.record(&source)?.volume.clone().map(Contents::CopyOf);
+        self.create_database(key, params, copy).await
     }
 
     pub(super) async fn create_replica(&mut self, mut params: Params) -> Answer<Element> {
@@ -89,13 +89,11 @@ impl Rds {
             params.set_default("DBParameterGroupName", group);
         }
         if !params.has("VpcSecurityGroupIds") {
-            params.set_strings(
-                "VpcSecurityGroupIds.VpcSecurityGroupId",
-                view.items("VpcSecurityGroups").map(|group| group.text("VpcSecurityGroupId")),
-            );
+            let ids = view.items("VpcSecurityGroups").map(|group| group.text("VpcSecurityGroupId"));
+            params.set_strings("VpcSecurityGroupIds.VpcSecurityGroupId", ids);
         }
-        let origin = Origin::Replication(record.volume.clone());
-        self.create_database(key.clone(), params, origin).await?;
+        let copy = record.volume.clone().map(Contents::ReplicaOf);
+        self.create_database(key.clone(), params, copy).await?;
         self.record_mut(&source)?.database.replicas.insert(key.1.clone());
         self.record_mut(&key)?.database.replica_of = Some(source.1);
         self.reply(&key)
@@ -103,9 +101,8 @@ impl Rds {
 
     pub(super) fn promote_replica(&mut self, key: &Key) -> Answer<Element> {
         self.require_status(key, &["available"])?;
-        Instance
-            .invalid_state("DB Instance is not a read replica.")
-            .when(self.record(key)?.database.replica_of.is_none())?;
+        let is_replica = self.record(key)?.database.replica_of.is_some();
+        Instance.invalid_state("DB Instance is not a read replica.").when(!is_replica)?;
         self.promote(key)?;
         self.reply(key)
     }
@@ -113,10 +110,12 @@ impl Rds {
     pub(super) fn promote(&mut self, key: &Key) -> Answer {
         self.leave_source(key)?;
         let record = self.record_mut(key)?;
-        let volume = record.volume.clone();
         // A replica that is being created or deleted keeps that status.
-        let transition = record.transition.take().unwrap_or_else(|| Transition::new("modifying"));
-        record.transition = Some(transition.on(volume, |volume| async move { volume.promote().await }));
+        let mut transition = record.transition.take().unwrap_or_else(|| Transition::new("modifying"));
+        if let Some(volume) = record.volume.clone() {
+            transition = transition.doing(async move { volume.promote().await });
+        }
+        record.transition = Some(transition);
         Ok(())
     }
 
@@ -132,10 +131,8 @@ impl Rds {
     async fn source_with_backups(&self, source: &Key) -> Answer<Element> {
         self.require_status(source, &["available", "storage-optimization"])?;
         let view = self.fresh_view(source).await?;
-        source
-            .0
-            .invalid_state("Automated backups are not enabled for this database.")
-            .when(view.number("BackupRetentionPeriod") == Some(0))?;
+        let has_none = view.number("BackupRetentionPeriod") == Some(0);
+        source.0.invalid_state("Automated backups are not enabled for this database.").when(has_none)?;
         Ok(view)
     }
 }

@@ -48,11 +48,8 @@ pub(super) fn check_identifier((kind, id): &Key) -> Answer {
 
 pub(super) fn check_member(params: &Params) -> Answer {
     let owned = CLUSTER_ONLY.iter().find(|name| params.has(name)).or(params.is("MultiAZ").then_some(&"MultiAZ"));
-    owned.map_or(Ok(()), |name| {
-        Err(Refusal::combination(format!(
-            "The DB instance is a member of a DB cluster. Set {name} for the DB cluster."
-        )))
-    })
+    let Some(name) = owned else { return Ok(()) };
+    Err(Refusal::combination(format!("The DB instance is a member of a DB cluster. Set {name} for the DB cluster.")))
 }
 
 impl Rds {

@@ -1,6 +1,5 @@
 //! Busy states, and what happens when they end.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::task::JoinHandle;
@@ -9,7 +8,6 @@ use super::Kind::Cluster;
 use super::{Key, Rds};
 use crate::aws::params::Params;
 use crate::aws::refusal::Answer;
-use crate::postgres::Volume;
 
 /// Minutes on AWS. Long enough here that a controller meets each state.
 const DURATION: Duration = Duration::from_secs(1);
@@ -55,17 +53,6 @@ impl Transition {
             work.await
         }));
         self
-    }
-
-    /// Does `work` if there is real data to do it on.
-    pub(super) fn on<F>(self, volume: Option<Arc<Volume>>, work: impl FnOnce(Arc<Volume>) -> F) -> Self
-    where
-        F: Future<Output = anyhow::Result<()>> + Send + 'static,
-    {
-        match volume {
-            Some(volume) => self.doing(work(volume)),
-            None => self,
-        }
     }
 
     pub(super) fn after(self, other: Key) -> Self {
