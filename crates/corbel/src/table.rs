@@ -4,6 +4,13 @@ use unicode_width::UnicodeWidthStr;
 
 const GAP: usize = 3;
 
+/// How a list is printed.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Output {
+    Table,
+    Json,
+}
+
 /// One line for the headings and one for each row.
 pub(crate) fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let rows = rows.into_iter().map(|row| row.map(|cell| one_line(&cell)));

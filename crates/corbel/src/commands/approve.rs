@@ -86,16 +86,10 @@ fn held(claim: &Object) -> Vec<InventoryEntry> {
 
 fn list(claims: &[Object]) -> Result<ExitCode> {
     let row = |claim: &Object, entry: InventoryEntry| {
-        let (resource, child) =
-            (entry.id().to_string(), format!("{}/{}", entry.type_ref.kind, entry.name.unwrap_or_default()));
-        [
-            claim.namespace().unwrap_or_default().to_owned(),
-            claim.kind().to_owned(),
-            claim.name().to_owned(),
-            resource,
-            child,
-            entry.uid.unwrap_or_default(),
-        ]
+        let (namespace, kind, name) = (claim.namespace().unwrap_or_default(), claim.kind(), claim.name());
+        let resource = entry.id().to_string();
+        let child = format!("{}/{}", entry.type_ref.kind, entry.name.unwrap_or_default());
+        [namespace.to_owned(), kind.to_owned(), name.to_owned(), resource, child, entry.uid.unwrap_or_default()]
     };
     let rows: Vec<_> =
         claims.iter().flat_map(|claim| held(claim).into_iter().map(move |entry| row(claim, entry))).collect();

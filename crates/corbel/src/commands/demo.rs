@@ -5,6 +5,7 @@ use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use corbel_api::Object;
 use corbel_sandbox::aws::Aws;
 use corbel_sandbox::{Cluster, Environment, Info, Options, condition, is_ready, parse_yaml};
 use kube::api::DeleteParams;
@@ -49,7 +50,7 @@ pub(crate) async fn run(Args { location }: Args) -> Result<ExitCode> {
         let cluster = Cluster::connect(&info.dir.kubeconfig()).await?;
         let demo = Demo { info, cluster };
         demo.cluster.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}})).await?;
-        demo.remove_if_lost(&Claim::parse(ON_RDS)?).await?;
+        demo.remove_if_lost(&parse(ON_RDS)?).await?;
         demo.show("A team asks for a database, and gets an RDS instance (emulated here):", ON_RDS).await?;
         demo.show("With another composition, the same API gives a database on a shared server:", ON_SHARED_SERVER)
             .await?;
@@ -68,24 +69,12 @@ pub(crate) async fn run(Args { location }: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-struct Claim(Value);
+fn parse(yaml: &str) -> Result<Object> {
+    parse_yaml(yaml)?.pop().map(Object::from).context("the claim is empty")
+}
 
-impl Claim {
-    fn parse(yaml: &str) -> Result<Self> {
-        parse_yaml(yaml)?.pop().map(Self).context("the claim is empty")
-    }
-
-    fn text(&self, path: &str) -> &str {
-        self.0.pointer(path).and_then(Value::as_str).unwrap_or_default()
-    }
-
-    fn name(&self) -> &str {
-        self.text("/metadata/name")
-    }
-
-    fn secret_name(&self) -> &str {
-        self.text("/spec/writeConnectionSecretToRef/name")
-    }
+fn secret_name(claim: &Object) -> &str {
+    claim["spec"]["writeConnectionSecretToRef"]["name"].as_str().unwrap_or_default()
 }
 
 struct Demo {
@@ -95,14 +84,14 @@ struct Demo {
 
 impl Demo {
     async fn show(&self, introduction: &str, yaml: &str) -> Result<()> {
-        let claim = Claim::parse(yaml)?;
+        let claim = parse(yaml)?;
         let indented: String = yaml.lines().map(|line| format!("    {line}\n")).collect();
         print(&format!("\n{introduction}\n\n{indented}\n"))?;
-        self.cluster.apply(&claim.0).await?;
+        self.cluster.apply(&claim).await?;
         self.follow(&claim, "become Ready", is_ready).await?;
 
         let secret = self.secret(&claim).await?.context("the claim is Ready without its Secret")?;
-        let mut listing = format!("{} is Ready. Its Secret {} holds:\n\n", claim.name(), claim.secret_name());
+        let mut listing = format!("{} is Ready. Its Secret {} holds:\n\n", claim.name(), secret_name(&claim));
         let password = secret.get("password").context("the Secret has no password")?;
         for (key, value) in &secret {
             let shown = if value.contains('\n') { "…".to_owned() } else { value.replace(password, "********") };
@@ -114,11 +103,11 @@ impl Demo {
     }
 
     /// Waits for a state of the claim, and shows what the claim says meanwhile.
-    async fn follow(&self, claim: &Claim, goal: &str, is_reached: impl Fn(&Value) -> bool) -> Result<()> {
+    async fn follow(&self, claim: &Object, goal: &str, is_reached: impl Fn(&Value) -> bool) -> Result<()> {
         let started = Instant::now();
         let mut said = String::new();
         loop {
-            let live = self.cluster.reread(&claim.0).await?;
+            let live = self.cluster.reread(claim).await?;
             if is_reached(&live) {
                 return Ok(());
             }
@@ -134,25 +123,24 @@ impl Demo {
     }
 
     /// The emulated AWS forgets its databases at a stop, and Corbel never replaces a lost one with an empty one.
-    async fn remove_if_lost(&self, claim: &Claim) -> Result<()> {
+    async fn remove_if_lost(&self, claim: &Object) -> Result<()> {
         let Some(port) = self.secret(claim).await?.and_then(|mut secret| secret.remove("port")) else {
             return Ok(());
         };
         let listed = Aws::of(&self.info)?.rds("DescribeDBInstances", &[]).await?;
         let mut instances = listed["DBInstances"].as_array().into_iter().flatten();
-        if instances.any(|instance| instance["Endpoint"]["Port"] == port)
-            || self.cluster.reread(&claim.0).await?.is_null()
+        if instances.any(|instance| instance["Endpoint"]["Port"] == port) || self.cluster.reread(claim).await?.is_null()
         {
             return Ok(());
         }
         note(&format!("Deleting the earlier {}, whose instance was lost when the sandbox stopped", claim.name()));
-        let api = self.cluster.api(claim.text("/apiVersion"), claim.text("/kind"), Some(NAMESPACE)).await?;
+        let api = self.cluster.api(&claim.type_ref().api_version, claim.kind(), Some(NAMESPACE)).await?;
         api.delete(claim.name(), &DeleteParams::default()).await?;
         self.follow(claim, "go away", Value::is_null).await
     }
 
-    async fn secret(&self, claim: &Claim) -> Result<Option<BTreeMap<String, String>>> {
-        self.cluster.secret(NAMESPACE, claim.secret_name()).await
+    async fn secret(&self, claim: &Object) -> Result<Option<BTreeMap<String, String>>> {
+        self.cluster.secret(NAMESPACE, secret_name(claim)).await
     }
 
     async fn query(&self, uri: &str) -> Result<String> {

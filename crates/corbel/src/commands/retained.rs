@@ -12,7 +12,7 @@ use super::run::parse_interval;
 use crate::{
     cluster::Cluster,
     offline::{counted, exit_code, note, print, print_json},
-    table::{one_line, table},
+    table::{Output, one_line, table},
 };
 
 const POLL: Duration = Duration::from_millis(250);
@@ -42,12 +42,6 @@ pub(crate) enum Args {
         #[arg(long, default_value = "10m", value_parser = parse_interval, value_name = "TIME")]
         timeout: Duration,
     },
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub(crate) enum Output {
-    Table,
-    Json,
 }
 
 struct Record {
@@ -166,12 +160,9 @@ async fn purge(api: &Api, records: &[&Record], timeout: Duration) -> Result<Exit
     }
     let (deadline, mut is_done) = (Instant::now() + timeout, true);
     for record in records {
+        let (name, count) = (record.object.name(), record.spec.resources.len());
         match outcome(api, &record.object.key(), deadline).await? {
-            None => print(&format!(
-                "purged {}: {}\n",
-                record.object.name(),
-                counted(record.spec.resources.len(), "resource")
-            ))?,
+            None => print(&format!("purged {name}: {}\n", counted(count, "resource")))?,
             Some(left) => {
                 is_done = false;
                 let verdict = if left.spec.purge { "is still being purged" } else { "cannot be purged" };

@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail};
 use corbel_api::{
-    Composition, CompositionRevision, Health, LabelSelector, Object, ObjectKey, Phase, TypeRef, keys, naming,
+    Composition, CompositionRevision, Health, LabelSelector, Object, ObjectKey, Phase, RolloutStatus, TypeRef, keys,
+    naming,
 };
 use corbel_plan::{
     readiness,
@@ -88,16 +89,10 @@ async fn status(cluster: &Cluster, name: &str, watch: bool, as_json: bool) -> Re
         let (object, composition) = get(cluster, name).await?;
         let (health, status) = (readiness(&object), composition.status.unwrap_or_default());
         let line = match &status.rollout {
-            Some(rollout) if rollout.phase != Phase::Complete => format!(
-                "{:?}: {} -> {}, {} of {} claims moved, {} failed\n{}",
-                rollout.phase,
-                rollout.from,
-                rollout.to,
-                rollout.updated,
-                rollout.total,
-                rollout.failed,
-                one_line(health.message())
-            ),
+            Some(RolloutStatus { phase, from, to, updated, total, failed, .. }) if *phase != Phase::Complete => {
+                let message = one_line(health.message());
+                format!("{phase:?}: {from} -> {to}, {updated} of {total} claims moved, {failed} failed\n{message}")
+            }
             _ if health == Health::Ready => {
                 format!("Complete: claims follow {}", status.revision.as_deref().unwrap_or_default())
             }

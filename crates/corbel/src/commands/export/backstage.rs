@@ -84,10 +84,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
     // A composite that has a kind of claim is made through that.
     let claimed = |crd: &&Crd| {
-        let offers_claim = |xrd: &Object| {
-            let spec = &xrd["spec"];
-            xrd.name() == crd.name() && spec["claimNames"].is_object()
-        };
+        let offers_claim = |xrd: &Object| xrd.name() == crd.name() && xrd["spec"]["claimNames"].is_object();
         !project.documents().iter().any(|document| offers_claim(&document.object))
     };
     let templates = defined.iter().filter(claimed).filter_map(|crd| template(crd, args));

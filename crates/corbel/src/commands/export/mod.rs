@@ -58,66 +58,55 @@ pub(crate) struct Kinds {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args {
-        Args::Crd { kinds, output } => export_crds(&kinds, output),
-        Args::Schema(kinds) => export_schemas(&kinds),
-        Args::Docs(kinds) => export_docs(&kinds),
+        Args::Crd { kinds, output } => kinds.export(|crds| export_crds(&kinds, crds, output)),
+        Args::Schema(kinds) => kinds.export(|crds| export_schemas(&kinds, crds)),
+        Args::Docs(kinds) => kinds.export(|crds| export_docs(&kinds, crds)),
         Args::Rbac(args) => rbac::run(&args),
         Args::Argocd(args) => argocd::run(&args),
         Args::Backstage(args) => backstage::run(&args),
     }
 }
 
-fn export_crds(kinds: &Kinds, output: Format) -> anyhow::Result<ExitCode> {
-    let Some(crds) = kinds.crds()? else { return Ok(ExitCode::FAILURE) };
+fn export_crds(kinds: &Kinds, crds: &[Value], output: Format) -> anyhow::Result<()> {
+    let Some(folder) = &kinds.out else { return Ok(output.print(crds)?) };
     let name = |crd: &Value| format!("{}.yaml", crd["metadata"]["name"].as_str().unwrap_or_default());
-    match &kinds.out {
-        None => output.print(&crds)?,
-        Some(folder) => write_files(folder, crds.iter().map(|crd| (name(crd), to_yaml(crd))).collect())?,
-    }
-    Ok(ExitCode::SUCCESS)
+    write_files(folder, crds.iter().map(|crd| (name(crd), to_yaml(crd))).collect())
 }
 
-fn export_schemas(kinds: &Kinds) -> anyhow::Result<ExitCode> {
-    let Some(crds) = kinds.crds()? else { return Ok(ExitCode::FAILURE) };
+fn export_schemas(kinds: &Kinds, crds: &[Value]) -> anyhow::Result<()> {
     let schemas: Vec<_> = crds.iter().flat_map(served_schemas).collect();
-    match &kinds.out {
-        None => offline::print_json(&combined_json_schema(&schemas))?,
-        Some(folder) => {
-            // This is the layout that kubeconform and the public catalogs of schemas use.
-            let files = schemas.iter().map(|(kind, schema)| {
-                let name = format!("{}/{}_{}.json", kind.group(), kind.kind.to_lowercase(), kind.version());
-                (name, format!("{:#}\n", json_schema(kind, schema)))
-            });
-            write_files(folder, files.collect())?;
-        }
-    }
-    Ok(ExitCode::SUCCESS)
+    let Some(folder) = &kinds.out else { return Ok(offline::print_json(&combined_json_schema(&schemas))?) };
+    // This is the layout that kubeconform and the public catalogs of schemas use.
+    let files = schemas.iter().map(|(kind, schema)| {
+        let name = format!("{}/{}_{}.json", kind.group(), kind.kind.to_lowercase(), kind.version());
+        (name, format!("{:#}\n", json_schema(kind, schema)))
+    });
+    write_files(folder, files.collect())
 }
 
-fn export_docs(kinds: &Kinds) -> anyhow::Result<ExitCode> {
-    let Some(crds) = kinds.crds()? else { return Ok(ExitCode::FAILURE) };
-    let mut pages = reference::pages(&crds);
+fn export_docs(kinds: &Kinds, crds: &[Value]) -> anyhow::Result<()> {
+    let mut pages = reference::pages(crds);
     pages.extend(kinds.corbel.then(reference::reasons));
     match &kinds.out {
-        None => offline::print(&pages.into_iter().map(|(_, page)| page).collect::<Vec<_>>().join("\n"))?,
-        Some(folder) => write_files(folder, pages)?,
+        None => Ok(offline::print(&pages.into_iter().map(|(_, page)| page).collect::<Vec<_>>().join("\n"))?),
+        Some(folder) => write_files(folder, pages),
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 impl Kinds {
-    /// The CRDs that were asked for, or `None` once the files' errors are shown.
-    fn crds(&self) -> anyhow::Result<Option<Vec<Value>>> {
+    /// Hands the CRDs that were asked for to `export`, unless the files have errors to show.
+    fn export(&self, export: impl FnOnce(&[Value]) -> anyhow::Result<()>) -> anyhow::Result<ExitCode> {
         let (project, reports) = offline::read_project(&self.paths, &offline::own_crds());
         let (mut crds, mistakes) = project.crds();
         if !offline::show([reports, mistakes].concat()) {
-            return Ok(None);
+            return Ok(ExitCode::FAILURE);
         }
         ensure!(!crds.is_empty() || self.paths.is_empty(), "the files hold no ClaimDefinition");
         if self.corbel {
             crds.extend(offline::own_crds().into_iter().map(Object::into_value));
         }
-        Ok(Some(crds))
+        export(&crds)?;
+        Ok(ExitCode::SUCCESS)
     }
 }
 

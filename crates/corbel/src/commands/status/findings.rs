@@ -3,8 +3,8 @@
 use std::{collections::HashSet, time::Duration};
 
 use corbel_api::{
-    ClaimStatus, Expiry, LeftAs, Object, Reason, RecordPhase, ResourceState, RetainedClaim, RetainedClaimSpec, keys,
-    naming::ClaimRef,
+    ClaimStatus, Expiry, LeftAs, Object, ObjectKey, Reason, RecordPhase, ResourceState, RetainedClaim,
+    RetainedClaimSpec, TypeRef, keys, naming::ClaimRef,
 };
 use corbel_runtime::{Lease, Shard};
 use k8s_openapi::jiff::Timestamp;
@@ -159,19 +159,13 @@ impl Judge<'_> {
     fn ownership(&mut self, object: &Object) -> bool {
         let Some(claim) = object.annotation(keys::CLAIM).and_then(ClaimRef::parse) else { return false };
         let what = object.annotation(keys::EXTERNAL_NAME).unwrap_or("it");
-        let was_read = !self.fleet.incomplete.contains(&claim.kind)
-            && (self.fleet.namespace.is_none() || claim.key.namespace == self.fleet.namespace);
         if object.is_released() {
             self.add(Problem::Released, object, None, format!("{what} was left running by {claim}"));
         } else if self.claims.contains(&claim.to_string()) {
             return true;
-        } else if was_read && !object.is_deleting() {
-            self.add(
-                Problem::Leaked,
-                object,
-                None,
-                format!("{claim} is gone, and neither deleted nor released {what}"),
-            );
+        } else if self.was_read(&claim) && !object.is_deleting() {
+            let message = format!("{claim} is gone, and neither deleted nor released {what}");
+            self.add(Problem::Leaked, object, None, message);
         }
         false
     }
@@ -211,11 +205,16 @@ impl Judge<'_> {
     fn volume(&mut self, volume: &Object) {
         let note: Value = volume.annotation(keys::KEPT_VOLUME).and_then(|json| json.parse().ok()).unwrap_or_default();
         let Some(claim) = note["claim"].as_str().and_then(ClaimRef::parse) else { return };
-        let was_read = !self.fleet.incomplete.contains(&claim.kind)
-            && (self.fleet.namespace.is_none() || claim.key.namespace == self.fleet.namespace);
-        if was_read && (!self.claims.contains(&claim.to_string()) || volume["status"]["phase"] == "Released") {
+        let is_unused = !self.claims.contains(&claim.to_string()) || volume["status"]["phase"] == "Released";
+        if self.was_read(&claim) && is_unused {
             self.add(Problem::Leaked, volume, None, format!("it is kept for {claim}, which does not use it"));
         }
+    }
+
+    /// Whether the claim would be in the fleet if it existed.
+    fn was_read(&self, claim: &ClaimRef) -> bool {
+        !self.fleet.incomplete.contains(&claim.kind)
+            && (self.fleet.namespace.is_none() || claim.key.namespace == self.fleet.namespace)
     }
 
     fn is_overdue(&self, since: Option<Timestamp>) -> bool {
@@ -223,17 +222,8 @@ impl Judge<'_> {
     }
 
     fn add(&mut self, problem: Problem, object: &Object, since: Option<Timestamp>, message: String) {
-        let (type_ref, key) = (object.type_ref(), object.key());
-        let (api_version, kind) = (type_ref.api_version, type_ref.kind);
-        self.findings.push(Finding {
-            problem,
-            kind,
-            namespace: key.namespace,
-            name: key.name,
-            api_version,
-            since,
-            message,
-        });
+        let (TypeRef { api_version, kind }, ObjectKey { namespace, name }) = (object.type_ref(), object.key());
+        self.findings.push(Finding { problem, kind, namespace, name, api_version, since, message });
     }
 }
 

@@ -55,11 +55,8 @@ impl Fleet {
             let found = fleet.list(runtime, &kind).await;
             fleet.stateful.extend(found.into_iter().filter(|child| child.label(keys::CLAIM_ID).is_some()));
         }
-        match async {
-            runtime.api(&TypeRef::new("v1", "PersistentVolume")).await?.list_labelled(Some(keys::KEPT_FOR)).await
-        }
-        .await
-        {
+        let kind = TypeRef::new("v1", "PersistentVolume");
+        match async { runtime.api(&kind).await?.list_labelled(Some(keys::KEPT_FOR)).await }.await {
             Ok(volumes) => fleet.volumes = volumes,
             Err(error) => fleet.unread.push(format!("PersistentVolume: {error}")),
         }

@@ -15,7 +15,7 @@ use serde_json::json;
 use super::run::parse_interval;
 use crate::{
     offline::{counted, exit_code, note, print, print_json},
-    table::table,
+    table::{Output, table},
 };
 use findings::Finding;
 use fleet::Fleet;
@@ -43,12 +43,6 @@ pub(crate) struct Args {
     /// How to print the findings
     #[arg(short, long, default_value = "table")]
     output: Output,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Output {
-    Table,
-    Json,
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {

@@ -14,7 +14,7 @@ use crate::cluster::Cluster;
 const CONCURRENT_REQUESTS: usize = 8;
 
 /// A claim, or one of its resources. `-o json` prints this.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Node {
     /// Its name in its parent's composition.
@@ -41,10 +41,11 @@ pub(super) struct Node {
 }
 
 /// From the least to the most telling as a cause.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub(super) enum State {
     Ready,
     /// It cannot be read.
+    #[default]
     Unknown,
     Waiting,
     Deleting,
@@ -152,20 +153,7 @@ impl Node {
 
     fn new(type_ref: TypeRef, key: Option<ObjectKey>, state: State) -> Self {
         let (namespace, name) = key.map_or((None, None), |key| (key.namespace, Some(key.name)));
-        Self {
-            resource: None,
-            type_ref,
-            namespace,
-            name,
-            state,
-            message: String::new(),
-            composition: None,
-            revision: None,
-            depends_on: Vec::new(),
-            pending: Vec::new(),
-            children: Vec::new(),
-            is_behind: false,
-        }
+        Self { type_ref, namespace, name, state, ..Self::default() }
     }
 }
 
