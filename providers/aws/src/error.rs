@@ -74,6 +74,11 @@ pub(crate) fn absent_on<T>(code: &str, result: Result<T>) -> Result<Option<T>> {
     }
 }
 
+/// The same error, for a case that passes by itself.
+pub(crate) fn needs_time(error: &Error) -> Error {
+    Error::wait(error.reason().clone(), error.to_string())
+}
+
 /// The same error, for a case in which only a person can help. `advice` says how.
 pub(crate) fn needs_person(error: &Error, advice: &str) -> Error {
     Error::stop(error.reason().clone(), format!("{}; {advice}", error.to_string().trim_end_matches('.')))

@@ -17,6 +17,7 @@ use self::{
 use crate::{
     config::RegionName,
     connection::Aws,
+    error::needs_time,
     tags::{TagChange, Tags, marks_of},
 };
 
@@ -163,9 +164,5 @@ fn passing(error: Error) -> Error {
         "InvalidPermissionDuplicate",
         "InvalidPermissionNotFound",
     ];
-    if passing.contains(&error.reason().as_str()) {
-        Error::wait(error.reason().clone(), error.to_string())
-    } else {
-        error
-    }
+    if passing.contains(&error.reason().as_str()) { needs_time(&error) } else { error }
 }

@@ -150,6 +150,11 @@ impl Comparison {
         Some(configuration.build())
     }
 
+    /// A snapshot's tags say which namespace may restore it.
+    pub(super) fn copy_tags(&mut self, adopted: bool, copies_tags: Option<bool>) -> Option<bool> {
+        self.differences.value("copyTagsToSnapshot", (!adopted).then_some(true), copies_tags)
+    }
+
     /// AWS reports a key by its ARN. An alias cannot be resolved without KMS, so it is taken at its word.
     pub(super) fn kms_key(&mut self, field: &str, wanted: Option<&str>, arn: Option<&str>) {
         let names = |arn: &str, key: &str| key.contains("alias/") || arn == key || arn.ends_with(&format!("/{key}"));

@@ -45,10 +45,8 @@ impl Snapshot for types::DbClusterSnapshot {
     }
 
     async fn delete(region: &Region, name: &str) -> Result<()> {
-        region
-            .call(rds(region).delete_db_cluster_snapshot().db_cluster_snapshot_identifier(name).send())
-            .await
-            .map(drop)
+        let request = rds(region).delete_db_cluster_snapshot().db_cluster_snapshot_identifier(name);
+        region.call(request.send()).await.map(drop)
     }
 }
 

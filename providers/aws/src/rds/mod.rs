@@ -4,6 +4,7 @@ mod cluster;
 mod comparison;
 mod copies;
 mod instance;
+mod listed;
 mod login;
 mod parameter_group;
 mod preview;

@@ -80,18 +80,17 @@ pub(super) fn prepared(name: &str) -> Result<()> {
 /// Says what a person can do about a refusal. The snapshot is never skipped unasked.
 pub(super) fn explain<K: Kind>(cx: &Context<'_, K>, error: Error, state: &State) -> Error {
     let skip = cx.way_to_discard("skipFinalSnapshot");
-    match state {
-        _ if error.reason().as_str().contains("QuotaExceeded") => needs_person(
-            &error,
-            &format!("`corbel retained purge` deletes old snapshots; to delete this without one, {skip}"),
-        ),
-        _ if error.reason().as_str().contains("SnapshotAlreadyExists") => {
-            needs_person(&error, "that snapshot stays, so choose another finalSnapshotIdentifier")
+    let advice = match state {
+        _ if error.reason().as_str().contains("QuotaExceeded") => {
+            format!("`corbel retained purge` deletes old snapshots; to delete this without one, {skip}")
         }
-        State::Broken(what) | State::Impaired(what) if matches!(error, Error::Wait { .. }) => needs_person(
-            &error,
-            &format!("it is {what}. If it cannot be mended, {skip} to delete it without a snapshot"),
-        ),
-        _ => error,
-    }
+        _ if error.reason().as_str().contains("SnapshotAlreadyExists") => {
+            "that snapshot stays, so choose another finalSnapshotIdentifier".to_owned()
+        }
+        State::Broken(what) | State::Impaired(what) if matches!(error, Error::Wait { .. }) => {
+            format!("it is {what}. If it cannot be mended, {skip} to delete it without a snapshot")
+        }
+        _ => return error,
+    };
+    needs_person(&error, &advice)
 }

@@ -11,12 +11,7 @@ use super::{
     source::{Source, held},
     status, tag_map,
 };
-use crate::{
-    config::RegionName,
-    connection::{Aws, Region},
-    listing::{Listed, Page, find},
-    tags::Tags,
-};
+use crate::{config::RegionName, connection::Aws, listing::find, tags::Tags};
 
 pub(crate) struct DbSnapshot;
 
@@ -49,21 +44,6 @@ pub(crate) struct Observation {
     allocated_storage: Option<i32>,
     /// The keys of the tags that the spec has set.
     managed_tags: Vec<String>,
-}
-
-impl Listed for types::DbSnapshot {
-    const NOT_FOUND: &'static str = "DBSnapshotNotFound";
-
-    fn name(&self) -> Option<&str> {
-        self.db_snapshot_identifier()
-    }
-
-    async fn describe(region: &Region, name: Option<String>, marker: Option<String>) -> Result<Page<Self>> {
-        // Automated snapshots would multiply the listing.
-        let request = rds(region).describe_db_snapshots().set_snapshot_type(name.is_none().then(|| "manual".into()));
-        let page = region.call(request.set_db_snapshot_identifier(name).set_marker(marker).send()).await?;
-        Ok((page.db_snapshots.unwrap_or_default(), page.marker))
-    }
 }
 
 impl Source for types::DbSnapshot {

@@ -11,8 +11,8 @@ use tokio::time::Instant;
 use super::{DESCRIPTION, Tagging, initial_tags, rds};
 use crate::{
     config::RegionName,
-    connection::{Aws, Region},
-    listing::{Listed, Page, find},
+    connection::Aws,
+    listing::find,
     tags::{TagMap, Tags, marks_of},
 };
 
@@ -48,20 +48,6 @@ pub(crate) struct Observation {
     vpc_id: Option<String>,
     /// The keys of the tags that the spec has set.
     managed_tags: Vec<String>,
-}
-
-impl Listed for types::DbSubnetGroup {
-    const NOT_FOUND: &'static str = "DBSubnetGroupNotFoundFault";
-
-    fn name(&self) -> Option<&str> {
-        self.db_subnet_group_name()
-    }
-
-    async fn describe(region: &Region, name: Option<String>, marker: Option<String>) -> Result<Page<Self>> {
-        let request = rds(region).describe_db_subnet_groups().set_db_subnet_group_name(name).set_marker(marker);
-        let page = region.call(request.send()).await?;
-        Ok((page.db_subnet_groups.unwrap_or_default(), page.marker))
-    }
 }
 
 /// The tags of each group by its name, and when they were read.

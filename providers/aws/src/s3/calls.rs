@@ -18,7 +18,7 @@ use corbel_provider::{Error, Result};
 use crate::{
     config::RegionName,
     connection::Region,
-    error::{absent_on, needs_person},
+    error::{absent_on, needs_person, needs_time},
     tags::TagMap,
 };
 
@@ -100,15 +100,11 @@ impl Calls {
             .bucket(&self.name)
             .object_ownership(ObjectOwnership::BucketOwnerEnforced)
             .create_bucket_configuration(settings.set_tags(Some(tag_list(tags)?)).build());
-        match self.region.call(request.send()).await {
-            Err(error) if error.reason().as_str() == "BucketAlreadyExists" => {
-                Err(needs_person(&error, "choose another name"))
-            }
-            Err(error) if ["BucketAlreadyOwnedByYou", "OperationAborted"].contains(&error.reason().as_str()) => {
-                Err(Error::wait(error.reason().clone(), error.to_string()))
-            }
-            other => other.map(drop),
-        }
+        self.region.call(request.send()).await.map(drop).map_err(|error| match error.reason().as_str() {
+            "BucketAlreadyExists" => needs_person(&error, "choose another name"),
+            "BucketAlreadyOwnedByYou" | "OperationAborted" => needs_time(&error),
+            _ => error,
+        })
     }
 
     /// Replaces all tags.

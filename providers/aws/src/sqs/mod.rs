@@ -14,6 +14,7 @@ use jiff::{SignedDuration, Timestamp};
 use self::spec::{Attributes, Observation, Parameters};
 use crate::{
     connection::{Aws, Region},
+    error::{absent_on, needs_time},
     tags::{TagChange, TagMap, Tags, marks_of},
 };
 
@@ -106,16 +107,11 @@ impl Kind for Queue {
             .queue_name(queue_name(cx))
             .set_attributes(Some(attributes))
             .set_tags(Some(Tags::with_marks(spec.tags.as_ref(), marks).into_iter().collect()));
-        match region.call(request.send()).await {
+        region.call(request.send()).await.map(drop).map_err(|error| match error.reason().as_str() {
             // A name is free again a minute after its queue was deleted.
-            Err(error)
-                if error.reason().as_str().ends_with("QueueDeletedRecently")
-                    || error.reason().as_str() == "QueueNameExists" =>
-            {
-                Err(Error::wait(error.reason().clone(), error.to_string()))
-            }
-            other => other.map(drop),
-        }
+            code if code.ends_with("QueueDeletedRecently") || code == "QueueNameExists" => needs_time(&error),
+            _ => error,
+        })
     }
 
     async fn update(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
@@ -128,9 +124,8 @@ impl Kind for Queue {
             region.call(request.send()).await?;
         }
         if !tags.remove.is_empty() {
-            region
-                .call(sqs(region).untag_queue().queue_url(url).set_tag_keys(Some(tags.remove.clone())).send())
-                .await?;
+            let request = sqs(region).untag_queue().queue_url(url).set_tag_keys(Some(tags.remove.clone()));
+            region.call(request.send()).await?;
         }
         add_tags(observed, tags.add.clone()).await
     }
@@ -198,14 +193,7 @@ fn arn(region: &Region, spec: &Parameters, name: &str) -> String {
 
 /// SQS has one code for this in its JSON protocol, and another that it keeps for older clients.
 fn unless_absent<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error)
-            if ["QueueDoesNotExist", "AWSSimpleQueueServiceNonExistentQueue"].contains(&error.reason().as_str()) =>
-        {
-            Ok(None)
-        }
-        other => other.map(Some),
-    }
+    Ok(absent_on("QueueDoesNotExist", absent_on("AWSSimpleQueueServiceNonExistentQueue", result))?.flatten())
 }
 
 /// A queue's URL and tags.

@@ -4,14 +4,10 @@ use aws_sdk_rds::types;
 use corbel_provider::{Context, Marks, Password, Result, State};
 
 use super::DbCluster;
-use crate::{
-    connection::Region,
-    listing::{Listed, Page},
-    rds::{
-        DEFAULT_RETENTION, initial_tags, is_default_group, login, marks_in, rds,
-        source::{Source, permitted, require_encryption},
-        status,
-    },
+use crate::rds::{
+    DEFAULT_RETENTION, initial_tags, is_default_group, login, marks_in, rds,
+    source::{Source, permitted, require_encryption},
+    status,
 };
 
 /// Sets what the SDK's create and restore builders have in common.
@@ -81,20 +77,6 @@ pub(super) async fn create(cx: &Context<'_, DbCluster>, marks: &Marks, password:
         .set_preferred_backup_window(spec.schedule.preferred_backup_window.clone())
         .set_preferred_maintenance_window(spec.schedule.preferred_maintenance_window.clone());
     region.call(request.send()).await.map(drop)
-}
-
-impl Listed for types::DbClusterSnapshot {
-    const NOT_FOUND: &'static str = "DBClusterSnapshotNotFoundFault";
-
-    fn name(&self) -> Option<&str> {
-        self.db_cluster_snapshot_identifier()
-    }
-
-    async fn describe(region: &Region, name: Option<String>, marker: Option<String>) -> Result<Page<Self>> {
-        let request = rds(region).describe_db_cluster_snapshots().set_db_cluster_snapshot_identifier(name);
-        let page = region.call(request.set_marker(marker).send()).await?;
-        Ok((page.db_cluster_snapshots.unwrap_or_default(), page.marker))
-    }
 }
 
 impl Source for types::DbClusterSnapshot {

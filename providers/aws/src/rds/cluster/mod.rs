@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     connection::{Aws, Region},
-    listing::{Listed, Page, find},
+    listing::find,
     tags::Tags,
 };
 
@@ -37,20 +37,6 @@ pub(crate) struct Live {
     tagging: Tagging,
     request: Option<Request>,
     refusal: Option<Error>,
-}
-
-impl Listed for types::DbCluster {
-    const NOT_FOUND: &'static str = "DBClusterNotFoundFault";
-
-    fn name(&self) -> Option<&str> {
-        self.db_cluster_identifier()
-    }
-
-    async fn describe(region: &Region, name: Option<String>, marker: Option<String>) -> Result<Page<Self>> {
-        let request = rds(region).describe_db_clusters().set_db_cluster_identifier(name).set_marker(marker);
-        let page = region.call(request.send()).await?;
-        Ok((page.db_clusters.unwrap_or_default(), page.marker))
-    }
 }
 
 impl Source for types::DbCluster {
@@ -115,6 +101,7 @@ impl Kind for DbCluster {
         let (mut comparison, request) = plan::plan(spec, &live, marks.adopted || marks.owner.is_none());
         let managed = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
         let change = Tags::compare(spec.tags.as_ref(), &tag_map(live.tag_list()), managed, &mut comparison.differences);
+        let final_snapshot = spec.removal.final_snapshot(cx.object, cx.name, live.db_cluster_resource_id());
         Ok(Some(Observed {
             state: state_with_writer(cx, &region, &live).await?,
             marks,
@@ -132,11 +119,7 @@ impl Kind for DbCluster {
                 db_cluster_parameter_group_name: live.db_cluster_parameter_group.clone(),
                 vpc_security_group_ids: security_group_ids(live.vpc_security_groups()),
                 master_user_secret_arn: live.master_user_secret().and_then(|secret| secret.secret_arn.clone()),
-                final_snapshot_identifier: spec.removal.final_snapshot(
-                    cx.object,
-                    cx.name,
-                    live.db_cluster_resource_id(),
-                ),
+                final_snapshot_identifier: final_snapshot,
                 managed_tags: change.managed.clone(),
             },
             differences: comparison.differences.0,

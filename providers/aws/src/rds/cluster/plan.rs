@@ -54,6 +54,7 @@ pub(super) fn plan(spec: &Parameters, live: &DbCluster, adopted: bool) -> (Compa
     let backups =
         d.name("preferredBackupWindow", schedule.preferred_backup_window.as_deref(), live.preferred_backup_window());
     let window = schedule.preferred_maintenance_window.as_deref();
+    let window = d.name("preferredMaintenanceWindow", window, live.preferred_maintenance_window());
     let protected = live.deletion_protection.or(Some(false));
     let request = Request::default()
         .set_allow_major_version_upgrade((version.is_some() && versions.is_major_upgrade()).then_some(true))
@@ -67,18 +68,9 @@ pub(super) fn plan(spec: &Parameters, live: &DbCluster, adopted: bool) -> (Compa
         .set_master_user_secret_kms_key_id(spec.login.master_user_secret_kms_key_id.clone().filter(|_| manage))
         .set_vpc_security_group_ids(groups)
         .set_preferred_backup_window(backups)
-        .set_preferred_maintenance_window(d.name(
-            "preferredMaintenanceWindow",
-            window,
-            live.preferred_maintenance_window(),
-        ))
+        .set_preferred_maintenance_window(window)
         .set_deletion_protection(d.value("deletionProtection", spec.removal.deletion_protection, protected))
-        // A snapshot's tags say which namespace may restore it.
-        .set_copy_tags_to_snapshot(d.value(
-            "copyTagsToSnapshot",
-            (!adopted).then_some(true),
-            live.copy_tags_to_snapshot,
-        ));
+        .set_copy_tags_to_snapshot(c.copy_tags(adopted, live.copy_tags_to_snapshot));
     let request = (request != Request::default()).then(|| request.apply_immediately(c.applies_immediately(EFFECTS)));
     (c, request)
 }

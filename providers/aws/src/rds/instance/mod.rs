@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     connection::{Aws, Region},
-    listing::{Listed, Page, find},
+    listing::find,
     tags::Tags,
 };
 
@@ -38,20 +38,6 @@ pub(crate) struct Live {
     request: Option<Request>,
     reboot: bool,
     refusal: Option<Error>,
-}
-
-impl Listed for types::DbInstance {
-    const NOT_FOUND: &'static str = "DBInstanceNotFound";
-
-    fn name(&self) -> Option<&str> {
-        self.db_instance_identifier()
-    }
-
-    async fn describe(region: &Region, name: Option<String>, marker: Option<String>) -> Result<Page<Self>> {
-        let request = rds(region).describe_db_instances().set_db_instance_identifier(name).set_marker(marker);
-        let page = region.call(request.send()).await?;
-        Ok((page.db_instances.unwrap_or_default(), page.marker))
-    }
 }
 
 impl Source for types::DbInstance {
@@ -120,6 +106,8 @@ impl Kind for DbInstance {
         let managed = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
         let change = Tags::compare(spec.tags.as_ref(), &tag_map(live.tag_list()), managed, &mut comparison.differences);
         let final_snapshot = spec.removal.final_snapshot(cx.object, cx.name, live.dbi_resource_id());
+        let subnet_group = live.db_subnet_group().and_then(|it| it.db_subnet_group_name());
+        let parameter_group = live.db_parameter_groups().first().and_then(|it| it.db_parameter_group_name.clone());
         Ok(Some(Observed {
             state: live.state(),
             marks,
@@ -137,13 +125,8 @@ impl Kind for DbInstance {
                 iops: live.iops,
                 multi_az: live.multi_az,
                 availability_zone: live.availability_zone.clone(),
-                db_subnet_group_name: chosen_subnet_group(
-                    live.db_subnet_group().and_then(|it| it.db_subnet_group_name()),
-                ),
-                db_parameter_group_name: live
-                    .db_parameter_groups()
-                    .first()
-                    .and_then(|it| it.db_parameter_group_name.clone()),
+                db_subnet_group_name: chosen_subnet_group(subnet_group),
+                db_parameter_group_name: parameter_group,
                 vpc_security_group_ids: security_group_ids(live.vpc_security_groups()),
                 master_user_secret_arn: live.master_user_secret().and_then(|secret| secret.secret_arn.clone()),
                 final_snapshot_identifier: final_snapshot.filter(|_| holds_its_own_data(&live)),

@@ -150,7 +150,12 @@ impl Planner<'_> {
         let wanted_role = spec.monitoring_role_arn.as_deref().filter(|_| final_interval.is_some());
         let role = d.value("monitoringRoleArn", wanted_role, live.monitoring_role_arn()).or(interval.and(wanted_role));
         let insights = live.performance_insights_enabled.or(Some(false));
+        let insights = d.value("enablePerformanceInsights", spec.enable_performance_insights, insights);
+        let upgrades =
+            d.value("autoMinorVersionUpgrade", spec.auto_minor_version_upgrade, live.auto_minor_version_upgrade);
+        let public = d.value("publiclyAccessible", spec.publicly_accessible, live.publicly_accessible.or(Some(false)));
         let window = spec.schedule.preferred_maintenance_window.as_deref();
+        let window = d.name("preferredMaintenanceWindow", window, live.preferred_maintenance_window());
         request
             // Class and version go in separate calls: either may be unknown to the other's old value.
             .set_db_instance_class(class.filter(|_| version.is_none()).map(str::to_owned))
@@ -159,26 +164,10 @@ impl Planner<'_> {
             .set_db_parameter_group_name(group)
             .set_monitoring_interval(interval.or(role.and(final_interval)))
             .set_monitoring_role_arn(role.map(str::to_owned))
-            .set_enable_performance_insights(d.value(
-                "enablePerformanceInsights",
-                spec.enable_performance_insights,
-                insights,
-            ))
-            .set_auto_minor_version_upgrade(d.value(
-                "autoMinorVersionUpgrade",
-                spec.auto_minor_version_upgrade,
-                live.auto_minor_version_upgrade,
-            ))
-            .set_publicly_accessible(d.value(
-                "publiclyAccessible",
-                spec.publicly_accessible,
-                live.publicly_accessible.or(Some(false)),
-            ))
-            .set_preferred_maintenance_window(d.name(
-                "preferredMaintenanceWindow",
-                window,
-                live.preferred_maintenance_window(),
-            ))
+            .set_enable_performance_insights(insights)
+            .set_auto_minor_version_upgrade(upgrades)
+            .set_publicly_accessible(public)
+            .set_preferred_maintenance_window(window)
             .set_promotion_tier(d.value("promotionTier", spec.promotion_tier, live.promotion_tier))
     }
 
@@ -226,12 +215,7 @@ impl Planner<'_> {
             .set_vpc_security_group_ids(groups)
             .set_preferred_backup_window(d.name("preferredBackupWindow", window, live.preferred_backup_window()))
             .set_deletion_protection(d.value("deletionProtection", spec.removal.deletion_protection, protected))
-            // A snapshot's tags say which namespace may restore it.
-            .set_copy_tags_to_snapshot(d.value(
-                "copyTagsToSnapshot",
-                (!adopted).then_some(true),
-                live.copy_tags_to_snapshot,
-            ))
+            .set_copy_tags_to_snapshot(c.copy_tags(adopted, live.copy_tags_to_snapshot))
     }
 
     /// The maintenance window does not reboot for parameters, so they wait for a person or for `applyImmediately`.
