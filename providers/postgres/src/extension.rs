@@ -83,14 +83,9 @@ impl Kind for Extension {
         differences.value("name", Some(spec.name.as_str()), Some(cx.name));
         differences.value("schema", spec.schema.as_ref().map(Name::as_str), Some(&found.schema));
         differences.value("version", spec.version.as_ref().map(Name::as_str), Some(&found.version));
-        Ok(Some(Observed {
-            state: State::Available,
-            marks: found.comment.marks(),
-            at_provider: Observation { version: found.version.clone(), schema: found.schema.clone() },
-            differences: differences.0,
-            pending: Vec::new(),
-            live: found,
-        }))
+        let (state, marks) = (State::Available, found.comment.marks());
+        let at_provider = Observation { version: found.version.clone(), schema: found.schema.clone() };
+        Ok(Some(Observed { state, marks, at_provider, differences: differences.0, pending: Vec::new(), live: found }))
     }
 
     async fn create(cx: &Context<'_, Self>, marks: &Marks, _: Option<&Password>) -> Result<()> {
@@ -133,10 +128,8 @@ impl Kind for Extension {
 async fn permitted(cx: &Context<'_, Extension>, session: &mut Session<'_>, name: &Name) -> Result<Available> {
     let version = cx.parameters.version.as_ref().map_or("", Name::as_str);
     let Some(available) = session.row::<Available>(AVAILABLE, &[name.as_str(), version]).await? else {
-        return Err(Error::stop(
-            Reason::NotAvailable,
-            format!("the server has no extension {name} {version}").trim_end(),
-        ));
+        let message = format!("the server has no extension {name} {version}");
+        return Err(Error::stop(Reason::NotAvailable, message.trim_end()));
     };
     if !available.trusted && !cx.connection.config.allowed_extensions.contains(name) {
         let message = format!("{name} is not a trusted extension, and the provider config's allowedExtensions lack it");

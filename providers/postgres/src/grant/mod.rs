@@ -37,10 +37,8 @@ impl Kind for Grant {
         drop(session);
         let marks = carrier.comment.marks();
         if carrier.login && marks.owner.is_none() {
-            return Err(Error::stop(
-                Reason::OwnershipConflict,
-                format!("{name} is a user, not the carrier of a Grant"),
-            ));
+            let message = format!("{name} is a user, not the carrier of a Grant");
+            return Err(Error::stop(Reason::OwnershipConflict, message));
         }
 
         let mut differences = Differences::default();

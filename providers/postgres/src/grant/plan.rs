@@ -127,10 +127,9 @@ impl Plan {
             }
             for privilege in rule.privileges() {
                 wanted.extend(named.iter().map(|object| Right::on(object, privilege)));
-                let future = rule.created_by.as_ref().zip(rule.schema.as_ref());
-                wanted.extend(
-                    future.map(|(creator, schema)| Right::by_default(rule.objects, creator, schema, privilege)),
-                );
+                if let (Some(creator), Some(schema)) = (&rule.created_by, &rule.schema) {
+                    wanted.insert(Right::by_default(rule.objects, creator, schema, privilege));
+                }
             }
         }
         Ok(Self { lacking: &wanted - &held, surplus: &held - &wanted, awaited })

@@ -98,10 +98,8 @@ impl Logins {
             statements.push(role.comment.clone().without(CLOSED).statement(&format!("ROLE {}", role.name)));
         }
         if let Some(twin) = self.twin() {
-            let (login, sessions) = (
-                spec.login.unwrap_or(role.login || was_closed),
-                spec.connection_limit.unwrap_or(role.connection_limit),
-            );
+            let login = spec.login.unwrap_or(role.login || was_closed);
+            let sessions = spec.connection_limit.unwrap_or(role.connection_limit);
             let login = into.value("login.alternate", Some(login), Some(twin.login)).map(|on| flag("LOGIN", on));
             let sessions = into.value("connectionLimit.alternate", Some(sessions), Some(twin.connection_limit));
             statements.extend(alter(&twin.name, login.into_iter().chain(sessions.map(limit)).collect()));

@@ -69,19 +69,14 @@ impl Kind for Role {
         let marks = logins.marks();
         let is_locked_out = !logins.role.login && spec.login.is_none() && marks.password_version.is_some();
         let locked_out = || State::Impaired("NOLOGIN, so its password is of no use; set login".to_owned());
-        Ok(Some(Observed {
-            state: if is_locked_out { locked_out() } else { State::Available },
-            marks,
-            at_provider: Observation {
-                name: cx.name.to_owned(),
-                username: logins.role.login.then(|| logins.in_force().as_str().to_owned()),
-                managed_memberships: memberships.managed,
-                server_major_version: logins.role.server_version,
-            },
-            differences: differences.0,
-            pending: Vec::new(),
-            live: logins,
-        }))
+        let state = if is_locked_out { locked_out() } else { State::Available };
+        let at_provider = Observation {
+            name: cx.name.to_owned(),
+            username: logins.role.login.then(|| logins.in_force().as_str().to_owned()),
+            managed_memberships: memberships.managed,
+            server_major_version: logins.role.server_version,
+        };
+        Ok(Some(Observed { state, marks, at_provider, differences: differences.0, pending: Vec::new(), live: logins }))
     }
 
     async fn create(cx: &Context<'_, Self>, marks: &Marks, password: Option<&Password>) -> Result<()> {

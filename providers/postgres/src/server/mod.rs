@@ -38,10 +38,8 @@ impl Server {
     pub(crate) fn new(config: &Config, credentials: &Credentials) -> Result<Arc<Self>> {
         let secret = &config.connection_secret_ref;
         let address = Address::read(config, credentials.secret(secret)).map_err(|why| {
-            Error::stop(
-                Reason::InvalidProviderConfig,
-                format!("{:?} with Secret {}: {why}", credentials.config(), secret.name),
-            )
+            let message = format!("{:?} with Secret {}: {why}", credentials.config(), secret.name);
+            Error::stop(Reason::InvalidProviderConfig, message)
         })?;
         let slots = Semaphore::new(config.max_connections.map_or(DEFAULT_CONNECTIONS, |most| most.get().into()));
         let server = Arc::new(Self { config: config.clone(), address, slots, idle: Mutex::default() });
