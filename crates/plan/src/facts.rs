@@ -48,6 +48,8 @@ pub struct Facts {
     pub replies: Replies,
     /// Why nothing can be composed, if one of the needs of this plan could not be answered.
     pub unreadable: Option<Health>,
+    /// Why no step can run, likewise.
+    pub unreadable_for_steps: Option<Health>,
     /// Writes of this pass that failed, and why. They are not planned again.
     pub refused: BTreeMap<Address, Health>,
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use corbel_api::{
-    Cause, Health, InventoryEntry, LeftAs, Object, ObjectKey, OnClaimDeletion, Query, Reason, ResourceId,
+    Cause, ClaimStatus, Health, InventoryEntry, LeftAs, Object, ObjectKey, OnClaimDeletion, Query, Reason, ResourceId,
     ResourceState, RetainedClaim, TypeRef, keys,
     naming::{self, ClaimRef},
 };
@@ -139,9 +139,6 @@ impl<'a> Forecast<'a> {
                 Write::Repair(..) | Write::Aside(_) => (None, false),
             };
             is_busy = true;
-            if std::env::var("DBG").is_ok() {
-                eprintln!("DBG {} {:.600}", action.address, format!("{:?}", action.write));
-            }
             self.cluster.write(action);
             if is_gone {
                 self.seen.remove(&action.address);
@@ -222,6 +219,12 @@ impl<'a> Forecast<'a> {
             let uid = format!("{}-{}", self.guess.text(), naming::id(&[&address.to_string()]));
             let stored = merged(body.clone(), &json!({"metadata": {"uid": uid}, "status": status}));
             self.cluster.put(applied(stored, body, keys::FIELD_MANAGER).into());
+            // In another namespace, a child counts only if the claim's status lists it.
+            if address.key.namespace.as_deref().is_some_and(|namespace| Some(namespace) != self.claim.namespace()) {
+                let mut resources = ClaimStatus::of(&self.claim).resources;
+                resources.push(entry.clone());
+                self.claim = merged(Value::clone(&self.claim), &json!({"status": {"resources": resources}})).into();
+            }
             outlook.fates.push((id, address, Fate::Create(body.clone())));
             is_busy = true;
         }

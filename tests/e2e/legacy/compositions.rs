@@ -181,3 +181,24 @@ async fn a_template_reads_the_cluster_sets_conditions_and_keeps_the_password_tha
     holds(&sandbox, STORE, "db", "Ready").await;
     assert_eq!(sandbox.secret("db").await, secret);
 }
+
+#[tokio::test]
+async fn status_is_true_the_trouble_below_a_nested_composite_comes_before_a_sibling_that_waits_for_it() {
+    let sandbox = stores().await;
+    let (mut disk, mut app) = (part("disk", json!({})), part("app", json!({})));
+    disk["readinessChecks"] = json!([]);
+    app["patches"] = json!([{"fromFieldPath": "status.size", "toFieldPath": "spec.forProvider.size", "policy": {"fromFieldPath": "Required"}}]);
+    let name = json!({"name": format!("{}-inner", sandbox.namespace)});
+    let spec = json!({"compositeTypeRef": {"apiVersion": XSTORE.0, "kind": XSTORE.1}, "resources": [disk]});
+    sandbox
+        .apply_value(json!({"apiVersion": COMPOSITION.0, "kind": COMPOSITION.1, "metadata": name, "spec": spec}))
+        .await;
+    let inner = json!({"apiVersion": XSTORE.0, "kind": XSTORE.1, "spec": {"size": 1, "compositionRef": name}});
+    apply_composition(&sandbox, json!({"resources": [app, {"name": "inner", "base": inner}]})).await;
+    apply_store(&sandbox, "db", own_composition(&sandbox)).await;
+    let disk = until_part(&sandbox, "db", "disk", "exists", Value::is_object).await;
+    let refused =
+        json!([{"type": "Synced", "status": "False", "reason": "ReconcileError", "message": "quota exceeded"}]);
+    sandbox.patch_status(PART, name_of(&disk), json!({"conditions": refused})).await;
+    sandbox.reports(STORE, "db", "(inner: Unready resources: disk (disk: quota exceeded))").await;
+}

@@ -15,7 +15,7 @@ impl Work<'_> {
     ) -> Result<Result<P, Health>, Error> {
         // Children change with each round of writes; what belongs to others is read once a pass.
         self.facts.kinds.clear();
-        self.facts.unreadable = None;
+        (self.facts.unreadable, self.facts.unreadable_for_steps) = (None, None);
         for _ in 0..NEED_ROUND_LIMIT {
             let needs = match planner(&self.facts) {
                 Ok(plan) => return Ok(Ok(plan)),
@@ -36,9 +36,12 @@ impl Work<'_> {
             }
             Need::Objects(query) => {
                 let found = self.runtime.read(&query, &self.waker).await;
-                match self.readable(&query, found)? {
+                match readable(&query, found)? {
                     Ok(found) => drop(self.facts.answers.insert(query, found)),
-                    Err(health) => drop(self.facts.unanswered.insert(query, health)),
+                    Err(health) => {
+                        self.facts.unreadable = Some(health.clone());
+                        self.facts.unanswered.insert(query, health);
+                    }
                 }
             }
             Need::Live(address) => {
@@ -47,25 +50,11 @@ impl Work<'_> {
             }
             Need::Functions | Need::Step(_) => match self.answer_step(need).await {
                 Err(error @ Error::Unavailable(_)) => return Err(error),
-                Err(error) => self.facts.unreadable = Some(error.health()),
+                Err(error) => self.facts.unreadable_for_steps = Some(error.health()),
                 Ok(()) => {}
             },
         }
         Ok(())
-    }
-
-    /// What a query has found, unless that keeps the composition from rendering.
-    pub(super) fn readable(
-        &mut self,
-        query: &Query,
-        found: Result<Vec<Object>, Error>,
-    ) -> Result<Result<Vec<Object>, Health>, Error> {
-        let found = match found {
-            Ok(found) => found.iter().find_map(Object::why_unreadable).map_or(Ok(found), Err),
-            Err(error @ Error::Unavailable(_)) => return Err(error),
-            Err(error) => Err(error.health().map_message(|cause| format!("reading {query}: {cause}"))),
-        };
-        Ok(found.inspect_err(|health| self.facts.unreadable = Some(health.clone())))
     }
 
     async fn described_cache(&mut self, kind: &TypeRef) -> Result<Cache, Error> {
@@ -99,5 +88,14 @@ impl Work<'_> {
             Err(Error::Invalid(_) | Error::NotServed(_)) => Ok(None),
             result => result,
         }
+    }
+}
+
+/// What a query has found, unless that keeps the composition from rendering.
+pub(super) fn readable(query: &Query, found: Result<Vec<Object>, Error>) -> Result<Result<Vec<Object>, Health>, Error> {
+    match found {
+        Ok(found) => Ok(found.iter().find_map(Object::why_unreadable).map_or(Ok(found), Err)),
+        Err(error @ Error::Unavailable(_)) => Err(error),
+        Err(error) => Ok(Err(error.health().map_message(|cause| format!("reading {query}: {cause}")))),
     }
 }

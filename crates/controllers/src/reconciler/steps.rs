@@ -1,5 +1,6 @@
 //! Answers a pipeline's needs from the cluster and from functions.
 
+use super::answers::readable;
 use std::{collections::HashMap, time::Duration};
 
 use corbel_api::{LabelSelector, Object, Query, Selection, TypeRef};
@@ -36,8 +37,10 @@ impl Work<'_> {
         match need {
             Need::Step(pipeline::Need::Objects(query)) => {
                 let found = self.required_objects(&query).await;
-                let found = self.readable(&query, found)?;
-                self.facts.replies.objects.extend(found.map(|found| (query, found)));
+                match readable(&query, found)? {
+                    Ok(found) => drop(self.facts.replies.objects.insert(query, found)),
+                    Err(health) => self.facts.unreadable_for_steps = Some(health),
+                }
             }
             Need::Step(pipeline::Need::Schema(kind)) => {
                 let schema = self.required_schema(&kind).await?;

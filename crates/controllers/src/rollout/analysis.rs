@@ -23,7 +23,9 @@ pub(super) async fn read(analysis: &Analysis) -> Reading {
 async fn fetch(analysis: &Analysis) -> Result<Value, Box<dyn Error + Send + Sync>> {
     let url = format!("{}/api/v1/query", analysis.url.trim_end_matches('/'));
     let url = Url::parse_with_params(&url, [("query", &analysis.query)])?;
-    let client = Client::builder().no_proxy().redirect(Policy::none()).build()?;
+    let client = Client::builder().no_proxy().redirect(Policy::none());
+    // A host may have no certificates, which only TLS needs.
+    let client = if url.scheme() == "http" { client.tls_certs_only([]) } else { client }.build()?;
     let reply = client.get(url).send().await.map_err(reqwest::Error::without_url)?;
     let status = reply.status();
     let body = Limited::new(reqwest::Body::from(reply), REPLY_LIMIT).collect().await?.to_bytes();

@@ -31,6 +31,7 @@ use review::Reviewer;
 const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(10);
 /// A review can hold a whole list of claims.
 const REQUEST_LIMIT: usize = 128 << 20;
+const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 
 /// Where the webhook listens, and how the API server gets there.
 #[derive(Clone, Debug)]
@@ -72,7 +73,8 @@ impl Webhook {
         let reviewer = Arc::new(Reviewer::new(runtime));
         let review = async move |Path(crd): Path<String>, body: String| reviewer.answer(&crd, &body).await;
         let routes = Router::new().route("/{crd}", post(review)).layer(DefaultBodyLimit::max(REQUEST_LIMIT));
-        let server = axum_server::from_tcp(listener.into_std()?)?.acceptor(webhook.clone());
+        let mut server = axum_server::from_tcp(listener.into_std()?)?.http1_only().acceptor(webhook.clone());
+        server.http_builder().http1().header_read_timeout(SILENCE_LIMIT);
         tokio::spawn(server.serve(routes.into_make_service()));
         Ok(webhook)
     }

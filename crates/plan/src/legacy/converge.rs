@@ -244,15 +244,14 @@ impl Step<'_> {
         if unready.len() > UNREADY_NAMED {
             message += &format!(", and {} more", unready.len() - UNREADY_NAMED);
         }
-        let reports = unready.iter().filter_map(|child| Some((child, readiness(&self.named.get(&child.name)?.object))));
-        let tell = |(child, health): (&&Child, Health)| format!("{}: {}", child.name, health.message());
-        let failing = reports.clone().find(|(_, it)| matches!(it, Health::Retrying { .. } | Health::Stalled { .. }));
-        // A nested composite stays Synced, and gives its own deepest cause in this same way.
-        let nested =
-            || reports.filter(|(child, it)| self.subject.facts.composes(&child.type_ref) && *it != Health::Ready);
-        let cause = (failing.map(tell))
-            .or_else(|| Some(self.trouble.as_ref()?.message().to_owned()))
-            .or_else(|| nested().max_by_key(|(_, health)| health.message().len()).map(tell));
+        let own_trouble = unready.iter().find_map(|child| {
+            let health = readiness(&self.named.get(&child.name)?.object);
+            let is_failing = matches!(health, Health::Retrying { .. } | Health::Stalled { .. });
+            // A nested composite stays Synced. Its cause is stored only as the last line here appends it.
+            let has_cause = self.subject.facts.composes(&child.type_ref) && health.message().ends_with(')');
+            (is_failing || has_cause).then(|| format!("{}: {}", child.name, health.message()))
+        });
+        let cause = own_trouble.or_else(|| Some(self.trouble.as_ref()?.message().to_owned()));
         cause.map_or(message.clone(), |cause| format!("{message} ({cause})"))
     }
 }

@@ -116,7 +116,8 @@ impl Plan {
 
 /// Calls `planner` unless the subject is paused or cannot be read, and turns its halts into plans.
 pub(super) fn attempt(subject: Subject<'_>, planner: impl FnOnce() -> Result<Plan, Halt>) -> Result<Plan, Vec<Need>> {
-    let planned = match (subject.object.why_unreadable(), &subject.facts.unreadable) {
+    let unreadable = subject.facts.unreadable.as_ref().or(subject.facts.unreadable_for_steps.as_ref());
+    let planned = match (subject.object.why_unreadable(), unreadable) {
         (Some(health), _) if !subject.object.is_deleting() => Err(Halt::Blocked(health)),
         (_, Some(health)) => Err(Halt::Retry(health.clone())),
         _ if subject.object.is_paused() => Err(Halt::Blocked(Health::Paused)),

@@ -1,6 +1,7 @@
 //! What every step of a pass reads from its claim.
 
 use std::collections::BTreeMap;
+use std::{cell::Cell, time::Duration};
 
 use corbel_api::{
     ClaimSpec, ClaimStatus, DeletionPolicy, Health, InventoryEntry, Leftover, ObjectKey, Reason, ResourceId,
@@ -29,6 +30,8 @@ pub(super) struct Claim<'a> {
     pub(super) origin: ClaimRef,
     /// Whether something of an origin that nothing records has been found. Only the children can tell.
     pub(super) is_proven: bool,
+    /// The warnings of the steps and how soon they want to run again, which count however the plan ends.
+    pub(super) step_notes: Cell<(Vec<String>, Option<Duration>)>,
 }
 
 impl<'a> Claim<'a> {
@@ -43,7 +46,18 @@ impl<'a> Claim<'a> {
             .or(named_after)
             .or_else(|| spec.source(&owner))
             .unwrap_or_else(|| owner.clone());
-        Self { pass, id: owner.id(), owner, spec, stored, positions, records, origin, is_proven: false }
+        Self {
+            pass,
+            id: owner.id(),
+            owner,
+            spec,
+            stored,
+            positions,
+            records,
+            origin,
+            is_proven: false,
+            step_notes: Cell::default(),
+        }
     }
 
     pub(super) fn namespace(&self) -> Option<&str> {

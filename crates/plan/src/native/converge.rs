@@ -59,10 +59,9 @@ pub(super) fn plan(claim: &Claim<'_>, program: &Program, children: &Children) ->
     }
     step.prune(&dropped)?;
     let mut plan = step.report.finish(claim);
-    if state.revised.is_unready && plan.health == Health::Ready {
+    if state.is_unready && plan.health == Health::Ready {
         plan.health = Health::progressing(Reason::Waiting, "a step says that the claim is not ready");
     }
-    (plan.warnings, plan.ttl) = (state.revised.warnings, state.revised.ttl);
     plan.status = Some(state.status);
     plan.pending.extend(ignored_name.into_iter().chain(moves::reminder(claim)));
     plan.pending.extend(returning::reminder(claim, children).into_iter().chain(adoption::reminders(children)));

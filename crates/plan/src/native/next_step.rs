@@ -36,7 +36,8 @@ pub fn plan(pass: &Pass<'_>) -> Result<Plan, Vec<Need>> {
         Err(Halt::Retry(health)) => Plan { needs_retry: true, ..Plan::unchanged(&claim.stored, health) },
         Err(Halt::First(actions, health)) => Plan { actions, ..Plan::unchanged(&claim.stored, health) },
     };
-    Ok(Plan { needs_retry: plan.needs_retry || pass.facts.unreadable.is_some(), ..plan })
+    let (warnings, ttl) = claim.step_notes.take();
+    Ok(Plan { needs_retry: plan.needs_retry || pass.facts.unreadable.is_some(), warnings, ttl, ..plan })
 }
 
 fn next_step(claim: &mut Claim<'_>) -> Result<Plan, Halt> {

@@ -7,7 +7,7 @@ use std::{
 
 use corbel_api::{Field, Health, Object, ObjectKey, Query, Reason, ResourceId, ResourceSpec, TypeRef};
 use corbel_compose::{Inputs, Outcome, Program, Rendering, Resource};
-use corbel_crossplane::{Draft, Revised, run_pipeline};
+use corbel_crossplane::{Draft, run_pipeline};
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     address::{Address, is_same_kind},
-    facts::{Facts, Halt, KindFacts, Need, not_served},
+    facts::{Halt, KindFacts, Need, not_served},
     secrets::{CONNECTION_SECRET, SEED_SECRET},
 };
 
@@ -54,8 +54,8 @@ impl Desired<'_> {
 pub(super) struct DesiredState<'a> {
     pub(super) resources: Vec<Desired<'a>>,
     pub(super) status: Map<String, Value>,
-    /// What the steps have said, apart from the resources and the status.
-    pub(super) revised: Revised,
+    /// Whether a step says that the claim is not ready.
+    pub(super) is_unready: bool,
 }
 
 pub(super) fn desired_state<'a>(
@@ -81,7 +81,7 @@ pub(super) fn desired_state<'a>(
     if let Some(refusal) = rendering.refusal {
         return Err(Halt::Blocked(Health::stalled(Reason::Refused, refusal)));
     }
-    let mut revised = Revised::default();
+    let mut is_unready = false;
     if !program.spec().pipeline.is_empty() {
         let observed = placer.observed_by_steps();
         let draft = Draft {
@@ -92,7 +92,7 @@ pub(super) fn desired_state<'a>(
             connections: connections(claim, program, &observed)?,
             observed,
         };
-        revised = revise(claim.pass.facts, &draft, &mut rendering)?;
+        is_unready = revise(claim, &draft, &mut rendering)?;
     }
 
     // A stored seed is kept for the claim's life, so that going back to a revision gives the same secrets.
@@ -112,23 +112,28 @@ pub(super) fn desired_state<'a>(
         resources.into_iter().map(|resource| placer.place(resource, nested)).collect();
     object_to_duplicates(&mut resources);
     protect_what_data_needs(&mut resources);
-    Ok(DesiredState { resources, status: view.status(rendering.status), revised })
+    Ok(DesiredState { resources, status: view.status(rendering.status), is_unready })
 }
 
-/// Replaces `rendering` by what the steps make of `draft`, and returns the rest of their result.
-fn revise(facts: &Facts, draft: &Draft, rendering: &mut Rendering) -> Result<Revised, Halt> {
+/// Replaces `rendering` by what the steps make of `draft`, and says whether they call the claim unready.
+fn revise(claim: &Claim<'_>, draft: &Draft, rendering: &mut Rendering) -> Result<bool, Halt> {
+    let facts = claim.pass.facts;
+    if let Some(health) = &facts.unreadable_for_steps {
+        return Err(Halt::Retry(health.clone()));
+    }
     let result = facts.run(true, |replies| run_pipeline(draft, replies)).map_err(Halt::Needs)?;
     // A function may fail for a cause that no watch shows, so it is always tried again.
-    let mut revised = result.map_err(|it| Halt::Retry(it.health()))?;
+    let revised = result.map_err(|it| Halt::Retry(it.health()))?;
     facts.require_kinds(revised.resources.iter().map(|resource| &resource.type_ref))?;
-    (rendering.resources, rendering.status) = (take(&mut revised.resources), take(&mut revised.status));
-    let added = take(&mut revised.connection_details);
+    (rendering.resources, rendering.status) = (revised.resources, revised.status);
+    claim.step_notes.set((revised.warnings, revised.ttl));
+    let added = revised.connection_details;
     match &mut rendering.connection_details {
         Outcome::Rendered(details) => details.extend(added),
         none @ Outcome::LeftOut if !added.is_empty() => *none = Outcome::Rendered(added),
         _ => {}
     }
-    Ok(revised)
+    Ok(revised.is_unready)
 }
 
 fn connections(

@@ -2,6 +2,7 @@
 
 mod legacy;
 mod native;
+mod steps;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -19,6 +20,8 @@ use proptest::{
 use serde_json::{Value, json};
 
 use crate::{Cluster, Platform, World, writes::deleted};
+
+const HOUR: std::time::Duration = std::time::Duration::from_secs(3600);
 
 /// Runs the same cases each time, unless `PROPTEST_RNG_SEED` asks for others.
 fn seeded(cases: u32) -> TestRunner {
@@ -98,11 +101,11 @@ impl Platform for Kinds {
     }
 
     fn functions(&self) -> BTreeSet<String> {
-        BTreeSet::new()
+        BTreeSet::from(["hourly".to_owned()])
     }
 
     fn call(&self, call: &Call) -> Result<Response, Box<dyn std::error::Error>> {
-        panic!("the model has no function {}", call.function)
+        Ok(Response { ttl: Some(HOUR), ..Response::to(&call.request) })
     }
 }
 
