@@ -7,6 +7,7 @@ mod claims;
 mod conformance;
 mod deploy;
 mod disaster;
+mod dynamic_kinds;
 mod example_provider;
 mod faults;
 #[path = "../function/mod.rs"]

@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 pub const EFFECTS_ANNOTATION: &str = "corbel.dev/change-effects";
 
 /// The entry of `effects` for `field`, which may go on with `.KEY`.
-pub fn effect_of(field: &str, effects: &[(&str, Effect)]) -> Option<Effect> {
+pub fn effect_of(field: &str, effects: &[(impl AsRef<str>, Effect)]) -> Option<Effect> {
     let field = field.split_once('.').map_or(field, |(top, _)| top);
-    effects.iter().find(|(name, _)| *name == field).map(|(_, effect)| *effect)
+    effects.iter().find(|(name, _)| name.as_ref() == field).map(|(_, effect)| *effect)
 }
 
 /// A field whose value in the external system is not the one that the spec asks for.

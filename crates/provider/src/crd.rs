@@ -1,5 +1,7 @@
 //! The CRDs of managed resources and provider configs.
 
+use std::collections::BTreeMap;
+
 use corbel_api::{
     Effect, keys,
     schema::{structural, with_unobserved_status},
@@ -19,7 +21,7 @@ use crate::{
 /// The CRD of a kind. Once the resource exists, it refuses edits of the fields that are [`Effect::Refused`].
 pub(crate) fn crd<P: Provider>(kind: &dyn DynamicKind<P>) -> CustomResourceDefinition {
     let ([parameters, observation], kind) = (kind.schemas(), kind.description());
-    let refused = kind.effects.iter().filter(|(_, effect)| **effect == Effect::Refused);
+    let refused = kind.effects.iter().filter(|(_, effect)| *effect == Effect::Refused);
     let own_rules = kind.rules.iter().map(|(rule, message)| json!({"rule": rule, "message": message}));
     let spec = with_field(schema::<Spec<Placeholder>>(), "forProvider", parameters);
     let status = with_field(schema::<Status<Placeholder>>(), "atProvider", observation);
@@ -46,7 +48,7 @@ pub(crate) fn crd<P: Provider>(kind: &dyn DynamicKind<P>) -> CustomResourceDefin
     });
     traits.as_object_mut().into_iter().for_each(|traits| traits.retain(|_, value| !value.is_null()));
     crd["metadata"]["annotations"] = json!({
-        EFFECTS_ANNOTATION: json!(kind.effects).to_string(),
+        EFFECTS_ANNOTATION: json!(BTreeMap::from_iter(kind.effects.clone())).to_string(),
         keys::STATEFUL: kind.stateful.to_string(),
         keys::ON_CLAIM_DELETION: kind.on_claim_deletion,
         keys::PROFILE: traits.to_string(),

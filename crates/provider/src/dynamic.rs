@@ -1,13 +1,13 @@
 //! A kind as a value, which can be made at run time. The reconciler knows no other.
 
-use std::{any::Any, collections::BTreeMap, marker::PhantomData};
+use std::{any::Any, marker::PhantomData};
 
 use async_trait::async_trait;
 use corbel_api::{Effect, OnClaimDeletion};
 use serde_json::Value;
 
 use crate::{
-    change::FieldChange,
+    change::{FieldChange, effect_of},
     context::{Context, Observed, Types},
     credentials::Details,
     error::Result,
@@ -36,7 +36,7 @@ pub struct Description {
     pub kind: String,
     pub plural: String,
     pub description: String,
-    pub effects: BTreeMap<String, Effect>,
+    pub effects: Vec<(String, Effect)>,
     pub rules: Vec<(String, String)>,
     pub stateful: bool,
     pub on_claim_deletion: OnClaimDeletion,
@@ -61,7 +61,7 @@ impl Description {
             kind: kind.to_owned(),
             plural: plural.to_owned(),
             description: description.to_owned(),
-            effects: BTreeMap::new(),
+            effects: Vec::new(),
             rules: Vec::new(),
             stateful: false,
             on_claim_deletion: OnClaimDeletion::Keep,
@@ -80,7 +80,7 @@ impl Description {
 
     /// The effect of `field`, which may go on with `.KEY`.
     pub(crate) fn effect_of(&self, field: &str) -> Option<Effect> {
-        self.effects.get(field.split_once('.').map_or(field, |(top, _)| top)).copied()
+        effect_of(field, &self.effects)
     }
 }
 

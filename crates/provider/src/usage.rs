@@ -34,7 +34,7 @@ pub(crate) fn is_in_use_finalizer(finalizer: &str) -> bool {
 pub(crate) struct Usage<P> {
     runtime: Runtime,
     finalizer: String,
-    /// Every kind that has been served. The objects of one that is removed still need their configs.
+    /// Every kind that the cluster has had. The objects of one that is not registered just now need their configs too.
     kinds: parking_lot::Mutex<BTreeSet<TypeRef>>,
     configs: Cache,
     cluster_configs: Cache,
@@ -47,13 +47,17 @@ pub(crate) struct Usage<P> {
 
 impl<P: Provider> Usage<P> {
     pub(crate) async fn start(runtime: &Runtime) -> Self {
+        let [own, shared] =
+            [ConfigKind::ProviderConfig, ConfigKind::ClusterProviderConfig].map(|it| type_ref::<P>(it.name()));
+        let (configs, cluster_configs) =
+            (synced_cache(runtime, &own, None).await, synced_cache(runtime, &shared, None).await);
+        let served = runtime.kinds_in(&own.api_version).into_iter().filter(|kind| ![&own, &shared].contains(&kind));
         Self {
             runtime: runtime.clone(),
             finalizer: format!("{}{FINALIZER_SUFFIX}", P::GROUP),
-            kinds: Default::default(),
-            configs: synced_cache(runtime, &type_ref::<P>(ConfigKind::ProviderConfig.name()), None).await,
-            cluster_configs: synced_cache(runtime, &type_ref::<P>(ConfigKind::ClusterProviderConfig.name()), None)
-                .await,
+            kinds: parking_lot::Mutex::new(served.collect()),
+            configs,
+            cluster_configs,
             secrets: synced_cache(runtime, &TypeRef::secret(), Some(IN_USE)).await,
             turn: Mutex::default(),
             changed: Arc::default(),
@@ -95,12 +99,12 @@ impl<P: Provider> Usage<P> {
             cache.subscribe(move |_| changed.notify_one())
         });
         loop {
-            self.changed.notified().await;
             tokio::time::sleep(SWEEP_DELAY).await;
             if let Err(error) = self.sweep().await {
                 tracing::debug!(provider = P::GROUP, %error, "releasing unused credentials again");
                 self.changed.notify_one();
             }
+            self.changed.notified().await;
         }
     }
 

@@ -48,6 +48,10 @@ impl Kinds {
         self.known.lock().remove(type_ref);
     }
 
+    pub(crate) fn known_in(&self, api_version: &str) -> Vec<TypeRef> {
+        self.known.lock().keys().filter(|kind| kind.api_version == api_version).cloned().collect()
+    }
+
     fn known(&self, type_ref: &TypeRef) -> Option<Api> {
         self.known.lock().get(type_ref).cloned()
     }

@@ -121,6 +121,11 @@ impl Runtime {
         self.0.kinds.resolve(&self.0.transport, type_ref).await
     }
 
+    /// The kinds that discovery has shown in one API version, once any of them has been asked for.
+    pub fn kinds_in(&self, api_version: &str) -> Vec<TypeRef> {
+        self.0.kinds.known_in(api_version)
+    }
+
     /// Forgets what discovery said about a kind, after its CRD has changed.
     pub fn forget_kind(&self, type_ref: &TypeRef) {
         self.0.kinds.forget(type_ref);

@@ -23,6 +23,7 @@ use tokio::{net::TcpListener, sync::Mutex};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const CONNECT_RETRY: Duration = Duration::from_secs(1);
+const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 
 pub(crate) struct Endpoints {
     runtime: Runtime,
@@ -44,7 +45,9 @@ impl Endpoints {
                 .route("/metrics", get(metrics))
                 .fallback((StatusCode::NOT_FOUND, "try /healthz, /readyz or /metrics\n"))
                 .with_state(endpoints.clone());
-            tokio::spawn(axum_server::from_tcp(listener.into_std()?)?.serve(routes.into_make_service()));
+            let mut server = axum_server::from_tcp(listener.into_std()?)?.http1_only();
+            server.http_builder().http1().header_read_timeout(SILENCE_LIMIT);
+            tokio::spawn(server.serve(routes.into_make_service()));
         }
         Ok(endpoints)
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use axum::http::Uri;
 use corbel_runtime::SPANS;
 use opentelemetry::{KeyValue, trace::TracerProvider};
-use opentelemetry_otlp::{Protocol, SpanExporter, WithExportConfig};
+use opentelemetry_otlp::{Protocol, SpanExporter, WithExportConfig, WithHttpConfig};
 use opentelemetry_sdk::{
     Resource,
     trace::{BatchConfigBuilder, BatchSpanProcessor, SdkTracerProvider},
@@ -19,6 +19,7 @@ use tracing_subscriber::{
 
 /// Spans beyond this many are dropped, so that a slow collector costs neither memory nor time.
 const BACKLOG: usize = 8192;
+const PATIENCE: Duration = Duration::from_secs(10);
 const INTERVAL: Duration = Duration::from_secs(1);
 
 /// Where a collector at this base URL takes traces.
@@ -30,7 +31,11 @@ pub(crate) fn parse_endpoint(text: &str) -> anyhow::Result<Uri> {
 }
 
 pub(crate) fn start(endpoint: &Uri) -> anyhow::Result<SdkTracerProvider> {
-    let exporter = SpanExporter::builder().with_http().with_protocol(Protocol::HttpJson);
+    let client = reqwest::blocking::Client::builder().timeout(PATIENCE);
+    // A host may have no certificates, which only TLS needs.
+    let client = if endpoint.scheme_str() == Some("http") { client.tls_certs_only([]) } else { client };
+    let client = tokio::task::block_in_place(|| client.build()).context("--otlp-endpoint")?;
+    let exporter = SpanExporter::builder().with_http().with_http_client(client).with_protocol(Protocol::HttpJson);
     let exporter = exporter.with_endpoint(endpoint.to_string()).build().context("--otlp-endpoint")?;
     let batches = BatchConfigBuilder::default().with_max_queue_size(BACKLOG).with_scheduled_delay(INTERVAL);
     let resource = Resource::builder().with_service_name("corbel").with_attributes([

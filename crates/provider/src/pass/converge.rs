@@ -159,6 +159,9 @@ impl<P: Provider> Pass<'_, P> {
         {
             self.secrets.store(&keyring).await?;
         }
+        if let Some(state) = cx.state {
+            self.secrets.store_state(state.to_owned()).await?;
+        }
         let marks = Marks {
             adopted: adopted || observed.marks.adopted,
             password_version: observed.marks.password_version.clone(),

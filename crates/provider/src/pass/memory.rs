@@ -6,7 +6,12 @@ use corbel_api::Object;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::{dynamic::Written, error::Result, managed::FINALIZER, password::Keyring};
+use crate::{
+    dynamic::Written,
+    error::Result,
+    managed::{CREATE_PENDING, FINALIZER},
+    password::Keyring,
+};
 
 #[derive(Clone, Default)]
 pub(crate) struct Memory {
@@ -19,6 +24,8 @@ pub(crate) struct Memory {
     pub(super) perhaps_created: Option<Instant>,
     /// What a write has returned that could not be stored yet.
     pub(super) outcome: Option<Written>,
+    /// The state of a deleted object, whose namespace may take no Secret any more.
+    pub(super) unstored_state: Option<String>,
     pub(super) last_write: Option<Write>,
     /// The generation at which nothing differed. A difference at that generation is drift.
     pub(super) in_sync_at: Option<i64>,
@@ -40,7 +47,8 @@ impl Memory {
     /// Picks up where an earlier process may have stopped.
     pub(crate) fn of(object: &Object) -> Self {
         let unseen = object.has_finalizer(FINALIZER) && object["status"]["externalName"].is_null();
-        let may_have_created = unseen && object.condition("Stalled").is_none();
+        let may_have_created =
+            unseen && object.condition("Stalled").is_none() || object.annotation(CREATE_PENDING).is_some();
         Self {
             uid: object.uid().to_owned(),
             annotations: object["metadata"]["annotations"].clone(),

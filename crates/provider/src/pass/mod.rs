@@ -126,7 +126,9 @@ impl<P: Provider> Pass<'_, P> {
         self.inherited = predecessor.as_ref().map(|it| Secrets::of(&shared.runtime, &shared.secrets, waker, it));
         let predecessor = predecessor.map(|it| Marks::of(shared.runtime.installation_id(), &shared.holder, &it));
 
-        let (previous, state) = (self.status.at_provider.clone(), self.secrets.state());
+        let previous = self.status.at_provider.clone();
+        let state = self.memory.unstored_state.clone().or_else(|| self.secrets.state());
+        let state = state.or_else(|| self.inherited.as_ref()?.state());
         let marks = Marks::of(shared.runtime.installation_id(), &shared.holder, &object);
         let (name, recorded) = (self.external_name(), self.recorded_name());
         let mut cx = Context {

@@ -85,7 +85,10 @@ impl<P: Provider> Pass<'_, P> {
     pub(super) async fn store_outcome(&mut self) -> Result<()> {
         let Some(Written { id, state }) = self.memory.outcome.clone() else { return Ok(()) };
         if let Some(state) = state {
-            self.secrets.store_state(state).await?;
+            self.memory.unstored_state = match self.secrets.store_state(state.clone()).await {
+                Err(Error::Wait { .. } | Error::Stop { .. }) if self.object.is_deleting() => Some(state),
+                stored => stored.map(|()| None)?,
+            };
         }
         if id.is_some() || self.object.annotation(CREATE_PENDING).is_some() {
             let mut annotations = json!({CREATE_PENDING: Value::Null});
