@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-PLANNER = ROOT / "crates/compose/src/plan"
+PLANNER = ROOT / "crates/plan/src/native"
 TEST = "no_data_lost_exactly_once_only_what_is_ours_and_deletion_finishes"
 
 # The safeguard, its file, its expression, and what stands there without it.
@@ -41,11 +41,21 @@ SAFEGUARDS = [
         "returning::refuse_a_second_store(claim, children, &state.resources)",
         "Ok(())",
     ),
+    ("legacy: hold a dropped stateful resource", "../legacy/prune.rs", "self.is_held(subject)", "false"),
+    ("legacy: prune only after a whole pass", "../legacy/prune.rs", "is_whole && is_written", "true"),
+    ("legacy: leave strangers alone", "../legacy/converge.rs", "current.is_anothers(self.subject.object)", "false"),
+    ("legacy: replace nothing while data is held", "../legacy/converge.rs", "dropped.is_held(subject)", "false"),
+    (
+        "legacy: release when the CRD goes",
+        "../legacy/prune.rs",
+        "safeguards::is_crd_being_deleted(subject.facts, subject.crd_name)?",
+        "false",
+    ),
 ]
 
 
 def build():
-    """Returns the test binary. With the binary's package selected, the dependencies are those of the workspace."""
+    """Returns the test binary. Building the whole workspace reuses its dependencies."""
     sources = {file: (PLANNER / file).read_text() for _, file, _, _ in SAFEGUARDS}
     try:
         for name, file, expression, without in SAFEGUARDS:
@@ -55,12 +65,13 @@ def build():
             is_off = f'std::env::var("WITHOUT").is_ok_and(|name| name == "{name}")'
             switch = f"(if {is_off} {{ {without} }} else {{ {expression} }})"
             (PLANNER / file).write_text(text.replace(expression, switch))
-        command = "cargo test --locked -p corbel -p corbel-compose --lib --no-run --message-format=json"
+        command = "cargo test --locked --workspace --lib --no-run --message-format=json"
         output = subprocess.run(command.split(), cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True).stdout
     finally:
         for file, text in sources.items():
             (PLANNER / file).write_text(text)
-    return next(filter(None, (json.loads(line).get("executable") for line in output.splitlines())))
+    built = (json.loads(line).get("executable") or "" for line in output.splitlines())
+    return next(path for path in built if "corbel_sim" in path)
 
 
 def breach(binary, without):

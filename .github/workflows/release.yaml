@@ -12,6 +12,7 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
     - uses: actions/checkout@v4
+      with: {fetch-depth: 0}
     - run: rustup default 1.95
     - run: .ci/run
 

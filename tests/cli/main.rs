@@ -12,6 +12,7 @@ mod mistakes;
 mod plan;
 mod profiles;
 mod render;
+mod structure;
 mod support;
 mod testing;
 mod tutorial;

@@ -189,6 +189,52 @@ spec: {{}}
 }
 
 #[test]
+fn no_data_lost_a_crossplane_resource_is_held_unless_the_garbage_collector_takes_it() {
+    let composition = |name: &str, kind: &str, resources: &str| {
+        format!(
+            "---
+apiVersion: apiextensions.crossplane.io/v1
+kind: Composition
+metadata: {{name: {name}}}
+spec:
+  compositeTypeRef: {{apiVersion: example.org/v1, kind: {kind}}}
+  resources: [{{name: tag, base: {{apiVersion: cloud.example.org/v1, kind: Tag}}}}, {resources}]
+"
+        )
+    };
+    let volume = |name: &str| {
+        let metadata = "{annotations: {corbel.dev/stateful: 'true'}}";
+        format!("{{name: {name}, base: {{apiVersion: cloud.example.org/v1, kind: Volume, metadata: {metadata}}}}}")
+    };
+    let rest = composition("inner", "XInner", &volume("volume"))
+        + "---\n{apiVersion: example.org/v1, kind: XDisk, metadata: {name: a}, spec: {}}\n";
+    let nested = "{name: nested, base: {apiVersion: example.org/v1, kind: XInner}}";
+    let folder = Folder::empty();
+    folder.write("old/all.yaml", composition("disk", "XDisk", &format!("{}, {nested}", volume("data"))) + &rest);
+    folder.write("new/all.yaml", composition("disk", "XDisk", &volume("renamed")) + &rest);
+    // `renamed` is not created while `data` is held.
+    let wanted = [
+        "held 1 claim: `data` Volume",
+        "delete 1 claim: `nested` XInner",
+        "delete 1 claim: `nested/tag` Tag",
+        "delete 1 claim: `nested/volume` Volume",
+    ];
+    assert_starts(&findings(&folder), &wanted);
+}
+
+#[test]
+fn a_new_tenant_is_planned_to_its_end() {
+    let folder = Folder::empty();
+    for (side, files) in [("old", 2), ("new", 3)] {
+        for file in &["definition", "composition", "examples/payments"][..files] {
+            let text = std::fs::read_to_string(repository().join(format!("compositions/tenant/{file}.yaml")));
+            folder.write(&format!("{side}/{file}.yaml"), text.unwrap());
+        }
+    }
+    assert!(plan(&folder, &[]).exits(0).stdout.ends_with("1 would change and 0 would fail.\n"));
+}
+
+#[test]
 fn a_secret_that_a_crossplane_composition_copies_elsewhere_stays_hidden() {
     let folder = Folder::empty();
     let files = |field: &str| {

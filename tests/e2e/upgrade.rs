@@ -26,18 +26,18 @@ const STORES: [(&str, Store); 8] = [
 
 const BINARY: &str = "target/debug/corbel";
 
-/// The release's source, with its binary built; none if this clone lacks its commit.
-fn build_release() -> Option<PathBuf> {
+/// The release's source, with its binary built.
+fn build_release() -> PathBuf {
     let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
     let (source, succeeds) = (scratch.join(RELEASE), |command: &mut Command| command.status().unwrap().success());
     let archive = source.with_extension("tar");
     if source.join(BINARY).exists() {
-        return Some(source);
+        return source;
     }
     std::fs::create_dir_all(&source).unwrap();
-    if !succeeds(Command::new("git").args(["archive", RELEASE, "--output"]).arg(&archive).current_dir(repository())) {
-        return None;
-    }
+    let mut git = Command::new("git");
+    git.args(["archive", RELEASE, "--output"]).arg(&archive).current_dir(repository());
+    assert!(succeeds(&mut git), "this clone lacks the commit {RELEASE}; try `git fetch --unshallow`");
     assert!(succeeds(Command::new("tar").arg("-xf").arg(&archive).current_dir(&source)));
     // It shares this build's dependencies. Under this build's version, it would overwrite this build's own crates.
     let manifest = std::fs::read_to_string(source.join("Cargo.toml")).unwrap();
@@ -46,7 +46,7 @@ fn build_release() -> Option<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--quiet", "--workspace", "--bins", "--examples", "--target-dir", "target"]);
     assert!(succeeds(cargo.env("CARGO_BUILD_BUILD_DIR", scratch.parent().unwrap()).current_dir(&source)));
-    Some(source)
+    source
 }
 
 async fn apply_crds(sandbox: &Sandbox, source: &Path) {
@@ -113,7 +113,7 @@ async fn assert_unchanged(sandbox: &Sandbox, before: &BTreeMap<String, Value>) {
 #[tokio::test]
 #[ignore = "builds the last release"]
 async fn quiet_at_rest_an_upgrade_changes_no_resource_and_no_secret_and_then_keeps_the_data() {
-    let Some(release) = build_release() else { return eprintln!("skipped: this clone lacks the commit {RELEASE}") };
+    let release = build_release();
     let sandbox = Sandbox::untouched(Options { catalog: false, ..Options::default() }).await;
     sandbox.kubectl(&["delete", "crd", "kindprofiles.corbel.dev", "retainedclaims.corbel.dev"]).await.success();
     apply_crds(&sandbox, &release).await;

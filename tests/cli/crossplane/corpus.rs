@@ -5,22 +5,15 @@ use std::{path::PathBuf, process::Command};
 use super::*;
 use crate::support::{CORBEL, Ran};
 
-/// The folder that `CORBEL_CORPUS` names, or else `../shared/corpus`.
-fn corpus() -> Option<PathBuf> {
-    let folder = std::env::var_os("CORBEL_CORPUS").map_or_else(|| repository().join("../shared/corpus"), PathBuf::from);
-    if !folder.join("compare.py").exists() {
-        // Written past the test harness, which shows nothing that a passing test prints.
-        std::io::Write::write_all(&mut std::io::stderr(), b"skipped: there is no corpus of Crossplane compositions\n")
-            .unwrap();
-        return None;
-    }
-    Some(folder)
+fn corpus() -> PathBuf {
+    std::env::var_os("CORBEL_CORPUS").expect("CORBEL_CORPUS must name the corpus").into()
 }
 
 fn cases() -> Vec<PathBuf> {
-    let folders =
-        corpus().into_iter().flat_map(|corpus| fs::read_dir(corpus).unwrap()).map(|entry| entry.unwrap().path());
-    folders.filter(|folder| folder.join("input.yaml").exists()).collect()
+    let folders = fs::read_dir(corpus()).unwrap().map(|entry| entry.unwrap().path());
+    let cases: Vec<PathBuf> = folders.filter(|folder| folder.join("input.yaml").exists()).collect();
+    assert!(!cases.is_empty(), "the corpus has no case");
+    cases
 }
 
 fn run(case: &std::path::Path, args: &[&str]) -> Ran {
@@ -34,13 +27,14 @@ fn run(case: &std::path::Path, args: &[&str]) -> Ran {
 }
 
 #[test]
+#[ignore = "needs the corpus; see docs/contributing/testing.md"]
 fn resources_are_those_of_the_real_crossplane() {
-    let Some(corpus) = corpus() else { return };
-    let compared = Command::new("python3").arg(corpus.join("compare.py")).arg(CORBEL).output().unwrap();
+    let compared = Command::new("python3").arg(corpus().join("compare.py")).arg(CORBEL).output().unwrap();
     assert!(compared.status.success(), "{}", String::from_utf8_lossy(&compared.stdout));
 }
 
 #[test]
+#[ignore = "needs the corpus; see docs/contributing/testing.md"]
 fn output_agrees_with_what_upstream_publishes_and_the_rest_renders() {
     let essence = |object: &Value| match object["kind"].as_str().unwrap() {
         "Context" => object.clone(),
@@ -71,6 +65,7 @@ fn output_agrees_with_what_upstream_publishes_and_the_rest_renders() {
 }
 
 #[test]
+#[ignore = "needs the corpus; see docs/contributing/testing.md"]
 fn at_least_forty_cases_convert_whole() {
     let (cases, mut whole) = (cases(), 0);
     for case in &cases {
@@ -80,5 +75,5 @@ fn at_least_forty_cases_convert_whole() {
             whole += 1;
         }
     }
-    assert!(cases.is_empty() || whole >= 40, "only {whole} of {} cases", cases.len());
+    assert!(whole >= 40, "only {whole} of {} cases", cases.len());
 }

@@ -1,6 +1,7 @@
 //! Changing compositions and definitions under many claims.
 
 mod plan;
+mod prediction;
 mod rollout;
 mod versions;
 

@@ -13,6 +13,7 @@ mod story;
 mod sweep;
 mod wire;
 
+use std::process::Command;
 use std::str::FromStr;
 use std::sync::Mutex;
 
@@ -20,6 +21,7 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::IteratorRandom;
 
+use crate::support::repository;
 use play::Trial;
 use story::STORIES;
 
@@ -31,16 +33,23 @@ fn setting<T: FromStr>(name: &str, default: T) -> T {
     std::env::var(&name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} cannot be {text:?}")))
 }
 
+/// So that each commit tries other faults, and a failure can be repeated. Outside a clone it is 1.
+fn seed_of_commit() -> u64 {
+    let head = Command::new("git").args(["rev-parse", "--short=12", "HEAD"]).current_dir(repository()).output();
+    head.ok().and_then(|head| u64::from_str_radix(String::from_utf8_lossy(&head.stdout).trim(), 16).ok()).unwrap_or(1)
+}
+
 #[test]
 fn every_life_cycle_ends_as_its_clean_run_under_a_seeded_fault() {
-    let seed = setting("SEED", 1);
+    let seed = setting("SEED", seed_of_commit());
+    eprintln!("CORBEL_FAULTS_SEED={seed}");
     let random = Mutex::new(StdRng::seed_from_u64(seed));
     let one_of = |trials: Vec<Trial>| {
-        let quick = trials.into_iter().filter(|trial| !trial.fault.is_slow());
+        let quick = trials.into_iter().filter(|trial| !trial.fault.is_slow() && trial.write.always_comes());
         Vec::from_iter(quick.choose(&mut *random.lock().unwrap()))
     };
     let outcome = sweep::run(STORIES.iter().collect(), 2, seed, one_of);
-    assert!(outcome.failures.is_empty() && outcome.passed.len() > outcome.unreached.len(), "{}", outcome.summary());
+    assert!(outcome.failures.is_empty() && outcome.unreached.is_empty(), "{}", outcome.summary());
 }
 
 #[test]

@@ -34,6 +34,11 @@ impl Write {
     pub(super) fn new(target: Target, what: String) -> Self {
         Self { target, what, repeats: 0, subject: None, guarded: None }
     }
+
+    /// Timing decides whether a passing state is reported, and how often a write is made.
+    pub(super) fn always_comes(&self) -> bool {
+        self.repeats == 0 && !["status of ", "event of "].iter().any(|start| self.what.starts_with(start))
+    }
 }
 
 impl fmt::Display for Write {

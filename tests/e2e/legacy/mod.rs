@@ -14,14 +14,14 @@ use serde_json::{Value, json};
 use crate::support::{Kind, Sandbox, condition, name_of};
 
 const XRD: Kind = ("apiextensions.crossplane.io/v1", "CompositeResourceDefinition");
-const COMPOSITION: Kind = ("apiextensions.crossplane.io/v1", "Composition");
-const REVISION: Kind = ("apiextensions.crossplane.io/v1", "CompositionRevision");
+pub(crate) const COMPOSITION: Kind = ("apiextensions.crossplane.io/v1", "Composition");
+pub(crate) const REVISION: Kind = ("apiextensions.crossplane.io/v1", "CompositionRevision");
 pub(crate) const STORE: Kind = ("legacy.example.org/v1", "Store");
-const XSTORE: Kind = ("legacy.example.org/v1", "XStore");
+pub(crate) const XSTORE: Kind = ("legacy.example.org/v1", "XStore");
 const XNETWORK: Kind = ("legacy.example.org/v1", "XNetwork");
 const PART: Kind = ("provider.example.org/v1", "Part");
 
-const LEGACY: [&str; 3] = ["--controllers", "core", "--crossplane"];
+pub(crate) const LEGACY: [&str; 3] = ["--controllers", "core", "--crossplane"];
 const PART_CRD: &str = include_str!("fixtures/part.yaml");
 const STORES: &str = include_str!("fixtures/stores.yaml");
 
@@ -32,7 +32,7 @@ pub(crate) async fn stores() -> Sandbox {
     sandbox
 }
 
-async fn install_stores(sandbox: &Sandbox) {
+pub(crate) async fn install_stores(sandbox: &Sandbox) {
     sandbox.apply(PART_CRD).await;
     sandbox.api(PART).await;
     sandbox.apply(STORES).await;
@@ -84,7 +84,7 @@ pub(crate) fn part(name: &str, for_provider: Value) -> Value {
     json!({"name": name, "base": base, "readinessChecks": [{"type": "None"}]})
 }
 
-async fn composite_of(sandbox: &Sandbox, claim: &str) -> Value {
+pub(crate) async fn composite_of(sandbox: &Sandbox, claim: &str) -> Value {
     let claim = sandbox.until(STORE, claim, "is bound", |claim| claim["spec"]["resourceRef"].is_object()).await;
     sandbox.exists(XSTORE, claim["spec"]["resourceRef"]["name"].as_str().unwrap()).await
 }

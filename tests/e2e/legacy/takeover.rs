@@ -52,10 +52,10 @@ async fn corbel_takes_over_what_crossplane_has_stored() {
 
 /// With `CORBEL_TEST_CAPTURE=FILE` this also writes what the test above reads.
 #[tokio::test]
+#[ignore = "needs Crossplane; see docs/contributing/testing.md"]
 async fn corbel_takes_over_from_the_real_crossplane_and_hands_back() {
-    let Some(mut crossplane) = Crossplane::from_environment() else {
-        return eprintln!("skipped the trial with the real Crossplane: set {}", crossplane::VARIABLES.join(", "));
-    };
+    let mut crossplane =
+        Crossplane::from_environment().unwrap_or_else(|| panic!("set {}", crossplane::VARIABLES.join(", ")));
     let mut sandbox = in_team(BARE).await;
     crossplane.install(&sandbox).await;
     let core = crossplane.start(&sandbox);

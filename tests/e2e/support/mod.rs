@@ -1,8 +1,5 @@
 //! Sandboxes for tests. Helpers panic on failure, except those named `try_…`.
 
-// Each helper is there for some test, but no build is sure to have them all.
-#![allow(dead_code, unused_imports)]
-
 pub(crate) mod accounts;
 mod background;
 mod controllers;

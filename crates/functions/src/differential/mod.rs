@@ -6,7 +6,7 @@ mod grammar;
 mod known;
 mod peer;
 
-use std::{collections::BTreeMap, env, io::Write, sync::Arc};
+use std::{collections::BTreeMap, env, sync::Arc};
 
 use corbel_api::{Object, Query};
 use corbel_crossplane::{
@@ -20,30 +20,32 @@ use serde_json::{Value, json};
 const SHOWN: usize = 40;
 
 #[test]
+#[ignore = "needs the real function; see docs/contributing/testing.md"]
 fn patch_and_transform() {
     compare(BuiltIn::PatchAndTransform, "PATCH_AND_TRANSFORM", include_str!("patch-and-transform.grammar"), 3_000);
 }
 
 #[test]
+#[ignore = "needs the real function; see docs/contributing/testing.md"]
 fn go_templating() {
     compare(BuiltIn::GoTemplating, "GO_TEMPLATING", include_str!("go-templating.grammar"), 4_000);
 }
 
 #[test]
+#[ignore = "needs the real function; see docs/contributing/testing.md"]
 fn auto_ready() {
     compare(BuiltIn::AutoReady, "AUTO_READY", include_str!("auto-ready.grammar"), 400);
 }
 
 #[test]
+#[ignore = "needs the real function; see docs/contributing/testing.md"]
 fn environment_configs() {
     compare(BuiltIn::EnvironmentConfigs, "ENVIRONMENT_CONFIGS", include_str!("environment-configs.grammar"), 300);
 }
 
 fn compare(built_in: BuiltIn, name: &str, grammar: &'static str, cases: usize) {
     let variable = format!("CORBEL_TEST_{name}");
-    let Some(program) = env::var_os(&variable) else {
-        return report(&format!("skipped the comparison with the real function: {variable} is not set"));
-    };
+    let program = env::var_os(&variable).unwrap_or_else(|| panic!("{variable} must name the real function"));
     let seed = env::var("CORBEL_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
     let cases = env::var("CORBEL_TEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
     let (peer, mut generator) = (Peer::start(program.as_ref()), Generator::new(grammar, seed));
@@ -66,16 +68,11 @@ fn compare(built_in: BuiltIn, name: &str, grammar: &'static str, cases: usize) {
         };
         *tally.entry(verdict).or_default() += 1;
     }
-    report(&format!("{name}, seed {seed}, {cases} cases: {tally:?}"));
+    eprintln!("{name}, seed {seed}, {cases} cases: {tally:?}");
     differences.sort_by_key(String::len);
     differences.truncate(SHOWN);
     assert!(differences.is_empty(), "the shortest differences:\n{}", differences.join("\n"));
     assert!(generator.unproven.is_empty(), "no case succeeded with: {:?}", generator.unproven);
-}
-
-/// Past the test harness, which hides what a passing test prints.
-fn report(line: &str) {
-    writeln!(std::io::stderr(), "{line}").unwrap();
 }
 
 /// Calls a function, and once more with the case's `objects` if it requires any.

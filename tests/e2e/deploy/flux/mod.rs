@@ -3,7 +3,6 @@
 mod programs;
 
 use std::fs;
-use std::io::Write;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -29,11 +28,9 @@ struct Run {
 }
 
 #[tokio::test]
+#[ignore = "needs Flux; see docs/contributing/testing.md"]
 async fn flux_installs_corbel_and_takes_a_claim_through_its_life() {
-    let Some(mut flux) = Flux::from_environment() else {
-        // Unlike `eprintln!`, this shows when the test passes.
-        return writeln!(std::io::stderr(), "skipped the run under Flux: set {}", VARIABLES.join(", ")).unwrap();
-    };
+    let mut flux = Flux::from_environment().unwrap_or_else(|| panic!("set {}", VARIABLES.join(", ")));
     let sandbox = Sandbox::untouched(Options { aws: true, ..BARE }).await;
     flux.start(&sandbox).await;
     let run = Run { flux, flux_system: sandbox.within("flux-system").await, team: sandbox.within("payments").await };
