@@ -1,7 +1,7 @@
 //! The writes that a plan asks for.
 
 use corbel_api::{Object, ResourceId};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::address::Address;
 
@@ -75,6 +75,10 @@ impl Action {
 
     pub(crate) fn patch_aside(object: &Object, patch: Value) -> Self {
         Self::aside(Address::of(object), Aside::Patch(object.clone(), patch))
+    }
+
+    pub(crate) fn annotate_aside(object: &Object, key: &str, value: Value) -> Self {
+        Self::patch_aside(object, json!({"metadata": {"annotations": {key: value}}}))
     }
 
     pub(crate) fn delete_aside(object: &Object) -> Self {

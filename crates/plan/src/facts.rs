@@ -9,10 +9,7 @@ use corbel_api::{Health, Object, Profile, Query, Reason, TypeRef};
 use corbel_compose::Answers;
 use corbel_crossplane::pipeline::{self, Failure, Replies, Stop};
 
-use crate::{
-    action::Action,
-    address::{Address, is_same_kind},
-};
+use crate::{Action, Address, address::is_same_kind};
 
 /// Something that the planner must know before it can go on.
 #[derive(Clone, Debug, PartialEq)]
@@ -127,8 +124,8 @@ impl Facts {
         self.profiles.get(kind).unwrap_or(&UNKNOWN)
     }
 
-    pub(crate) fn shared_profile(&self, kind: &TypeRef) -> Arc<Profile> {
-        self.profiles.get(kind).unwrap_or(&UNKNOWN).clone()
+    pub(crate) fn is_served(&self, kind: &TypeRef) -> bool {
+        matches!(self.kinds.get(kind), Some(KindFacts::Served { .. }))
     }
 
     /// Whether objects of this kind have children of their own.
@@ -154,6 +151,11 @@ pub(crate) enum Halt {
 }
 
 impl Halt {
+    /// Nothing may be written until a person has acted.
+    pub(crate) fn stalled(reason: Reason, message: impl Into<String>) -> Self {
+        Self::Blocked(Health::stalled(reason, message))
+    }
+
     pub(crate) fn if_any(needs: Vec<Need>) -> Result<(), Self> {
         if needs.is_empty() { Ok(()) } else { Err(Self::Needs(needs)) }
     }

@@ -30,9 +30,7 @@ pub fn readiness_by(profile: &Profile, object: &Object) -> Health {
         ("apps", "Deployment") => deployment(object),
         ("apps", "StatefulSet") => stateful_set(object),
         ("apps", "DaemonSet") => daemon_set(object),
-        ("apps", "ReplicaSet") => {
-            replicas_reach(object, wanted_replicas(object), &["readyReplicas", "availableReplicas"])
-        }
+        ("apps", "ReplicaSet") => replicas_reach(object, &["readyReplicas", "availableReplicas"]),
         ("batch", "Job") => job(object),
         ("", "Pod") => pod(object),
         ("", "PersistentVolumeClaim") => ready_if(object["status"]["phase"] == "Bound", "not bound yet"),
@@ -125,15 +123,13 @@ fn ready_condition(profile: &Profile, object: &Object) -> Health {
 fn deployment(object: &Object) -> Health {
     let progress = object.condition("Progressing");
     if let Some(progress) = progress.filter(|progress| progress["reason"] == "ProgressDeadlineExceeded") {
-        return Health::stalled(
-            Reason::ProgressDeadlineExceeded,
-            progress["message"].as_str().unwrap_or("its rollout is stuck"),
-        );
+        let message = progress["message"].as_str().unwrap_or("its rollout is stuck");
+        return Health::stalled(Reason::ProgressDeadlineExceeded, message);
     }
     let has_deadline = object["spec"]["progressDeadlineSeconds"].as_i64().is_some_and(|s| s != i64::from(i32::MAX));
     let rolled_out =
         condition_is(object, "Progressing", "True").is_some_and(|(why, _)| why.as_str() == "NewReplicaSetAvailable");
-    match replicas_reach(object, wanted_replicas(object), &["updatedReplicas", "availableReplicas", "readyReplicas"]) {
+    match replicas_reach(object, &["updatedReplicas", "availableReplicas", "readyReplicas"]) {
         Health::Ready if has_deadline && !rolled_out => not_yet("its new ReplicaSet is not available yet"),
         Health::Ready => ready_if(condition_is(object, "Available", "True").is_some(), "not available yet"),
         health => health,
@@ -146,7 +142,7 @@ fn stateful_set(object: &Object) -> Health {
         return Health::Ready;
     }
     let wanted = wanted_replicas(object);
-    match (replicas_reach(object, wanted, &["readyReplicas"]), strategy["rollingUpdate"]["partition"].as_i64()) {
+    match (replicas_reach(object, &["readyReplicas"]), strategy["rollingUpdate"]["partition"].as_i64()) {
         (Health::Ready, Some(partition)) => {
             ready_if(count(object, "updatedReplicas") >= wanted - partition, "its pods are being updated")
         }
@@ -193,7 +189,8 @@ fn custom_resource_definition(object: &Object) -> Health {
     }
 }
 
-fn replicas_reach(object: &Object, wanted: i64, fields: &[&str]) -> Health {
+fn replicas_reach(object: &Object, fields: &[&str]) -> Health {
+    let wanted = wanted_replicas(object);
     match counts_reach(object, wanted, fields) {
         Health::Ready => ready_if(count(object, "replicas") <= wanted, "old pods are still stopping"),
         health => health,

@@ -2,10 +2,7 @@
 
 use corbel_api::{Health, Object, Reason, keys};
 
-use crate::{
-    address::Address,
-    facts::{Facts, Halt},
-};
+use crate::{Address, Facts, Halt};
 
 /// Why a child is held that a composition has dropped.
 pub(crate) const HOLDS_DATA: &str = "holds data and is no longer in the composition's output; put it back, or";

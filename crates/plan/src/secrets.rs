@@ -26,18 +26,17 @@ pub fn encode_string_data(secret: &mut Map<String, Value>) -> Result<(), Health>
 
 /// `message` without the values of `body`, if that is a Secret: a refusal may echo what was refused.
 pub fn without_secret_values(message: &str, body: &Value) -> String {
-    let encoded = body["data"].as_object().filter(|_| body["kind"] == "Secret").into_iter().flatten();
+    if body["kind"] != "Secret" {
+        return message.to_owned();
+    }
+    let encoded = body["data"].as_object().into_iter().flatten();
     let mut forms: Vec<String> = encoded.filter_map(|(_, value)| Some(value.as_str()?.to_owned())).collect();
-    forms.extend(
-        Object::from(json!({"data": body["data"]})).secret_data().into_values().filter(|_| body["kind"] == "Secret"),
-    );
+    forms.extend(Object::from(json!({"data": body["data"]})).secret_data().into_values());
     forms.extend(forms.clone().iter().map(|form| json!(form).to_string().trim_matches('"').to_owned()));
     forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
     // Hiding every "1" would make the message useless, and so short a value is no secret.
-    forms
-        .iter()
-        .filter(|form| form.len() > 3)
-        .fold(message.to_owned(), |message, form| message.replace(form, "(hidden)"))
+    forms.retain(|form| form.len() > 3);
+    forms.iter().fold(message.to_owned(), |message, form| message.replace(form, "(hidden)"))
 }
 
 /// The map in a field of a rendered body, which is added if it is missing.

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use corbel_api::{Health, LeftAs, PendingChange, Reason, keys};
+use corbel_api::{LeftAs, PendingChange, Reason, keys};
 use corbel_compose::Program;
 use serde_json::{Map, Value, json};
 
-use super::{children::Children, claim::Claim, render::Desired};
-use crate::facts::Halt;
+use super::{Children, Claim, Desired};
+use crate::Halt;
 
 /// Halts if the claim names something to adopt that cannot be, or has stopped naming what it had adopted.
 pub(super) fn check(claim: &Claim<'_>, resources: &[Desired<'_>]) -> Result<(), Halt> {
     let facts = claim.pass.facts;
-    let refuse = |message: String| Err(Halt::Blocked(Health::stalled(Reason::CannotAdopt, message)));
+    let refuse = |message: String| Err(Halt::stalled(Reason::CannotAdopt, message));
     let is_adoptable =
         |desired: &&Desired<'_>| facts.profile(&desired.resource.type_ref).traits.adoptable == Some(true);
     let asked = claim.spec.adopt.iter().flat_map(BTreeMap::keys);
@@ -58,9 +58,8 @@ pub(super) fn patch(claim: &Claim<'_>, desired: &Desired<'_>, rendered: &Value) 
         let before: Map<String, Value> = serde_json::from_str(before).unwrap_or_default();
         unmanaged.retain(|field, value| before.get(field) == Some(value));
     }
-    Some(
-        json!({"metadata": {"annotations": {keys::EXTERNAL_NAME: name, keys::UNMANAGED: json!(unmanaged).to_string()}}}),
-    )
+    let annotations = json!({keys::EXTERNAL_NAME: name, keys::UNMANAGED: json!(unmanaged).to_string()});
+    Some(json!({"metadata": {"annotations": annotations}}))
 }
 
 /// Whether the claim names a resource that is to exist already. One that left nothing, because its data is in another's
@@ -108,22 +107,17 @@ pub(super) fn mind_external_name(
         return Ok(None);
     };
     let text = json!(program.spec()).to_string();
+    let is_passed_on = |body: &Value| body["metadata"]["annotations"][keys::EXTERNAL_NAME] == name;
     let is_read = !program.spec().pipeline.is_empty()
         || text.contains("claim.metadata.annotations") && text.contains(keys::EXTERNAL_NAME)
         || claim.spec.adopt.iter().flatten().any(|(_, adopted)| adopted == name)
-        || resources
-            .iter()
-            .filter_map(Desired::rendered)
-            .any(|it| it["metadata"]["annotations"][keys::EXTERNAL_NAME] == name);
+        || resources.iter().filter_map(Desired::rendered).any(is_passed_on);
     if is_read {
         return Ok(None);
     }
     let advice = format!("its composition does not read {}; to use what exists, set spec.adopt", keys::EXTERNAL_NAME);
     if children.all.is_empty() {
-        return Err(Halt::Blocked(Health::stalled(
-            Reason::ExternalNameIgnored,
-            format!("{advice}, or remove the annotation"),
-        )));
+        return Err(Halt::stalled(Reason::ExternalNameIgnored, format!("{advice}, or remove the annotation")));
     }
     Ok(Some(PendingChange {
         resource: None,

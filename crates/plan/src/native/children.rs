@@ -5,14 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use corbel_api::{Health, InventoryEntry, Object, Profile, ResourceId, ResourceSpec, ResourceState, TypeRef, keys};
+use corbel_api::{InventoryEntry, Object, Profile, ResourceId, ResourceSpec, ResourceState, TypeRef, keys};
 
-use super::{claim::Claim, retention::orphaning};
-use crate::{
-    address::{Address, is_same_kind},
-    facts::{Halt, KindFacts, Need},
-    readiness::readiness_by,
-};
+use super::{Claim, retention::orphaning};
+use crate::{Address, Halt, KindFacts, Need, address::is_same_kind};
 
 /// An object that carries the claim's mark.
 pub(super) struct Child {
@@ -68,8 +64,9 @@ impl Child {
         self.address.type_ref == TypeRef::volume_claim()
     }
 
-    pub(super) fn is_ready(&self) -> bool {
-        readiness_by(&self.profile, &self.object) == Health::Ready
+    /// Whether what it stands for exists. Only Corbel's providers tell, so any other child counts as provisioned.
+    pub(super) fn is_provisioned(&self) -> bool {
+        self.profile.kit.is_none() || self.external_name().is_some()
     }
 
     /// The name of what would outlive the object: a cloud's resource, or a volume.
@@ -84,6 +81,10 @@ impl Child {
             field => field.as_ref().and_then(|field| field.of(object).as_str()).or(Some(object.name())),
         };
         name.filter(|name| !name.is_empty()).map(str::to_owned)
+    }
+
+    pub(super) fn was_protected(&self, claim: &Claim<'_>) -> bool {
+        claim.recorded(&self.address).is_some_and(|entry| entry.protected)
     }
 
     pub(super) fn was_held(&self, claim: &Claim<'_>) -> bool {
@@ -114,9 +115,7 @@ impl Children {
                         found.entry(Address::of(child)).or_insert(child);
                     }
                 }
-                KindFacts::Unreadable(health) if recorded.contains(kind) => {
-                    return Err(Halt::Retry(health.clone()));
-                }
+                KindFacts::Unreadable(health) if recorded.contains(kind) => return Err(Halt::Retry(health.clone())),
                 KindFacts::Unreadable(_) | KindFacts::NotServed => {}
             }
         }
@@ -141,19 +140,16 @@ impl Children {
         self.all.get(*self.by_address.get(address)?)
     }
 
-    pub(super) fn of_resource(&self, id: &ResourceId, kind: &TypeRef) -> impl Iterator<Item = &Child> {
-        let children = self.by_id.get(id).into_iter().flatten().map(|at| &self.all[*at]);
-        children.filter(|child| is_same_kind(&child.address.type_ref, kind))
+    pub(super) fn of_resource(&self, id: &ResourceId, kind: &TypeRef) -> Option<&Child> {
+        self.by_id.get(id)?.iter().map(|at| &self.all[*at]).find(|child| is_same_kind(&child.address.type_ref, kind))
     }
 
     /// Makes sure that the recorded children which the caches do not show, and which are about to be forgotten, do
     /// not exist: the reply to their creation may have been lost.
     pub(super) fn confirm_absent(&self, claim: &Claim<'_>, is_kept: impl Fn(&Address) -> bool) -> Result<(), Halt> {
         let facts = claim.pass.facts;
-        let may_exist = |entry: &&InventoryEntry| {
-            entry.state != ResourceState::Deleting
-                && matches!(facts.kinds.get(&entry.type_ref), Some(KindFacts::Served { .. }))
-        };
+        let may_exist =
+            |entry: &&InventoryEntry| entry.state != ResourceState::Deleting && facts.is_served(&entry.type_ref);
         let unseen = claim.stored.resources.iter().filter(may_exist).filter_map(Address::recorded_in);
         let unseen = unseen.filter(|address| self.at(address).is_none() && !is_kept(address));
         Halt::if_any(unseen.filter(|address| !facts.live.contains_key(address)).map(Need::Live).collect())
@@ -166,7 +162,7 @@ fn bridge_missing_links(claim: &Claim<'_>, in_order: &mut [Child]) {
     let present: BTreeSet<String> = in_order.iter().map(|child| child.id.name.clone()).collect();
     let mut protected = BTreeSet::new();
     for child in in_order {
-        let is_protected = claim.recorded(&child.address).is_some_and(|entry| entry.protected);
+        let is_protected = child.was_protected(claim);
         if (child.stateful || is_protected) && !child.depends_on.is_subset(&present) {
             child.depends_on.extend(protected.iter().filter(|name| **name != child.id.name).cloned());
         }
@@ -186,7 +182,7 @@ fn recorded_kinds(claim: &Claim<'_>) -> BTreeSet<TypeRef> {
 /// The composition's kinds come first, so that a child is seen at the version that its template uses.
 fn kinds_to_search(claim: &Claim<'_>, recorded: &BTreeSet<TypeRef>) -> Vec<TypeRef> {
     let program = claim.pass.program.ok();
-    let composed = program.iter().flat_map(|program| &program.spec().resources).map(ResourceSpec::type_ref);
+    let composed = claim.templates().map(ResourceSpec::type_ref);
     let has_secrets = claim.spec.write_connection_secret_to_ref.is_some() || program.is_some_and(|p| p.uses_seed());
     // Only running a pipeline tells its kinds, which are then asked for.
     let has_steps = program.is_some_and(|program| !program.spec().pipeline.is_empty());
@@ -223,7 +219,7 @@ fn describe(claim: &Claim<'_>, address: Address, object: &Object) -> Child {
     id.name = present_name(claim, &id.name);
     let depends_on: Vec<String> =
         object.annotation(keys::DEPENDS_ON).and_then(|names| serde_json::from_str(names).ok()).unwrap_or_default();
-    let profile = claim.pass.facts.shared_profile(&address.type_ref);
+    let profile: Arc<Profile> = claim.pass.facts.profiles.get(&address.type_ref).cloned().unwrap_or_default();
     let stateful = match object.annotation(keys::STATEFUL) {
         Some(word) => word != "false",
         None if claim.pass.facts.is_claim(&address.type_ref) => has_stateful_resources(object),
@@ -232,7 +228,7 @@ fn describe(claim: &Claim<'_>, address: Address, object: &Object) -> Child {
     let depends_on = depends_on.iter().map(|name| present_name(claim, name)).collect();
     let is_set_aside = object.is_released()
         && claim.leftover_at(&address).is_none_or(|item| item.uid != object.uid())
-        && claim.records.untaken(claim.pass.claim).any(|(_, item)| item.uid == object.uid());
+        && claim.untaken().any(|(_, item)| item.uid == object.uid());
     let is_superseded = claim.supersedes(&id, &address);
     Child { object: object.clone(), address, id, depends_on, stateful, profile, is_set_aside, is_superseded }
 }
@@ -246,7 +242,6 @@ fn has_stateful_resources(nested: &Object) -> bool {
 }
 
 pub(super) fn present_name(claim: &Claim<'_>, name: &str) -> String {
-    let mut resources = claim.pass.program.iter().flat_map(|program| &program.spec().resources);
-    let renamed = resources.find(|resource| resource.previous_names.iter().any(|previous| previous == name));
+    let renamed = claim.templates().find(|resource| resource.previous_names.iter().any(|previous| previous == name));
     renamed.map_or(name, |resource| &resource.name).to_owned()
 }

@@ -1,20 +1,17 @@
 //! What every step of a pass reads from its claim.
 
-use std::collections::BTreeMap;
-use std::{cell::Cell, time::Duration};
+use std::{cell::Cell, collections::BTreeMap, time::Duration};
 
 use corbel_api::{
     ClaimSpec, ClaimStatus, DeletionPolicy, Health, InventoryEntry, Leftover, ObjectKey, Reason, ResourceId,
-    ResourceState, Retention, Start, keys,
+    ResourceSpec, ResourceState, Retention, Start, keys,
     naming::{self, ClaimRef},
 };
 use jiff::{SignedDuration, Timestamp};
 
-use super::{
-    pass::Pass,
-    retention::record::{Record, Records},
-};
-use crate::{action::Action, address::Address, facts::Halt, safeguards};
+use super::Pass;
+use super::retention::{Record, Records};
+use crate::{Action, Address, Halt, safeguards};
 
 pub(super) struct Claim<'a> {
     pub(super) pass: Pass<'a>,
@@ -64,6 +61,11 @@ impl<'a> Claim<'a> {
         self.owner.key.namespace.as_deref()
     }
 
+    /// The composition's resources, if it is known.
+    pub(super) fn templates(&self) -> impl Iterator<Item = &ResourceSpec> {
+        self.pass.program.iter().flat_map(|program| &program.spec().resources)
+    }
+
     /// The stored entry that names this child.
     pub(super) fn recorded(&self, address: &Address) -> Option<&InventoryEntry> {
         self.stored.resources.get(*self.positions.get(address)?)
@@ -77,7 +79,8 @@ impl<'a> Claim<'a> {
     }
 
     /// Halts with `actions` as the whole plan, unless there are none.
-    pub(super) fn first(&self, actions: Vec<Action>, what: &str) -> Result<(), Halt> {
+    pub(super) fn first(&self, actions: impl IntoIterator<Item = Action>, what: &str) -> Result<(), Halt> {
+        let actions = Vec::from_iter(actions);
         match actions.iter().find_map(|action| self.pass.facts.refused.get(&action.address)) {
             Some(refusal) => Err(Halt::Retry(refusal.clone().map_message(|cause| format!("{what}: {cause}")))),
             None if actions.is_empty() => Ok(()),
@@ -149,7 +152,18 @@ impl<'a> Claim<'a> {
 
     /// The record that the claim writes as it lets go. One that it has taken goes on as that.
     pub(super) fn own_record(&self) -> Option<&Record> {
-        self.records.taken.as_ref().or(self.records.written_by(self.pass.claim))
+        self.records.taken.as_ref().or(self.written_record())
+    }
+
+    /// The record that this very claim has written.
+    pub(super) fn written_record(&self) -> Option<&Record> {
+        self.records.others.iter().find(|record| record.spec.claim.uid == self.pass.claim.uid())
+    }
+
+    /// What earlier claims have left and this one has not taken, each with its record.
+    pub(super) fn untaken(&self) -> impl Iterator<Item = (&Record, &Leftover)> {
+        let earlier = self.records.others.iter().filter(|record| record.spec.claim.uid != self.pass.claim.uid());
+        earlier.flat_map(|record| record.spec.resources.iter().map(move |item| (record, item)))
     }
 
     /// What the taken record offers for the child at `address`.
@@ -177,7 +191,9 @@ impl<'a> Claim<'a> {
         self.origin.key.namespace != self.owner.key.namespace
     }
 
-    pub(super) fn is_at_home(&self, address: &Address) -> bool {
-        address.key.namespace == self.owner.key.namespace
+    /// The namespace that the claim has left, if the child at `address` has come along.
+    pub(super) fn former_namespace(&self, address: &Address) -> Option<&String> {
+        let is_at_home = address.key.namespace == self.owner.key.namespace;
+        self.origin.key.namespace.as_ref().filter(|_| is_at_home && self.has_left_namespace())
     }
 }

@@ -6,27 +6,13 @@ use corbel_api::{Cause, Health, InventoryEntry, Provenance, Reason, ResourceStat
 use corbel_compose::{Outcome, Program};
 use serde_json::{Value, json};
 
+use super::retention::{Arrival, arrival, fates, moves, returning, volumes};
 use super::{
-    adoption, body,
-    children::{Child, Children},
-    claim::Claim,
-    drift,
-    holds::Holds,
-    plan::Plan,
-    render::{Desired, desired_state},
-    report::Report,
-    retention::{
-        arrival::{self, Arrival},
-        fates, moves, returning, volumes,
-    },
+    Child, Children, Claim, Desired, Plan, adoption, body, drift, holds::Holds, render::desired_state, report::Report,
     teardown,
 };
 use crate::{
-    action::Write,
-    address::{Address, inventory_entry},
-    facts::Halt,
-    readiness, safeguards,
-    secrets::{SEED_SECRET, without_secret_values},
+    Address, Halt, SEED_SECRET, Write, address::inventory_entry, readiness, safeguards, without_secret_values,
 };
 
 pub(super) fn plan(claim: &Claim<'_>, program: &Program, children: &Children) -> Result<Plan, Halt> {
@@ -195,7 +181,6 @@ impl Step<'_> {
     }
 
     fn bring_about(&mut self, desired: &Desired<'_>, address: &Address, body: &Value) -> Result<Verdict, Halt> {
-        let child = desired.child;
         if let Some(refusal) = self.claim.pass.facts.refused.get(address) {
             self.report.needs_retry = true;
             return Ok(Verdict::Failed(refusal.clone().map_message(|text| without_secret_values(text, body))));
@@ -203,7 +188,7 @@ impl Step<'_> {
         if let Some(held) = self.holds.blocking(desired) {
             return Ok(Verdict::Waiting(Cause::Decision(held)));
         }
-        match child {
+        match desired.child {
             Some(child) => Ok(self.update(desired, child, address, body)),
             None => self.create(desired, address, body),
         }
@@ -215,7 +200,7 @@ impl Step<'_> {
         if child.id.name == SEED_SECRET && child.is_guarded() {
             return Verdict::InHand(Health::Ready);
         }
-        match teardown::release(self.claim, child, child.is_guarded(), &mut self.report) {
+        match self.report.release(self.claim, child, child.is_guarded()) {
             Some(refusal) => Verdict::Failed(refusal),
             None => Verdict::Waiting(Cause::Recreation(child.address.to_string())),
         }
@@ -234,16 +219,12 @@ impl Step<'_> {
         {
             self.report.needs_retry = true;
             let other = holder.annotation(keys::CLAIM).and_then(ClaimRef::parse);
-            let message = match other.filter(|other| other.key.namespace == self.claim.owner.key.namespace) {
-                Some(other) if other.kind != self.claim.owner.kind => {
-                    format!(
-                        "{address} exists and does not belong to this claim, but to the {} {}",
-                        other.kind.kind, other.key
-                    )
-                }
-                Some(other) => format!("{address} exists and does not belong to this claim, but to {}", other.key),
-                None => format!("{address} exists and does not belong to this claim; delete it, or use another name"),
+            let ending = match other.filter(|other| other.key.namespace == self.claim.owner.key.namespace) {
+                Some(other) if other.kind == self.claim.owner.kind => format!(", but to {}", other.key),
+                Some(other) => format!(", but to the {} {}", other.kind.kind, other.key),
+                None => "; delete it, or use another name".to_owned(),
             };
+            let message = format!("{address} exists and does not belong to this claim{ending}");
             return Ok(Verdict::Failed(Health::stalled(Reason::Conflict, message)));
         }
         self.report.write(&resource.id, address, Write::Create(body.clone()));
@@ -269,8 +250,8 @@ impl Step<'_> {
 
     /// Deletes what has left the output, but only once all the rest is written: a mistake must not cost a resource.
     fn prune(&mut self, dropped: &[&Child]) -> Result<(), Halt> {
-        let (claim, may_prune) =
-            (self.claim, self.is_complete && self.report.actions.is_empty() && self.holds.lost.is_empty());
+        let claim = self.claim;
+        let may_prune = self.is_complete && self.report.actions.is_empty() && self.holds.lost.is_empty();
         let needed = teardown::Dependents::of(dropped);
         for entry in &self.holds.lost {
             let held = InventoryEntry { state: ResourceState::Held, ..InventoryEntry::clone(entry) };
@@ -278,13 +259,10 @@ impl Step<'_> {
         }
         for child in dropped {
             if let Some(health) = self.holds.verdict_on(child) {
-                let refusal =
-                    teardown::release(claim, child, child.is_guarded() && child.object.is_deleting(), &mut self.report);
+                let refusal = self.report.release(claim, child, child.is_guarded() && child.object.is_deleting());
                 self.report.add_child(claim, child, ResourceState::Held, refusal.unwrap_or(health));
             } else if fates::serves_earlier_data(claim, child) {
-                if let Some(refusal) =
-                    teardown::release(claim, child, may_prune && !child.object.is_released(), &mut self.report)
-                {
+                if let Some(refusal) = self.report.release(claim, child, may_prune && !child.object.is_released()) {
                     self.report.add_child(claim, child, ResourceState::Failed, refusal);
                 }
             } else if may_prune || child.is_leaving() {
@@ -293,8 +271,7 @@ impl Step<'_> {
                 }
                 teardown::delete_in_turn(claim, child, &json!({}), &needed, &mut self.report);
             } else {
-                let health = safeguards::not_yet_pruned();
-                self.report.add_child(claim, child, ResourceState::Waiting, health);
+                self.report.add_child(claim, child, ResourceState::Waiting, safeguards::not_yet_pruned());
             }
         }
         Ok(())

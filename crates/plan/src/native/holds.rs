@@ -4,17 +4,9 @@ use std::collections::BTreeSet;
 
 use corbel_api::{ClaimStatus, Health, InventoryEntry, Reason, ResourceId, Start, keys};
 
-use super::{
-    children::{Child, Children},
-    claim::Claim,
-    render::Desired,
-    retention::fates::{needed_by, vanished},
-};
-use crate::{
-    address::Address,
-    safeguards,
-    secrets::{CONNECTION_SECRET, SEED_SECRET},
-};
+use super::retention::fates::{needed_by, vanished};
+use super::{Child, Children, Claim, Desired};
+use crate::{Address, CONNECTION_SECRET, SEED_SECRET, safeguards};
 
 pub(super) struct Holds<'a> {
     /// Those that hold data.
@@ -48,10 +40,8 @@ impl<'a> Holds<'a> {
             };
             child.is_superseded && child.obeys_orders(claim) && Start::of(&child.object).must_exist && !has_found
         };
-        let candidates = dropped
-            .iter()
-            .copied()
-            .filter(|it| lives_on(it) && !was_only_sought(it) && !claim.approves(it.object.uid()));
+        let is_at_stake = |it: &&Child| lives_on(it) && !was_only_sought(it) && !claim.approves(it.object.uid());
+        let candidates = dropped.iter().copied().filter(is_at_stake);
         let (stores, mut supports): (Vec<&Child>, Vec<&Child>) = candidates.partition(|child| child.stateful);
         // An object that only holds what its template says may give way to another of the same resource.
         let has_successor = |child: &Child| {

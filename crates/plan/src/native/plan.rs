@@ -12,12 +12,8 @@ use corbel_api::{
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use super::selection::Binding;
-use crate::{
-    action::{Action, Write},
-    address::Address,
-    facts::{Facts, KindFacts},
-};
+use super::Binding;
+use crate::{Action, Address, Facts, Write};
 
 /// What to write next, and how the claim stands until then.
 #[derive(Clone, Debug, PartialEq)]
@@ -92,7 +88,7 @@ impl Plan {
         // A plan that did not render has not looked for every child either.
         if self.status.is_some() {
             let kinds = self.inventory.iter().map(|entry| &entry.type_ref);
-            let served = kinds.filter(|kind| matches!(facts.kinds.get(kind), Some(KindFacts::Served { .. })));
+            let served = kinds.filter(|kind| facts.is_served(kind));
             let names: BTreeSet<String> = served.map(|kind| format!("{}/{}", kind.api_version, kind.kind)).collect();
             annotations.insert(keys::CHILD_KINDS.to_owned(), Vec::from_iter(names).join(",").into());
         }

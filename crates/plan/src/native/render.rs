@@ -10,17 +10,8 @@ use corbel_compose::{Inputs, Outcome, Program, Rendering, Resource};
 use corbel_crossplane::{Draft, run_pipeline};
 use serde_json::{Map, Value, json};
 
-use super::{
-    children::{Child, Children, present_name},
-    claim::Claim,
-    retention::seed,
-    view::View,
-};
-use crate::{
-    address::{Address, is_same_kind},
-    facts::{Halt, KindFacts, Need, not_served},
-    secrets::{CONNECTION_SECRET, SEED_SECRET},
-};
+use super::{Child, Children, Claim, children::present_name, retention::seed, view::View};
+use crate::{Address, CONNECTION_SECRET, Halt, KindFacts, Need, SEED_SECRET, address::is_same_kind, facts::not_served};
 
 /// One resource that the claim should have.
 pub(super) struct Desired<'a> {
@@ -65,7 +56,7 @@ pub(super) fn desired_state<'a>(
 ) -> Result<DesiredState<'a>, Halt> {
     let placer = Placer::new(claim, program, children);
     let observed = placer.observed();
-    let stored_seed = children.of_resource(&ResourceId::single(SEED_SECRET), &TypeRef::secret()).next();
+    let stored_seed = children.of_resource(&ResourceId::single(SEED_SECRET), &TypeRef::secret());
     let seed = stored_seed.and_then(|child| child.object.secret_data().remove("seed"));
     let view = View::of(claim, program)?;
     let inputs = Inputs {
@@ -79,7 +70,7 @@ pub(super) fn desired_state<'a>(
     let mut rendering =
         program.render(&inputs).map_err(|queries| Halt::Needs(queries.into_iter().map(Need::Objects).collect()))?;
     if let Some(refusal) = rendering.refusal {
-        return Err(Halt::Blocked(Health::stalled(Reason::Refused, refusal)));
+        return Err(Halt::stalled(Reason::Refused, refusal));
     }
     let mut is_unready = false;
     if !program.spec().pipeline.is_empty() {
@@ -100,10 +91,8 @@ pub(super) fn desired_state<'a>(
         None if program.uses_seed() => seed::inherited(claim)?.or_else(|| Some(claim.pass.entropy.to_owned())),
         stored => stored,
     };
-    let seed = seed.map(|seed| {
-        let body = json!({"immutable": true, "stringData": {"seed": seed}});
-        own_secret(SEED_SECRET, Outcome::Rendered(body))
-    });
+    let seed_body = seed.map(|seed| json!({"immutable": true, "stringData": {"seed": seed}}));
+    let seed = seed_body.map(|body| own_secret(SEED_SECRET, Outcome::Rendered(body)));
     let connection = connection_secret(claim, rendering.connection_details);
     let resources = seed.into_iter().chain(rendering.resources).chain(connection);
     let resources: Vec<Resource> = resources.filter(|resource| resource.outcome != Outcome::LeftOut).collect();
@@ -236,11 +225,8 @@ impl<'a, 'c> Placer<'a, 'c> {
         let templates = program.spec().resources.iter().map(|resource| (resource.name.as_str(), resource)).collect();
         let existed = claim.stored.resources.iter().rev().filter(|entry| entry.uid.is_some());
         let existed = existed.filter_map(|entry| Some((entry.id(), Address::recorded_in(entry)?)));
-        let taken = claim
-            .records
-            .taken
-            .iter()
-            .flat_map(|record| record.offered().map(|item| (item.id(), record.address_for(item, &claim.owner))));
+        let offered = claim.records.taken.iter().flat_map(|record| record.offered().map(move |item| (record, item)));
+        let taken = offered.map(|(record, item)| (item.id(), record.address_for(item, &claim.owner)));
         let present =
             |(id, address): (ResourceId, Address)| (ResourceId { name: present_name(claim, &id.name), ..id }, address);
         let recorded =
@@ -250,20 +236,21 @@ impl<'a, 'c> Placer<'a, 'c> {
 
     /// A child that is being deleted is unknown to templates, except to those of a claim that is deleted too.
     fn observed(&self) -> BTreeMap<ResourceId, Object> {
-        let is_current = |child: &&Child| {
+        self.observed_where(|child| {
             let template = self.templates.get(child.id.name.as_str());
             template.is_some_and(|template| is_same_kind(&template.type_ref(), &child.address.type_ref))
                 && (!child.object.is_deleting() || self.claim.pass.claim.is_deleting())
-                && !child.is_superseded
-                && !self.is_obstacle(child)
-        };
-        self.children
-            .all
-            .iter()
-            .rev()
-            .filter(is_current)
-            .map(|child| (child.id.clone(), child.object.clone()))
-            .collect()
+        })
+    }
+
+    /// Steps also see the children that they made themselves, and those that are being deleted.
+    fn observed_by_steps(&self) -> BTreeMap<ResourceId, Object> {
+        self.observed_where(|child| ![SEED_SECRET, CONNECTION_SECRET].contains(&child.id.name.as_str()))
+    }
+
+    fn observed_where(&self, is_seen: impl Fn(&Child) -> bool) -> BTreeMap<ResourceId, Object> {
+        let current = self.children.all.iter().rev().filter(|child| !child.is_superseded && !self.is_obstacle(child));
+        current.filter(|child| is_seen(child)).map(|child| (child.id.clone(), child.object.clone())).collect()
     }
 
     fn is_obstacle(&self, child: &Child) -> bool {
@@ -275,22 +262,20 @@ impl<'a, 'c> Placer<'a, 'c> {
             && claim.recorded(&child.address).is_none_or(|entry| entry.uid.as_deref() != Some(child.object.uid()))
     }
 
-    /// Steps also see the children that they made themselves, and those that are being deleted.
-    fn observed_by_steps(&self) -> BTreeMap<ResourceId, Object> {
-        let children = self.children.all.iter().rev().filter(|child| !child.is_superseded && !self.is_obstacle(child));
-        let composed = children.filter(|child| ![SEED_SECRET, CONNECTION_SECRET].contains(&child.id.name.as_str()));
-        composed.map(|child| (child.id.clone(), child.object.clone())).collect()
-    }
-
     fn name_of(&self, id: &ResourceId) -> String {
         let template = self.templates.get(id.name.as_str());
         self.name_as(id, &template.map_or_else(TypeRef::secret, |template| template.type_ref()))
     }
 
     fn name_as(&self, id: &ResourceId, kind: &TypeRef) -> String {
-        let existing = self.children.of_resource(id, kind).next().map(|child| child.address.key.name.clone());
-        let recorded = || Some(self.recorded.get(id).filter(|at| is_same_kind(&at.type_ref, kind))?.key.name.clone());
-        existing.or_else(recorded).unwrap_or_else(|| self.claim.derived_name(&self.claim.origin, id, ""))
+        let known = self.known_address(id, kind).map(|address| address.key.name.clone());
+        known.unwrap_or_else(|| self.claim.derived_name(&self.claim.origin, id, ""))
+    }
+
+    /// Where a resource's child is, or has been.
+    fn known_address(&self, id: &ResourceId, kind: &TypeRef) -> Option<&Address> {
+        let existing = self.children.of_resource(id, kind).map(|child| &child.address);
+        existing.or_else(|| self.recorded.get(id).filter(|at| is_same_kind(&at.type_ref, kind)))
     }
 
     fn place(&self, mut resource: Resource, nested: usize) -> Desired<'c> {
@@ -328,11 +313,8 @@ impl<'a, 'c> Placer<'a, 'c> {
     /// The child of a resource that did not render. One that has none yet is named ahead where its template cannot
     /// say otherwise, so that a single write of the inventory covers every layer of dependencies.
     fn expected_address(&self, resource: &Resource) -> Option<Address> {
-        if let Some(child) = self.children.of_resource(&resource.id, &resource.type_ref).next() {
-            return Some(child.address.clone());
-        }
-        if let Some(at) = self.recorded.get(&resource.id).filter(|at| is_same_kind(&at.type_ref, &resource.type_ref)) {
-            return Some(at.clone());
+        if let Some(address) = self.known_address(&resource.id, &resource.type_ref) {
+            return Some(address.clone());
         }
         let metadata = match self.templates.get(resource.id.name.as_str()) {
             Some(template) if template.for_each.is_some() && resource.id.key.is_none() => return None,
@@ -372,10 +354,8 @@ impl<'a, 'c> Placer<'a, 'c> {
         let unconfined = home.is_none() || self.program.spec().cluster_wide_children;
         let namespaced = namespaced.unwrap_or(!unconfined || asked.is_some());
         let outside = |place: String| {
-            Err(Health::stalled(
-                Reason::OutsideNamespace,
-                format!("{place}, which needs clusterWideChildren in the composition"),
-            ))
+            let message = format!("{place}, which needs clusterWideChildren in the composition");
+            Err(Health::stalled(Reason::OutsideNamespace, message))
         };
         match asked.or(home) {
             _ if !namespaced && unconfined => Ok(None),

@@ -4,12 +4,8 @@ use corbel_api::{Cause, Health, InventoryEntry, PendingChange, Reason, ResourceI
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{children::Child, claim::Claim, plan::Plan};
-use crate::{
-    action::{Action, Write},
-    address::{Address, inventory_entry},
-    secrets::{CONNECTION_SECRET, SEED_SECRET},
-};
+use super::{Child, Claim, Plan, release_patch};
+use crate::{Action, Address, CONNECTION_SECRET, SEED_SECRET, Write, address::inventory_entry};
 
 #[derive(Default)]
 pub(super) struct Report {
@@ -25,6 +21,16 @@ pub(super) struct Report {
 impl Report {
     pub(super) fn write(&mut self, resource: &ResourceId, address: &Address, write: Write) {
         self.actions.push(Action::new(resource.clone(), address, write));
+    }
+
+    /// Plans to release `child` if `now`. Returns the refusal, if this pass has tried that already.
+    pub(super) fn release(&mut self, claim: &Claim<'_>, child: &Child, now: bool) -> Option<Health> {
+        let refusal = claim.pass.facts.refused.get(&child.address).cloned();
+        self.needs_retry |= refusal.is_some();
+        if now && refusal.is_none() {
+            self.write(&child.id, &child.address, Write::Release(child.object.clone(), release_patch(&child.object)));
+        }
+        refusal
     }
 
     /// Adds one resource. Of equally telling verdicts the first wins, which is the one that the others wait for.
@@ -56,7 +62,7 @@ impl Report {
         entry.uid = Some(child.object.uid().to_owned());
         entry.stateful = child.stateful;
         entry.cause = (*health.reason() == Reason::Pruning).then_some(Cause::OtherWrites);
-        entry.protected = claim.recorded(&child.address).is_some_and(|recorded| recorded.protected);
+        entry.protected = child.was_protected(claim);
         entry.external_name = child.external_name().filter(|_| entry.stateful || entry.protected);
         self.add(entry, health, Some(child));
     }

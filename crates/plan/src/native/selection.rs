@@ -88,12 +88,9 @@ pub fn select(
         _ => only_match(claim, selector, default.map(|default| default.name.as_str()), candidates)?,
     };
 
-    let kind = claim.kind();
     let Some(chosen) = named(name) else {
-        return Err(Health::stalled(
-            Reason::CompositionNotFound,
-            format!("there is no Composition {name:?} for {kind}"),
-        ));
+        let message = format!("there is no Composition {name:?} for {}", claim.kind());
+        return Err(Health::stalled(Reason::CompositionNotFound, message));
     };
     if !chosen.allows(claim) {
         let namespace = claim.namespace().unwrap_or_default();

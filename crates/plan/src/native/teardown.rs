@@ -5,67 +5,39 @@ use std::collections::BTreeMap;
 use corbel_api::{Disposal, Health, ObjectKey, Reason, RecordPhase, ResourceId, ResourceState, keys};
 use serde_json::{Value, json};
 
-use super::{
-    body,
-    children::{Child, Children},
-    claim::Claim,
-    drift,
-    plan::Plan,
-    render::desired_state,
-    report::Report,
-    retention::{
-        arrival::{self, Arrival},
-        fates::{self, Fate, Parting},
-        leftovers, orphaning,
-        record::Record,
-        returning, seed, volumes,
-    },
+use super::retention::{
+    Arrival, Fate, Parting, Record, arrival, fates, leftovers, orphaning, returning, seed, volumes,
 };
-use crate::{
-    action::Write,
-    facts::Halt,
-    readiness::deletion_health,
-    safeguards,
-    secrets::{CONNECTION_SECRET, SEED_SECRET},
-};
+use super::{Child, Children, Claim, Plan, body, drift, render::desired_state, report::Report};
+use crate::{Action, CONNECTION_SECRET, Halt, SEED_SECRET, Write, readiness::deletion_health, safeguards};
 
 /// `successor` is the claim that has asked for the resources. A claim hands over to it whether or not it is deleted.
 pub(super) fn plan(claim: &Claim<'_>, children: &Children, successor: Option<&ObjectKey>) -> Result<Plan, Halt> {
     children.confirm_absent(claim, |_| false)?;
-    let is_closed = |record: &Record| {
-        record.spec.phase != RecordPhase::Deleting
-            && record.spec.taken_by.as_ref().is_none_or(|taker| taker.uid != claim.pass.claim.uid())
-    };
-    if claim.records.written_by(claim.pass.claim).is_some_and(is_closed)
-        && children.all.iter().all(|child| child.object.is_released())
-    {
+    let is_closed =
+        |record: &Record| record.spec.phase != RecordPhase::Deleting && !record.is_taken_by(claim.pass.claim);
+    if claim.written_record().is_some_and(is_closed) && children.all.iter().all(|child| child.object.is_released()) {
         return Ok(ended(claim, successor));
     }
     let is_unused = successor.is_none() && !returning::has_store(claim, children);
     if let Some(record) = claim.records.taken.as_ref().filter(|_| is_unused) {
-        claim.first(vec![returning::give_back(claim, record)], "leaving what an earlier claim left")?;
+        claim.first([returning::give_back(claim, record)], "leaving what an earlier claim left")?;
     }
     let parting = parting(claim, children, successor)?;
-    let fates = fates::decide(claim, children, parting, claim.own_record());
+    let fates = fates::decide(claim, children, parting);
     if let Some(health) = fates.iter().find_map(|(child, fate)| protection(claim, child, *fate)) {
-        let mut report = Report::default();
-        pass_on_edits(claim, children, &mut report)?;
-        return Ok(Plan { actions: report.actions, ..Plan::unchanged(&claim.stored, health) });
+        return Ok(Plan { actions: pass_on_edits(claim, children)?, ..Plan::unchanged(&claim.stored, health) });
     }
     prepare(claim, children, &fates, parting, successor)?;
 
     let mut report = Report::default();
     let (spared, doomed): (Vec<_>, Vec<_>) = fates.iter().partition(|(_, fate)| fate.spares_object());
     for (child, _) in spared.into_iter().filter(|(child, _)| !child.is_left_running() || child.is_guarded()) {
-        let health = release(claim, child, true, &mut report);
+        let refusal = report.release(claim, child, true);
+        let health = refusal.unwrap_or_else(|| Health::progressing(Reason::Deleting, "being released"));
         // `Held` is what spares the child if this pass is cut short.
         let state = if child.was_held(claim) { ResourceState::Held } else { ResourceState::Progressing };
-        report.add_child(
-            claim,
-            child,
-            state,
-            health.unwrap_or_else(|| Health::progressing(Reason::Deleting, "being released")),
-        );
+        report.add_child(claim, child, state, health);
     }
     let may_delete = report.actions.is_empty() && !report.needs_retry;
     let dependents = Dependents::of(&doomed.iter().map(|(child, _)| *child).collect::<Vec<_>>());
@@ -82,7 +54,7 @@ pub(super) fn plan(claim: &Claim<'_>, children: &Children, successor: Option<&Ob
         }
     }
     if report.actions.is_empty() {
-        pass_on_edits(claim, children, &mut report)?;
+        report.actions = pass_on_edits(claim, children)?;
     }
 
     let plan = report.finish(claim);
@@ -90,7 +62,7 @@ pub(super) fn plan(claim: &Claim<'_>, children: &Children, successor: Option<&Ob
         return Ok(plan);
     }
     let closing = claim.own_record().map(|record| leftovers::close(claim, record, parting));
-    claim.first(Vec::from_iter(closing), "recording what is left")?;
+    claim.first(closing, "recording what is left")?;
     Ok(ended(claim, successor))
 }
 
@@ -125,8 +97,7 @@ fn is_kind_being_deleted(claim: &Claim<'_>, children: &Children) -> Result<bool,
 /// Nothing is taken apart while a store is protected, so that the deletion can be called off with nothing lost.
 fn protection(claim: &Claim<'_>, child: &Child, fate: Fate) -> Option<Health> {
     let field = child.profile.traits.protected_by.as_ref().filter(|_| !fate.spares_object() && !child.is_leaving())?;
-    let exists = child.profile.kit.is_none() || child.external_name().is_some();
-    if field.of(&child.object) != true || child.is_inside() || !exists {
+    if field.of(&child.object) != true || child.is_inside() || !child.is_provisioned() {
         return None;
     }
     let go_on = match claim.pass.program.ok().and_then(|program| program.claim_field_behind(&child.id.name, field)) {
@@ -152,8 +123,7 @@ fn prepare(
     volumes::keep(claim, fates.iter().filter(|(_, fate)| fate.spares_object()).map(|(child, _)| *child))?;
     let consent = successor.map(ObjectKey::to_string);
     let consent = consent.as_deref().or(claim.pass.claim.annotation(keys::MOVE_TO));
-    claim
-        .first(Vec::from_iter(leftovers::list(claim, children, fates, parting, consent)?), "recording what is left")?;
+    claim.first(leftovers::list(claim, children, fates, parting, consent)?, "recording what is left")?;
 
     let mut writes = Vec::new();
     for (child, fate) in fates {
@@ -188,17 +158,6 @@ fn orders(claim: &Claim<'_>, child: &Child, fate: Fate, parting: Parting) -> Val
         // A provider that does not know how to close a resource then leaves it as it is.
         keys::RELEASED: (fate == Fate::Close).then_some("true"),
     })
-}
-
-/// Plans to release `child` if `now`. Returns the refusal, if this pass has tried that already.
-pub(super) fn release(claim: &Claim<'_>, child: &Child, now: bool, report: &mut Report) -> Option<Health> {
-    let refusal = claim.pass.facts.refused.get(&child.address).cloned();
-    report.needs_retry |= refusal.is_some();
-    if now && refusal.is_none() {
-        let patch = body::release_patch(&child.object);
-        report.write(&child.id, &child.address, Write::Release(child.object.clone(), patch));
-    }
-    refusal
 }
 
 /// For each resource name, one of the children to be deleted that must go first.
@@ -237,10 +196,8 @@ pub(super) fn delete_in_turn(
     } else if child.is_leaving() && has_orders() {
         (ResourceState::Deleting, deletion_health(&child.object))
     } else if let Some(dependent) = dependents.0.get(child.id.name.as_str()).filter(|_| !child.is_leaving()) {
-        (
-            ResourceState::Waiting,
-            Health::progressing(Reason::Deleting, format!("waiting for {dependent} to be deleted")),
-        )
+        let message = format!("waiting for {dependent} to be deleted");
+        (ResourceState::Waiting, Health::progressing(Reason::Deleting, message))
     } else {
         let patch = body::deletion_patch(&child.object, orders);
         report.write(&child.id, &child.address, Write::Delete(child.object.clone(), patch));
@@ -251,21 +208,22 @@ pub(super) fn delete_in_turn(
 
 /// Lets an edit of a deleted claim reach its children while one is stuck, so that deletion protection can still be
 /// lifted. That may be another child's: an Aurora cluster protects its writer.
-fn pass_on_edits(claim: &Claim<'_>, children: &Children, report: &mut Report) -> Result<(), Halt> {
+fn pass_on_edits(claim: &Claim<'_>, children: &Children) -> Result<Vec<Action>, Halt> {
     let takes_edits = |child: &Child| {
         !child.is_left_running()
             && (child.obeys_orders(claim) || child.stateful)
             // An edit must not make a provider create what it has not so far.
-            && (child.is_leaving() || child.profile.kit.is_none() || child.external_name().is_some())
+            && (child.is_leaving() || child.is_provisioned())
             && !claim.pass.facts.refused.contains_key(&child.address)
     };
     let is_protected = |child: &Child| child.profile.traits.protected_by.iter().any(|it| it.of(&child.object) == true);
     let is_stuck = |child: &Child| (child.is_leaving() || is_protected(child)) && takes_edits(child);
-    let Some(program) = claim.pass.program.ok().filter(|_| children.all.iter().any(is_stuck)) else { return Ok(()) };
+    let mut edits = Vec::new();
+    let Some(program) = claim.pass.program.ok().filter(|_| children.all.iter().any(is_stuck)) else { return Ok(edits) };
     let state = match desired_state(claim, program, children) {
         Ok(state) => state,
         Err(needs @ Halt::Needs(_)) => return Err(needs),
-        Err(_) => return Ok(()),
+        Err(_) => return Ok(edits),
     };
     for desired in state.resources.iter().filter(|desired| desired.objection.is_none()) {
         let (Some(rendered), Some(child)) = (desired.rendered(), desired.child.filter(|it| takes_edits(it))) else {
@@ -283,8 +241,8 @@ fn pass_on_edits(claim: &Claim<'_>, children: &Children, report: &mut Report) ->
                 undo["metadata"]["annotations"][keys::ON_DELETE] = Value::Null;
                 json_patch::merge(&mut body, &undo);
             }
-            report.write(&child.id, &child.address, Write::Update(child.object.clone(), body));
+            edits.push(Action::new(child.id.clone(), &child.address, Write::Update(child.object.clone(), body)));
         }
     }
-    Ok(())
+    Ok(edits)
 }

@@ -1,11 +1,11 @@
 //! A claim at the API version that its composition was written for.
 
-use corbel_api::{ClaimDefinitionSpec, Health, Object, Reason};
+use corbel_api::{ClaimDefinitionSpec, Object, Reason};
 use corbel_compose::{Converter, Program};
 use serde_json::{Map, Value, json};
 
-use super::claim::Claim;
-use crate::facts::Halt;
+use super::Claim;
+use crate::Halt;
 
 pub(super) struct View {
     pub(super) claim: Object,
@@ -24,17 +24,11 @@ impl View {
         };
         let converter = Converter::new(&definition.versions);
         let converted = converter.view(object, wanted.version()).map_err(|cause| {
-            Halt::Blocked(Health::stalled(
-                Reason::VersionNotFound,
-                format!("the composition is for {wanted}, but {cause}"),
-            ))
+            Halt::stalled(Reason::VersionNotFound, format!("the composition is for {wanted}, but {cause}"))
         })?;
         // The API server validates only the version of a request, and anyone can write what a conversion restores.
         if let Some(cause) = converter.misfit(&converted, wanted.version()) {
-            return Err(Halt::Blocked(Health::stalled(
-                Reason::InvalidClaim,
-                format!("as {}: {cause}", wanted.version()),
-            )));
+            return Err(Halt::stalled(Reason::InvalidClaim, format!("as {}: {cause}", wanted.version())));
         }
         Ok(Self { claim: converted.into(), back: Some((converter, object.type_ref().version().to_owned())) })
     }

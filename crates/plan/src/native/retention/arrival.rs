@@ -4,16 +4,9 @@ use corbel_api::{Cause, Health, LeftAs, Leftover, Object, Profile, Reason, Recor
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{
-    record::{Record, address_of},
-    volumes,
-};
-use crate::{
-    action::Action,
-    address::Address,
-    facts::{Facts, Halt},
-    native::{adoption, children::Child, claim::Claim, render::Desired},
-};
+use super::{Record, address_of, volumes};
+use crate::native::{Child, Claim, Desired, adoption};
+use crate::{Action, Address, Facts, Halt};
 
 /// What must be so before a child is written.
 pub(crate) enum Arrival {
@@ -29,19 +22,15 @@ pub(crate) enum Arrival {
 
 pub(crate) fn prepare(claim: &Claim<'_>, desired: &Desired<'_>, address: &Address) -> Result<Arrival, Halt> {
     let facts = claim.pass.facts;
-    let mut untaken = claim.records.untaken(claim.pass.claim);
     let is_expiring = |(record, item): &(&Record, &Leftover)| {
         let is_in_the_way = address_of(item) == *address || item.stateful && desired.stateful;
         record.spec.phase == RecordPhase::Expiring && item.copy.is_none() && is_in_the_way
     };
     let is_own = desired.child.is_some_and(|child| !child.object.is_released());
-    if let Some((record, item)) = untaken.find(is_expiring).filter(|_| !is_own) {
+    if let Some((record, item)) = claim.untaken().find(is_expiring).filter(|_| !is_own) {
         let obstacle = Some(item.message.clone()).filter(|message| !message.is_empty());
-        return Ok(Arrival::Waiting(Cause::Expiry {
-            item: item.to_string(),
-            record: format!("{:?}", record.object),
-            obstacle,
-        }));
+        let cause = Cause::Expiry { item: item.to_string(), record: format!("{:?}", record.object), obstacle };
+        return Ok(Arrival::Waiting(cause));
     }
     if let Some(obstacle) = desired.obstacle {
         return Ok(make_way(obstacle));
@@ -63,7 +52,7 @@ pub(crate) fn prepare(claim: &Claim<'_>, desired: &Desired<'_>, address: &Addres
 
 /// A claim that starts empty finds an earlier claim's store under the name that it needs.
 fn make_way(obstacle: &Child) -> Arrival {
-    match obstacle.address.type_ref == TypeRef::volume_claim() {
+    match obstacle.is_volume_claim() {
         true if obstacle.object.is_deleting() => Arrival::Waiting(Cause::Departure(obstacle.address.to_string())),
         // Its volume is kept, and stays in the record.
         true => Arrival::After(vec![Action::delete_aside(&obstacle.object)]),
@@ -82,7 +71,7 @@ fn still_running(what: &str) -> Health {
 
 /// The verdict on a store that keeps its name though its object is gone, if the claim is to start without it.
 fn name_in_use(claim: &Claim<'_>, desired: &Desired<'_>, address: &Address) -> Option<Health> {
-    let is_new = desired.child.is_none_or(|child| child.profile.kit.is_some() && child.external_name().is_none());
+    let is_new = desired.child.is_none_or(|child| !child.is_provisioned());
     let keeps_name = |item: &Leftover| {
         matches!(item.state, LeftAs::Running | LeftAs::Closed)
             && item.stateful
@@ -90,7 +79,7 @@ fn name_in_use(claim: &Claim<'_>, desired: &Desired<'_>, address: &Address) -> O
             && item.copy.is_none()
             && address_of(item) == *address
     };
-    let mut earlier = claim.records.untaken(claim.pass.claim).filter(|_| claim.starts_empty() && is_new);
+    let mut earlier = claim.untaken().filter(|_| claim.starts_empty() && is_new);
     let (_, item) = earlier.find(|(record, item)| record.spec.phase != RecordPhase::Expiring && keeps_name(item))?;
     Some(still_running(&item.to_string()))
 }
@@ -116,7 +105,7 @@ fn orders(claim: &Claim<'_>, desired: &Desired<'_>, address: &Address, item: Opt
         None if desired.child.is_some_and(|child| child.external_name().is_some()) => Start::default(),
         None => {
             let name = claim.missed(address).filter(|entry| entry.stateful).and_then(|it| it.external_name.clone());
-            let earlier = || claim.records.untaken(claim.pass.claim).filter(|(_, item)| address_of(item) == *address);
+            let earlier = || claim.untaken().filter(|(_, item)| address_of(item) == *address);
             let is_given_up = |(record, item): (&Record, &Leftover)| {
                 !item.is_offered() || record.spec.phase == RecordPhase::Expiring || claim.approves(&item.uid)
             };
@@ -129,7 +118,7 @@ fn orders(claim: &Claim<'_>, desired: &Desired<'_>, address: &Address, item: Opt
             }
         }
     };
-    let moved = claim.origin.key.namespace.as_ref().filter(|_| claim.is_at_home(address) && claim.has_left_namespace());
+    let moved = claim.former_namespace(address);
     json!({"metadata": {"annotations": {keys::START: text_of(&start), keys::NAMED_IN: moved}}})
 }
 
@@ -147,7 +136,7 @@ fn nested_orders(claim: &Claim<'_>, desired: &Desired<'_>, address: &Address, it
     }}});
     let from = match item.filter(|item| item.namespace != address.key.namespace) {
         Some(item) => item.namespace.as_ref(),
-        None => claim.origin.key.namespace.as_ref().filter(|_| claim.is_at_home(address) && claim.has_left_namespace()),
+        None => claim.former_namespace(address),
     };
     // One that is first composed after the move has nothing to be moved from.
     let from = from.filter(|_| item.is_some() || claim.is_unconfirmed());
@@ -203,7 +192,7 @@ fn successor(
             }
         }
         if item.is_none() && (entry.is_some() || !claim.starts_empty()) {
-            kept = volumes::kept_for(claim, &desired.resource.id)?;
+            kept = volumes::kept_for(claim, &desired.resource.id, &address.type_ref)?;
         }
         let own = kept.iter().rev().find(|volume| name.is_none_or(|name| name == volume.name()));
         match own.filter(|_| is_volume_claim) {

@@ -7,19 +7,8 @@ use corbel_api::{Expiry, Health, Incarnation, LeftAs, Leftover, Object, RecordPh
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use super::{
-    leftovers, orphaning,
-    record::{Record, address_of},
-    seed, volumes,
-};
-use crate::{
-    action::Action,
-    address::Address,
-    facts::{Facts, Halt, Need},
-    native::pass::RecordLookup,
-    readiness::deletion_health,
-    secrets::SEED_SECRET,
-};
+use super::{Record, address_of, leftovers, orphaning, seed, volumes};
+use crate::{Action, Address, Facts, Halt, Need, SEED_SECRET, native::RecordLookup, readiness::deletion_health};
 
 /// No watch tells of a claim or object that a record waits for.
 const RECHECK: SignedDuration = SignedDuration::from_secs(60);
@@ -102,24 +91,20 @@ fn dispose(record: &Record, records: RecordLookup<'_>, facts: &Facts) -> Result<
     let is_circle = all.iter().all(is_awaited);
     for item in &all {
         let turn = if is_awaited(item) && !is_circle { None } else { Some(turn(record, &others, facts, item)?) };
+        let mut entry = item.clone();
         match turn {
-            Some(Turn::Done) => {}
+            Some(Turn::Done) => continue,
             Some(Turn::Note(expiry, message)) => {
                 // A purge forgets only what whoever asked for it could know to be beyond Corbel.
                 spec.purge &= expiry != Some(Expiry::Impossible);
-                spec.resources.push(Leftover { expiry, message, ..item.clone() });
+                (entry.expiry, entry.message) = (expiry, message);
             }
-            Some(Turn::Begin(item)) => spec.resources.push(*item),
-            Some(Turn::Wait(message)) => {
-                step.is_waiting = true;
-                spec.resources.push(Leftover { message, ..item.clone() });
-            }
-            Some(Turn::Write(writes)) => {
-                step.actions.extend(writes);
-                spec.resources.push(item.clone());
-            }
-            None => spec.resources.push(item.clone()),
+            Some(Turn::Begin(begun)) => entry = *begun,
+            Some(Turn::Wait(message)) => (step.is_waiting, entry.message) = (true, message),
+            Some(Turn::Write(writes)) => step.actions.extend(writes),
+            None => {}
         }
+        spec.resources.push(entry);
     }
     let is_with_provider = spec.resources.iter().any(|item| item.expiry == Some(Expiry::Due));
     let is_at_rest = step.actions.is_empty() && !step.is_waiting && !is_with_provider && spec == record.spec;

@@ -6,16 +6,9 @@ use corbel_api::{Expiry, Health, InventoryEntry, LeftAs, OnClaimDeletion, Reason
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::record::{Record, address_of};
-use crate::{
-    address::Address,
-    native::{
-        children::{Child, Children},
-        claim::Claim,
-    },
-    readiness::deletion_health,
-    secrets::CONNECTION_SECRET,
-};
+use super::address_of;
+use crate::native::{Child, Children, Claim};
+use crate::{Address, CONNECTION_SECRET, readiness::deletion_health};
 
 const PASSING_FAULT: SignedDuration = SignedDuration::from_mins(1);
 
@@ -51,12 +44,8 @@ impl Fate {
 }
 
 /// Each child that is the claim's to let go, with its fate.
-pub(crate) fn decide<'a>(
-    claim: &Claim<'_>,
-    children: &'a Children,
-    parting: Parting,
-    record: Option<&Record>,
-) -> Vec<(&'a Child, Fate)> {
+pub(crate) fn decide<'a>(claim: &Claim<'_>, children: &'a Children, parting: Parting) -> Vec<(&'a Child, Fate)> {
+    let record = claim.own_record();
     let own: Vec<&Child> = children.all.iter().filter(|child| !child.is_set_aside).collect();
     let listed = |child: &Child| record?.spec.resources.iter().rev().find(|item| item.uid == child.object.uid());
     // A namespace may have taken the object that knew what the data depends on.
@@ -71,46 +60,37 @@ pub(crate) fn decide<'a>(
     let is_listed_to_stay =
         |child: &Child| listed(child).is_some_and(|item| matches!(item.state, LeftAs::Running | LeftAs::Closed));
     let serves_closed_store = |child: &Child| has_closed_a_store && is_listed_to_stay(child);
-    let served_lost_store = |child: &Child| {
-        has_lost_a_store
-            && (claim.recorded(&child.address).is_some_and(|entry| entry.protected) || is_listed_to_stay(child))
-    };
+    let served_lost_store =
+        |child: &Child| has_lost_a_store && (child.was_protected(claim) || is_listed_to_stay(child));
     // The application may still be at work on a store whose deletion is called off.
     let is_called_off = own.iter().any(|child| child.stateful && child.is_leaving() && child.obeys_orders(claim))
         || claim.pass.claim.reason("Stalled") == Some(Reason::DeletionProtected);
 
-    let running = needed_by(
-        &own,
-        |_| true,
-        |child| {
-            let was_released =
-                child.is_left_running() && listed(child).is_none_or(|it| it.expiry == Some(Expiry::Never));
-            was_released
-                || child.was_held(claim)
-                || is_unfound(claim, child)
-                || match parting {
-                    Parting::HandOver => true,
-                    Parting::Orphan if child.id.name == CONNECTION_SECRET => is_called_off || listed(child).is_some(),
-                    Parting::Orphan => child.stateful || served_lost_store(child) || is_stuck(claim, child),
-                    Parting::Retain | Parting::Discard => false,
-                }
-        },
-    );
+    let runs_on = |child: &Child| {
+        let was_released = child.is_left_running() && listed(child).is_none_or(|it| it.expiry == Some(Expiry::Never));
+        was_released
+            || child.was_held(claim)
+            || is_unfound(claim, child)
+            || match parting {
+                Parting::HandOver => true,
+                Parting::Orphan if child.id.name == CONNECTION_SECRET => is_called_off || listed(child).is_some(),
+                Parting::Orphan => child.stateful || served_lost_store(child) || is_stuck(claim, child),
+                Parting::Retain | Parting::Discard => false,
+            }
+    };
+    let running = needed_by(&own, |_| true, runs_on);
     let leaves_copy = |child: &Child| {
         child.stateful && (child.profile.kit == Some(OnClaimDeletion::Snapshot) || child.is_nested(claim))
     };
     let retains = parting == Parting::Retain;
-    let kept = needed_by(
-        &own,
-        |_| true,
-        |child| {
-            let stays = matches!(child.profile.kit, None | Some(OnClaimDeletion::Keep)) && !child.is_nested(claim);
-            child.is_left_running()
-                || serves_earlier_data(claim, child)
-                || serves_closed_store(child)
-                || retains && (child.stateful && stays && !child.is_inside() || served_lost_store(child))
-        },
-    );
+    let is_kept = |child: &Child| {
+        let stays = matches!(child.profile.kit, None | Some(OnClaimDeletion::Keep)) && !child.is_nested(claim);
+        child.is_left_running()
+            || serves_earlier_data(claim, child)
+            || serves_closed_store(child)
+            || retains && (child.stateful && stays && !child.is_inside() || served_lost_store(child))
+    };
+    let kept = needed_by(&own, |_| true, is_kept);
     let is_irreplaceable = |child: &Child| !child.stateful && !child.is_inside() && !child.is_replaceable();
     let for_copies = needed_by(&own, is_irreplaceable, |child| retains && leaves_copy(child));
 
@@ -170,13 +150,13 @@ fn is_stuck(claim: &Claim<'_>, child: &Child) -> bool {
 /// A store that its new object has not found may be somewhere else, where deleting the object would not reach it.
 fn is_unfound(claim: &Claim<'_>, child: &Child) -> bool {
     let had_one = claim.missed(&child.address).is_some_and(|entry| entry.stateful && entry.external_name.is_some());
-    had_one && child.profile.kit.is_some() && child.external_name().is_none() && !child.is_leaving()
+    had_one && !child.is_provisioned() && !child.is_leaving()
 }
 
 /// A claim that started empty shares such things as a role with the data that it did not want.
 pub(crate) fn serves_earlier_data(claim: &Claim<'_>, child: &Child) -> bool {
     !child.stateful
-        && claim.records.untaken(claim.pass.claim).any(|(record, item)| {
+        && claim.untaken().any(|(record, item)| {
             matches!(item.state, LeftAs::Running | LeftAs::Closed)
                 && record.offers_data()
                 && address_of(item) == child.address

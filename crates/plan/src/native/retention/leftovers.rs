@@ -6,21 +6,9 @@ use corbel_api::{
 };
 use serde_json::{Map, Value, json};
 
-use super::{
-    fates::{Fate, Parting, vanished},
-    orphaning,
-    record::{Record, address_of},
-    volumes,
-};
-use crate::{
-    action::Action,
-    address::Address,
-    facts::Halt,
-    native::{
-        children::{Child, Children},
-        claim::Claim,
-    },
-};
+use super::{Fate, Parting, Record, address_of, fates::vanished, orphaning, volumes};
+use crate::native::{Child, Children, Claim};
+use crate::{Action, Address, Halt};
 
 /// The annotations by which a provider finds and treats a resource.
 const PROVIDERS_ANNOTATIONS: [&str; 4] = [keys::EXTERNAL_NAME, keys::NAMED_IN, keys::PART_OF, keys::UNMANAGED];
@@ -36,12 +24,9 @@ pub(crate) fn list(
     let record = claim.own_record();
     let mut items = record.map(|record| record.spec.resources.clone()).unwrap_or_default();
     if record.is_some_and(|record| record.spec.phase == RecordPhase::Returning && record.spec.until.is_none()) {
-        let is_unused = |item: &&mut Leftover| item.expiry.is_none() && children.at(&address_of(item)).is_none();
-        items
-            .iter_mut()
-            .filter(is_unused)
-            .filter(|item| item.stateful)
-            .for_each(|item| item.expiry = Some(Expiry::Never));
+        let is_unused =
+            |it: &&mut Leftover| it.stateful && it.expiry.is_none() && children.at(&address_of(it)).is_none();
+        items.iter_mut().filter(is_unused).for_each(|item| item.expiry = Some(Expiry::Never));
     }
     for &(child, fate) in fates {
         let at = items.iter().position(|item| item.uid == child.object.uid());
@@ -75,8 +60,7 @@ pub(crate) fn list(
         return Ok(Some(record.update(&spec(claim, items, parting))));
     }
     let lacks_consent = consent.is_some() && record.object.annotation(keys::MOVE_TO) != consent;
-    Ok(lacks_consent
-        .then(|| Action::patch_aside(&record.object, json!({"metadata": {"annotations": {keys::MOVE_TO: consent}}}))))
+    Ok(lacks_consent.then(|| Action::annotate_aside(&record.object, keys::MOVE_TO, json!(consent))))
 }
 
 /// The write that starts the retention, once the claim has let go of everything.
@@ -195,18 +179,12 @@ fn of_entry(claim: &Claim<'_>, entry: &InventoryEntry, parting: Parting) -> Resu
     if entry.stateful && parting != Parting::Discard {
         item.volumes = volume_names(claim, &item)?;
     }
-    let had_data = match facts.profile(&entry.type_ref).kit {
-        Some(_) => false,
-        None => entry.stateful && parting != Parting::Discard,
-    };
+    let had_data = facts.profile(&entry.type_ref).kit.is_none() && entry.stateful && parting != Parting::Discard;
     Ok((had_data || item.external_name.is_some()).then_some(item))
 }
 
 fn volume_names(claim: &Claim<'_>, item: &Leftover) -> Result<Vec<String>, Halt> {
-    if !volumes::has_volumes(claim.pass.facts, &item.type_ref) {
-        return Ok(Vec::new());
-    }
-    Ok(volumes::kept_for(claim, &item.id())?.iter().map(|volume| volume.name().to_owned()).collect())
+    Ok(volumes::kept_for(claim, &item.id(), &item.type_ref)?.iter().map(|volume| volume.name().to_owned()).collect())
 }
 
 fn bare(id: &ResourceId, address: &Address, uid: &str, state: LeftAs, stateful: bool) -> Leftover {

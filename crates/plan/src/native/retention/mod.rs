@@ -9,8 +9,12 @@ pub(super) mod fates;
 pub(super) mod leftovers;
 pub(super) mod moves;
 pub(super) mod orphaning;
-pub(super) mod record;
+mod record;
 pub(super) mod returning;
 pub(super) mod seed;
 mod taking;
 pub(super) mod volumes;
+
+pub(super) use arrival::Arrival;
+pub(super) use fates::{Fate, Parting};
+pub(super) use record::{Record, Records, address_of};

@@ -6,17 +6,10 @@ use corbel_api::{
 };
 use serde_json::json;
 
-use super::{
-    arrival,
-    record::{Record, address_of},
-    taking::{require_consent, take_best},
-};
-use crate::{
-    action::Action,
-    address::Address,
-    facts::Halt,
-    native::{children::Children, claim::Claim},
-};
+use super::taking::{require_consent, take_best};
+use super::{Record, address_of, arrival};
+use crate::native::{Child, Children, Claim};
+use crate::{Action, Halt, readiness_by};
 
 /// The claim that has asked for this one's resources, and still wants them.
 pub(crate) fn successor(claim: &Claim<'_>) -> Result<Option<ObjectKey>, Halt> {
@@ -52,9 +45,8 @@ pub(super) fn ask_for(claim: &Claim<'_>, children: &Children, source: &ClaimRef)
             return Err(Halt::Retry(Health::progressing(Reason::Waiting, message)));
         }
     }
-    let is_its = |record: &&Record| [record.spec.claim.claim_ref(), record.spec.origin()].contains(source);
     let records = Record::find(claim.pass.records, [source.to_string()]);
-    take_best(claim, own.chain(records.iter().filter(is_its)))?;
+    take_best(claim, own.chain(records.iter().filter(|record| record.stems_from(source))))?;
     if children.all.iter().any(|child| child.is_superseded && child.stateful) {
         let message =
             format!("there is no claim {} and no record of one; correct or remove spec.movedFrom", source.key);
@@ -75,8 +67,8 @@ fn ask_to_hand_over(claim: &Claim<'_>, old: &Object) -> Result<(), Halt> {
         let message = format!("the resources of {} have gone to {other}", old.key());
         return Err(Halt::Retry(Health::stalled(Reason::AlreadyMoved, message)));
     }
-    let request = Action::patch_aside(old, json!({"metadata": {"annotations": {keys::MOVED_TO: own_key}}}));
-    claim.first(vec![request], &format!("asking {} to hand over", old.key()))
+    let request = Action::annotate_aside(old, keys::MOVED_TO, json!(own_key));
+    claim.first([request], &format!("asking {} to hand over", old.key()))
 }
 
 /// Makes ready for the objects of another namespace to be made anew in this one.
@@ -85,7 +77,7 @@ pub(super) fn prepare(claim: &Claim<'_>, record: &Record) -> Result<(), Halt> {
     let facts = claim.pass.facts;
     if let Some(item) = elsewhere().find(|item| !arrival::outlives_its_object(facts, item)) {
         let message = format!("{item} cannot leave its namespace; remove this claim, and the old one gets it back");
-        return Err(Halt::Blocked(Health::stalled(Reason::CannotMove, message)));
+        return Err(Halt::stalled(Reason::CannotMove, message));
     }
     // What a namespace has agreed to for a claim holds for those that the claim composed.
     for item in elsewhere().filter(|item| facts.is_claim(&item.type_ref)) {
@@ -95,9 +87,8 @@ pub(super) fn prepare(claim: &Claim<'_>, record: &Record) -> Result<(), Halt> {
         records.retain(|its| its.spec.claim.uid == item.uid && its.spec.phase != RecordPhase::Returning);
         let standing = facts.require_live(address_of(item))?.filter(|object| object.uid() == item.uid);
         let holders = records.iter().map(|its| &its.object).chain(standing);
-        let consent = json!({"metadata": {"annotations": {keys::MOVE_TO: successor}}});
         let lacking = holders.filter(|holder| holder.annotation(keys::MOVE_TO) != Some(&successor));
-        claim.first(lacking.map(|holder| Action::patch_aside(holder, consent.clone())).collect(), "moving")?;
+        claim.first(lacking.map(|holder| Action::annotate_aside(holder, keys::MOVE_TO, json!(successor))), "moving")?;
     }
     // A volume serves one namespace at a time, so its old users go first. All else runs on until the end.
     if elsewhere().any(|item| !item.volumes.is_empty()) {
@@ -112,25 +103,24 @@ pub(super) fn evict(claim: &Claim<'_>, record: &Record, is_due: impl Fn(&Leftove
     let items: Vec<&Leftover> = record.offered().filter(is_left).filter(|item| is_due(item)).collect();
     let objects = claim.pass.facts.require_all_live(items.iter().map(|item| address_of(item)))?;
     let left = items.iter().zip(objects).filter_map(|(item, object)| object.filter(|it| record.has_left(item, it)));
-    let forget = json!({"metadata": {"annotations": {keys::DISPOSAL: Disposal::Forget}}});
     let write = |object: &Object| match claim.pass.facts.profile(&object.type_ref()).kit {
-        Some(_) if Disposal::of(object).is_none() => Action::patch_aside(object, forget.clone()),
+        Some(_) if Disposal::of(object).is_none() => {
+            Action::annotate_aside(object, keys::DISPOSAL, json!(Disposal::Forget))
+        }
         _ => Action::delete_aside(object),
     };
-    claim.first(left.filter(|object| !object.is_deleting()).map(write).collect(), "clearing the old namespace")
+    claim.first(left.filter(|object| !object.is_deleting()).map(write), "clearing the old namespace")
 }
 
 /// Whether the claim has found something of its origin's, which a provider has confirmed to be this namespace's.
 pub(crate) fn is_proven(claim: &Claim<'_>, children: &Children) -> bool {
     children.all.iter().any(|child| {
-        let Address { type_ref, key } = &child.address;
-        let is_found = match child.profile.kit {
-            Some(_) => {
-                child.object["status"]["externalName"].is_string() && child.object.annotation(keys::UNMANAGED).is_none()
-            }
-            None => claim.pass.facts.is_claim(type_ref) && child.stateful && child.is_ready(),
+        let Child { object, address, profile, .. } = child;
+        let is_found = match profile.kit {
+            Some(_) => object["status"]["externalName"].is_string() && object.annotation(keys::UNMANAGED).is_none(),
+            None => child.is_nested(claim) && readiness_by(profile, object) == Health::Ready,
         };
-        is_found && child.stateful && key.name == claim.derived_name(&claim.origin, &child.id, "")
+        is_found && child.stateful && address.key.name == claim.derived_name(&claim.origin, &child.id, "")
     })
 }
 

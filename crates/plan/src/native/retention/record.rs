@@ -8,10 +8,9 @@ use corbel_api::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{action::Action, address::Address, native::pass::RecordLookup};
+use crate::{Action, Address, native::RecordLookup};
 
 /// A `RetainedClaim`.
-#[derive(Clone)]
 pub(crate) struct Record {
     pub(crate) object: Object,
     pub(crate) spec: RetainedClaimSpec,
@@ -61,6 +60,16 @@ impl Record {
         self.offered().any(|item| item.stateful)
     }
 
+    /// Whether the resources were `claim`'s, or have their names from it.
+    pub(crate) fn stems_from(&self, claim: &ClaimRef) -> bool {
+        [self.spec.claim.claim_ref(), self.spec.origin()].contains(claim)
+    }
+
+    /// Whether this very claim is the last to have asked for the resources.
+    pub(crate) fn is_taken_by(&self, claim: &Object) -> bool {
+        self.spec.taken_by.as_ref().is_some_and(|taker| taker.uid == claim.uid())
+    }
+
     /// Whether `mark` is that of a claim which has had these resources.
     pub(crate) fn has_mark(&self, mark: Option<&str>) -> bool {
         mark.is_some_and(|mark| self.spec.marks().contains(mark))
@@ -89,7 +98,6 @@ pub(crate) fn address_of(item: &Leftover) -> Address {
 }
 
 /// The records of the claims that have had this claim's name or resources.
-#[derive(Default)]
 pub(crate) struct Records {
     /// The one whose resources the claim is getting back.
     pub(crate) taken: Option<Record>,
@@ -107,17 +115,6 @@ impl Records {
         };
         let taken = others.iter().position(is_taken).map(|at| others.remove(at));
         Self { taken, others }
-    }
-
-    /// The record that this very claim has written.
-    pub(crate) fn written_by(&self, claim: &Object) -> Option<&Record> {
-        self.others.iter().find(|record| record.spec.claim.uid == claim.uid())
-    }
-
-    /// What earlier claims have left and this one has not taken, each with its record.
-    pub(crate) fn untaken(&self, claim: &Object) -> impl Iterator<Item = (&Record, &Leftover)> {
-        let earlier = self.others.iter().filter(|record| record.spec.claim.uid != claim.uid());
-        earlier.flat_map(|record| record.spec.resources.iter().map(move |item| (record, item)))
     }
 
     /// The kinds of the objects that the taken record may bring.

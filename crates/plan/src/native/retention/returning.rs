@@ -8,23 +8,9 @@ use corbel_api::{
 };
 use serde_json::json;
 
-use super::{
-    moves,
-    record::{Record, address_of},
-    seed,
-    taking::take_best,
-};
-use crate::{
-    action::{Action, Write},
-    address::Address,
-    facts::Halt,
-    native::{
-        children::{Children, present_name},
-        claim::Claim,
-        render::Desired,
-    },
-    secrets::CONNECTION_SECRET,
-};
+use super::{Record, address_of, moves, seed, taking::take_best};
+use crate::native::{Children, Claim, Desired, children::present_name};
+use crate::{Action, Address, CONNECTION_SECRET, Halt, Write};
 
 /// The most snapshots that a claim's status names.
 const SNAPSHOT_LIMIT: usize = 10;
@@ -33,22 +19,16 @@ const SNAPSHOT_LIMIT: usize = 10;
 pub(crate) fn collect(claim: &Claim<'_>, children: &Children) -> Result<(), Halt> {
     let Some(record) = &claim.records.taken else {
         // A claim that has handed over, and whose successor is gone, takes its own record back.
-        let own = claim.records.written_by(claim.pass.claim);
-        let is_taken_back =
-            |record: &&Record| record.spec.taken_by.as_ref().is_some_and(|it| it.uid == claim.pass.claim.uid());
-        take_best(claim, own.filter(|record| !is_taken_back(record)).into_iter())?;
+        let own = claim.written_record().filter(|record| !record.is_taken_by(claim.pass.claim));
+        take_best(claim, own.into_iter())?;
         return match claim.pending_move() {
             Some(source) => moves::ask_for(claim, children, &source),
             None if claim.starts_empty() || has_store(claim, children) => Ok(()),
-            None => {
-                let is_due =
-                    |record: &&Record| [record.spec.claim.claim_ref(), record.spec.origin()].contains(&claim.owner);
-                take_best(claim, claim.records.others.iter().filter(is_due))
-            }
+            None => take_best(claim, claim.records.others.iter().filter(|record| record.stems_from(&claim.owner))),
         };
     };
     if claim.starts_empty() && claim.spec.moved_from.is_none() && !has_store(claim, children) {
-        return claim.first(vec![give_back(claim, record)], "leaving what an earlier claim left");
+        return claim.first([give_back(claim, record)], "leaving what an earlier claim left");
     }
     relabel(claim, record, children)?;
     moves::prepare(claim, record)
@@ -56,8 +36,7 @@ pub(crate) fn collect(claim: &Claim<'_>, children: &Children) -> Result<(), Halt
 
 /// Whether the claim has had data of its own since it was created.
 pub(crate) fn has_store(claim: &Claim<'_>, children: &Children) -> bool {
-    let mut own = children.all.iter().filter(|child| child.stateful && !child.object.is_released());
-    own.any(|child| child.profile.kit.is_none() || child.external_name().is_some())
+    children.all.iter().any(|child| child.stateful && !child.object.is_released() && child.is_provisioned())
         || claim.stored.resources.iter().any(|entry| entry.stateful && entry.external_name.is_some())
 }
 
@@ -81,10 +60,9 @@ fn relabel(claim: &Claim<'_>, record: &Record, children: &Children) -> Result<()
     }});
     let relabelled = items.iter().zip(objects).filter_map(|(item, object)| {
         let object = object.filter(|it| record.has_left(item, it) && it.label(keys::CLAIM_ID) != Some(&claim.id))?;
-        let write = Write::Adopt(object.clone(), marks.clone());
-        Some(Action::new(item.id(), &address_of(item), write))
+        Some(Action::new(item.id(), &address_of(item), Write::Adopt(object.clone(), marks.clone())))
     });
-    claim.first(relabelled.collect(), "taking resources over")
+    claim.first(relabelled, "taking resources over")
 }
 
 /// Halts unless the composition has a place for all the data that is the claim's.
@@ -122,7 +100,7 @@ pub(crate) fn refuse_a_second_store(
          claim with {way_on}",
         record.spec.claim.claim_ref().key,
     );
-    Err(Halt::Blocked(Health::stalled(Reason::LeftBehind, message)))
+    Err(Halt::stalled(Reason::LeftBehind, message))
 }
 
 /// A new claim that writes the Secret of a deleted one has most likely been renamed.
@@ -162,7 +140,7 @@ fn refuse_a_silent_rename(claim: &Claim<'_>, children: &Children, resources: &[D
 pub(crate) fn conclude(claim: &Claim<'_>, record: &Record, own: &BTreeSet<&Address>) -> Result<(), Halt> {
     let is_back = |item: &Leftover| item.is_offered() && own.contains(&record.address_for(item, &claim.owner));
     moves::evict(claim, record, |item| !item.stateful || is_back(item))?;
-    claim.first(Vec::from_iter(seed::discard(claim.pass.facts, record)?), "tidying up")?;
+    claim.first(seed::discard(claim.pass.facts, record)?, "tidying up")?;
 
     let mut spec = record.spec.clone();
     spec.resources.retain_mut(|item| match item.state {
@@ -177,7 +155,7 @@ pub(crate) fn conclude(claim: &Claim<'_>, record: &Record, own: &BTreeSet<&Addre
     spec.phase =
         if spec.resources.iter().any(Leftover::is_offered) { RecordPhase::Retained } else { RecordPhase::Ended };
     spec.until = spec.until.map(|until| until.max(claim.retained_until()));
-    claim.first(vec![record.update(&spec)], "tidying up")
+    claim.first([record.update(&spec)], "tidying up")
 }
 
 /// Says so if the annotation that has done its work would keep a revert from bringing the data back.

@@ -3,23 +3,16 @@
 use corbel_api::{Object, ObjectKey, TypeRef, keys, naming::ClaimRef};
 use serde_json::json;
 
-use super::{record::Record, volumes};
-use crate::{
-    action::Action,
-    address::Address,
-    facts::{Facts, Halt},
-    native::{children::Child, claim::Claim},
-    secrets::SEED_SECRET,
-};
+use super::{Record, volumes};
+use crate::native::{Child, Claim};
+use crate::{Action, Address, Facts, Halt, SEED_SECRET};
 
 /// The one namespace that every cluster has, and that cannot be deleted.
 const NAMESPACE: &str = "kube-system";
 
 fn address(claim: &ClaimRef) -> Address {
-    Address {
-        type_ref: TypeRef::secret(),
-        key: ObjectKey::new(Some(NAMESPACE), &format!("corbel-seed-{}", claim.id())),
-    }
+    let key = ObjectKey::new(Some(NAMESPACE), &format!("corbel-seed-{}", claim.id()));
+    Address { type_ref: TypeRef::secret(), key }
 }
 
 fn stored<'a>(facts: &'a Facts, claim: &ClaimRef) -> Result<Option<&'a Object>, Halt> {
@@ -41,9 +34,8 @@ pub(crate) fn save(claim: &Claim<'_>, seed: &Child) -> Result<Option<Action>, Ha
                 "labels": {keys::KEPT_FOR: claim.id},
                 "annotations": {keys::CLAIM: claim.owner.to_string()},
             });
-            Some(Action::create_aside(
-                json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}),
-            ))
+            let copy = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data});
+            Some(Action::create_aside(copy))
         }
     })
 }

@@ -2,15 +2,15 @@
 
 use corbel_api::{Health, Incarnation, LeftAs, Object, Reason, RecordPhase, RetainedClaimSpec, keys, naming::ClaimRef};
 
-use super::record::Record;
-use crate::{facts::Halt, native::claim::Claim};
+use super::Record;
+use crate::{Halt, native::Claim};
 
 /// Halts to take the latest of `records` that offers data, or else anything that still runs or was empty.
 pub(super) fn take_best<'a>(claim: &Claim<'_>, records: impl Iterator<Item = &'a Record>) -> Result<(), Halt> {
     let records: Vec<&Record> = records.filter(|record| record.spec.phase != RecordPhase::Expiring).collect();
     let has_data = |record: &&&Record| record.offered().any(|item| item.stateful && !claim.approves(&item.uid));
     let has_objects = |record: &&&Record| {
-        record.spec.taken_by.as_ref().is_none_or(|taker| taker.uid != claim.pass.claim.uid())
+        !record.is_taken_by(claim.pass.claim)
             && record.offered().any(|item| matches!(item.state, LeftAs::Running | LeftAs::Empty))
     };
     records.iter().find(has_data).or(records.iter().find(has_objects)).map_or(Ok(()), |record| take(claim, record))
@@ -32,7 +32,7 @@ fn take(claim: &Claim<'_>, record: &Record) -> Result<(), Halt> {
         _ => {
             let taken_by = Some(Incarnation::of(claim.pass.claim));
             let spec = RetainedClaimSpec { phase: RecordPhase::Returning, taken_by, ..spec.clone() };
-            claim.first(vec![record.update(&spec)], &format!("taking over what {} left", earlier.key))
+            claim.first([record.update(&spec)], &format!("taking over what {} left", earlier.key))
         }
     }
 }

@@ -9,15 +9,8 @@ use corbel_api::{LabelSelector, Object, ObjectKey, Query, ResourceId, Selection,
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{
-    action::Action,
-    address::Address,
-    facts::{Facts, Halt},
-    native::{
-        children::{Child, present_name},
-        claim::Claim,
-    },
-};
+use crate::native::{Child, Claim, children::present_name};
+use crate::{Action, Address, Facts, Halt};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -48,8 +41,7 @@ pub(crate) fn has_volumes(facts: &Facts, kind: &TypeRef) -> bool {
 
 /// Whether the claim's composition has a kind with volumes.
 pub(super) fn are_composed(claim: &Claim<'_>) -> bool {
-    let mut resources = claim.pass.program.iter().flat_map(|program| &program.spec().resources);
-    resources.any(|resource| has_volumes(claim.pass.facts, &resource.type_ref()))
+    claim.templates().any(|resource| has_volumes(claim.pass.facts, &resource.type_ref()))
 }
 
 pub(super) fn named<'a>(facts: &'a Facts, name: &str) -> Result<Option<&'a Object>, Halt> {
@@ -83,11 +75,11 @@ pub(crate) fn keep<'a>(claim: &Claim<'_>, children: impl Iterator<Item = &'a Chi
             writes.insert(volume.name(), Action::patch_aside(volume, patch));
         }
     }
-    claim.first(writes.into_values().collect(), "making its volumes outlive the namespace")
+    claim.first(writes.into_values(), "making its volumes outlive the namespace")
 }
 
 fn volume_claims_of<'a>(facts: &'a Facts, child: &'a Child) -> Result<Vec<&'a Object>, Halt> {
-    if child.address.type_ref == TypeRef::volume_claim() {
+    if child.is_volume_claim() {
         return Ok(vec![&child.object]);
     }
     let Some(way) = &child.profile.traits.volume_claims else { return Ok(Vec::new()) };
@@ -126,16 +118,16 @@ fn outline(volume_claim: &Object) -> Value {
 
 /// The volumes that are kept for one of the claim's resources, the oldest first. Those of earlier claims that it has
 /// not taken are left out.
-pub(crate) fn kept_for<'a>(claim: &Claim<'a>, id: &ResourceId) -> Result<Vec<&'a Object>, Halt> {
+pub(crate) fn kept_for<'a>(claim: &Claim<'a>, id: &ResourceId, kind: &TypeRef) -> Result<Vec<&'a Object>, Halt> {
+    if !has_volumes(claim.pass.facts, kind) {
+        return Ok(Vec::new());
+    }
     let selector = LabelSelector { match_labels: [(keys::KEPT_FOR.to_owned(), claim.id.clone())].into() };
     let query = Query { type_ref: volume_type(), namespace: None, selection: Selection::Labels(selector) };
     let mut found = claim.pass.facts.require(query)?;
     found.retain(|volume| {
         Note::of(volume).is_some_and(|note| present_name(claim, &note.resource) == id.name && note.key == id.key)
-            && !claim
-                .records
-                .untaken(claim.pass.claim)
-                .any(|(_, item)| item.volumes.iter().any(|it| it == volume.name()))
+            && !claim.untaken().any(|(_, item)| item.volumes.iter().any(|it| it == volume.name()))
     });
     found.sort_by_key(|volume| volume["metadata"]["creationTimestamp"].as_str());
     Ok(found)
@@ -160,10 +152,7 @@ pub(crate) fn let_go_of_child(claim: &Claim<'_>, child: &Child) -> Result<Vec<Ac
 
 /// The writes after which nothing is kept for a resource.
 pub(crate) fn let_go_of(claim: &Claim<'_>, id: &ResourceId, kind: &TypeRef) -> Result<Vec<Action>, Halt> {
-    if !has_volumes(claim.pass.facts, kind) {
-        return Ok(Vec::new());
-    }
-    Ok(kept_for(claim, id)?.into_iter().map(let_go).collect())
+    Ok(kept_for(claim, id, kind)?.into_iter().map(let_go).collect())
 }
 
 /// The PersistentVolumeClaim that uses `volume` now.
