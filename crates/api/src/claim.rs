@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use crate::{
     CommonStatus, LabelSelector, NameRef, Object, ObjectKey, PendingChange, Retention, TypeRef, cause::Cause,
@@ -138,25 +139,22 @@ pub enum ResourceState {
 }
 
 /// One resource of a claim. An entry with a name is stored before its child is created.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct InventoryEntry {
     /// The resource's name in the composition.
     pub resource: String,
     /// The item's key, under `forEach`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
     /// The child's API version and kind.
     #[serde(flatten)]
     pub type_ref: TypeRef,
     /// The child's namespace.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     /// The child's name; absent while it is unknown.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// The child's UID, once it has existed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
     /// Whether the child holds data.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -165,7 +163,6 @@ pub struct InventoryEntry {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub protected: bool,
     /// Of one that holds data or is protected, its name outside the cluster, or that of its volume.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub external_name: Option<String>,
     /// How it is doing.
     pub state: ResourceState,
@@ -193,6 +190,7 @@ impl InventoryEntry {
 }
 
 /// Corbel's part of a claim's `status`.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClaimStatus {
@@ -200,10 +198,8 @@ pub struct ClaimStatus {
     #[serde(flatten)]
     pub common: CommonStatus,
     /// The composition that the claim is bound to.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub composition: Option<String>,
     /// The CompositionRevision in force.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
     /// The claim's resources.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use serde_with::skip_serializing_none;
 
 use crate::{
     CommonStatus, LabelSelector, NameRef, RolloutSpec, RolloutStatus, TypeRef,
@@ -13,6 +15,7 @@ use crate::{
 };
 
 /// How claims of one kind expand into resources.
+#[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(crates(kube_core = "kube_core"))]
 #[kube(
@@ -37,7 +40,6 @@ pub struct CompositionSpec {
     }]))]
     pub composite_type_ref: TypeRef,
     /// The namespaces whose claims may use this composition; all, if omitted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub allowed_namespaces: Option<Vec<String>>,
     /// Lets a namespaced claim have cluster-scoped children, and children in a namespace that an expression names.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -64,10 +66,8 @@ pub struct CompositionSpec {
     #[schemars(schema_with = "any_object")]
     pub status: Map<String, Value>,
     /// How a new revision reaches the claims; all at once, if omitted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutSpec>,
     /// How many revisions that nothing uses are kept; 10, if omitted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision_history_limit: Option<u32>,
 }
 
@@ -80,6 +80,7 @@ impl CompositionSpec {
 }
 
 /// Finds one object by name, or a list of them by labels.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LookupSpec {
@@ -88,13 +89,10 @@ pub struct LookupSpec {
     /// Their kind.
     pub kind: String,
     /// The object's name; a template.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// The objects' labels; the values are templates.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selector: Option<LabelSelector>,
     /// Another namespace than the claim's. It must be literal, unless the claim is cluster-scoped.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     /// Whether finding nothing makes the lookup absent, rather than something to wait for.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -174,6 +172,7 @@ fn any_objects(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
 }
 
 /// Whether a composition is valid.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CompositionStatus {
@@ -181,10 +180,8 @@ pub struct CompositionStatus {
     #[serde(flatten)]
     pub common: CommonStatus,
     /// The CompositionRevision of the last valid spec.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
     /// The latest move from one revision to another.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutStatus>,
     /// What the check of the current spec found doubtful.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -216,37 +213,30 @@ pub struct CompositionRevisionSpec {
     pub composition: CompositionSpec,
 }
 
-/// Free data for compositions to look up, such as a region's subnets.
-#[derive(Clone, Copy, Debug)]
-pub struct EnvironmentConfig;
-
-impl EnvironmentConfig {
-    // `data` stands beside `metadata`, as in Crossplane, which the derive macro cannot express.
-    pub(crate) fn crd() -> k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition
-    {
-        let crd = serde_json::json!({
-            "metadata": {"name": "environmentconfigs.corbel.dev"},
-            "spec": {
-                "group": "corbel.dev",
-                "scope": "Cluster",
-                "names": {
-                    "kind": "EnvironmentConfig",
-                    "plural": "environmentconfigs",
-                    "singular": "environmentconfig",
-                    "categories": ["corbel"],
-                },
-                "versions": [{
-                    "name": "v1alpha1",
-                    "served": true,
-                    "storage": true,
-                    "schema": {"openAPIV3Schema": {
-                        "type": "object",
-                        "description": "Free data for compositions to look up, such as a region's subnets.",
-                        "properties": {"data": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
-                    }},
-                }],
+/// Its `data` stands beside `metadata`, as in Crossplane, which the derive macro cannot express.
+pub(crate) fn environment_config_crd() -> CustomResourceDefinition {
+    let crd = serde_json::json!({
+        "metadata": {"name": "environmentconfigs.corbel.dev"},
+        "spec": {
+            "group": "corbel.dev",
+            "scope": "Cluster",
+            "names": {
+                "kind": "EnvironmentConfig",
+                "plural": "environmentconfigs",
+                "singular": "environmentconfig",
+                "categories": ["corbel"],
             },
-        });
-        serde_json::from_value(crd).expect("the literal above is a CRD")
-    }
+            "versions": [{
+                "name": "v1alpha1",
+                "served": true,
+                "storage": true,
+                "schema": {"openAPIV3Schema": {
+                    "type": "object",
+                    "description": "Free data for compositions to look up, such as a region's subnets.",
+                    "properties": {"data": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+                }},
+            }],
+        },
+    });
+    serde_json::from_value(crd).expect("the literal above is a CRD")
 }

@@ -6,6 +6,7 @@ use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+use serde_with::skip_serializing_none;
 
 use crate::{
     ClaimSpec, ClaimStatus, CommonStatus, DeletionPolicy, GroupKind, NameRef, Object, Retention, TypeRef, keys, naming,
@@ -16,6 +17,7 @@ static OWN_SCHEMAS: LazyLock<[Value; 2]> =
     LazyLock::new(|| [schema::structural::<ClaimSpec>(), schema::structural::<ClaimStatus>()]);
 
 /// Defines a kind of claim.
+#[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(crates(kube_core = "kube_core"))]
 #[kube(
@@ -46,13 +48,10 @@ pub struct ClaimDefinitionSpec {
     /// The API versions. Exactly one is referenceable.
     pub versions: Vec<DefinitionVersion>,
     /// The composition for claims that choose none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub default_composition_ref: Option<NameRef>,
     /// The deletion policy for claims that state none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub default_deletion_policy: Option<DeletionPolicy>,
     /// How long the data of a deleted claim can be had back, unless the claim says otherwise; `168h`, if omitted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub default_retain_for: Option<Retention>,
     /// The keys that every connection Secret has. If any are listed, no others are published.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -60,6 +59,7 @@ pub struct ClaimDefinitionSpec {
 }
 
 /// What the claims are called.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Names {
@@ -68,10 +68,8 @@ pub struct Names {
     /// The plural, in lower case.
     pub plural: String,
     /// The singular; the kind in lower case, if omitted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub singular: Option<String>,
     /// The kind of a list of claims.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub list_kind: Option<String>,
     /// Short names for kubectl.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -92,6 +90,7 @@ pub enum Scope {
 }
 
 /// One API version of a kind of claim.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DefinitionVersion {
@@ -105,18 +104,15 @@ pub struct DefinitionVersion {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub deprecated: bool,
     /// The warning that they get.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deprecation_warning: Option<String>,
     /// The claim's own fields.
     pub schema: VersionSchema,
     /// How a claim gets here from the version listed before this one. It is needed where their schemas differ.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conversion: Option<Conversion>,
     /// Columns for kubectl, as in a CRD.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub additional_printer_columns: Vec<PrinterColumn>,
     /// Subresources beside `status`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subresources: Option<Subresources>,
 }
 
@@ -147,6 +143,7 @@ pub struct FieldMove {
 }
 
 /// A column that kubectl shows.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PrinterColumn {
@@ -158,13 +155,10 @@ pub struct PrinterColumn {
     /// Where the value is.
     pub json_path: String,
     /// What the column means.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
     /// An OpenAPI format.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub format: Option<String>,
     /// Above 0, the column shows only with `-o wide`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub priority: Option<i32>,
 }
 

@@ -24,8 +24,8 @@ pub use claim::{
     UpdatePolicy,
 };
 pub use composition::{
-    Composition, CompositionRevision, CompositionRevisionSpec, CompositionSpec, CompositionStatus, EnvironmentConfig,
-    LookupSpec, PipelineStep, ResourceSpec,
+    Composition, CompositionRevision, CompositionRevisionSpec, CompositionSpec, CompositionStatus, LookupSpec,
+    PipelineStep, ResourceSpec,
 };
 pub use definition::{
     ClaimDefinition, ClaimDefinitionSpec, Conversion, DefinitionVersion, FieldMove, ScaleSubresource, Scope,
@@ -55,7 +55,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         ClaimDefinition::crd(),
         Composition::crd(),
         CompositionRevision::crd(),
-        EnvironmentConfig::crd(),
+        composition::environment_config_crd(),
         KindProfile::crd(),
         RetainedClaim::crd(),
     ]

@@ -2,10 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use serde_with::skip_serializing_none;
 
 use crate::{Object, keys};
 
 /// How a resource that is not found may come about. Without this, its provider looks for earlier copies first.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Start {
@@ -16,16 +18,13 @@ pub struct Start {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub must_exist: bool,
     /// The name that it had.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// The copy to restore.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub copy: Option<String>,
     /// Fields of `forProvider` that the restored resource is to have as its original had them.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub settings: Map<String, Value>,
     /// The RetainedClaim that allows it to be taken over from another namespace.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub record: Option<String>,
 }
 

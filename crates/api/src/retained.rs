@@ -7,6 +7,7 @@ use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use serde_with::skip_serializing_none;
 
 use crate::{
     Object, ObjectKey, ResourceId, TypeRef,
@@ -37,6 +38,7 @@ impl Retention {
 }
 
 /// What a deleted claim has left, and until when. Corbel writes it.
+#[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(crates(kube_core = "kube_core"))]
 #[kube(
@@ -56,13 +58,10 @@ pub struct RetainedClaimSpec {
     /// The claim.
     pub claim: Incarnation,
     /// The claim, as `NAMESPACE/NAME`, from which its resources have their names, if it was moved.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub named_after: Option<String>,
     /// Its composition.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub composition: Option<String>,
     /// Its connection Secret.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub connection_secret: Option<String>,
     /// How far things have come.
     pub phase: RecordPhase,
@@ -70,14 +69,12 @@ pub struct RetainedClaimSpec {
     #[schemars(with = "String", extend("format" = "date-time"))]
     pub since: Timestamp,
     /// When the retention ends; never, if omitted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub until: Option<Timestamp>,
     /// Ends the retention now, and deletes the snapshots too. `corbel retained purge` sets it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub purge: bool,
     /// The claim that has last asked for the resources.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub taken_by: Option<Incarnation>,
     /// The IDs of other claims that have had the resources, and whose mark may still be on them.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -118,19 +115,18 @@ pub enum RecordPhase {
 }
 
 /// One resource that a claim has left.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Leftover {
     /// The resource's name in the composition.
     pub resource: String,
     /// The item's key, under `forEach`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
     /// The API version and kind of its object.
     #[serde(flatten)]
     pub type_ref: TypeRef,
     /// The object's namespace.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     /// The object's name.
     pub name: String,
@@ -145,10 +141,8 @@ pub struct Leftover {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub depends_on: BTreeSet<String>,
     /// Its name outside the cluster.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub external_name: Option<String>,
     /// The snapshot, or the closed database, that holds its data.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub copy: Option<String>,
     /// The PersistentVolumes that hold its data.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -158,7 +152,6 @@ pub struct Leftover {
     #[schemars(schema_with = "any_object")]
     pub object: Map<String, Value>,
     /// How far its expiry has come.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expiry: Option<Expiry>,
     /// Why it is still there.
     #[serde(default, skip_serializing_if = "String::is_empty")]

@@ -5,12 +5,13 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
 use serde_json::json;
+use serde_with::skip_serializing_none;
 
 use crate::{LabelSelector, naming};
 
 /// Moves claims to a new revision in waves.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RolloutSpec {
@@ -19,20 +20,15 @@ pub struct RolloutSpec {
     #[schemars(length(max = 50))]
     pub waves: Vec<Wave>,
     /// How many claims may be on their way to Ready at once; 50, if omitted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 1000))]
     pub max_in_flight: Option<u32>,
     /// How long a claim may take to turn Ready, and by how much a soak may overrun; 1h, if omitted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deadline: Option<Period>,
     /// How many claims may fail before the rollout does; none, if omitted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure_budget: Option<u32>,
     /// What a failed rollout does; `Halt`, if omitted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_failure: Option<OnFailure>,
     /// A query that must hold through each soak.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub analysis: Option<Analysis>,
 }
 
@@ -51,29 +47,24 @@ impl RolloutSpec {
 }
 
 /// Some of the claims that no earlier wave has taken.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Wave {
     /// Names the wave in the status; its number and a digest, if omitted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
     pub name: Option<String>,
     /// Takes only claims with these labels.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub claim_selector: Option<LabelSelector>,
     /// Takes only claims in namespaces with these labels.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace_selector: Option<LabelSelector>,
     /// Takes at most this many.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub count: Option<u32>,
     /// Takes at most this share of all claims that match the selectors, rounded up.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 100))]
     pub percent: Option<u32>,
     /// How long the claims must stay Ready before the wave passes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub soak: Option<Period>,
     /// Whether the next wave also waits for `corbel rollout promote`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -104,6 +95,7 @@ pub enum OnFailure {
 }
 
 /// A Prometheus query, each of whose values must stay in a range.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Analysis {
     /// The server, such as `http://prometheus.monitoring:9090`.
@@ -112,10 +104,8 @@ pub struct Analysis {
     /// An instant query.
     pub query: String,
     /// The lowest good value.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub min: Option<f64>,
     /// The highest good value.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max: Option<f64>,
 }
 
@@ -139,6 +129,7 @@ pub enum Phase {
 }
 
 /// The latest move from one revision to another. Everything that a restart needs is here.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RolloutStatus {
@@ -155,17 +146,14 @@ pub struct RolloutStatus {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub paused: bool,
     /// The name of the current wave; absent before the first.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wave: Option<String>,
     /// When claims began to leave `from`.
     #[schemars(with = "String")]
     pub started_at: Timestamp,
     /// Since when the wave has been Ready, and the analysis good.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub soaking_since: Option<Timestamp>,
     /// When the last of the wave's claims arrived.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub wave_moved_at: Option<Timestamp>,
     /// The claims that may move, and have neither turned Ready nor failed yet.

@@ -57,30 +57,16 @@ pub struct PendingChange {
 
 /// What one pass concluded about an object. All conditions derive from it.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each variant's comment covers its fields")]
 pub enum Health {
     /// The current spec is in force and usable.
     Ready,
-    /// Things are under way, and nothing has gone wrong.
-    Progressing {
-        /// One word for programs.
-        reason: Reason,
-        /// What is being waited for.
-        message: String,
-    },
-    /// Something went wrong that is likely to pass by itself.
-    Retrying {
-        /// One word for programs.
-        reason: Reason,
-        /// What went wrong.
-        message: String,
-    },
-    /// A person has to act. GitOps tools fail the sync on this.
-    Stalled {
-        /// One word for programs.
-        reason: Reason,
-        /// What is wrong, and how to mend it.
-        message: String,
-    },
+    /// Things are under way, and nothing has gone wrong. `message` says what is being waited for.
+    Progressing { reason: Reason, message: String },
+    /// Something went wrong that is likely to pass by itself. `message` says what.
+    Retrying { reason: Reason, message: String },
+    /// A person has to act, and `message` says what is wrong and how to mend it. GitOps tools fail the sync on this.
+    Stalled { reason: Reason, message: String },
     /// The pause annotation is set.
     Paused,
 }

@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use corbel_api::{Object, PendingChange, keys};
 
-use crate::{change::Difference, marks::Marks, provider::Provider};
+use crate::{
+    change::{Difference, Differences},
+    marks::Marks,
+    provider::Provider,
+};
 
 /// The types that a kind works with. Every [`crate::Kind`] has them, and [`crate::Untyped`] has JSON in their place.
 #[expect(missing_docs, reason = "`Kind` describes each")]
@@ -72,6 +76,13 @@ pub struct Observed<K: Types> {
     pub pending: Vec<PendingChange>,
     /// For the kind's own writes.
     pub live: K::Live,
+}
+
+impl<K: Types> Observed<K> {
+    /// A resource with no pending changes.
+    pub fn new(state: State, marks: Marks, at_provider: K::Observation, found: Differences, live: K::Live) -> Self {
+        Self { state, marks, at_provider, differences: found.0, pending: Vec::new(), live }
+    }
 }
 
 /// What a resource is doing. The text is for people, in the external system's words.

@@ -3,8 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use corbel_api::{
-    DeletionPolicy, Expiry, LeftAs, Leftover, Object, ObjectKey, OnClaimDeletion, Reason, RecordPhase, RetainedClaim,
-    RetainedClaimSpec, Start, TypeRef, keys,
+    Expiry, LeftAs, Leftover, Object, ObjectKey, OnClaimDeletion, Reason, RecordPhase, RetainedClaim,
+    RetainedClaimSpec, Start, TypeRef,
 };
 use corbel_runtime::{Cache, Next, Queue, Waker};
 use serde::Deserialize;
@@ -17,8 +17,7 @@ use crate::{
     controller::Controller,
     dynamic::{Call, Request},
     error::{Error, Result},
-    managed::Action,
-    marks::{Marks, Ownership},
+    marks::{Marks, Ownership, whole_of},
     provider::Provider,
     secrets::Secrets,
     start::synced_cache,
@@ -129,15 +128,14 @@ async fn dispose<P: Provider>(
     let secrets = Secrets::of(&shared.runtime, &shared.secrets, waker.clone(), &object);
     let is_only_a_copy =
         item.state == LeftAs::Snapshot || item.copy.is_some() && about.on_claim_deletion == OnClaimDeletion::Keep;
-    let is_inside = object.annotation(keys::PART_OF).is_some_and(|whole| !whole.is_empty());
     let name = match (&successor, item.external_name.clone()) {
         (Some(successor), _) if !is_only_a_copy => {
             return Ok(if successor.is_deleting() { Progress::UnderWay } else { Progress::Done });
         }
-        (_, Some(name)) if !is_inside => name,
+        (_, Some(name)) if whole_of(&object).is_none() => name,
         _ => return secrets.delete_all().await.map(|()| Progress::Done),
     };
-    if spec.deletion_policy == DeletionPolicy::Orphan || !spec.allows(Action::Delete) {
+    if spec.orphans() {
         return Ok(Progress::Stays(Expiry::Impossible, format!("its own spec says to leave {name} running")));
     }
 

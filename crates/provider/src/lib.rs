@@ -31,7 +31,7 @@ pub use change::{Difference, Differences, EFFECTS_ANNOTATION, FieldChange, effec
 pub use config::connect;
 pub use context::{Context, Observed, State, Types};
 pub use controller::Options;
-pub use corbel_api::{Effect, OnClaimDeletion, Reason, keys::PART_OF};
+pub use corbel_api::{Effect, OnClaimDeletion, Reason};
 pub use credentials::{Credentials, Details, SecretRef};
 pub use dynamic::{Description, DynamicKind, Reading, Request, Search, Untyped, Written};
 pub use error::{Error, Result};

@@ -43,6 +43,11 @@ impl<P> Spec<P> {
         self.management_policies.as_ref().is_none_or(|all| all.contains(&Action::All) || all.contains(&action))
     }
 
+    /// Whether the resource is to outlive its object.
+    pub(crate) fn orphans(&self) -> bool {
+        self.deletion_policy == DeletionPolicy::Orphan || !self.allows(Action::Delete)
+    }
+
     pub(crate) fn only_observes(&self) -> bool {
         ![Action::Create, Action::Update, Action::Delete].into_iter().any(|action| self.allows(action))
     }
@@ -88,7 +93,7 @@ impl ConfigKind {
 }
 
 /// What was found.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Status<O> {
     #[serde(flatten)]
@@ -112,18 +117,4 @@ pub(crate) struct Status<O> {
     /// The version of the password in force.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) password_version: Option<String>,
-}
-
-impl<O> Default for Status<O> {
-    fn default() -> Self {
-        Self {
-            common: CommonStatus::default(),
-            external_name: None,
-            location: None,
-            at_provider: None,
-            differences: Vec::new(),
-            pending: Vec::new(),
-            password_version: None,
-        }
-    }
 }

@@ -42,7 +42,7 @@ impl Marks {
     pub fn of(installation: &str, holder: &str, object: &Object) -> Self {
         let namespace = object.namespace().unwrap_or_default();
         let owner = format!("{}/{namespace}/{}/{}", fit(installation, 48), object.kind(), fit(object.name(), 100));
-        let part_of = object.annotation(PART_OF).filter(|whole| !whole.is_empty()).map(|whole| fit(whole, 100));
+        let part_of = whole_of(object).map(|whole| fit(whole, 100));
         Self { owner: Some(owner), holder: Some(holder.to_owned()), part_of, ..Self::default() }
     }
 
@@ -81,6 +81,11 @@ impl Marks {
         Self { password_version: Some("stale".to_owned()), ..self.clone() }
     }
 
+    /// Whether Corbel has created the resource, and so has made all its settings.
+    pub fn is_created_by_corbel(&self) -> bool {
+        self.owner.is_some() && !self.adopted
+    }
+
     /// Whether both owners are in one namespace of one installation.
     pub fn same_tenant(&self, other: &Self) -> bool {
         let tenant = |marks: &Self| Some(marks.owner.as_ref()?.split('/').take(2).collect::<Vec<_>>().join("/"));
@@ -99,6 +104,11 @@ impl Marks {
             _ => Ownership::Ours,
         }
     }
+}
+
+/// The id of what the object's resource lives inside, if anything: see [`PART_OF`].
+pub(crate) fn whole_of(object: &Object) -> Option<&str> {
+    object.annotation(PART_OF).filter(|whole| !whole.is_empty())
 }
 
 /// `text` if it is short and plain, else a form that is, and that no plain text has.

@@ -83,10 +83,8 @@ impl<'a> Secrets<'a> {
     /// Writes the connection Secret.
     pub(crate) async fn publish(&self, name: &str, details: &Details, password: Option<&Entry>) -> Result<()> {
         if name == self.keyring_name || name == self.state_name {
-            return Err(Error::stop(
-                Reason::SecretConflict,
-                format!("Secret {name} is where the password or the state is kept"),
-            ));
+            let message = format!("Secret {name} is where the password or the state is kept");
+            return Err(Error::stop(Reason::SecretConflict, message));
         }
         self.write(name, details, password.map(Entry::record_json)).await
     }
@@ -179,10 +177,8 @@ impl<'a> Secrets<'a> {
             return Err(terminating());
         }
         if !secret.finalizers().any(is_in_use_finalizer) {
-            return Err(Error::wait(
-                Reason::SecretDeleting,
-                format!("{secret:?} is being deleted, and waits for a finalizer"),
-            ));
+            let message = format!("{secret:?} is being deleted, and waits for a finalizer");
+            return Err(Error::wait(Reason::SecretDeleting, message));
         }
         let others: Vec<_> = secret.finalizers().filter(|finalizer| !is_in_use_finalizer(finalizer)).collect();
         self.cache.patch(secret, json!({"metadata": {"finalizers": others}})).await?;

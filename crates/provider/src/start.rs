@@ -3,17 +3,18 @@
 use std::time::Duration;
 
 use corbel_api::{ObjectKey, TypeRef};
-use corbel_runtime::{Cache, Runtime};
+use corbel_runtime::{Cache, Error, Runtime};
 
 const START_RETRY: Duration = Duration::from_secs(2);
 
 /// Waits until the kind is served and listed.
 pub(crate) async fn synced_cache(runtime: &Runtime, kind: &TypeRef, mark: Option<&'static str>) -> Cache {
-    patiently(|| async {
-        let cache = runtime.cache(kind, mark).await?;
-        cache.synced().await.map(|()| cache)
-    })
-    .await
+    patiently(|| try_cache(runtime, kind, mark)).await
+}
+
+pub(crate) async fn try_cache(runtime: &Runtime, kind: &TypeRef, mark: Option<&'static str>) -> Result<Cache, Error> {
+    let cache = runtime.cache(kind, mark).await?;
+    cache.synced().await.map(|()| cache)
 }
 
 /// The UID of `kube-system` lasts as long as its cluster, and a restored cluster has another.
@@ -21,13 +22,13 @@ pub(crate) async fn cluster_id(runtime: &Runtime) -> String {
     patiently(|| async {
         let namespaces = runtime.api(&TypeRef::new("v1", "Namespace")).await?;
         let system = namespaces.get(&ObjectKey::new(None, "kube-system")).await?;
-        let missing = || corbel_runtime::Error::NotFound("the namespace kube-system does not exist".to_owned());
+        let missing = || Error::NotFound("the namespace kube-system does not exist".to_owned());
         Ok(system.ok_or_else(missing)?.uid().to_owned())
     })
     .await
 }
 
-async fn patiently<T, F: Future<Output = Result<T, corbel_runtime::Error>>>(attempt: impl Fn() -> F) -> T {
+async fn patiently<T, F: Future<Output = Result<T, Error>>>(attempt: impl Fn() -> F) -> T {
     let mut reported = None;
     loop {
         match attempt().await {

@@ -53,33 +53,20 @@ impl<'a, K: Kind> Parsed<'a, K> {
     }
 
     fn context(&self) -> Context<'_, K> {
-        let Context {
-            connection,
-            object,
-            name,
-            marks,
-            may_adopt,
-            predecessor,
-            restore_from,
-            discards,
-            max_age,
-            state,
-            ..
-        } = *self.0;
-        let (parameters, previous) = (&self.1, self.2.as_ref());
+        let Self(cx, parameters, previous) = self;
         Context {
-            connection,
-            object,
-            name,
+            connection: cx.connection,
+            object: cx.object,
+            name: cx.name,
             parameters,
-            previous,
-            marks,
-            may_adopt,
-            predecessor,
-            restore_from,
-            discards,
-            max_age,
-            state,
+            previous: previous.as_ref(),
+            marks: cx.marks,
+            may_adopt: cx.may_adopt,
+            predecessor: cx.predecessor,
+            restore_from: cx.restore_from,
+            discards: cx.discards,
+            max_age: cx.max_age,
+            state: cx.state,
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::{
     error::Result,
     managed::{ConfigKind, FINALIZER},
     provider::{Provider, type_ref},
-    start::synced_cache,
+    start::{synced_cache, try_cache},
 };
 
 /// Label on a Secret that carries a provider's in-use finalizer, so that it can be found without watching all Secrets.
@@ -82,8 +82,7 @@ impl<P: Provider> Usage<P> {
                 continue;
             }
             let Some(current) = cache.refresh(&object.key()).await?.filter(needs_one) else { continue };
-            let finalizers: Vec<_> = current.finalizers().chain([self.finalizer.as_str()]).collect();
-            let mut metadata = json!({"finalizers": finalizers});
+            let mut metadata = json!({"finalizers": current.finalizers_with(&self.finalizer)});
             if labelled {
                 metadata["labels"] = json!({IN_USE: "true"});
             }
@@ -112,11 +111,7 @@ impl<P: Provider> Usage<P> {
         let mut users = Vec::new();
         let kinds = self.kinds.lock().clone();
         for kind in &kinds {
-            let synced = async {
-                let cache = self.runtime.cache(kind, None).await?;
-                cache.synced().await.map(|()| cache)
-            };
-            match synced.await {
+            match try_cache(&self.runtime, kind, None).await {
                 Err(corbel_runtime::Error::NotServed(_)) => {}
                 cache => users.push(cache?),
             }

@@ -37,14 +37,8 @@ impl Cache {
     /// Unlike an apply, this drops unknown fields instead of refusing them.
     pub async fn post(&self, body: &Value) -> Result<Object, Error> {
         let collection = self.api().collection_path(body["metadata"]["namespace"].as_str())?;
-        self.write(
-            &key_of(body),
-            Method::POST,
-            &format!("{collection}?{}", self.parameters()),
-            JSON,
-            &self.0.contents.filter.stamp(body.clone()),
-        )
-        .await
+        let path = format!("{collection}?{}", self.parameters());
+        self.write(&key_of(body), Method::POST, &path, JSON, &self.0.contents.filter.stamp(body.clone())).await
     }
 
     /// Creates an object, or fails with [`Error::Conflict`] if the name is taken.

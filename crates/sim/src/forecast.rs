@@ -131,7 +131,7 @@ impl<'a> Forecast<'a> {
                 Write::Create(_) => continue,
                 Write::Update(child, body) => (Some(Fate::Update(child.clone(), body.clone())), false),
                 Write::Adopt(child, _) => (self.arrival_of(child), false),
-                Write::Release(child, _) if self.is_letting_go() => (Some(self.parting_of(child)), false),
+                Write::Release(child, _) if is_letting_go(&self.claim) => (Some(self.parting_of(child)), false),
                 Write::Delete(child, _) if self.is_retained(child) => (Some(Fate::Retain), true),
                 Write::Delete(child, _) => (Some(Fate::Delete(child.clone())), true),
                 // These happen with or without the change, or not to a child.
@@ -160,10 +160,6 @@ impl<'a> Forecast<'a> {
             }
         }
         Ok(is_busy)
-    }
-
-    fn is_letting_go(&self) -> bool {
-        self.claim.is_deleting() || self.claim.annotation(keys::MOVED_TO).is_some()
     }
 
     /// Whether the claim's record lists `child` as something that will expire.
@@ -317,10 +313,13 @@ pub fn problems(claim: &Object, plan: &Plan) -> Vec<(ResourceId, String)> {
         .collect()
 }
 
+fn is_letting_go(claim: &Object) -> bool {
+    claim.is_deleting() || claim.annotation(keys::MOVED_TO).is_some()
+}
+
 /// A record tells claims apart by their UIDs, which those in files lack.
 fn with_uid(claim: &Object) -> Object {
-    let has_record =
-        claim.is_deleting() || claim.annotation(keys::MOVED_TO).is_some() || claim["spec"]["movedFrom"].is_object();
+    let has_record = is_letting_go(claim) || claim["spec"]["movedFrom"].is_object();
     match claim.uid() {
         "" if has_record => merged(Value::clone(claim), &json!({"metadata": {"uid": ClaimRef::of(claim).id()}})).into(),
         _ => claim.clone(),

@@ -4,7 +4,7 @@
 //! has been through a hash or through arithmetic.
 
 use corbel_api::Object;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 /// What stands in the place of an unknown value.
 pub const UNKNOWN: &str = "(known after apply)";
@@ -35,12 +35,7 @@ impl Guess {
             "array" if schema["items"]["type"] != "object" => Some(json!([self.fill(&schema["items"])?])),
             "object" => {
                 let fields = schema["properties"].as_object()?.iter().filter(|(name, _)| *name != "observedGeneration");
-                Some(
-                    fields
-                        .filter_map(|(name, schema)| Some((name.clone(), self.fill(schema)?)))
-                        .collect::<Map<_, _>>()
-                        .into(),
-                )
+                Some(fields.filter_map(|(name, schema)| Some((name, self.fill(schema)?))).collect())
             }
             _ => None,
         }

@@ -83,9 +83,8 @@ impl Kind for Extension {
         differences.value("name", Some(spec.name.as_str()), Some(cx.name));
         differences.value("schema", spec.schema.as_ref().map(Name::as_str), Some(&found.schema));
         differences.value("version", spec.version.as_ref().map(Name::as_str), Some(&found.version));
-        let (state, marks) = (State::Available, found.comment.marks());
         let at_provider = Observation { version: found.version.clone(), schema: found.schema.clone() };
-        Ok(Some(Observed { state, marks, at_provider, differences: differences.0, pending: Vec::new(), live: found }))
+        Ok(Some(Observed::new(State::Available, found.comment.marks(), at_provider, differences, found)))
     }
 
     async fn create(cx: &Context<'_, Self>, marks: &Marks, _: Option<&Password>) -> Result<()> {

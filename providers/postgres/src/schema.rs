@@ -70,9 +70,8 @@ impl Kind for Schema {
         let mut differences = Differences::default();
         differences.value("name", spec.name.as_ref().map(Name::as_str), Some(cx.name));
         differences.value("owner", spec.owner.as_ref().map(Name::as_str), Some(found.owner.as_str()));
-        let (state, marks) = (State::Available, found.comment.marks());
         let at_provider = Observation { name: cx.name.to_owned(), owner: found.owner.as_str().to_owned() };
-        Ok(Some(Observed { state, marks, at_provider, differences: differences.0, pending: Vec::new(), live: found }))
+        Ok(Some(Observed::new(State::Available, found.comment.marks(), at_provider, differences, found)))
     }
 
     async fn create(cx: &Context<'_, Self>, marks: &Marks, _: Option<&Password>) -> Result<()> {

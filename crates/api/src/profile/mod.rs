@@ -8,6 +8,7 @@ use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use serde_with::skip_serializing_none;
 
 pub use sources::Profiles;
 
@@ -41,32 +42,25 @@ pub struct KindProfileSpec {
 }
 
 /// What a profile can say. A field that it leaves out comes from the next source.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Traits {
     /// Whether objects of the kind hold data.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stateful: Option<bool>,
     /// Narrows `stateful` to the objects that have this field.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stateful_with: Option<Field>,
     /// Whether a new object serves data as well as the old one did, as a subnet group does and a key does not.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replaceable: Option<bool>,
     /// Whether a stateful object that someone has deleted is simply made again.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recreate: Option<bool>,
     /// Whether a claim's `adopt` may name one. Allow it only where the provider checks whose a resource is.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adoptable: Option<bool>,
     /// A field that, while it is true, holds up the claim's deletion.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub protected_by: Option<Field>,
     /// A field that names the data with which a new object starts.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub filled_by: Option<Field>,
     /// The field with the name of what an object stands for. Outside `status`, a successor gets it too.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub external_name: Option<Field>,
     /// A merge patch after which deleting the object leaves what it stands for.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
@@ -77,7 +71,6 @@ pub struct Traits {
     #[schemars(schema_with = "any_object")]
     pub reclaim_patch: Map<String, Value>,
     /// How to find the PersistentVolumeClaims that the kind's controller makes for an object.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub volume_claims: Option<VolumeClaims>,
     /// An object is Ready when all of these hold. Without them, its `Ready` condition decides.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -91,18 +84,18 @@ pub struct Traits {
 }
 
 /// The labels of an object's PersistentVolumeClaims.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct VolumeClaims {
     /// A label whose value is the object's name.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name_label: Option<String>,
     /// A field of the object that holds labels.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub labels_from: Option<Field>,
 }
 
 /// A question about an object's status.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "has(self.condition) != has(self.field)",
@@ -110,10 +103,8 @@ pub struct VolumeClaims {
 }]))]
 pub struct Test {
     /// The type of a condition, whose `status` is compared.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub condition: Option<String>,
     /// A field, whose value is compared.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub field: Option<Field>,
     /// The values that pass; `True` and `true`, if omitted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

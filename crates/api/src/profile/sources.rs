@@ -38,11 +38,6 @@ impl Profiles {
         Self(by_name.values().filter_map(|object| object.parse().ok()).collect())
     }
 
-    /// The profiles that ship with Corbel.
-    pub fn shipped() -> &'static [KindProfile] {
-        &SHIPPED
-    }
-
     /// What is known about `kind`, whose CRD is `crd` if it has one.
     pub fn of(&self, kind: &GroupKind, crd: Option<&Value>) -> Profile {
         let crd = crd.unwrap_or(&Value::Null);
@@ -190,7 +185,7 @@ mod tests {
     #[test]
     fn the_shipped_files_have_no_field_that_would_be_ignored() {
         let written: Vec<Value> = FILES.iter().flat_map(|file| serde_saphyr::from_multiple(file).unwrap()).collect();
-        assert_eq!(json!(written), json!(Profiles::shipped()));
+        assert_eq!(json!(written), json!(*SHIPPED));
         let names: std::collections::BTreeSet<_> = SHIPPED.iter().map(|profile| &profile.metadata.name).collect();
         assert_eq!(names.len(), SHIPPED.len());
     }

@@ -47,7 +47,7 @@ impl<P: Provider> Pass<'_, P> {
             let message = format!("{} does not exist, and managementPolicies do not allow Create", cx.name);
             return Err(Error::stop(Reason::NotFound, message));
         }
-        let copy = self.copy_to_restore(cx, self.start).await?;
+        let copy = self.copy_to_restore(cx).await?;
         let cx = &Context { restore_from: copy.as_deref(), ..*cx };
         self.register(cx, credentials, false).await?;
         let password = self.first_password().await?;

@@ -1,9 +1,6 @@
 //! Deleting a resource, or leaving it running.
 
-use corbel_api::{
-    DeletionPolicy, Disposal, Health, ObjectKey, Reason, TypeRef,
-    keys::{self, PART_OF},
-};
+use corbel_api::{Disposal, Health, ObjectKey, Reason, TypeRef, keys};
 use corbel_runtime::Severity;
 
 use super::{Outcome, Pass, memory::is_within};
@@ -11,8 +8,8 @@ use crate::{
     context::State,
     dynamic::{Call, Found, Request},
     error::Result,
-    managed::{Action, FINALIZER},
-    marks::Ownership,
+    managed::FINALIZER,
+    marks::{Ownership, whole_of},
     provider::Provider,
 };
 
@@ -24,11 +21,10 @@ impl<P: Provider> Pass<'_, P> {
     /// Ends a deletion that needs no call, and so no credentials. Releasing is the way out when those are lost.
     pub(super) async fn finish_unconnected(&mut self) -> Result<Option<Outcome>> {
         let disposal = Disposal::of(&self.object);
-        let is_inside = self.object.annotation(PART_OF).is_some_and(|whole| !whole.is_empty());
         if disposal != Some(Disposal::Forget) && self.must_release().await? {
             return self.release().await.map(Some);
         }
-        if is_inside || disposal == Some(Disposal::Forget) {
+        if whole_of(&self.object).is_some() || disposal == Some(Disposal::Forget) {
             self.secrets.delete_all().await?;
             return self.finish().await.map(Some);
         }
@@ -36,8 +32,7 @@ impl<P: Provider> Pass<'_, P> {
     }
 
     async fn must_release(&self) -> Result<bool> {
-        let orphaned = self.spec.deletion_policy == DeletionPolicy::Orphan || !self.spec.allows(Action::Delete);
-        if orphaned || self.object.is_released() && Disposal::of(&self.object) != Some(Disposal::Close) {
+        if self.spec.orphans() || self.object.is_released() && Disposal::of(&self.object) != Some(Disposal::Close) {
             return Ok(true);
         }
         // Uninstalling deletes the CRD and with it every object. A cache could show the second before the first.

@@ -68,7 +68,7 @@ enum Outcome {
 
 pub(crate) async fn run<P: Provider>(controller: &Controller<P>, object: Object, memory: &mut Memory) -> Next {
     let (kind, about) = (&*controller.kind, controller.kind.description());
-    let mut status = Status::deserialize(&object["status"]).unwrap_or_default();
+    let mut status = Status::<Value>::deserialize(&object["status"]).unwrap_or_default();
     let start = Start::of(&object);
     let (reading, spec) = match adopted::spec_of(about, &object, &start)
         .and_then(|it| Ok((kind.read(&it.for_provider)?, it)))
@@ -122,7 +122,7 @@ impl<P: Provider> Pass<'_, P> {
             Err(Error::Retry { .. }) if self.forgives_an_outage() => return Ok(Outcome::Unreachable),
             location => location?,
         };
-        let predecessor = self.predecessor(self.start).await?;
+        let predecessor = self.predecessor().await?;
         self.inherited = predecessor.as_ref().map(|it| Secrets::of(&shared.runtime, &shared.secrets, waker, it));
         let predecessor = predecessor.map(|it| Marks::of(shared.runtime.installation_id(), &shared.holder, &it));
 

@@ -50,10 +50,8 @@ impl<P: Provider> Pass<'_, P> {
             match keyring.step(marked, &wishes) {
                 Step::Rest => break,
                 _ if !self.spec.allows(Action::Update) => {
-                    return Err(Error::stop(
-                        Reason::PasswordOutdated,
-                        "managementPolicies do not allow setting the password",
-                    ));
+                    let message = "managementPolicies do not allow setting the password";
+                    return Err(Error::stop(Reason::PasswordOutdated, message));
                 }
                 Step::Set(password) => to_set = Some(password),
                 Step::Store(changed) => {

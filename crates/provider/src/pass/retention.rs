@@ -1,8 +1,7 @@
 //! A resource and the `RetainedClaim` of its claim: what is noted there, and what that allows.
 
 use corbel_api::{
-    Leftover, Object, ObjectKey, OnClaimDeletion, Reason, RecordPhase, RetainedClaim, RetainedClaimSpec, Start,
-    TypeRef, keys,
+    Leftover, Object, ObjectKey, OnClaimDeletion, Reason, RecordPhase, RetainedClaim, RetainedClaimSpec, TypeRef, keys,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -12,6 +11,7 @@ use crate::{
     dynamic::Call,
     error::{Error, Result},
     expiry::stand_in,
+    marks::whole_of,
     provider::Provider,
 };
 
@@ -24,8 +24,8 @@ impl<P: Provider> Pass<'_, P> {
 
     /// The object, in another namespace, whose resource this one may take over. Anyone can write the annotation that
     /// names the record, but only Corbel writes the record.
-    pub(super) async fn predecessor(&self, start: &Start) -> Result<Option<Object>> {
-        let Some(name) = &start.record else { return Ok(None) };
+    pub(super) async fn predecessor(&self) -> Result<Option<Object>> {
+        let Some(name) = &self.start.record else { return Ok(None) };
         let Some((_, record)) = self.read_record(name).await? else { return Ok(None) };
         let taker = record.taken_by.as_ref().filter(|_| record.phase == RecordPhase::Returning);
         if taker.is_none_or(|taker| taker.namespace.as_deref() != self.object.namespace()) {
@@ -66,8 +66,8 @@ impl<P: Provider> Pass<'_, P> {
     }
 
     /// The copy to create the resource from, if any. It fails rather than let a store that has existed start empty.
-    pub(super) async fn copy_to_restore(&self, cx: &Call<'_, P>, start: &Start) -> Result<Option<String>> {
-        let is_composed = self.object.annotation(keys::CLAIM).is_some();
+    pub(super) async fn copy_to_restore(&self, cx: &Call<'_, P>) -> Result<Option<String>> {
+        let (start, is_composed) = (self.start, self.object.annotation(keys::CLAIM).is_some());
         let may_have_copies =
             start.copy.is_some() || self.about.stateful && is_composed && (start.must_exist || !start.empty);
         let copies = if may_have_copies { self.kind.copies(cx).await? } else { Vec::new() };
@@ -113,7 +113,7 @@ impl<P: Provider> Pass<'_, P> {
 
     /// Fails if a resource that is not found was last seen where the provider config no longer leads.
     pub(super) fn require_same_location(&self, name: &str) -> Result<()> {
-        let is_inside = self.object.annotation(keys::PART_OF).is_some_and(|whole| !whole.is_empty());
+        let is_inside = whole_of(&self.object).is_some();
         let seen = match &self.status.location {
             _ if self.location.is_none() || self.recorded_name().is_none() || is_inside => return Ok(()),
             Some(seen) if self.location.as_ref() == Some(seen) => return Ok(()),

@@ -89,7 +89,7 @@ impl Kind for SecurityGroup {
         differences.value("description", spec.description.as_ref(), group.description.as_ref());
 
         // Dropping the field with its last rule must close the port.
-        let ingress = spec.ingress.as_deref().or((marks.owner.is_some() && !marks.adopted).then_some(&[]));
+        let ingress = spec.ingress.as_deref().or(marks.is_created_by_corbel().then_some(&[]));
         let mut rules = Vec::new();
         for (field, direction, desired, live) in [
             ("ingress", Direction::In, ingress, &group.ingress),
@@ -105,14 +105,8 @@ impl Kind for SecurityGroup {
         }
         let managed = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
         let tags = Tags::compare(spec.tags.as_ref(), &group.tags, managed, &mut differences);
-        Ok(Some(Observed {
-            state: State::Available,
-            marks,
-            at_provider: Observation { id: group.id, managed_tags: tags.managed.clone() },
-            differences: differences.0,
-            pending: Vec::new(),
-            live: Live { calls, tags, rules },
-        }))
+        let at_provider = Observation { id: group.id, managed_tags: tags.managed.clone() };
+        Ok(Some(Observed::new(State::Available, marks, at_provider, differences, Live { calls, tags, rules })))
     }
 
     async fn create(cx: &Context<'_, Self>, marks: &Marks, _: Option<&Password>) -> Result<()> {

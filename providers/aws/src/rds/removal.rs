@@ -22,15 +22,10 @@ pub(super) struct Removal {
     pub(super) delete_automated_backups: Option<bool>,
 }
 
-/// What comes next in a deletion.
-#[derive(Debug, PartialEq, Eq)]
-pub(super) enum Step {
-    /// A modify call comes first. Each field is the value to send.
-    Prepare {
-        deletion_protection: Option<bool>,
-        copy_tags: Option<bool>,
-    },
-    Delete,
+/// A modify call that must come before the deletion. Each field is the value to send.
+pub(super) struct Preparation {
+    pub(super) deletion_protection: Option<bool>,
+    pub(super) copy_tags: Option<bool>,
 }
 
 impl Removal {
@@ -46,8 +41,15 @@ impl Removal {
         cx.discards || self.delete_automated_backups == Some(true)
     }
 
-    /// `unmarked_snapshot` says that a final snapshot would lack the mark that keeps other namespaces from it.
-    pub(super) fn step(&self, name: &str, state: &State, protected: bool, unmarked_snapshot: bool) -> Result<Step> {
+    /// Fails unless the deletion may go on, and says what must be done first.
+    /// `unmarked` says that a final snapshot would lack the mark that keeps other namespaces from it.
+    pub(super) fn check(
+        &self,
+        name: &str,
+        state: &State,
+        protected: bool,
+        unmarked: bool,
+    ) -> Result<Option<Preparation>> {
         if self.deletion_protection.unwrap_or(protected) {
             let message = match self.deletion_protection {
                 Some(_) => format!("{name} has deletion protection; to delete it, set deletionProtection to false"),
@@ -58,21 +60,22 @@ impl Removal {
             };
             return Err(Error::stop(Reason::DeletionProtected, message));
         }
-        match state {
-            State::Busy(what) | State::Unavailable(what) => {
-                Err(Error::wait(Reason::Deleting, format!("{name} is {what}, and is deleted after that")))
-            }
-            // A broken one takes no modify, and an unmarked snapshot is better than none.
-            _ if protected || unmarked_snapshot && !matches!(state, State::Broken(_)) => Ok(Step::Prepare {
-                deletion_protection: protected.then_some(false),
-                copy_tags: unmarked_snapshot.then_some(true),
-            }),
-            _ => Ok(Step::Delete),
-        }
+        require_idle(name, state)?;
+        // A broken one takes no modify, and an unmarked snapshot is better than none.
+        let is_needed = protected || unmarked && !matches!(state, State::Broken(_));
+        let (deletion_protection, copy_tags) = (protected.then_some(false), unmarked.then_some(true));
+        Ok(is_needed.then_some(Preparation { deletion_protection, copy_tags }))
     }
 }
 
-/// Ends a [`Step::Prepare`]. The kit would take success for the start of the deletion, and not ask again for a while.
+pub(super) fn require_idle(name: &str, state: &State) -> Result<()> {
+    if let State::Busy(what) | State::Unavailable(what) = state {
+        return Err(Error::wait(Reason::Deleting, format!("{name} is {what}, and is deleted after that")));
+    }
+    Ok(())
+}
+
+/// Ends a [`Preparation`]. The kit would take success for the start of the deletion, and not ask again for a while.
 pub(super) fn prepared(name: &str) -> Result<()> {
     Err(Error::wait(Reason::Deleting, format!("{name} is deleted once that has been prepared")))
 }

@@ -1,13 +1,13 @@
 //! `DBSnapshot`.
 
 use aws_sdk_rds::types;
-use corbel_api::Reason;
-use corbel_provider::{Context, Differences, Effect, Error, Kind, Marks, Observed, Password, Result, State};
+use corbel_provider::{Context, Differences, Effect, Kind, Marks, Observed, Password, Result, State};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
     IDENTIFIER, Tagging, initial_tags, marks_in, rds,
+    removal::require_idle,
     source::{Source, held},
     status, tag_map,
 };
@@ -79,22 +79,17 @@ impl Kind for DbSnapshot {
         differences.name("dbInstanceIdentifier", Some(&spec.db_instance_identifier), snapshot.db_instance_identifier());
         let managed = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
         let change = Tags::compare(spec.tags.as_ref(), &tag_map(snapshot.tag_list()), managed, &mut differences);
-        Ok(Some(Observed {
-            state: snapshot.state(),
-            marks: snapshot.marks(),
-            at_provider: Observation {
-                identifier: snapshot.db_snapshot_identifier.clone(),
-                arn: snapshot.db_snapshot_arn.clone(),
-                status: snapshot.status.clone(),
-                created_at: snapshot.snapshot_create_time.map(|time| time.to_string()),
-                engine_version: snapshot.engine_version.clone(),
-                allocated_storage: snapshot.allocated_storage,
-                managed_tags: change.managed.clone(),
-            },
-            differences: differences.0,
-            pending: Vec::new(),
-            live: Tagging { region, arn: snapshot.db_snapshot_arn.clone().unwrap_or_default(), change },
-        }))
+        let at_provider = Observation {
+            identifier: snapshot.db_snapshot_identifier.clone(),
+            arn: snapshot.db_snapshot_arn.clone(),
+            status: snapshot.status.clone(),
+            created_at: snapshot.snapshot_create_time.map(|time| time.to_string()),
+            engine_version: snapshot.engine_version.clone(),
+            allocated_storage: snapshot.allocated_storage,
+            managed_tags: change.managed.clone(),
+        };
+        let tagging = Tagging { region, arn: snapshot.db_snapshot_arn.clone().unwrap_or_default(), change };
+        Ok(Some(Observed::new(snapshot.state(), snapshot.marks(), at_provider, differences, tagging)))
     }
 
     async fn create(cx: &Context<'_, Self>, marks: &Marks, _: Option<&Password>) -> Result<()> {
@@ -113,9 +108,7 @@ impl Kind for DbSnapshot {
     }
 
     async fn delete(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
-        if let State::Busy(what) | State::Unavailable(what) = &observed.state {
-            return Err(Error::wait(Reason::Deleting, format!("{} is {what}, and is deleted after that", cx.name)));
-        }
+        require_idle(cx.name, &observed.state)?;
         let region = &observed.live.region;
         region.call(rds(region).delete_db_snapshot().db_snapshot_identifier(cx.name).send()).await.map(drop)
     }

@@ -92,19 +92,14 @@ impl Kind for DbSubnetGroup {
         differences.value("description", spec.description.as_deref(), group.db_subnet_group_description());
         let managed = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
         let change = Tags::compare(spec.tags.as_ref(), &tags, managed, &mut differences);
-        Ok(Some(Observed {
-            state: State::Available,
-            marks: marks_of(&tags),
-            at_provider: Observation {
-                name: group.db_subnet_group_name.clone(),
-                arn: group.db_subnet_group_arn.clone(),
-                vpc_id: group.vpc_id.clone(),
-                managed_tags: change.managed.clone(),
-            },
-            differences: differences.0,
-            pending: Vec::new(),
-            live: Tagging { region, arn: group.db_subnet_group_arn.clone().unwrap_or_default(), change },
-        }))
+        let at_provider = Observation {
+            name: group.db_subnet_group_name.clone(),
+            arn: group.db_subnet_group_arn.clone(),
+            vpc_id: group.vpc_id.clone(),
+            managed_tags: change.managed.clone(),
+        };
+        let tagging = Tagging { region, arn: group.db_subnet_group_arn.clone().unwrap_or_default(), change };
+        Ok(Some(Observed::new(State::Available, marks_of(&tags), at_provider, differences, tagging)))
     }
 
     async fn create(cx: &Context<'_, Self>, marks: &Marks, _: Option<&Password>) -> Result<()> {

@@ -101,7 +101,7 @@ impl Kind for Bucket {
         let Some(tags) = calls.tags().await? else { return Ok(None) };
         let marks = marks_of(&tags);
         // The defaults take calls of their own after the create, so they are compared like fields of the spec.
-        let has_defaults = marks.owner.is_some() && !marks.adopted;
+        let has_defaults = marks.is_created_by_corbel();
         let (is_blocked, encryption, is_versioned) =
             tokio::try_join!(calls.blocks_public_access(), calls.encryption(), calls.is_versioned())?;
 
@@ -118,19 +118,14 @@ impl Kind for Bucket {
         };
         let managed = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
         let tag_change = Tags::compare(spec.tags.as_ref(), &tags, managed, &mut differences);
-        Ok(Some(Observed {
-            state: State::Available,
-            marks,
-            at_provider: Observation {
-                name: cx.name.to_owned(),
-                arn: calls.arn(),
-                versioning: is_versioned,
-                managed_tags: tag_change.managed.clone(),
-            },
-            differences: differences.0,
-            pending: Vec::new(),
-            live: Live { calls, tags, tag_change, block, encrypt, versioning, lifecycle },
-        }))
+        let at_provider = Observation {
+            name: cx.name.to_owned(),
+            arn: calls.arn(),
+            versioning: is_versioned,
+            managed_tags: tag_change.managed.clone(),
+        };
+        let live = Live { calls, tags, tag_change, block, encrypt, versioning, lifecycle };
+        Ok(Some(Observed::new(State::Available, marks, at_provider, differences, live)))
     }
 
     async fn create(cx: &Context<'_, Self>, marks: &Marks, _: Option<&Password>) -> Result<()> {

@@ -79,20 +79,15 @@ impl Kind for Queue {
         let is_redrive_due = attributes.contains_key(&Attribute::RedrivePolicy);
         let managed = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
         let change = Tags::compare(spec.tags.as_ref(), &tags, managed, &mut differences);
-        Ok(Some(Observed {
-            state: State::Available,
-            marks: marks_of(&tags),
-            at_provider: Observation {
-                arn: arn(&region, spec, &name),
-                name,
-                url,
-                manages_dead_letter: if is_redrive_due { managed_dead_letter } else { spec.dead_letter.is_some() },
-                managed_tags: change.managed.clone(),
-            },
-            differences: differences.0,
-            pending: Vec::new(),
-            live: Live { region, attributes, tags: change, messages: messages(&live) },
-        }))
+        let at_provider = Observation {
+            arn: arn(&region, spec, &name),
+            name,
+            url,
+            manages_dead_letter: if is_redrive_due { managed_dead_letter } else { spec.dead_letter.is_some() },
+            managed_tags: change.managed.clone(),
+        };
+        let live = Live { region, attributes, tags: change, messages: messages(&live) };
+        Ok(Some(Observed::new(State::Available, marks_of(&tags), at_provider, differences, live)))
     }
 
     async fn create(cx: &Context<'_, Self>, marks: &Marks, _: Option<&Password>) -> Result<()> {

@@ -111,7 +111,7 @@ impl Kind for Database {
             locale: found.locale.clone(),
             server_version: found.server_version.clone(),
         };
-        Ok(Some(Observed { state, marks, at_provider, differences: differences.0, pending: Vec::new(), live: found }))
+        Ok(Some(Observed::new(state, marks, at_provider, differences, found)))
     }
 
     /// `CREATE DATABASE` cannot share a transaction with the marks. So it makes a draft that nobody can connect to,

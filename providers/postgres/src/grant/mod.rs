@@ -53,7 +53,7 @@ impl Kind for Grant {
             }
         };
         let at_provider = Observation { carrier: cx.name.to_owned() };
-        Ok(Some(Observed { state, marks, at_provider, differences: differences.0, pending: Vec::new(), live: carrier }))
+        Ok(Some(Observed::new(state, marks, at_provider, differences, carrier)))
     }
 
     async fn create(cx: &Context<'_, Self>, marks: &Marks, _: Option<&Password>) -> Result<()> {

@@ -76,7 +76,7 @@ impl Kind for Role {
             managed_memberships: memberships.managed,
             server_major_version: logins.role.server_version,
         };
-        Ok(Some(Observed { state, marks, at_provider, differences: differences.0, pending: Vec::new(), live: logins }))
+        Ok(Some(Observed::new(state, marks, at_provider, differences, logins)))
     }
 
     async fn create(cx: &Context<'_, Self>, marks: &Marks, password: Option<&Password>) -> Result<()> {

@@ -19,7 +19,7 @@ use super::{
     Tagging, chosen_subnet_group, copies,
     login::{self, Address},
     marks_in, rds,
-    removal::{self, Step},
+    removal::{self, Preparation},
     security_group_ids,
     source::Source,
     status, tag_map,
@@ -98,39 +98,32 @@ impl Kind for DbCluster {
         let (spec, region) = (cx.parameters, cx.connection.region(&cx.parameters.region).await?);
         let Some(live) = find::<types::DbCluster>(&region, cx.name, cx.max_age).await? else { return Ok(None) };
         let marks = live.marks();
-        let (mut comparison, request) = plan::plan(spec, &live, marks.adopted || marks.owner.is_none());
+        let (mut comparison, request) = plan::plan(spec, &live, !marks.is_created_by_corbel());
         let managed = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
         let change = Tags::compare(spec.tags.as_ref(), &tag_map(live.tag_list()), managed, &mut comparison.differences);
         let final_snapshot = spec.removal.final_snapshot(cx.object, cx.name, live.db_cluster_resource_id());
-        Ok(Some(Observed {
-            state: state_with_writer(cx, &region, &live).await?,
-            marks,
-            at_provider: Observation {
-                identifier: live.db_cluster_identifier.clone(),
-                arn: live.db_cluster_arn.clone(),
-                resource_id: live.db_cluster_resource_id.clone(),
-                status: live.status.clone(),
-                address: live.endpoint.clone(),
-                reader_address: live.reader_endpoint.clone(),
-                port: live.port,
-                engine_version: live.engine_version.clone(),
-                writer: writer(&live).map(str::to_owned),
-                db_subnet_group_name: chosen_subnet_group(live.db_subnet_group()),
-                db_cluster_parameter_group_name: live.db_cluster_parameter_group.clone(),
-                vpc_security_group_ids: security_group_ids(live.vpc_security_groups()),
-                master_user_secret_arn: live.master_user_secret().and_then(|secret| secret.secret_arn.clone()),
-                final_snapshot_identifier: final_snapshot,
-                managed_tags: change.managed.clone(),
-            },
-            differences: comparison.differences.0,
-            pending: comparison.pending,
-            live: Live {
-                tagging: Tagging { region, arn: live.db_cluster_arn.clone().unwrap_or_default(), change },
-                cluster: live,
-                request,
-                refusal: comparison.refusal,
-            },
-        }))
+        let state = state_with_writer(cx, &region, &live).await?;
+        let at_provider = Observation {
+            identifier: live.db_cluster_identifier.clone(),
+            arn: live.db_cluster_arn.clone(),
+            resource_id: live.db_cluster_resource_id.clone(),
+            status: live.status.clone(),
+            address: live.endpoint.clone(),
+            reader_address: live.reader_endpoint.clone(),
+            port: live.port,
+            engine_version: live.engine_version.clone(),
+            writer: writer(&live).map(str::to_owned),
+            db_subnet_group_name: chosen_subnet_group(live.db_subnet_group()),
+            db_cluster_parameter_group_name: live.db_cluster_parameter_group.clone(),
+            vpc_security_group_ids: security_group_ids(live.vpc_security_groups()),
+            master_user_secret_arn: live.master_user_secret().and_then(|secret| secret.secret_arn.clone()),
+            final_snapshot_identifier: final_snapshot,
+            managed_tags: change.managed.clone(),
+        };
+        let tagging = Tagging { region, arn: live.db_cluster_arn.clone().unwrap_or_default(), change };
+        let live = Live { cluster: live, tagging, request, refusal: comparison.refusal };
+        let observed = Observed::new(state, marks, at_provider, comparison.differences, live);
+        Ok(Some(Observed { pending: comparison.pending, ..observed }))
     }
 
     async fn create(cx: &Context<'_, Self>, marks: &Marks, password: Option<&Password>) -> Result<()> {
@@ -151,30 +144,26 @@ impl Kind for DbCluster {
         let (spec, live, region) = (&cx.parameters.removal, &observed.live.cluster, &observed.live.tagging.region);
         let snapshot = &observed.at_provider.final_snapshot_identifier.clone().filter(|_| !cx.discards);
         let unmarked_snapshot = snapshot.is_some() && live.copy_tags_to_snapshot != Some(true);
+        let protected = live.deletion_protection == Some(true);
+        let preparation = spec.check(cx.name, &observed.state, protected, unmarked_snapshot)?;
+        if let Some(Preparation { deletion_protection, copy_tags }) = preparation {
+            let request = Request::default().set_deletion_protection(deletion_protection);
+            modify(cx, region, request.set_copy_tags_to_snapshot(copy_tags)).await?;
+            return removal::prepared(cx.name);
+        }
+        // Members are other objects' to delete.
         let members: Vec<_> = live.db_cluster_members().iter().filter_map(|one| one.db_instance_identifier()).collect();
-        let result =
-            match spec.step(cx.name, &observed.state, live.deletion_protection == Some(true), unmarked_snapshot)? {
-                Step::Prepare { deletion_protection, copy_tags } => {
-                    let request = Request::default().set_deletion_protection(deletion_protection);
-                    modify(cx, region, request.set_copy_tags_to_snapshot(copy_tags)).await?;
-                    return removal::prepared(cx.name);
-                }
-                // Members are other objects' to delete.
-                Step::Delete if !members.is_empty() => {
-                    let message = format!("{} is deleted once its members are gone: {}", cx.name, members.join(", "));
-                    return Err(Error::wait(Reason::HasMembers, message));
-                }
-                Step::Delete => {
-                    let request = rds(region)
-                        .delete_db_cluster()
-                        .db_cluster_identifier(cx.name)
-                        .set_skip_final_snapshot(snapshot.is_none().then_some(true))
-                        .set_final_db_snapshot_identifier(snapshot.clone())
-                        .delete_automated_backups(spec.erases_backups(cx));
-                    region.call(request.send()).await.map(drop)
-                }
-            };
-        result.map_err(|error| removal::explain(cx, error, &observed.state))
+        if !members.is_empty() {
+            let message = format!("{} is deleted once its members are gone: {}", cx.name, members.join(", "));
+            return Err(Error::wait(Reason::HasMembers, message));
+        }
+        let request = rds(region)
+            .delete_db_cluster()
+            .db_cluster_identifier(cx.name)
+            .set_skip_final_snapshot(snapshot.is_none().then_some(true))
+            .set_final_db_snapshot_identifier(snapshot.clone())
+            .delete_automated_backups(spec.erases_backups(cx));
+        region.call(request.send()).await.map(drop).map_err(|error| removal::explain(cx, error, &observed.state))
     }
 
     fn copy_name(cx: &Context<'_, Self>) -> Option<String> {

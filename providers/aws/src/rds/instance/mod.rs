@@ -19,7 +19,7 @@ use super::{
     Tagging, chosen_subnet_group, copies,
     login::{self, Address},
     marks_in, rds,
-    removal::{self, Step},
+    removal::{self, Preparation},
     security_group_ids,
     source::Source,
     status, tag_map,
@@ -100,48 +100,38 @@ impl Kind for DbInstance {
     async fn observe(cx: &Context<'_, Self>) -> Result<Option<Observed<Self>>> {
         let (spec, region) = (cx.parameters, cx.connection.region(&cx.parameters.region).await?);
         let Some(live) = find::<types::DbInstance>(&region, cx.name, cx.max_age).await? else { return Ok(None) };
-        let marks = live.marks();
-        let plan::Plan { mut comparison, request, reboot } =
-            plan::plan(spec, &live, marks.adopted || marks.owner.is_none());
+        let (state, marks) = (live.state(), live.marks());
+        let plan::Plan { mut comparison, request, reboot } = plan::plan(spec, &live, !marks.is_created_by_corbel());
         let managed = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
         let change = Tags::compare(spec.tags.as_ref(), &tag_map(live.tag_list()), managed, &mut comparison.differences);
         let final_snapshot = spec.removal.final_snapshot(cx.object, cx.name, live.dbi_resource_id());
         let subnet_group = live.db_subnet_group().and_then(|it| it.db_subnet_group_name());
         let parameter_group = live.db_parameter_groups().first().and_then(|it| it.db_parameter_group_name.clone());
-        Ok(Some(Observed {
-            state: live.state(),
-            marks,
-            at_provider: Observation {
-                identifier: live.db_instance_identifier.clone(),
-                arn: live.db_instance_arn.clone(),
-                resource_id: live.dbi_resource_id.clone(),
-                status: live.db_instance_status.clone(),
-                address: live.endpoint().and_then(|endpoint| endpoint.address.clone()),
-                port: live.endpoint().and_then(|endpoint| endpoint.port),
-                engine: live.engine.clone(),
-                engine_version: live.engine_version.clone(),
-                instance_class: live.db_instance_class.clone(),
-                allocated_storage: live.allocated_storage,
-                iops: live.iops,
-                multi_az: live.multi_az,
-                availability_zone: live.availability_zone.clone(),
-                db_subnet_group_name: chosen_subnet_group(subnet_group),
-                db_parameter_group_name: parameter_group,
-                vpc_security_group_ids: security_group_ids(live.vpc_security_groups()),
-                master_user_secret_arn: live.master_user_secret().and_then(|secret| secret.secret_arn.clone()),
-                final_snapshot_identifier: final_snapshot.filter(|_| holds_its_own_data(&live)),
-                managed_tags: change.managed.clone(),
-            },
-            differences: comparison.differences.0,
-            pending: comparison.pending,
-            live: Live {
-                tagging: Tagging { region, arn: live.db_instance_arn.clone().unwrap_or_default(), change },
-                instance: live,
-                request,
-                reboot,
-                refusal: comparison.refusal,
-            },
-        }))
+        let at_provider = Observation {
+            identifier: live.db_instance_identifier.clone(),
+            arn: live.db_instance_arn.clone(),
+            resource_id: live.dbi_resource_id.clone(),
+            status: live.db_instance_status.clone(),
+            address: live.endpoint().and_then(|endpoint| endpoint.address.clone()),
+            port: live.endpoint().and_then(|endpoint| endpoint.port),
+            engine: live.engine.clone(),
+            engine_version: live.engine_version.clone(),
+            instance_class: live.db_instance_class.clone(),
+            allocated_storage: live.allocated_storage,
+            iops: live.iops,
+            multi_az: live.multi_az,
+            availability_zone: live.availability_zone.clone(),
+            db_subnet_group_name: chosen_subnet_group(subnet_group),
+            db_parameter_group_name: parameter_group,
+            vpc_security_group_ids: security_group_ids(live.vpc_security_groups()),
+            master_user_secret_arn: live.master_user_secret().and_then(|secret| secret.secret_arn.clone()),
+            final_snapshot_identifier: final_snapshot.filter(|_| holds_its_own_data(&live)),
+            managed_tags: change.managed.clone(),
+        };
+        let tagging = Tagging { region, arn: live.db_instance_arn.clone().unwrap_or_default(), change };
+        let live = Live { instance: live, tagging, request, reboot, refusal: comparison.refusal };
+        let observed = Observed::new(state, marks, at_provider, comparison.differences, live);
+        Ok(Some(Observed { pending: comparison.pending, ..observed }))
     }
 
     async fn create(cx: &Context<'_, Self>, marks: &Marks, password: Option<&Password>) -> Result<()> {
@@ -172,25 +162,20 @@ impl Kind for DbInstance {
         // A member repeats its cluster's flag, which does not protect it.
         let protected = live.deletion_protection == Some(true) && live.db_cluster_identifier.is_none();
         let unmarked_snapshot = snapshot.is_some() && live.copy_tags_to_snapshot != Some(true);
-        let result = match spec.step(cx.name, &observed.state, protected, unmarked_snapshot)? {
-            Step::Prepare { deletion_protection, copy_tags } => {
-                let request = Request::default().set_deletion_protection(deletion_protection);
-                modify(cx, region, request.set_copy_tags_to_snapshot(copy_tags)).await?;
-                return removal::prepared(cx.name);
-            }
-            Step::Delete => {
-                spare_dependents(cx, region, live).await?;
-                let erase_backups = spec.erases_backups(cx);
-                let request = rds(region)
-                    .delete_db_instance()
-                    .db_instance_identifier(cx.name)
-                    .set_skip_final_snapshot(snapshot.is_none().then_some(true))
-                    .set_final_db_snapshot_identifier(snapshot.clone())
-                    .set_delete_automated_backups(live.db_cluster_identifier.is_none().then_some(erase_backups));
-                region.call(request.send()).await.map(drop)
-            }
-        };
-        result.map_err(|error| removal::explain(cx, error, &observed.state))
+        let preparation = spec.check(cx.name, &observed.state, protected, unmarked_snapshot)?;
+        if let Some(Preparation { deletion_protection, copy_tags }) = preparation {
+            let request = Request::default().set_deletion_protection(deletion_protection);
+            modify(cx, region, request.set_copy_tags_to_snapshot(copy_tags)).await?;
+            return removal::prepared(cx.name);
+        }
+        spare_dependents(cx, region, live).await?;
+        let request = rds(region)
+            .delete_db_instance()
+            .db_instance_identifier(cx.name)
+            .set_skip_final_snapshot(snapshot.is_none().then_some(true))
+            .set_final_db_snapshot_identifier(snapshot.clone())
+            .set_delete_automated_backups(live.db_cluster_identifier.is_none().then_some(spec.erases_backups(cx)));
+        region.call(request.send()).await.map(drop).map_err(|error| removal::explain(cx, error, &observed.state))
     }
 
     fn copy_name(cx: &Context<'_, Self>) -> Option<String> {

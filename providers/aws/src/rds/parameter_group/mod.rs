@@ -96,7 +96,7 @@ impl<const OF_CLUSTER: bool> Kind for ParameterGroup<OF_CLUSTER> {
         let wanted = spec.parameters.clone().unwrap_or_default();
         let mut known = by_name(group.parameters(Some("user")).await?);
         let were_managed = cx.previous.map_or(&[][..], |previous| &previous.managed_parameters);
-        let is_all_ours = marks.owner.is_some() && !marks.adopted;
+        let is_all_ours = marks.is_created_by_corbel();
         let unwanted = known.keys().filter(|name| !wanted.contains_key(*name));
         let to_reset: Vec<String> =
             unwanted.filter(|name| is_all_ours || were_managed.contains(name)).cloned().collect();
@@ -121,24 +121,15 @@ impl<const OF_CLUSTER: bool> Kind for ParameterGroup<OF_CLUSTER> {
         let applied = wanted.keys().filter(|name| !to_set.contains(name) || were_managed.contains(name));
         let managed_tags = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
         let change = Tags::compare(spec.tags.as_ref(), &tags, managed_tags, &mut differences);
-        Ok(Some(Observed {
-            state: State::Available,
-            marks,
-            at_provider: Observation {
-                name: cx.name.to_lowercase(),
-                arn: head.arn.clone(),
-                managed_parameters: applied.chain(&to_reset).cloned().collect(),
-                managed_tags: change.managed.clone(),
-            },
-            differences: differences.0,
-            pending: Vec::new(),
-            live: Live {
-                tagging: Tagging { region, arn: head.arn.unwrap_or_default(), change },
-                known,
-                to_set,
-                to_reset,
-            },
-        }))
+        let at_provider = Observation {
+            name: cx.name.to_lowercase(),
+            arn: head.arn.clone(),
+            managed_parameters: applied.chain(&to_reset).cloned().collect(),
+            managed_tags: change.managed.clone(),
+        };
+        let tagging = Tagging { region, arn: head.arn.unwrap_or_default(), change };
+        let live = Live { tagging, known, to_set, to_reset };
+        Ok(Some(Observed::new(State::Available, marks, at_provider, differences, live)))
     }
 
     async fn create(cx: &Context<'_, Self>, marks: &Marks, _: Option<&Password>) -> Result<()> {
