@@ -8,7 +8,7 @@ use std::{
 
 use corbel_api::{
     ClaimDefinition, ClaimDefinitionSpec, Composition, CompositionSpec, CompositionStatus, Health, Object, ObjectKey,
-    Query, Reason, ResourceSpec, TypeRef,
+    Reason, ResourceSpec, TypeRef,
 };
 use corbel_compose::{Diagnostic, Severity, schema::fresh_builtin_schema};
 use corbel_crossplane::{Known, check_pipeline, functions::BuiltIn};
@@ -17,46 +17,30 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Platform, crd_key, crd_type, rollout, status};
+use crate::{Platform, crds, queues, rollout, status};
 
-const CONCURRENCY: usize = 4;
 /// No watch announces a kind that does not exist yet.
 const RECHECK_UNKNOWN_KINDS: Duration = Duration::from_secs(30);
 
 pub(crate) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
     let queue = Queue::of(&TypeRef::of::<Composition>());
-    let _own = platform.compositions.subscribe({
-        let queue = queue.clone();
-        move |change| {
-            if !change.is_echo {
-                queue.add(change.key.clone());
-            }
-        }
-    });
+    let _own = queues::follow_unless_echo(&queue, &platform.compositions);
     // A composition is checked against definitions, and its revision must exist. Both change rarely.
     let _inputs = [&platform.definitions, &platform.revisions.cache].map(|cache| {
         let (queue, compositions) = (queue.clone(), platform.compositions.clone());
         cache.subscribe(move |_| compositions.keys().into_iter().for_each(|key| queue.add(key)))
     });
-    let pass = |key: ObjectKey| {
-        let (platform, waker) = (platform.clone(), queue.waker(&key));
-        async move { reconcile(&platform, &key, &waker).await.unwrap_or_else(|error| status::retry(&key, &error)) }
-    };
-    queue.run(CONCURRENCY, stop, pass).await;
+    queues::run(&queue, queues::FEW_AT_ONCE, stop, |key, waker| reconcile(platform.clone(), key, waker)).await;
 }
 
-async fn reconcile(platform: &Platform, key: &ObjectKey, waker: &Waker) -> Result<Next, Error> {
-    let Some(object) = platform.compositions.get(key) else {
-        platform.runtime.forget_reads(waker);
+async fn reconcile(platform: Arc<Platform>, key: ObjectKey, waker: Waker) -> Result<Next, Error> {
+    let Some(object) = platform.compositions.get(&key) else {
+        platform.runtime.forget_reads(&waker);
         return Ok(Next::Idle);
     };
     // An invalid spec leaves the stored revision as it is, and claims with it.
     let mut stored = CompositionStatus::deserialize(&object["status"]).unwrap_or_default();
-    let (health, next) = match admit(platform, &object, &mut stored, waker).await {
-        Ok(verdict) => verdict,
-        Err(error @ (Error::Conflict(_) | Error::Unavailable(_))) => return Err(error),
-        Err(error) => (error.health(), Next::Backoff),
-    };
+    let (health, next) = admit(&platform, &object, &mut stored, &waker).await.or_else(status::of_failure)?;
     stored.common = status::common(&object, &health);
     status::write(&platform.runtime, &platform.compositions, &object, &health, json!(stored)).await?;
     Ok(next)
@@ -79,10 +63,8 @@ async fn admit(
         .collect();
     let kind = spec.composite_type_ref.group_kind();
     let Some(definition) = definitions.iter().find(|definition| definition.group_kind() == kind) else {
-        return Ok((
-            Health::progressing(Reason::NoDefinition, format!("waiting for a ClaimDefinition of {kind}")),
-            Next::Idle,
-        ));
+        let health = Health::progressing(Reason::NoDefinition, format!("waiting for a ClaimDefinition of {kind}"));
+        return Ok((health, Next::Idle));
     };
 
     let mut schemas = BTreeMap::new();
@@ -136,13 +118,5 @@ async fn schema_of(
         let version = definition.versions.iter().find(|version| version.name == kind.version());
         return Ok(version.map(|version| Arc::new(version.claim_schema())));
     }
-    let api = match platform.runtime.api(kind).await {
-        Ok(api) => api,
-        Err(Error::NotServed(_) | Error::Invalid(_)) => return Ok(None),
-        Err(error) => return Err(error),
-    };
-    let crds = platform.runtime.read(&Query::named(crd_type(), crd_key(&api)), waker).await?;
-    let mut versions = crds.iter().flat_map(|crd| crd["spec"]["versions"].as_array()).flatten();
-    let version = versions.find(|version| version["name"] == kind.version());
-    Ok(version.map(|version| Arc::new(version["schema"]["openAPIV3Schema"].clone())))
+    Ok(crds::served_schema(&platform.runtime, kind, waker).await?.map(Arc::new))
 }

@@ -1,12 +1,14 @@
 //! The CRDs that definitions yield.
 
-use corbel_api::{Health, Object, Reason, TypeRef};
+use corbel_api::{Health, Object, ObjectKey, Query, Reason, TypeRef};
 use corbel_plan::{
     native::{needs_apply, with_digest},
     readiness,
 };
-use corbel_runtime::{Cache, Error, Runtime};
+use corbel_runtime::{Cache, Error, Runtime, Waker};
 use serde_json::Value;
+
+use crate::{crd_key, crd_type};
 
 const OBJECTS_NAMED: usize = 10;
 
@@ -55,6 +57,20 @@ pub(crate) fn stored_type(crd: &Object) -> TypeRef {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let version = stored.map(|version| text(&version["name"])).unwrap_or_default();
     TypeRef::new(format!("{}/{version}", text(&spec["group"])), text(&spec["names"]["kind"]))
+}
+
+/// Any CRD, whoever made it. `waker` is woken when it changes.
+pub(crate) async fn read(runtime: &Runtime, key: ObjectKey, waker: &Waker) -> Result<Option<Object>, Error> {
+    Ok(runtime.read(&Query::named(crd_type(), key), waker).await?.pop())
+}
+
+/// The schema of a kind, if the cluster serves it from a CRD.
+pub(crate) async fn served_schema(runtime: &Runtime, kind: &TypeRef, waker: &Waker) -> Result<Option<Value>, Error> {
+    let api = match runtime.api(kind).await {
+        Err(Error::NotServed(_) | Error::Invalid(_)) => return Ok(None),
+        api => api?,
+    };
+    Ok(read(runtime, crd_key(&api), waker).await?.and_then(|crd| schema_at(&crd, kind.version()).cloned()))
 }
 
 /// The schema of one of a CRD's versions.

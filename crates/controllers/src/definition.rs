@@ -9,51 +9,47 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Platform, Webhook,
-    claim::Servers,
+    Platform, Webhook, claim,
     crds::{self, is_established},
     edits::{self, Review},
+    queues,
+    reconciler::Servers,
     status,
 };
 
-const CONCURRENCY: usize = 4;
 const RECOUNT_CLAIMS: Duration = Duration::from_secs(1);
 
 struct Controller {
     platform: Arc<Platform>,
     webhook: Webhook,
-    servers: Servers,
+    servers: Servers<claim::Controller>,
 }
 
 pub(crate) async fn run(platform: Arc<Platform>, webhook: Webhook, stop: &CancellationToken) {
     let queue = Queue::of(&TypeRef::of::<ClaimDefinition>());
     // A definition and its CRD have the same name.
     let _subscriptions = [&platform.definitions, &platform.crds].map(|cache| queue.follow(cache));
-    let controller = Arc::new(Controller { servers: Servers::new(platform.clone()), platform, webhook });
-    let pass = |key: ObjectKey| {
-        let controller = controller.clone();
-        async move { controller.reconcile(&key).await.unwrap_or_else(|error| status::retry(&key, &error)) }
-    };
-    queue.run(CONCURRENCY, stop, pass).await;
+    let controller = Arc::new(Controller { platform, webhook, servers: Servers::new() });
+    queues::run(&queue, queues::FEW_AT_ONCE, stop, |key, _| controller.clone().reconcile(key)).await;
     controller.servers.stop_all().await;
 }
 
 impl Controller {
-    async fn reconcile(&self, key: &ObjectKey) -> Result<Next, Error> {
+    async fn reconcile(self: Arc<Self>, key: ObjectKey) -> Result<Next, Error> {
         let Platform { runtime, definitions, .. } = &*self.platform;
-        let Some(mut object) = definitions.get(key) else {
+        let Some(mut object) = definitions.get(&key) else {
             self.servers.stop(&key.name).await;
             return Ok(Next::Idle);
         };
         if !object.is_deleting() {
             object = definitions.set_finalizer(&object, keys::DEFINITION_FINALIZER, true).await?;
         }
-        let verdict = match self.repoint(key).await {
+        let verdict = match self.repoint(&key).await {
             Ok(()) if object.is_deleting() => self.uninstall(&object).await,
             Ok(()) => self.install(&object).await.map(Some),
             Err(error) => Err(error),
         };
-        let is_converted = self.platform.crds.get(key).is_some_and(|crd| needs_webhook(&crd));
+        let is_converted = self.platform.crds.get(&key).is_some_and(|crd| needs_webhook(&crd));
         let (health, next) = match verdict {
             Ok(None) => {
                 return definitions.set_finalizer(&object, keys::DEFINITION_FINALIZER, false).await.map(|_| Next::Idle);
@@ -66,12 +62,11 @@ impl Controller {
             }
             Ok(Some(health)) if is_converted => (health, Next::After(self.webhook.renewal_interval())),
             Ok(Some(health)) => (health, Next::Idle),
-            Err(error @ (Error::Conflict(_) | Error::Unavailable(_))) => return Err(error),
             // Discovery learns of a new CRD a moment after it is established.
             Err(Error::NotServed(_)) => {
                 (Health::progressing(Reason::Starting, "waiting for the CRD to be served"), Next::Backoff)
             }
-            Err(error) => (error.health(), Next::Backoff),
+            Err(error) => status::of_failure(error)?,
         };
         status::write(runtime, definitions, &object, &health, json!(status::common(&object, &health))).await?;
         Ok(next)
@@ -90,7 +85,7 @@ impl Controller {
         };
         // Claims go on being served under the CRD as it is, even while an edit of the definition is refused.
         let served = match self.platform.crds.get(&object.key()) {
-            Some(crd) if is_established(&crd) => self.servers.serve(&crd, spec).await,
+            Some(crd) if is_established(&crd) => claim::serve(&self.platform, &self.servers, &crd, spec).await,
             Some(_) => Ok(()),
             None => {
                 self.servers.stop(object.name()).await;
@@ -150,7 +145,7 @@ impl Controller {
             return Ok(None);
         };
         if let Some(definition) = object.parse::<ClaimDefinition>().ok().filter(|_| is_established(&crd)) {
-            self.servers.serve(&crd, definition.spec).await?;
+            claim::serve(&self.platform, &self.servers, &crd, definition.spec).await?;
             if let Some(health) = crds::in_use(&self.platform.runtime, &crd, "claims").await? {
                 return Ok(Some(health));
             }

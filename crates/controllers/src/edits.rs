@@ -1,6 +1,6 @@
 //! Edits of a definition that has claims: refusing those that would harm them, and migrating what is stored.
 
-use corbel_api::{ClaimDefinitionSpec, DefinitionVersion, Health, Object, ObjectKey, Reason, keys, naming};
+use corbel_api::{ClaimDefinitionSpec, DefinitionVersion, Health, Object, Reason, keys, naming};
 use corbel_compose::SchemaEdit;
 use corbel_runtime::{Cache, Error};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -33,29 +33,22 @@ pub(crate) async fn review(
     let claims = cache.api().list(None, None).await?;
     let refused = |message: String| Ok(Review::Refused(Health::stalled(Reason::BreakingChange, message)));
 
-    if dropped.contains(&kind.version()) {
+    let stored = kind.version();
+    if dropped.contains(&stored) {
         if !claims.is_empty() {
-            return refused(format!(
-                "claims are stored as {}; make another version referenceable, then drop it",
-                kind.version()
-            ));
+            return refused(format!("claims are stored as {stored}; make another version referenceable, then drop it"));
         }
         // The API server lets no version go while it is the stored one.
         let schema = json!({"openAPIV3Schema": {"type": "object"}});
-        let retired = json!({"name": kind.version(), "served": false, "storage": false, "schema": schema});
-        return Ok(Review::ByWayOf(
-            retired,
-            Health::progressing(Reason::Migrating, format!("retiring {}", kind.version())),
-        ));
+        let retired = json!({"name": stored, "served": false, "storage": false, "schema": schema});
+        return Ok(Review::ByWayOf(retired, Health::progressing(Reason::Migrating, format!("retiring {stored}"))));
     }
     for claim in &claims {
         let revision = claim["status"]["revision"].as_str().and_then(|name| platform.revisions.load(name).ok()?);
         let written_for = revision.as_ref().map(|revision| revision.program.spec().composite_type_ref.version());
         if let Some(version) = written_for.filter(|version| dropped.contains(version)) {
-            return refused(format!(
-                "{} is on a revision that was written for {version}; move it on first",
-                claim.key()
-            ));
+            let key = claim.key();
+            return refused(format!("{key} is on a revision that was written for {version}; move it on first"));
         }
     }
     let consent = naming::digest(&json!(spec.versions));
@@ -72,25 +65,22 @@ pub(crate) async fn review(
         }
     }
 
-    let is_mixed = crd["status"]["storedVersions"] != json!([kind.version()]);
+    let is_mixed = crd["status"]["storedVersions"] != json!([stored]);
     let rewrites: Vec<_> = claims.iter().map(|claim| rewrite(&cache, claim.clone(), &dropped, is_mixed)).collect();
     stream::iter(rewrites).buffer_unordered(WRITES_AT_ONCE).try_collect::<()>().await?;
     let mut status = crd["status"].clone();
-    status["storedVersions"] = json!([kind.version()]);
+    status["storedVersions"] = json!([stored]);
     platform.crds.set_status(crd, status).await.map(|_| Review::Accepted)
 }
 
 /// Any write stores a claim at the referenceable version. A field manager at a dropped version would break every apply.
 async fn rewrite(cache: &Cache, mut claim: Object, dropped: &[&str], is_mixed: bool) -> Result<(), Error> {
-    let key: ObjectKey = claim.key();
+    let key = claim.key();
     loop {
         let mut managers = claim["metadata"]["managedFields"].clone();
         for manager in managers.as_array_mut().into_iter().flatten() {
-            if manager["apiVersion"]
-                .as_str()
-                .and_then(|text| text.rsplit('/').next())
-                .is_some_and(|version| dropped.contains(&version))
-            {
+            let version = manager["apiVersion"].as_str().and_then(|text| text.rsplit('/').next());
+            if version.is_some_and(|version| dropped.contains(&version)) {
                 manager["apiVersion"] = claim["apiVersion"].clone();
             }
         }

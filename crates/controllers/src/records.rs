@@ -1,14 +1,12 @@
 //! The `RetainedClaim`s, by the claims that they concern.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::Arc,
-};
+use std::collections::{BTreeSet, HashMap};
 
 use corbel_api::{Object, ObjectKey, RetainedClaimSpec};
-use corbel_runtime::{Cache, Subscription};
-use parking_lot::Mutex;
+use corbel_runtime::Cache;
 use serde::Deserialize;
+
+use crate::derived::Derived;
 
 /// The names of records by each of their terms. A term that a record no longer has may linger until the record goes.
 #[derive(Default)]
@@ -36,22 +34,16 @@ impl Index {
 
 pub(crate) struct Records {
     pub(crate) cache: Cache,
-    index: Arc<Mutex<Index>>,
-    _subscription: Subscription,
+    index: Derived<Index>,
 }
 
 impl Records {
     pub(crate) fn follow(cache: Cache) -> Self {
-        let index = Arc::new(Mutex::new(Index::default()));
-        let (shared, records) = (index.clone(), cache.clone());
-        let subscription = cache.subscribe(move |change| {
-            let mut index = shared.lock();
-            match records.get(change.key) {
-                Some(record) => index.learn(&record),
-                None => index.forget(&change.key.name),
-            }
+        let index = Derived::<Index>::follow(&cache, |index, records, key| match records.get(key) {
+            Some(record) => index.learn(&record),
+            None => index.forget(&key.name),
         });
-        Self { cache, index, _subscription: subscription }
+        Self { cache, index }
     }
 
     /// Makes a record that has just been written findable, which its event would do only later.

@@ -12,37 +12,31 @@ use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Platform,
+    Platform, queues,
     reconciler::{NEED_ROUND_LIMIT, write_aside},
     records::spec_of,
-    status,
 };
 
-const CONCURRENCY: usize = 4;
 /// A timer does not count the time for which the machine sleeps, nor a step of its clock.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
 pub(crate) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
     let queue = Queue::of(&TypeRef::of::<RetainedClaim>());
     let _subscription = queue.follow(&platform.records.cache);
-    let pass = |key: ObjectKey| {
-        let platform = platform.clone();
-        async move { reconcile(&platform, &key).await.unwrap_or_else(|error| status::retry(&key, &error)) }
-    };
-    queue.run(CONCURRENCY, stop, pass).await;
+    queues::run(&queue, queues::FEW_AT_ONCE, stop, |key, _| reconcile(platform.clone(), key)).await;
 }
 
-async fn reconcile(platform: &Platform, key: &ObjectKey) -> Result<Next, Error> {
+async fn reconcile(platform: Arc<Platform>, key: ObjectKey) -> Result<Next, Error> {
     let mut facts = Facts::default();
     for _ in 0..NEED_ROUND_LIMIT {
-        let Some(record) = platform.records.cache.get(key) else { return Ok(Next::Idle) };
+        let Some(record) = platform.records.cache.get(&key) else { return Ok(Next::Idle) };
         let now = Timestamp::now();
         let planned = expire(&record, &|term| platform.records.find(term), &facts, now);
         match planned {
             Err(needs) => {
                 for need in needs {
                     let Need::Live(address) = need else { continue };
-                    let found = read(platform, &address).await?;
+                    let found = read(&platform, &address).await?;
                     facts.live.insert(address, found);
                 }
             }

@@ -8,16 +8,16 @@ use std::{
 use corbel_api::{API_VERSION, CompositionRevision, CompositionSpec, Health, Object, ObjectKey, Reason, keys, naming};
 use corbel_compose::Program;
 use corbel_plan::native::Binding;
-use corbel_runtime::{Cache, Error, Subscription};
-use parking_lot::Mutex;
+use corbel_runtime::{Cache, Error};
 use serde_json::json;
+
+use crate::derived::Derived;
 
 type Compiled = HashMap<String, Arc<Revision>>;
 
 pub(crate) struct Revisions {
     pub(crate) cache: Cache,
-    compiled: Arc<Mutex<Compiled>>,
-    _evict: Subscription,
+    compiled: Derived<Compiled>,
 }
 
 pub(crate) struct Revision {
@@ -30,24 +30,20 @@ fn name_of(composition: &str, spec: &CompositionSpec) -> String {
     naming::derive(composition, &[composition, &naming::digest(&json!(spec))], 63)
 }
 
-fn number_of(revision: &Object) -> i64 {
+pub(crate) fn number_of(revision: &Object) -> i64 {
     revision["spec"]["revision"].as_i64().unwrap_or_default()
 }
 
 impl Revisions {
     pub(crate) fn new(cache: Cache) -> Self {
-        let compiled = Arc::new(Mutex::new(Compiled::new()));
-        let evict = cache.subscribe({
-            let compiled = compiled.clone();
-            move |change| drop(compiled.lock().remove(&change.key.name))
-        });
-        Self { cache, compiled, _evict: evict }
+        let compiled = Derived::<Compiled>::follow(&cache, |compiled, _, key| drop(compiled.remove(&key.name)));
+        Self { cache, compiled }
     }
 
     /// Stores this version of a composition unless it is stored, and returns the revision's name.
     pub(crate) async fn store(&self, composition: &str, spec: &CompositionSpec) -> Result<String, Error> {
         let name = name_of(composition, spec);
-        if self.cache.get(&ObjectKey::new(None, &name)).is_some() {
+        if self.cache.contains(&ObjectKey::new(None, &name)) {
             return Ok(name);
         }
         let number = self.of(composition).first().map_or(0, number_of) + 1;

@@ -6,36 +6,32 @@ use corbel_api::{ClaimDefinition, ObjectKey, TypeRef};
 use corbel_runtime::{Error, Next, Queue};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Platform, claim::Servers, crds::is_established, status};
-
-const CONCURRENCY: usize = 4;
+use crate::{Platform, claim, crds::is_established, queues, reconciler::Servers};
 
 pub(crate) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
     let queue = Queue::of(&TypeRef::of::<ClaimDefinition>());
     let _subscriptions = [&platform.definitions, &platform.crds].map(|cache| queue.follow(cache));
-    let servers = Arc::new(Servers::new(platform.clone()));
-    let pass = |key: ObjectKey| {
-        let (platform, servers) = (platform.clone(), servers.clone());
-        async move {
-            match follow(&platform, &servers, &key).await {
-                Ok(()) => Next::Idle,
-                // Discovery learns of a new CRD a moment after it is established.
-                Err(Error::NotServed(_)) => Next::Backoff,
-                Err(error) => status::retry(&key, &error),
-            }
-        }
-    };
-    queue.run(CONCURRENCY, stop, pass).await;
+    let servers = Arc::new(Servers::<claim::Controller>::new());
+    queues::run(&queue, queues::FEW_AT_ONCE, stop, |key, _| follow(platform.clone(), servers.clone(), key)).await;
     servers.stop_all().await;
 }
 
-async fn follow(platform: &Platform, servers: &Servers, key: &ObjectKey) -> Result<(), Error> {
-    let Some((definition, crd)) = platform.definitions.get(key).zip(platform.crds.get(key)) else {
+async fn follow(
+    platform: Arc<Platform>,
+    servers: Arc<Servers<claim::Controller>>,
+    key: ObjectKey,
+) -> Result<Next, Error> {
+    let Some((definition, crd)) = platform.definitions.get(&key).zip(platform.crds.get(&key)) else {
         servers.stop(&key.name).await;
-        return Ok(());
+        return Ok(Next::Idle);
     };
-    match definition.parse::<ClaimDefinition>() {
-        Ok(definition) if is_established(&crd) => servers.serve(&crd, definition.spec).await,
+    let served = match definition.parse::<ClaimDefinition>() {
+        Ok(definition) if is_established(&crd) => claim::serve(&platform, &servers, &crd, definition.spec).await,
         _ => Ok(()),
+    };
+    match served {
+        // Discovery learns of a new CRD a moment after it is established.
+        Err(Error::NotServed(_)) => Ok(Next::Backoff),
+        result => result.map(|()| Next::Idle),
     }
 }

@@ -55,6 +55,14 @@ pub(crate) async fn write_as_crossplane(
     Ok(written)
 }
 
+/// The verdict on a pass that `error` has ended. A stale read or an absent server is nothing to report.
+pub(crate) fn of_failure(error: Error) -> Result<(Health, Next), Error> {
+    match error {
+        Error::Conflict(_) | Error::Unavailable(_) => Err(error),
+        _ => Ok((error.health(), Next::Backoff)),
+    }
+}
+
 /// What follows a pass that could not even report. Stale reads are routine, and the next pass has newer ones.
 pub(crate) fn retry(object: &impl std::fmt::Display, error: &Error) -> Next {
     match error {

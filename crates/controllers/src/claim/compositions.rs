@@ -14,15 +14,15 @@ use corbel_plan::{
     readiness,
     rollout::{self, Route},
 };
-use corbel_runtime::{Cache, Queue, Subscription};
-use parking_lot::Mutex;
+use corbel_runtime::{Cache, Queue};
 use serde::Deserialize;
 
-use crate::{Platform, revisions::Revision};
+use crate::{Platform, derived::Derived, revisions::Revision};
+
+type Summaries = BTreeMap<String, Summary>;
 
 pub(super) struct Compositions {
-    summaries: Arc<Mutex<BTreeMap<String, Summary>>>,
-    _subscription: Subscription,
+    summaries: Derived<Summaries>,
 }
 
 /// All that claims read of a composition.
@@ -73,18 +73,15 @@ impl Resolved {
 
 impl Compositions {
     pub(super) fn follow(platform: &Platform, kind: &TypeRef, claims: &Cache, queue: &Queue) -> Self {
-        let summaries = Arc::new(Mutex::new(BTreeMap::new()));
         let (kind, claims, queue) = (kind.group_kind(), claims.clone(), queue.clone());
-        let (shared, cache) = (summaries.clone(), platform.compositions.clone());
-        let subscription = platform.compositions.subscribe(move |change| {
+        let summaries = Derived::<Summaries>::follow(&platform.compositions, move |summaries, cache, key| {
             let is_for_kind = |composition: &Object| {
                 TypeRef::deserialize(&composition["spec"]["compositeTypeRef"]).is_ok_and(|of| of.group_kind() == kind)
             };
-            let mut summaries = shared.lock();
-            let summary = cache.get(change.key).filter(is_for_kind).map(|composition| summarize(&composition));
+            let summary = cache.get(key).filter(is_for_kind).map(|composition| summarize(&composition));
             let before = match &summary {
-                Some(summary) => summaries.insert(change.key.name.clone(), summary.clone()),
-                None => summaries.remove(&change.key.name),
+                Some(summary) => summaries.insert(key.name.clone(), summary.clone()),
+                None => summaries.remove(&key.name),
             };
             if before.as_ref().map(Summary::for_all) != summary.as_ref().map(Summary::for_all) {
                 claims.keys().into_iter().for_each(|key| queue.add(key));
@@ -92,7 +89,7 @@ impl Compositions {
                 summary.admitted().difference(&before.admitted()).for_each(|claim| queue.add(ObjectKey::parse(claim)));
             }
         });
-        Self { summaries, _subscription: subscription }
+        Self { summaries }
     }
 
     pub(super) fn resolve(

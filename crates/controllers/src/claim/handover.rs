@@ -3,14 +3,10 @@
 //! A shard watches the claims whose active-shard label names it, and only it changes that label, as the last write of
 //! a pass. So one write ends a claim's time here and begins it there. The new shard then fetches the children over.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    time::Duration,
-};
+use std::{collections::BTreeSet, time::Duration};
 
-use corbel_api::{ClaimStatus, InventoryEntry, LabelSelector, Object, ObjectKey, ResourceState, keys};
+use corbel_api::{ClaimStatus, InventoryEntry, LabelSelector, Object, ResourceState, keys};
 use corbel_runtime::{Error, Next, Shard, metrics};
-use parking_lot::Mutex;
 use serde_json::json;
 
 use super::Controller;
@@ -18,25 +14,15 @@ use super::Controller;
 /// No watch says that a shard has come up.
 const RECHECK_SHARD: Duration = Duration::from_secs(15);
 
-/// The versions of claims that were sent off without a clear answer, and so may belong to another shard already.
-#[derive(Default)]
-pub(super) struct Departures(Mutex<HashMap<ObjectKey, String>>);
-
-impl Departures {
-    pub(super) fn forget(&self, claim: &ObjectKey) {
-        self.0.lock().remove(claim);
-    }
-}
-
 impl Controller {
     /// Hands the claim to the shard that it asks for, if that runs, and else gives it its pass here.
     pub(super) async fn reconcile_in(&self, shard: &Shard, claim: Object, id: &str) -> Result<Next, Error> {
         let (key, wanted) = (claim.key(), claim.label(keys::SHARD).filter(|name| !name.is_empty()));
         let is_misplaced = wanted != shard.name();
-        let may_have_left = self.departures.0.lock().get(&key).is_some_and(|sent| sent == claim.resource_version());
+        let may_have_left = self.departures.lock().get(&key).is_some_and(|sent| sent == claim.resource_version());
         if may_have_left || is_misplaced && shard.is_served(&self.platform.runtime, wanted).await? {
             self.router.forget(id);
-            self.departures.0.lock().insert(key.clone(), claim.resource_version().to_owned());
+            self.departures.lock().insert(key.clone(), claim.resource_version().to_owned());
             tracing::info!(claim = %key, shard = wanted, "handing over");
             self.claims.patch(&claim, json!({"metadata": {"labels": {keys::ACTIVE_SHARD: wanted}}})).await?;
             metrics::handover();

@@ -6,38 +6,37 @@ mod handover;
 mod pass;
 mod record;
 mod router;
-mod servers;
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
-use corbel_api::{ClaimDefinitionSpec, ObjectKey, TypeRef, keys};
+use corbel_api::{ClaimDefinitionSpec, DefinitionVersion, Object, ObjectKey, TypeRef, keys};
 use corbel_runtime::{
     Cache, Error, Queue, Subscription,
     metrics::{FirstReady, Role},
 };
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     Platform,
-    reconciler::{CONCURRENCY, ChildWatches, Task},
+    crds::stored_type,
+    queues,
+    reconciler::{CONCURRENCY, ChildWatches, Servers},
     records::spec_of,
-    status,
 };
 use compositions::Compositions;
-use handover::Departures;
 use router::Router;
-pub(crate) use servers::Servers;
 
 /// What a controller was started for. It is replaced when any of this changes.
 #[derive(PartialEq)]
-pub(crate) struct Served {
-    pub(crate) kind: TypeRef,
-    pub(crate) crd_uid: String,
-    pub(crate) definition: ClaimDefinitionSpec,
+struct Served {
+    kind: TypeRef,
+    crd_uid: String,
+    definition: ClaimDefinitionSpec,
 }
 
-struct Controller {
+pub(crate) struct Controller {
     platform: Arc<Platform>,
     served: Served,
     /// The schema of the claims' status, for its defaults.
@@ -47,18 +46,30 @@ struct Controller {
     compositions: Compositions,
     router: Arc<Router>,
     children: ChildWatches,
-    departures: Departures,
+    /// The versions of claims that were sent off without a clear answer, and so may belong to another shard already.
+    departures: Mutex<HashMap<ObjectKey, String>>,
     first_ready: FirstReady,
 }
 
-/// A controller at work.
-pub(crate) struct Running {
-    controller: Arc<Controller>,
-    task: Task,
+/// Makes sure that a controller for this very CRD and spec runs, and that its watch works.
+pub(crate) async fn serve(
+    platform: &Arc<Platform>,
+    servers: &Servers<Controller>,
+    crd: &Object,
+    spec: ClaimDefinitionSpec,
+) -> Result<(), Error> {
+    let definition = ClaimDefinitionSpec { versions: DefinitionVersion::all_of(crd), ..spec };
+    let served = Served { kind: stored_type(crd), crd_uid: crd.uid().to_owned(), definition };
+    if let Some(running) = servers.get(crd.name()).filter(|running| running.served == served) {
+        return running.claims.synced().await;
+    }
+    servers.stop(crd.name()).await;
+    let controller = Controller::new(platform.clone(), served).await?;
+    servers.start(crd.name(), controller, Controller::run).claims.synced().await
 }
 
-impl Running {
-    pub(crate) async fn start(platform: Arc<Platform>, served: Served) -> Result<Self, Error> {
+impl Controller {
+    async fn new(platform: Arc<Platform>, served: Served) -> Result<Self, Error> {
         // An earlier definition of this kind may have had another scope, and its cache is backing off.
         platform.runtime.forget_kind(&served.kind);
         let claims = platform.runtime.own_claims(&served.kind).await?;
@@ -66,36 +77,20 @@ impl Running {
         let queue = Queue::of(&served.kind);
         let schema = served.definition.referenceable().map(|version| version.claim_schema()).unwrap_or_default();
         let router = Arc::new(Router::new(served.kind.group_kind(), queue.clone()));
-        let controller = Arc::new(Controller {
+        Ok(Self {
             status_schema: schema["properties"]["status"].clone(),
             compositions: Compositions::follow(&platform, &served.kind, &claims, &queue),
             router: router.clone(),
             children: ChildWatches::new(platform.runtime.clone(), keys::CLAIM_ID, move |change| router.route(change)),
-            departures: Departures::default(),
+            departures: Mutex::default(),
             first_ready: FirstReady::default(),
             platform,
             served,
             claims,
             queue,
-        });
-        let task = Task::spawn(|stop| controller.clone().run(stop));
-        Ok(Self { controller, task })
+        })
     }
 
-    pub(crate) fn serves(&self, served: &Served) -> bool {
-        self.controller.served == *served
-    }
-
-    pub(crate) fn claims(&self) -> Cache {
-        self.controller.claims.clone()
-    }
-
-    pub(crate) async fn stop(self) {
-        self.task.stop().await;
-    }
-}
-
-impl Controller {
     async fn run(self: Arc<Self>, stop: CancellationToken) {
         let _subscription = self.claims.subscribe_to_news({
             let queue = self.queue.clone();
@@ -109,11 +104,7 @@ impl Controller {
                 let _ = self.children.cache(&kind).await;
             }
         }
-        let pass = |key: ObjectKey| {
-            let controller = self.clone();
-            async move { controller.reconcile(&key).await.unwrap_or_else(|error| status::retry(&key, &error)) }
-        };
-        self.queue.run(CONCURRENCY, &stop, pass).await;
+        queues::run(&self.queue, CONCURRENCY, &stop, |key, _| self.clone().reconcile(key)).await;
         for key in self.claims.keys() {
             self.platform.runtime.forget_reads(&self.queue.waker(&key));
         }

@@ -1,5 +1,7 @@
 //! One pass over one claim.
 
+use std::sync::Arc;
+
 use corbel_api::{ClaimStatus, Health, Object, ObjectKey, Reason, keys, naming::ClaimRef};
 use corbel_plan::{
     Action,
@@ -8,7 +10,10 @@ use corbel_plan::{
 use corbel_runtime::{Error, Next};
 
 use super::{Controller, compositions::Resolved};
-use crate::reconciler::{Mode, Work, converge};
+use crate::{
+    Platform,
+    reconciler::{Mode, Work, converge},
+};
 
 pub(super) struct Pass<'a> {
     pub(super) controller: &'a Controller,
@@ -22,15 +27,15 @@ pub(super) struct Pass<'a> {
 }
 
 impl Controller {
-    pub(super) async fn reconcile(&self, key: &ObjectKey) -> Result<Next, Error> {
+    pub(super) async fn reconcile(self: Arc<Self>, key: ObjectKey) -> Result<Next, Error> {
         self.claims.synced().await?;
         let id = ClaimRef { kind: self.served.kind.group_kind(), key: key.clone() }.id();
-        let Some(claim) = self.claims.get(key) else {
-            self.platform.runtime.forget_reads(&self.queue.waker(key));
+        let Some(claim) = self.claims.get(&key) else {
+            self.platform.runtime.forget_reads(&self.queue.waker(&key));
             self.router.forget(&id);
-            self.departures.forget(key);
-            self.first_ready.forget(key);
-            return self.release_strays(key, &id).await.map(|()| Next::Idle);
+            self.departures.lock().remove(&key);
+            self.first_ready.forget(&key);
+            return self.release_strays(&key, &id).await.map(|()| Next::Idle);
         };
         match self.platform.runtime.shard() {
             Some(shard) => self.reconcile_in(shard, claim, &id).await,
@@ -39,24 +44,25 @@ impl Controller {
     }
 
     pub(super) async fn pass(&self, claim: Object, id: &str) -> Result<Next, Error> {
+        let Platform { runtime, profiles, functions, records, namespaces, .. } = &*self.platform;
         let key = claim.key();
         self.router.expect(id, &key);
         let anchor_key = ObjectKey::new(None, claim.namespace().unwrap_or("kube-system"));
         // The claim's namespace exists, so its cache is only a moment behind.
-        let Some(anchor) = self.platform.namespaces.get(&anchor_key) else { return Ok(Next::Backoff) };
+        let Some(anchor) = namespaces.get(&anchor_key) else { return Ok(Next::Backoff) };
         let composition = self.compositions.resolve(&self.platform, &claim, &self.served.definition);
-        let mut work = Work::new(
-            &self.platform.runtime,
-            &self.children,
-            &self.platform.profiles,
-            &self.platform.functions,
-            self.queue.waker(&key),
-        );
-        work.records = Some(&self.platform.records);
+        let mut work = Work::new(runtime, &self.children, profiles, functions, self.queue.waker(&key));
+        work.records = Some(records);
         // A namespace that is being deleted loses its RoleBindings first, and its deletion must finish all the same.
         let tenant = claim.namespace().filter(|_| !anchor.is_deleting());
-        work.author = tenant.and_then(|namespace| self.platform.runtime.author_in(namespace));
-        Pass { controller: self, claim, id: id.to_owned(), composition, anchor, work }.run().await
+        work.author = tenant.and_then(|namespace| runtime.author_in(namespace));
+        let mut pass = Pass { controller: self, claim, id: id.to_owned(), composition, anchor, work };
+        // The parent's word decides between deleting and releasing, and removing its finalizer is that word.
+        if pass.claim.is_deleting() && pass.claim.has_finalizer(keys::COMPOSED_FINALIZER) {
+            let health = Health::progressing(Reason::Deleting, "waiting for the claim that composed this one");
+            return pass.report(health).await.map(|()| Next::Idle);
+        }
+        converge(pass).await
     }
 
     /// A claim whose finalizer was removed by force leaves children that would wait for its word for ever.
@@ -71,17 +77,6 @@ impl Controller {
             }
         }
         Ok(())
-    }
-}
-
-impl Pass<'_> {
-    async fn run(mut self) -> Result<Next, Error> {
-        // The parent's word decides between deleting and releasing, and removing its finalizer is that word.
-        if self.claim.is_deleting() && self.claim.has_finalizer(keys::COMPOSED_FINALIZER) {
-            let health = Health::progressing(Reason::Deleting, "waiting for the claim that composed this one");
-            return self.report(health).await.map(|()| Next::Idle);
-        }
-        converge(self).await
     }
 }
 
@@ -132,9 +127,6 @@ impl Mode for Pass<'_> {
 
 /// The fields of a claim's status that its composition wrote.
 fn own_status(claim: &Object) -> impl Iterator<Item = (&String, &serde_json::Value)> {
-    claim["status"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(field, _)| !ClaimStatus::FIELDS.contains(&field.as_str()))
+    let fields = claim["status"].as_object().into_iter().flatten();
+    fields.filter(|(field, _)| !ClaimStatus::FIELDS.contains(&field.as_str()))
 }

@@ -1,24 +1,22 @@
 //! The XRD controller: keeps the CRDs and a running controller for each XRD.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use corbel_api::{Health, Object, ObjectKey, Query, Reason};
+use corbel_api::{Health, Object, ObjectKey, Reason};
 use corbel_compose::Severity;
 use corbel_crossplane::Definition;
 use corbel_plan::legacy::Conditions;
 use corbel_runtime::{Error, Next, Queue, Waker};
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Platform,
-    composite::{Running, Served},
+    composite::{self, Served},
     kinds,
 };
-use crate::{crd_type, crds, status};
+use crate::{crds, queues, reconciler::Servers, status};
 
-const CONCURRENCY: usize = 4;
 const RECOUNT_OBJECTS: Duration = Duration::from_secs(1);
 const DEFINED_FINALIZER: &str = "defined.apiextensions.crossplane.io";
 const OFFERED_FINALIZER: &str = "offered.apiextensions.crossplane.io";
@@ -27,29 +25,23 @@ const DEFINED_BY: &str = "corbel.dev/defined-by";
 
 struct Controller {
     platform: Arc<Platform>,
-    /// By the XRD's name.
-    running: Mutex<HashMap<String, Running>>,
+    servers: Servers<composite::Controller>,
 }
 
 pub(super) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
     let queue = Queue::of(platform.definitions.api().type_ref());
     let _subscription = queue.follow(&platform.definitions);
-    let controller = Arc::new(Controller { platform, running: Mutex::default() });
-    let pass = |key: ObjectKey| {
-        let (controller, waker) = (controller.clone(), queue.waker(&key));
-        async move { controller.reconcile(&key, &waker).await.unwrap_or_else(|error| status::retry(&key, &error)) }
-    };
-    queue.run(CONCURRENCY, stop, pass).await;
-    let running = std::mem::take(&mut *controller.running.lock());
-    futures::future::join_all(running.into_values().map(Running::stop)).await;
+    let controller = Arc::new(Controller { platform, servers: Servers::new() });
+    queues::run(&queue, queues::FEW_AT_ONCE, stop, |key, waker| controller.clone().reconcile(key, waker)).await;
+    controller.servers.stop_all().await;
 }
 
 impl Controller {
-    async fn reconcile(&self, key: &ObjectKey, waker: &Waker) -> Result<Next, Error> {
+    async fn reconcile(self: Arc<Self>, key: ObjectKey, waker: Waker) -> Result<Next, Error> {
         let Platform { runtime, definitions, .. } = &*self.platform;
-        let Some(mut object) = definitions.get(key) else {
-            runtime.forget_reads(waker);
-            self.stop_serving(&key.name).await;
+        let Some(mut object) = definitions.get(&key) else {
+            runtime.forget_reads(&waker);
+            self.servers.stop(&key.name).await;
             return Ok(Next::Idle);
         };
         let (definition, found) = Definition::read(&object);
@@ -64,7 +56,7 @@ impl Controller {
         }
         let verdict = match &definition {
             _ if object.is_deleting() => self.uninstall(&object, definition.as_ref()).await,
-            Some(definition) => self.install(definition, waker).await.map(Some),
+            Some(definition) => self.install(definition, &waker).await.map(Some),
             // A controller that is running goes on with the last valid spec.
             None => Ok(Some(Health::stalled(Reason::Invalid, status::lines(&found, Severity::Error).join("\n")))),
         };
@@ -79,21 +71,14 @@ impl Controller {
             }
             Ok(Some(health)) if object.is_deleting() => (health, Next::After(RECOUNT_OBJECTS)),
             Ok(Some(health)) => (health, Next::Idle),
-            Err(error @ (Error::Conflict(_) | Error::Unavailable(_))) => return Err(error),
             // Discovery learns of a new CRD a moment after it is established.
             Err(Error::NotServed(_)) => {
                 (Health::progressing(Reason::Starting, "waiting for the CRD to be served"), Next::Backoff)
             }
-            Err(error) => (error.health(), Next::Backoff),
+            Err(error) => status::of_failure(error)?,
         };
-        status::write_as_crossplane(
-            runtime,
-            definitions,
-            &object,
-            &health,
-            status_of(&object, definition.as_ref(), &health),
-        )
-        .await?;
+        let status = status_of(&object, definition.as_ref(), &health);
+        status::write_as_crossplane(runtime, definitions, &object, &health, status).await?;
         Ok(next)
     }
 
@@ -105,7 +90,7 @@ impl Controller {
             }
             body["metadata"]["annotations"][DEFINED_BY] = name.into();
             let key = ObjectKey::new(None, body["metadata"]["name"].as_str().unwrap_or_default());
-            let mut current = self.platform.runtime.read(&Query::named(crd_type(), key), waker).await?.pop();
+            let mut current = crds::read(&self.platform.runtime, key, waker).await?;
             // With Crossplane's reference, which no apply removes, deleting the XRD in the foreground would take the CRD.
             if let Some(crd) = current.as_ref().filter(|crd| crd.controller().is_some() && is_defined_by(crd, name)) {
                 let patch = json!({"metadata": {"ownerReferences": null, "annotations": {DEFINED_BY: name}}});
@@ -152,23 +137,11 @@ impl Controller {
         let name = definition.object.name();
         let mut established = stored.into_iter().map(|crd| crd.filter(crds::is_established));
         let (Some(composite_crd), claim_crd) = (established.next().flatten(), established.next().flatten()) else {
-            self.stop_serving(name).await;
+            self.servers.stop(name).await;
             return Ok(());
         };
         let served = Served { definition: definition.clone(), composite_crd, claim_crd };
-        if !self.running.lock().get(name).is_some_and(|running| running.serves(&served)) {
-            self.stop_serving(name).await;
-            let running = Running::start(self.platform.clone(), served).await?;
-            self.running.lock().insert(name.to_owned(), running);
-        }
-        Ok(())
-    }
-
-    async fn stop_serving(&self, name: &str) {
-        let running = self.running.lock().remove(name);
-        if let Some(running) = running {
-            running.stop().await;
-        }
+        composite::serve(&self.platform, &self.servers, name, served).await
     }
 }
 

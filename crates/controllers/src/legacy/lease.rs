@@ -27,18 +27,14 @@ pub async fn ensure_crossplane_is_stopped(client: &kube::Client) -> Result<(), E
 pub(super) async fn taken(client: &kube::Client) -> Error {
     let leases = watcher(Api::<Lease>::all(client.clone()), watcher::Config::default().fields(SELECTOR));
     let mut leases = pin!(leases.default_backoff().applied_objects());
-    loop {
-        match leases.next().await {
-            Some(Ok(lease)) => match held(&lease, Timestamp::now()) {
-                Some(error) => return error,
-                None => tracing::debug!("Crossplane's lease is free"),
-            },
-            Some(Err(error)) => tracing::debug!(%error, "watching Crossplane's lease again"),
-            None => {
-                return corbel_runtime::Error::Unavailable("the watch of Crossplane's lease ended".to_owned()).into();
-            }
+    while let Some(event) = leases.next().await {
+        match event.map(|lease| held(&lease, Timestamp::now())) {
+            Ok(Some(error)) => return error,
+            Ok(None) => tracing::debug!("Crossplane's lease is free"),
+            Err(error) => tracing::debug!(%error, "watching Crossplane's lease again"),
         }
     }
+    corbel_runtime::Error::Unavailable("the watch of Crossplane's lease ended".to_owned()).into()
 }
 
 fn held(lease: &Lease, now: Timestamp) -> Option<Error> {

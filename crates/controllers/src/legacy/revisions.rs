@@ -8,16 +8,14 @@ use std::{
 use corbel_api::{Health, Object, ObjectKey, Reason, naming};
 use corbel_compose::Severity as Level;
 use corbel_crossplane::{Composition, controller_reference};
-use corbel_runtime::{Cache, Error, Next, Queue, Severity, Subscription};
-use parking_lot::Mutex;
+use corbel_runtime::{Cache, Error, Next, Queue, Severity};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::{Platform, kinds};
-use crate::status;
+use crate::{derived::Derived, queues, revisions::number_of, status};
 
-const CONCURRENCY: usize = 4;
 const NAME_LABEL: &str = "crossplane.io/composition-name";
 const HASH_LABEL: &str = "crossplane.io/composition-hash";
 const NAME_DIGITS: usize = 7;
@@ -28,8 +26,7 @@ type Index = BTreeMap<String, Arc<Revision>>;
 
 pub(super) struct Revisions {
     pub(super) cache: Cache,
-    index: Arc<Mutex<Index>>,
-    _follow: Subscription,
+    index: Derived<Index>,
 }
 
 pub(super) struct Revision {
@@ -44,7 +41,7 @@ impl Revision {
     pub(super) fn of(object: &Object) -> Self {
         Self {
             name: object.name().to_owned(),
-            number: object["spec"]["revision"].as_i64().unwrap_or_default(),
+            number: number_of(object),
             labels: BTreeMap::deserialize(&object["metadata"]["labels"]).unwrap_or_default(),
             compiled: OnceLock::new(),
         }
@@ -58,18 +55,11 @@ impl Revision {
 impl Revisions {
     /// Listeners are called in order, so whoever subscribes to the cache later finds the index up to date.
     pub(super) fn new(cache: Cache) -> Self {
-        let index = Arc::new(Mutex::new(Index::new()));
-        let follow = cache.subscribe({
-            let (index, cache) = (index.clone(), cache.clone());
-            move |change| {
-                let mut index = index.lock();
-                match cache.get(change.key) {
-                    Some(object) => index.insert(change.key.name.clone(), Arc::new(Revision::of(&object))),
-                    None => index.remove(&change.key.name),
-                };
-            }
+        let index = Derived::<Index>::follow(&cache, |index, cache, key| match cache.get(key) {
+            Some(object) => drop(index.insert(key.name.clone(), Arc::new(Revision::of(&object)))),
+            None => drop(index.remove(&key.name)),
         });
-        Self { cache, index, _follow: follow }
+        Self { cache, index }
     }
 
     pub(super) fn named(&self, name: &str) -> Option<Arc<Revision>> {
@@ -104,38 +94,31 @@ pub(super) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
             change.object().label(NAME_LABEL).into_iter().for_each(|name| queue.add(ObjectKey::new(None, name)))
         }
     });
-    let pass = |key: ObjectKey| {
-        let platform = platform.clone();
-        async move { reconcile(&platform, &key).await.unwrap_or_else(|error| status::retry(&key, &error)) }
-    };
-    queue.run(CONCURRENCY, stop, pass).await;
+    queues::run(&queue, queues::FEW_AT_ONCE, stop, |key, _| reconcile(platform.clone(), key)).await;
 }
 
-async fn reconcile(platform: &Platform, key: &ObjectKey) -> Result<Next, Error> {
-    let Some(composition) = platform.compositions.get(key).filter(|composition| !composition.is_deleting()) else {
+async fn reconcile(platform: Arc<Platform>, key: ObjectKey) -> Result<Next, Error> {
+    let Some(composition) = platform.compositions.get(&key).filter(|composition| !composition.is_deleting()) else {
         return Ok(Next::Idle);
     };
     let cache = &platform.revisions.cache;
     let mut revisions = Vec::new();
     for revision in platform.revisions.of(&key.name) {
-        let Some(revision) = cache.get(&ObjectKey::new(None, &revision.name)) else { continue };
+        let Some(mut revision) = cache.get(&ObjectKey::new(None, &revision.name)) else { continue };
         // A restore drops owner references, and a Composition that is made again has another UID.
-        revisions.push(if revision.is_controlled_by(&composition) {
-            revision
-        } else {
-            cache
-                .patch(&revision, json!({"metadata": {"ownerReferences": [controller_reference(&composition)]}}))
-                .await?
-        });
+        if !revision.is_controlled_by(&composition) {
+            let patch = json!({"metadata": {"ownerReferences": [controller_reference(&composition)]}});
+            revision = cache.patch(&revision, patch).await?;
+        }
+        revisions.push(revision);
     }
-    let number = |revision: &Object| revision["spec"]["revision"].as_i64().unwrap_or_default();
     let (same, others): (Vec<_>, Vec<_>) = revisions.iter().partition(|one| is_revision_of(one, &composition));
     // Two edits in quick succession can be given one number, so a tie is not good enough.
-    let latest = others.into_iter().map(number).max().unwrap_or_default();
-    match same.into_iter().max_by_key(|one| number(one)) {
-        Some(same) if number(same) > latest => {}
+    let latest = others.into_iter().map(number_of).max().unwrap_or_default();
+    match same.into_iter().max_by_key(|one| number_of(one)) {
+        Some(same) if number_of(same) > latest => {}
         Some(earlier) => drop(cache.patch(earlier, json!({"spec": {"revision": latest + 1}})).await?),
-        None => create(platform, &composition, latest + 1).await?,
+        None => create(&platform, &composition, latest + 1).await?,
     }
     Ok(Next::Idle)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use corbel_api::{Health, LabelSelector, Object, ObjectKey, Query, Reason, Selection, TypeRef};
 use corbel_crossplane::keys;
-use corbel_plan::legacy::Conditions;
+use corbel_plan::{Address, legacy::Conditions};
 use corbel_runtime::{Cache, Error, Next, Queue, Runtime, Waker};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -12,7 +12,7 @@ use tokio::sync::{Mutex, OnceCell};
 use tokio_util::sync::CancellationToken;
 
 use super::Platform;
-use crate::status;
+use crate::{queues, reconciler::read_live, status};
 
 const FINALIZER: &str = "usage.apiextensions.crossplane.io";
 const IN_USE: &str = "crossplane.io/in-use";
@@ -37,13 +37,7 @@ pub(super) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
     let serve = async |cache: &Cache| {
         let queue = Queue::of(cache.api().type_ref());
         let _subscription = queue.follow(cache);
-        let pass = |key: ObjectKey| {
-            let (controller, cache, waker) = (controller.clone(), cache.clone(), queue.waker(&key));
-            async move {
-                controller.reconcile(&cache, &key, &waker).await.unwrap_or_else(|error| status::retry(&key, &error))
-            }
-        };
-        queue.run(1, stop, pass).await;
+        queues::run(&queue, 1, stop, |key, waker| controller.clone().reconcile(cache.clone(), key, waker)).await;
     };
     let kinds: Vec<_> = controller.platform.usages.iter().map(serve).collect();
     futures::future::join_all(kinds).await;
@@ -64,30 +58,23 @@ impl Controller {
         self.policy.get_or_try_init(install).await.copied()
     }
 
-    async fn reconcile(&self, cache: &Cache, key: &ObjectKey, waker: &Waker) -> Result<Next, Error> {
+    async fn reconcile(self: Arc<Self>, cache: Cache, key: ObjectKey, waker: Waker) -> Result<Next, Error> {
         let (_turn, runtime) = (self.turn.lock().await, &self.platform.runtime);
-        let Some(usage) = cache.get(key) else {
-            runtime.forget_reads(waker);
+        let Some(usage) = cache.get(&key) else {
+            runtime.forget_reads(&waker);
             return Ok(Next::Idle);
         };
-        let mut pass = Pass { controller: self, runtime, cache, usage, waker };
+        let mut pass = Pass { controller: &self, runtime, cache: &cache, usage, waker: &waker };
         let verdict = if pass.usage.is_deleting() { pass.lift().await } else { pass.protect().await.map(Some) };
         let (health, next) = match verdict {
             Ok(None) => return cache.set_finalizer(&pass.usage, FINALIZER, false).await.map(|_| Next::Idle),
             Ok(Some(health)) => (health, Next::Idle),
-            Err(error @ (Error::Conflict(_) | Error::Unavailable(_))) => return Err(error),
-            Err(error) => (error.health(), Next::Backoff),
+            Err(error) => status::of_failure(error)?,
         };
         let mut conditions = Conditions::without_generation(&pass.usage, jiff::Timestamp::now());
         conditions.report("Ready", &health, "Available");
-        status::write_as_crossplane(
-            runtime,
-            cache,
-            &pass.usage,
-            &health,
-            json!({"conditions": conditions.into_value()}),
-        )
-        .await?;
+        let status = json!({"conditions": conditions.into_value()});
+        status::write_as_crossplane(runtime, &cache, &pass.usage, &health, status).await?;
         Ok(next)
     }
 }
@@ -143,16 +130,18 @@ impl Pass<'_> {
         }
         // A composite's resources are deleted all at once, and its Usages are what puts them in order.
         if let Some((kind, key)) = target(&self.usage, "by").filter(|_| self.usage.label(keys::COMPOSITE).is_some()) {
-            let user =
-                or_none(self.runtime.read(&Query::named(kind, key), self.waker).await.map(|mut found| found.pop()))?;
+            let user = match self.runtime.read(&Query::named(kind, key), self.waker).await {
+                // There is no object of a kind that is not served, or with an illegal name.
+                Err(Error::NotServed(_) | Error::Invalid(_)) => None,
+                found => found?.pop(),
+            };
             if let Some(user) = user {
                 return Ok(Some(Health::progressing(Reason::Deleting, format!("waiting for {user:?} to be deleted"))));
             }
         }
-        let Some((kind, key)) = target(&self.usage, "of") else { return Ok(None) };
-        let Some(mut used) = self.live(&kind, &key).await?.filter(|used| !self.has_other_usage(used)) else {
-            return Ok(None);
-        };
+        let Some((type_ref, key)) = target(&self.usage, "of") else { return Ok(None) };
+        let used = read_live(self.runtime, &Address { type_ref, key }).await?;
+        let Some(mut used) = used.filter(|used| !self.has_other_usage(used)) else { return Ok(None) };
         let writer = self.writer(&used).await?;
         if used.label(IN_USE).is_some() {
             used = writer.patch(&used, json!({"metadata": {"labels": {IN_USE: null}}})).await?;
@@ -217,18 +206,9 @@ impl Pass<'_> {
         Ok(found.into_iter().find(|object| selector["matchControllerRef"] != true || is_sibling(object)))
     }
 
-    async fn live(&self, kind: &TypeRef, key: &ObjectKey) -> Result<Option<Object>, Error> {
-        or_none(async { self.runtime.api(kind).await?.get(key).await }.await)
-    }
-
     async fn writer(&self, used: &Object) -> Result<Cache, Error> {
         self.runtime.cache(&used.type_ref(), Some(IN_USE)).await
     }
-}
-
-/// There is no object of a kind that is not served, or with an illegal name.
-fn or_none(found: Result<Option<Object>, Error>) -> Result<Option<Object>, Error> {
-    if matches!(found, Err(Error::NotServed(_) | Error::Invalid(_))) { Ok(None) } else { found }
 }
 
 fn target(usage: &Object, side: &str) -> Option<(TypeRef, ObjectKey)> {

@@ -2,7 +2,7 @@
 
 use corbel_api::{Health, Object, Query, Reason, TypeRef};
 use corbel_plan::{Address, Facts, KindFacts, Need};
-use corbel_runtime::{Cache, Error};
+use corbel_runtime::{Cache, Error, Runtime};
 
 use super::{Family, NEED_ROUND_LIMIT, Work};
 
@@ -45,7 +45,7 @@ impl Work<'_> {
                 }
             }
             Need::Live(address) => {
-                let object = self.read_live(&address).await?;
+                let object = read_live(self.runtime, &address).await?;
                 self.facts.live.insert(address, object);
             }
             Need::Functions | Need::Step(_) => match self.answer_step(need).await {
@@ -80,14 +80,14 @@ impl Work<'_> {
             Err(error) => Err(error),
         }
     }
+}
 
-    /// This goes past the cache without updating it: the object may be another claim's, which must see its event.
-    pub(super) async fn read_live(&self, address: &Address) -> Result<Option<Object>, Error> {
-        match async { self.runtime.api(&address.type_ref).await?.get(&address.key).await }.await {
-            // Nothing has an illegal name, or a kind that does not exist.
-            Err(Error::Invalid(_) | Error::NotServed(_)) => Ok(None),
-            result => result,
-        }
+/// This goes past the cache without updating it: the object may be another claim's, which must see its event.
+pub(crate) async fn read_live(runtime: &Runtime, address: &Address) -> Result<Option<Object>, Error> {
+    match async { runtime.api(&address.type_ref).await?.get(&address.key).await }.await {
+        // Nothing has an illegal name, or a kind that does not exist.
+        Err(Error::Invalid(_) | Error::NotServed(_)) => Ok(None),
+        result => result,
     }
 }
 

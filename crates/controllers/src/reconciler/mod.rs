@@ -11,6 +11,7 @@ mod writes;
 
 use std::{
     collections::{BTreeMap, HashMap},
+    sync::Arc,
     time::Duration,
 };
 
@@ -18,11 +19,13 @@ use corbel_api::{Health, Object};
 use corbel_functions::Addresses;
 use corbel_plan::{Action, Address, Facts};
 use corbel_runtime::{Api, Cache, Error, Next, Runtime, Waker};
+use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{profiles::KindProfiles, records::Records};
 
+pub(crate) use answers::read_live;
 pub(crate) use aside::write_aside;
 pub(crate) use steps::Functions;
 pub(crate) use watches::ChildWatches;
@@ -146,20 +149,52 @@ pub(crate) trait Family {
     fn is_nested(&self, api: &Api) -> bool;
 }
 
-/// A controller's task.
-pub(crate) struct Task {
+/// The controllers that run, one for each definition, by its name.
+pub(crate) struct Servers<C>(Mutex<HashMap<String, Running<C>>>);
+
+struct Running<C> {
+    controller: Arc<C>,
     stop: DropGuard,
     handle: JoinHandle<()>,
 }
 
-impl Task {
-    pub(crate) fn spawn<F: Future<Output = ()> + Send + 'static>(run: impl FnOnce(CancellationToken) -> F) -> Self {
-        let stop = CancellationToken::new();
-        Self { handle: tokio::spawn(run(stop.clone())), stop: stop.drop_guard() }
+impl<C> Servers<C> {
+    pub(crate) fn new() -> Self {
+        Self(Mutex::default())
     }
 
+    pub(crate) fn get(&self, name: &str) -> Option<Arc<C>> {
+        self.0.lock().get(name).map(|running| running.controller.clone())
+    }
+
+    /// An earlier controller of this name must have been stopped.
+    pub(crate) fn start<F>(&self, name: &str, controller: C, run: impl FnOnce(Arc<C>, CancellationToken) -> F) -> Arc<C>
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let (controller, stop) = (Arc::new(controller), CancellationToken::new());
+        let handle = tokio::spawn(run(controller.clone(), stop.clone()));
+        let running = Running { controller: controller.clone(), stop: stop.drop_guard(), handle };
+        self.0.lock().insert(name.to_owned(), running);
+        controller
+    }
+
+    pub(crate) async fn stop(&self, name: &str) {
+        let running = self.0.lock().remove(name);
+        if let Some(running) = running {
+            running.stop().await;
+        }
+    }
+
+    pub(crate) async fn stop_all(&self) {
+        let running = std::mem::take(&mut *self.0.lock());
+        futures::future::join_all(running.into_values().map(Running::stop)).await;
+    }
+}
+
+impl<C> Running<C> {
     /// Returns when the last pass has ended, so that an object never has two writers.
-    pub(crate) async fn stop(self) {
+    async fn stop(self) {
         drop(self.stop);
         if let Err(error) = self.handle.await {
             tracing::error!(%error, "a controller had panicked");

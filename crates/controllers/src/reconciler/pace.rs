@@ -139,10 +139,8 @@ fn parts(write: &Write) -> Option<(Option<&Object>, &Value)> {
 fn explain(run: Run, Action { address, write, manner, .. }: &Action) -> Health {
     if run == Run::Changing {
         let cause = "does its composition use chance or the time, or read what it writes?";
-        return Health::retrying(
-            Reason::NeverSettles,
-            format!("{address} keeps changing, so it is written less often; {cause}"),
-        );
+        let message = format!("{address} keeps changing, so it is written less often; {cause}");
+        return Health::retrying(Reason::NeverSettles, message);
     }
     let ours = manner.manager.as_deref().unwrap_or(keys::FIELD_MANAGER);
     let cause = match parts(write) {

@@ -1,6 +1,5 @@
 //! Answers a pipeline's needs from the cluster and from functions.
 
-use super::answers::readable;
 use std::{collections::HashMap, time::Duration};
 
 use corbel_api::{LabelSelector, Object, Query, Selection, TypeRef};
@@ -13,8 +12,8 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::Work;
-use crate::{crd_key, crd_type};
+use super::{Work, answers::readable};
+use crate::crds;
 
 /// How soon to look again at what no watch announces.
 const POLL_INTERVAL: Duration = Duration::from_secs(60);
@@ -43,7 +42,10 @@ impl Work<'_> {
                 }
             }
             Need::Step(pipeline::Need::Schema(kind)) => {
-                let schema = self.required_schema(&kind).await?;
+                let schema = match builtin_schema(&kind) {
+                    Some(schema) => Some(Value::clone(&schema)),
+                    None => crds::served_schema(self.runtime, &kind, &self.waker).await?,
+                };
                 self.facts.replies.schemas.insert(kind, schema);
             }
             Need::Step(pipeline::Need::Call(call)) => {
@@ -92,17 +94,5 @@ impl Work<'_> {
             }
             _ => self.runtime.read(query, &self.waker).await,
         }
-    }
-
-    async fn required_schema(&self, kind: &TypeRef) -> Result<Option<Value>, Error> {
-        if let Some(schema) = builtin_schema(kind) {
-            return Ok(Some(Value::clone(&schema)));
-        }
-        let api = match self.runtime.api(kind).await {
-            Err(Error::NotServed(_) | Error::Invalid(_)) => return Ok(None),
-            api => api?,
-        };
-        let crds = self.runtime.read(&Query::named(crd_type(), crd_key(&api)), &self.waker).await?;
-        Ok(crds.first().and_then(|crd| crate::crds::schema_at(crd, kind.version())).cloned())
     }
 }

@@ -32,10 +32,7 @@ impl ChildWatches {
         let known = self.watches.lock().get(kind).map(|(cache, _)| cache.clone());
         let cache = match known {
             Some(cache) => cache,
-            None => {
-                let cache = self.runtime.cache(kind, Some(self.mark)).await?;
-                self.include(cache)
-            }
+            None => self.include(self.runtime.cache(kind, Some(self.mark)).await?),
         };
         cache.synced().await.map(|()| cache)
     }

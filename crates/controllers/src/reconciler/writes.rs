@@ -5,7 +5,7 @@ use corbel_plan::{Action, Write};
 use corbel_runtime::{Error, Severity, metrics};
 use futures::{StreamExt, stream};
 
-use super::{Work, pace::Pause, write_aside};
+use super::{Work, pace::Pause, read_live, write_aside};
 
 const WRITES_AT_ONCE: usize = 8;
 
@@ -97,7 +97,7 @@ impl Work<'_> {
             (_, Ok(_)) => drop(self.facts.live.remove(&address)),
             // The name is taken: by a stranger, or by a child that the cache has yet to show.
             (Write::Create(_), Err(Error::Conflict(_))) => {
-                let holder = self.read_live(&address).await?;
+                let holder = read_live(self.runtime, &address).await?;
                 self.facts.live.insert(address, holder);
             }
             (Write::Create(_), Err(error @ Error::NotFound(_))) => {

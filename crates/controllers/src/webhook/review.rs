@@ -8,25 +8,23 @@ use axum::{
 };
 use corbel_api::{DefinitionVersion, Object, ObjectKey, keys};
 use corbel_compose::Converter;
-use corbel_runtime::{Cache, Runtime, Subscription};
-use parking_lot::Mutex;
+use corbel_runtime::{Cache, Runtime};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::deep::SetAside;
-use crate::crd_type;
+use crate::{crd_type, derived::Derived};
 
-type Converters = Mutex<HashMap<ObjectKey, Arc<Converter>>>;
+type Converters = HashMap<ObjectKey, Arc<Converter>>;
 
 pub(super) struct Reviewer {
     runtime: Runtime,
-    crds: OnceCell<(Cache, Subscription)>,
-    converters: Arc<Converters>,
+    crds: OnceCell<(Cache, Derived<Converters>)>,
 }
 
 impl Reviewer {
     pub(super) fn new(runtime: Runtime) -> Self {
-        Self { runtime, crds: OnceCell::new(), converters: Arc::default() }
+        Self { runtime, crds: OnceCell::new() }
     }
 
     pub(super) async fn answer(&self, crd: &str, body: &str) -> Response {
@@ -50,8 +48,8 @@ impl Reviewer {
             let claims = request["objects"].as_array().into_iter().flatten();
             claims.map(|claim| converter.convert(claim, version).map_err(|error| error.to_string())).collect()
         };
-        let crds = self.crds().await.map_err(|error| error.to_string())?;
-        if let Some(Ok(converted)) = self.converter(crds, key).map(|converter| convert_all(&converter)) {
+        let (crds, converters) = self.crds().await.map_err(|error| error.to_string())?;
+        if let Some(Ok(converted)) = cached_converter(converters, crds, key).map(|converter| convert_all(&converter)) {
             return Ok(converted);
         }
         // The API server can know of a new version before the watch has shown it.
@@ -60,23 +58,22 @@ impl Reviewer {
         convert_all(&converter_of(&crd.ok_or_else(|| format!("no definition yields the CRD {key}"))?))
     }
 
-    fn converter(&self, crds: &Cache, key: &ObjectKey) -> Option<Arc<Converter>> {
-        let mut converters = self.converters.lock();
-        if !converters.contains_key(key) {
-            converters.insert(key.clone(), Arc::new(converter_of(&crds.get(key)?)));
-        }
-        converters.get(key).cloned()
-    }
-
-    async fn crds(&self) -> Result<&Cache, corbel_runtime::Error> {
+    async fn crds(&self) -> Result<&(Cache, Derived<Converters>), corbel_runtime::Error> {
         let watch = async || {
-            let (crds, converters) =
-                (self.runtime.cache(&crd_type(), Some(keys::DEFINITION)).await?, self.converters.clone());
-            let evict = crds.subscribe(move |change| drop(converters.lock().remove(change.key)));
-            Ok::<_, corbel_runtime::Error>((crds, evict))
+            let crds = self.runtime.cache(&crd_type(), Some(keys::DEFINITION)).await?;
+            let converters = Derived::<Converters>::follow(&crds, |converters, _, key| drop(converters.remove(key)));
+            Ok::<_, corbel_runtime::Error>((crds, converters))
         };
-        self.crds.get_or_try_init(watch).await.map(|(crds, _)| crds)
+        self.crds.get_or_try_init(watch).await
     }
+}
+
+fn cached_converter(converters: &Derived<Converters>, crds: &Cache, key: &ObjectKey) -> Option<Arc<Converter>> {
+    let mut converters = converters.lock();
+    if !converters.contains_key(key) {
+        converters.insert(key.clone(), Arc::new(converter_of(&crds.get(key)?)));
+    }
+    converters.get(key).cloned()
 }
 
 fn converter_of(crd: &Object) -> Converter {

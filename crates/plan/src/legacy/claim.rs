@@ -8,7 +8,7 @@ use corbel_crossplane::{
 use serde_json::{Value, json};
 
 use super::{
-    drift::{self, Drift, Wanted},
+    drift::{self, Wanted},
     plan::{Plan, Verdict, attempt},
     secret,
     subject::{CLAIM_FINALIZER, CLAIM_MANAGER, Subject, claim_of},
@@ -61,17 +61,12 @@ fn plan(subject: Subject<'_>, name: &str, cached: Option<&Object>) -> Result<Pla
     let manner = Manner { manager: Some(CLAIM_MANAGER.to_owned()), ..Manner::default() };
     let mut plan = Plan::default();
     let mut own = json!({"spec": {"resourceRef": super::children::reference_to(&address, claim)}});
-    match (
-        (Wanted { resource: COMPOSITE, address: &address, body, manner }).compare(composite, subject.sent),
-        composite,
-    ) {
-        // Only now, or a revision that the claim has just pinned would be overwritten by the composite's.
-        (Drift::None, Some(composite)) => {
-            own = definition.claim_fields_from(claim, composite);
-            plan.verdict = follow(subject, composite, &mut plan)?;
-        }
-        (Drift::Write(action), _) => plan.actions.push(*action),
-        _ => plan.needs_retry = true,
+    let wanted = Wanted { resource: COMPOSITE, address: &address, body, manner };
+    let is_written = wanted.plan(composite, subject.sent, &mut plan);
+    // Only now, or a revision that the claim has just pinned would be overwritten by the composite's.
+    if let Some(composite) = composite.filter(|_| is_written) {
+        own = definition.claim_fields_from(claim, composite);
+        plan.verdict = follow(subject, composite, &mut plan)?;
     }
     own["metadata"]["finalizers"] = json!(claim.finalizers_with(CLAIM_FINALIZER));
     Ok(Plan { patch: drift::patch_for(&own, claim, &Value::Null), ..plan })

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::{
     children::{self, Referenced},
-    drift::{Drift, Wanted},
+    drift::Wanted,
     own::{machinery, own_patch},
     plan::{Plan, Verdict},
     prune::{self, Dropped},
@@ -98,19 +98,18 @@ impl Step<'_> {
                 self.trouble = Some(obstacle.map_message(|cause| format!("{}: {cause}", dropped.name)));
             }
         }
+        let details = secret::published(subject.definition, composed);
         // The old data may be what the application should keep using, so its Secret stays while anything is held.
-        if let Some(address) = secret::address_for(&owner).filter(|_| !is_holding) {
-            let details = secret::published(subject.definition, composed);
-            if let Some(obstacle) = secret::publish(subject, &address, &details, &mut self.plan)? {
-                let ready = Some(Health::progressing(Reason::Creating, obstacle.message()));
-                let plan = self.finish(composed, references, &unready);
-                return Ok(Plan {
-                    verdict: plan.verdict.map(|rest| Verdict { synced: obstacle, ready, ..rest }),
-                    ..plan
-                });
-            }
+        let obstacle = match secret::address_for(&owner).filter(|_| !is_holding) {
+            Some(address) => secret::publish(subject, &address, &details, &mut self.plan)?,
+            None => None,
+        };
+        let mut plan = self.finish(composed, references, &unready);
+        if let Some((verdict, obstacle)) = plan.verdict.as_mut().zip(obstacle) {
+            verdict.ready = Some(Health::progressing(Reason::Creating, obstacle.message()));
+            verdict.synced = obstacle;
         }
-        Ok(self.finish(composed, references, &unready))
+        Ok(plan)
     }
 
     fn note(&mut self, Child { name, type_ref, .. }: &Child, address: Option<&Address>, obstacle: Option<Health>) {
@@ -137,11 +136,9 @@ impl Step<'_> {
         };
         let is_namespaced = children::is_namespaced(self.subject, &child.type_ref, &body["metadata"])
             .inspect_err(|_| self.plan.needs_retry = true)?;
-        let key = children::key_of(&body["metadata"], self.subject.object, is_namespaced);
-        Ok(Address {
-            type_ref: child.type_ref.clone(),
-            key: key.map_err(|cause| Health::stalled(Reason::RenderFailed, cause))?,
-        })
+        let key = children::key_of(&body["metadata"], self.subject.object, is_namespaced)
+            .map_err(|cause| Health::stalled(Reason::RenderFailed, cause))?;
+        Ok(Address { type_ref: child.type_ref.clone(), key })
     }
 
     fn write(&mut self, child: &Child, address: &Address, body: Value, is_holding: bool) -> Result<(), Health> {
@@ -167,11 +164,7 @@ impl Step<'_> {
             return Err(obstacle);
         }
         let wanted = Wanted { resource: &child.name, address, body, manner: self.manner() };
-        match wanted.compare(current.map(|current| &current.object), self.subject.sent) {
-            Drift::None => {}
-            Drift::Write(action) => self.plan.actions.push(*action),
-            Drift::Later => self.plan.needs_retry = true,
-        }
+        wanted.plan(current.map(|current| &current.object), self.subject.sent, &mut self.plan);
         Ok(())
     }
 
@@ -201,10 +194,8 @@ impl Step<'_> {
         }
         let composite = self.subject.object;
         let digest = Sha256::digest(format!("{}{}", composite.name(), composite.type_ref().group_kind()));
-        Manner {
-            manager: Some(format!("apiextensions.crossplane.io/composed/{}", hex::encode(digest))),
-            ..Manner::default()
-        }
+        let manager = format!("apiextensions.crossplane.io/composed/{}", hex::encode(digest));
+        Manner { manager: Some(manager), ..Manner::default() }
     }
 
     fn finish(self, composed: &Composed, mut references: Vec<Value>, unready: &[&Child]) -> Plan {

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use corbel_api::{Object, ResourceId, naming};
 use serde_json::{Map, Value, json};
 
+use super::plan::Plan;
 use crate::{
     action::{Action, Manner, Write},
     address::Address,
@@ -46,14 +47,6 @@ impl Sent {
     }
 }
 
-/// What it takes to give a child its body.
-pub(super) enum Drift {
-    None,
-    Write(Box<Action>),
-    /// It has been written often enough for one pass.
-    Later,
-}
-
 /// What is wanted at one address.
 pub(super) struct Wanted<'a> {
     pub(super) resource: &'a str,
@@ -63,7 +56,8 @@ pub(super) struct Wanted<'a> {
 }
 
 impl Wanted<'_> {
-    pub(super) fn compare(mut self, current: Option<&Object>, sent: &Sent) -> Drift {
+    /// Plans the write that gives the child its body, and says whether it needs none.
+    pub(super) fn plan(mut self, current: Option<&Object>, sent: &Sent, plan: &mut Plan) -> bool {
         tidy(&mut self.body);
         let earlier = sent.0.get(self.address);
         let lists = digest_of_lists(&self.body);
@@ -78,11 +72,11 @@ impl Wanted<'_> {
                 let mut mismatches = Mismatches { items_may_grow, found: Vec::new() };
                 mismatches.collect(&with_lists(merged.clone(), written_lists), current, owned, "");
                 if mismatches.found.is_empty() {
-                    return Drift::None;
+                    return true;
                 }
                 let digest = naming::digest(&mismatches.found.into());
                 if current.annotation(AS_STORED) == Some(&digest) {
-                    return Drift::None;
+                    return true;
                 }
                 let body = with_lists(if self.manner.merges { merged } else { self.body }, lists.as_deref());
                 let is_reply =
@@ -96,10 +90,12 @@ impl Wanted<'_> {
             }
         };
         if earlier.is_some_and(|earlier| earlier.count >= WRITES_A_PASS) {
-            return Drift::Later;
+            plan.needs_retry = true;
+        } else {
+            let action = Action::new(ResourceId::single(self.resource), self.address, write);
+            plan.actions.push(Action { manner: self.manner, ..action });
         }
-        let (resource, address) = (ResourceId::single(self.resource), self.address.clone());
-        Drift::Write(Box::new(Action { resource, address, write, manner: self.manner }))
+        false
     }
 }
 
@@ -122,11 +118,9 @@ fn with_others_entries(mut body: Value, current: &Object) -> Value {
         let Some(Value::Array(wanted)) = body.pointer_mut(&format!("/metadata/{field}")) else { continue };
         let mut all = current["metadata"][field].as_array().cloned().unwrap_or_default();
         for entry in wanted.drain(..) {
-            match all
-                .iter_mut()
-                .find(|other| **other == entry || (entry["uid"].is_string() && other["uid"] == entry["uid"]))
-            {
-                Some(same) => *same = entry,
+            let is_same = |other: &Value| *other == entry || (entry["uid"].is_string() && other["uid"] == entry["uid"]);
+            match all.iter().position(is_same) {
+                Some(at) => all[at] = entry,
                 None => all.push(entry),
             }
         }

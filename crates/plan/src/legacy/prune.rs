@@ -71,11 +71,8 @@ impl Dropped<'_> {
             let labels = json!({keys::COMPOSITE: null, keys::CLAIM_NAME: null, keys::CLAIM_NAMESPACE: null});
             let is_usage = object.kind().ends_with("Usage") && object.type_ref().group().ends_with(".crossplane.io");
             let patch = is_usage.then(|| json!({"metadata": {"labels": labels}}));
-            plan.actions.push(Action::new(
-                ResourceId::single(self.name),
-                address,
-                Write::Delete(object.clone(), patch),
-            ));
+            let deletion = Write::Delete(object.clone(), patch);
+            plan.actions.push(Action::new(ResourceId::single(self.name), address, deletion));
         }
         held
     }
@@ -102,9 +99,6 @@ pub(super) fn teardown(subject: Subject<'_>) -> Result<Plan, Halt> {
 fn release(name: &str, child: &Referenced, composite: &Object) -> Action {
     let owners = child.object.owner_references().iter();
     let others: Vec<&Value> = owners.filter(|owner| owner["uid"] != composite.uid()).collect();
-    Action::new(
-        ResourceId::single(name),
-        &child.address,
-        Write::Release(child.object.clone(), json!({"metadata": {"ownerReferences": others}})),
-    )
+    let patch = json!({"metadata": {"ownerReferences": others}});
+    Action::new(ResourceId::single(name), &child.address, Write::Release(child.object.clone(), patch))
 }

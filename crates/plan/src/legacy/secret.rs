@@ -9,11 +9,7 @@ use corbel_crossplane::{
 };
 use serde_json::{Map, Value, json};
 
-use super::{
-    drift::{Drift, Wanted},
-    plan::Plan,
-    subject::Subject,
-};
+use super::{drift::Wanted, plan::Plan, subject::Subject};
 use crate::{
     action::Manner,
     address::Address,
@@ -77,11 +73,7 @@ pub(super) fn publish(
         return Ok(Some(refusal.clone().map_message(hide)));
     }
     let manner = Manner { merges: true, ..Manner::default() };
-    match (Wanted { resource: CONNECTION_SECRET, address, body, manner }).compare(current, subject.sent) {
-        Drift::None => {}
-        Drift::Write(action) => plan.actions.push(*action),
-        Drift::Later => plan.needs_retry = true,
-    }
+    Wanted { resource: CONNECTION_SECRET, address, body, manner }.plan(current, subject.sent, plan);
     Ok(None)
 }
 

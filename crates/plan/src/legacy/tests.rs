@@ -2,11 +2,7 @@ use corbel_api::{Object, ObjectKey, TypeRef};
 use corbel_crossplane::Definition;
 use serde_json::{Value, json};
 
-use super::{
-    drift::{Drift, Wanted},
-    selection::Wish,
-    *,
-};
+use super::{drift::Wanted, selection::Wish, *};
 use crate::{
     action::{Action, Manner, Write},
     address::Address,
@@ -27,10 +23,9 @@ fn definition(scope: &str) -> Definition {
 fn next_action(body: Value, current: Value, applied: bool, sent: &Sent) -> Option<Action> {
     let address = Address { type_ref: TypeRef::new("example.org/v1", "Part"), key: ObjectKey::new(None, "a") };
     let manner = Manner { merges: !applied, manager: applied.then(|| "ours".to_owned()), ..Manner::default() };
-    match (Wanted { resource: "a", address: &address, body, manner }).compare(Some(&current.into()), sent) {
-        Drift::Write(action) => Some(*action),
-        Drift::None | Drift::Later => None,
-    }
+    let mut plan = Plan::default();
+    Wanted { resource: "a", address: &address, body, manner }.plan(Some(&current.into()), sent, &mut plan);
+    plan.actions.pop()
 }
 
 fn patch_of(action: &Action) -> &Value {

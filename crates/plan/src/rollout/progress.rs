@@ -116,7 +116,8 @@ impl Step<'_> {
         let budget = self.spec.failure_budget.unwrap_or_default();
         if let Some((first, Standing::Failed(cause))) = failed.first().filter(|_| self.rollout.failed > budget) {
             let (count, cause) = (failed.len(), truncate(cause, CAUSE_LIMIT));
-            return self.fail(&format!("{count} failed with a budget of {budget}, such as {}: {cause}", first.name));
+            self.fail(&format!("{count} failed with a budget of {budget}, such as {}: {cause}", first.name));
+            return;
         }
 
         let waves = self.spec.named_waves();
@@ -210,7 +211,7 @@ impl Step<'_> {
         let after_soak = |start: Timestamp| start.max(*watching_since).saturating_add(soak).unwrap_or(Timestamp::MAX);
         let moved_at = *self.rollout.wave_moved_at.get_or_insert(*now);
         let disturbance = match (reading, pending.first()) {
-            (Some(Reading::Bad(cause)), _) => return self.fail_now(&format!("the analysis failed: {cause}")),
+            (Some(Reading::Bad(cause)), _) => return self.fail(&format!("the analysis failed: {cause}")),
             (_, Some(member)) => Some(format!("{} is not Ready", member.name)),
             (Some(Reading::Inconclusive(cause)), _) => {
                 Some(format!("the analysis gives no answer: {}", truncate(cause, CAUSE_LIMIT)))
@@ -230,14 +231,9 @@ impl Step<'_> {
         }
         let state = disturbance.unwrap_or_else(|| format!("soaking until {:.0}", after_soak(since)));
         if self.is_overdue(after_soak(moved_at)) {
-            return self.fail_now(&format!("the soak keeps starting over ({state})"));
+            return self.fail(&format!("the soak keeps starting over ({state})"));
         }
         self.wait(format!("wave {name}: {state}"))
-    }
-
-    fn fail_now(&mut self, cause: &str) -> bool {
-        self.fail(cause);
-        false
     }
 
     fn is_overdue(&self, since: Timestamp) -> bool {
@@ -250,12 +246,13 @@ impl Step<'_> {
         false
     }
 
-    fn fail(&mut self, cause: &str) {
+    fn fail(&mut self, cause: &str) -> bool {
         let phase = match self.spec.on_failure.unwrap_or_default() {
             OnFailure::Halt => Phase::Halted,
             OnFailure::RollBack => Phase::RollingBack,
         };
         let wave = self.rollout.wave.as_deref().unwrap_or_default();
         enter(self.rollout, phase, format!("wave {wave}: {cause}"));
+        false
     }
 }

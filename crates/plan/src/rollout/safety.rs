@@ -69,12 +69,7 @@ pub fn is_decrease(field: &str, old: &Value, new: &Value) -> bool {
     if field.ends_with("version") || field == "image" {
         let (old, new) = (version_numbers(&old), version_numbers(&new));
         // `16` asks for any 16.x.
-        return old
-            .iter()
-            .zip(&new)
-            .map(|(old, new)| new.cmp(old))
-            .find(|order| order.is_ne())
-            .is_some_and(|order| order.is_lt());
+        return old.iter().zip(&new).find(|(old, new)| old != new).is_some_and(|(old, new)| new < old);
     }
     let amount = |quantity: &str| ratio(quantity).map(|(up, down)| up as f64 / down as f64);
     let is_size = ["storage", "size", "capacity", "disk"].iter().any(|word| field.contains(word));

@@ -7,17 +7,16 @@ mod routes;
 
 use std::sync::Arc;
 
-use corbel_api::{Object, ObjectKey, TypeRef};
+use corbel_api::{Object, TypeRef};
 use corbel_crossplane::{Definition, keys};
-use corbel_runtime::{Cache, Error, Queue, Subscription};
+use corbel_runtime::{Cache, Error, Queue};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::Platform;
 use crate::{
-    crds,
-    reconciler::{CONCURRENCY, ChildWatches, Task},
-    status,
+    crds, queues,
+    reconciler::{CONCURRENCY, ChildWatches, Servers},
 };
 use routes::Bindings;
 
@@ -51,7 +50,7 @@ struct Side {
     schema: Value,
 }
 
-struct Controller {
+pub(super) struct Controller {
     platform: Arc<Platform>,
     served: Served,
     composites: Arc<Side>,
@@ -59,36 +58,19 @@ struct Controller {
     bindings: Bindings,
 }
 
-/// A controller at work.
-pub(super) struct Running {
-    controller: Arc<Controller>,
-    task: Task,
-    _subscriptions: Vec<Subscription>,
-}
-
-impl Running {
-    pub(super) async fn start(platform: Arc<Platform>, served: Served) -> Result<Self, Error> {
-        let definition = &served.definition;
-        let composites =
-            Side::open(&platform, Role::Composite, &definition.composite_type, &served.composite_crd).await?;
-        let mut claims = None;
-        if let Some((kind, crd)) = definition.claim_type.as_ref().zip(served.claim_crd.as_ref()) {
-            let side = claims.insert(Side::open(&platform, Role::Claim, kind, crd).await?);
-            side.children.include(composites.cache.clone());
-        }
-        let controller = Arc::new(Controller { platform, served, composites, claims, bindings: Bindings::default() });
-        let subscriptions = controller.subscribe();
-        let task = Task::spawn(|stop| controller.clone().run(stop));
-        Ok(Self { controller, task, _subscriptions: subscriptions })
+/// Makes sure that a controller for this very XRD and these very CRDs runs.
+pub(super) async fn serve(
+    platform: &Arc<Platform>,
+    servers: &Servers<Controller>,
+    name: &str,
+    served: Served,
+) -> Result<(), Error> {
+    if servers.get(name).is_none_or(|running| running.served.versions() != served.versions()) {
+        servers.stop(name).await;
+        let controller = Controller::new(platform.clone(), served).await?;
+        servers.start(name, controller, Controller::run);
     }
-
-    pub(super) fn serves(&self, served: &Served) -> bool {
-        self.controller.served.versions() == served.versions()
-    }
-
-    pub(super) async fn stop(self) {
-        self.task.stop().await;
-    }
+    Ok(())
 }
 
 impl Side {
@@ -112,20 +94,30 @@ impl Side {
 }
 
 impl Controller {
+    async fn new(platform: Arc<Platform>, served: Served) -> Result<Self, Error> {
+        let definition = &served.definition;
+        let composites =
+            Side::open(&platform, Role::Composite, &definition.composite_type, &served.composite_crd).await?;
+        let mut claims = None;
+        if let Some((kind, crd)) = definition.claim_type.as_ref().zip(served.claim_crd.as_ref()) {
+            let side = claims.insert(Side::open(&platform, Role::Claim, kind, crd).await?);
+            side.children.include(composites.cache.clone());
+        }
+        Ok(Self { platform, served, composites, claims, bindings: Bindings::default() })
+    }
+
     fn sides(&self) -> impl Iterator<Item = &Arc<Side>> {
         [&self.composites].into_iter().chain(&self.claims)
     }
 
     async fn run(self: Arc<Self>, stop: CancellationToken) {
+        let _subscriptions = self.subscribe();
         futures::future::join_all(self.sides().map(|side| self.run_side(side, &stop))).await;
     }
 
     async fn run_side(self: &Arc<Self>, side: &Arc<Side>, stop: &CancellationToken) {
-        let pass = |key: ObjectKey| {
-            let (controller, side) = (self.clone(), side.clone());
-            async move { controller.reconcile(&side, &key).await.unwrap_or_else(|error| status::retry(&key, &error)) }
-        };
-        side.queue.run(CONCURRENCY, stop, pass).await;
+        queues::run(&side.queue, CONCURRENCY, stop, |key, waker| self.clone().reconcile(side.clone(), key, waker))
+            .await;
         for key in side.cache.keys() {
             self.platform.runtime.forget_reads(&side.queue.waker(&key));
         }

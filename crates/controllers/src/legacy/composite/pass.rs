@@ -1,11 +1,13 @@
 //! One pass over one composite or claim.
 
+use std::sync::Arc;
+
 use corbel_api::{Health, Object, ObjectKey, TypeRef};
 use corbel_plan::{
     Action,
     legacy::{self, Plan, Sent},
 };
-use corbel_runtime::{Error, Next};
+use corbel_runtime::{Error, Next, Waker};
 
 use super::{Controller, Role, Side};
 use crate::reconciler::{Mode, Work, converge};
@@ -24,17 +26,21 @@ pub(super) struct Pass<'a> {
 }
 
 impl Controller {
-    pub(super) async fn reconcile(&self, side: &Side, key: &ObjectKey) -> Result<Next, Error> {
+    pub(super) async fn reconcile(
+        self: Arc<Self>,
+        side: Arc<Side>,
+        key: ObjectKey,
+        waker: Waker,
+    ) -> Result<Next, Error> {
         self.composites.cache.synced().await?;
-        let waker = side.queue.waker(key);
-        let Some(object) = side.cache.get(key) else {
+        let Some(object) = side.cache.get(&key) else {
             self.platform.runtime.forget_reads(&waker);
             return Ok(Next::Idle);
         };
         let work =
             Work::new(&self.platform.runtime, &side.children, &self.platform.profiles, &self.platform.functions, waker);
-        let sent = Sent::default();
-        converge(Pass { controller: self, side, object, work, sent, has_published: false, has_moved: false }).await
+        let (controller, side, sent) = (&*self, &*side, Sent::default());
+        converge(Pass { controller, side, object, work, sent, has_published: false, has_moved: false }).await
     }
 }
 

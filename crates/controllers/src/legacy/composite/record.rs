@@ -10,6 +10,7 @@ use corbel_runtime::{Error, Severity};
 use jiff::Timestamp;
 
 use super::{Role, pass::Pass};
+use crate::status;
 
 impl Pass<'_> {
     pub(super) async fn record_status(&mut self, verdict: &Verdict) -> Result<(), Error> {
@@ -24,13 +25,9 @@ impl Pass<'_> {
     }
 
     async fn write_status(&mut self, verdict: &Verdict) -> Result<(), Error> {
-        let (runtime, status) = (
-            &self.controller.platform.runtime,
-            verdict.status_of(&self.object, &self.side.schema, self.has_published, Timestamp::now()),
-        );
-        let written =
-            crate::status::write_as_crossplane(runtime, &self.side.cache, &self.object, &verdict.synced, status)
-                .await?;
+        let (runtime, side) = (&self.controller.platform.runtime, self.side);
+        let status = verdict.status_of(&self.object, &side.schema, self.has_published, Timestamp::now());
+        let written = status::write_as_crossplane(runtime, &side.cache, &self.object, &verdict.synced, status).await?;
         let before = std::mem::replace(&mut self.object, written);
         if before.resource_version() != self.object.resource_version() {
             self.has_moved |= shared_status(&before) != shared_status(&self.object);

@@ -8,6 +8,7 @@ use corbel_runtime::{Cache, Change, Queue, Subscription};
 use parking_lot::Mutex;
 
 use super::Controller;
+use crate::queues;
 
 /// The composite of each claim. A PUT of a claim erases its `resourceRef`, and that must not give it a second one.
 #[derive(Clone, Default)]
@@ -45,15 +46,8 @@ pub(super) fn to_composite(composites: &Cache, queue: &Queue) -> impl Fn(&Change
 
 impl Controller {
     pub(super) fn subscribe(&self) -> Vec<Subscription> {
-        let mut subscriptions = Vec::new();
-        for side in self.sides() {
-            let queue = side.queue.clone();
-            subscriptions.push(side.cache.subscribe(move |change| {
-                if !change.is_echo {
-                    queue.add(change.key.clone());
-                }
-            }));
-        }
+        let mut subscriptions: Vec<Subscription> =
+            self.sides().map(|side| queues::follow_unless_echo(&side.queue, &side.cache)).collect();
         if let Some(claims) = &self.claims {
             let (queue, bindings, composites) =
                 (claims.queue.clone(), self.bindings.clone(), self.composites.cache.clone());
