@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use corbel_api::{CompositionSpec, GroupKind, Object, ResourceSpec, Scope, TypeRef};
 use corbel_compose::{Diagnostic, FieldPath, did_you_mean, schema};
+use corbel_sim::Platform;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -16,8 +17,8 @@ use crate::{
 impl Project {
     /// Checks every document.
     pub fn check(&self) -> Vec<Report> {
-        let roles = [Role::Definition, Role::Composition, Role::Xrd, Role::CrossplaneComposition];
-        let mut reports = roles.map(|role| self.conflicts(role)).concat();
+        let mut reports =
+            self.conflicts(&[Role::Definition, Role::Composition, Role::Xrd, Role::CrossplaneComposition]);
         let mut unchecked = HashSet::new();
         for document in &self.documents {
             let type_ref = document.object.type_ref();
@@ -65,7 +66,7 @@ impl Project {
             Ok(spec) => spec,
             Err(error) => {
                 if !found.iter().any(Diagnostic::is_error) {
-                    found.push(Diagnostic::error(FieldPath::root().key("spec"), error.to_string()));
+                    found.push(Diagnostic::error(FieldPath::spec(), error.to_string()));
                 }
                 return (None, found);
             }
@@ -93,7 +94,7 @@ impl Project {
             }
         };
         let warning = |(at, resource): (usize, &ResourceSpec)| {
-            let path = FieldPath::root().key("spec").key("resources").index(at).key("name");
+            let path = FieldPath::spec().key("resources").index(at).key("name");
             let kind = resource.type_ref().group_kind();
             let message = format!("nothing says whether {kind} holds data, so it is deleted without asking");
             Diagnostic::warning(path, message)
@@ -104,7 +105,7 @@ impl Project {
 
     /// Replaces the checker's bare warnings of kinds without a schema, since only the project knows what was meant.
     fn explain_unknown_kinds(&self, spec: &CompositionSpec, found: &mut [Diagnostic]) {
-        let root = FieldPath::root().key("spec");
+        let root = FieldPath::spec();
         let resources = spec.resources.iter().enumerate();
         let resources = resources.map(|(at, it)| (it.type_ref(), root.key("resources").index(at).key("template")));
         let lookups = spec.lookups.iter();
@@ -137,7 +138,7 @@ impl Project {
         }
         let help =
             did_you_mean(name, names.iter().copied()).unwrap_or_else(|| format!("they have {}", names.join(", ")));
-        let path = FieldPath::root().key("spec").key(field).key("name");
+        let path = FieldPath::spec().key(field).key("name");
         let message = format!("the files have no composition `{name}` for {}", kind.kind);
         Some(Diagnostic::warning(path, message).with_help(help))
     }

@@ -6,7 +6,6 @@ mod crossplane;
 mod document;
 mod json_schema;
 mod kinds;
-mod platform;
 pub mod preview;
 mod project;
 mod read;

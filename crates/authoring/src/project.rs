@@ -1,13 +1,17 @@
 //! The documents of a command line, sorted by what they are.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
+    error::Error,
     sync::{Arc, Mutex, PoisonError},
 };
 
-use corbel_api::{ClaimDefinition, ClaimDefinitionSpec, Composition, GroupKind, Object, Profile, Profiles, TypeRef};
-use corbel_crossplane::Definition;
+use corbel_api::{
+    ClaimDefinition, ClaimDefinitionSpec, Composition, GroupKind, Object, Profile, Profiles, Scope, TypeRef,
+};
+use corbel_crossplane::{Definition, pipeline::Call, step::Response};
 use corbel_functions::{Addresses, Client};
+use corbel_sim::Platform;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -117,19 +121,8 @@ impl Project {
             crds.extend(xrd.iter().flat_map(Definition::crds));
             reports.extend(document.reports(&found));
         }
-        reports.extend([Role::Definition, Role::Xrd].into_iter().flat_map(|role| self.conflicts(role)));
+        reports.extend(self.conflicts(&[Role::Definition, Role::Xrd]));
         (crds, reports)
-    }
-
-    pub(crate) fn definition(&self, type_ref: &TypeRef) -> Option<&ClaimDefinitionSpec> {
-        self.definitions.get(&type_ref.group_kind())
-    }
-
-    /// What is known about a kind, from the same sources as in a cluster.
-    pub(crate) fn profile(&self, kind: &TypeRef) -> Arc<Profile> {
-        let mut known = self.profiles.lock().unwrap_or_else(PoisonError::into_inner);
-        let crd = || self.kinds.crd(kind).filter(|_| !self.is_claim(kind));
-        known.entry(kind.clone()).or_insert_with(|| Arc::new(self.team_profiles.of(&kind.group_kind(), crd()))).clone()
     }
 
     pub(crate) fn all(&self, role: Role) -> impl Iterator<Item = &Document> {
@@ -150,16 +143,49 @@ impl Project {
     }
 
     /// Errors for documents that share a name and differ, since the order of the files would choose between them.
-    pub(crate) fn conflicts(&self, role: Role) -> Vec<Report> {
-        let firsts = self.distinct(role);
-        let conflict = |document: &Document| {
+    pub(crate) fn conflicts(&self, roles: &[Role]) -> Vec<Report> {
+        let conflict = |role: Role, document: &Document| {
             let object = &document.object;
-            let first = firsts.iter().find(|first| first.object.name() == object.name())?;
+            let first = self.all(role).find(|first| first.object.name() == object.name())?;
             let message = format!("{} `{}` is also in {}", object.kind(), object.name(), first.source().name());
             let differs = first.object["spec"] != object["spec"];
             differs.then(|| document.error(message).with_help("rename one of them, or leave one out"))
         };
-        self.all(role).filter_map(conflict).collect()
+        roles.iter().flat_map(|&role| self.all(role).filter_map(move |document| conflict(role, document))).collect()
+    }
+}
+
+/// The files as the platform of a cluster in memory.
+impl Platform for Project {
+    fn scope(&self, kind: &TypeRef) -> Option<Scope> {
+        self.kinds.scope(kind)
+    }
+
+    fn schema(&self, kind: &TypeRef) -> Option<Arc<Value>> {
+        self.kinds.schema(kind)
+    }
+
+    /// From the same sources as in a cluster.
+    fn profile(&self, kind: &TypeRef) -> Arc<Profile> {
+        let mut known = self.profiles.lock().unwrap_or_else(PoisonError::into_inner);
+        let crd = || self.kinds.crd(kind).filter(|_| !self.is_claim(kind));
+        known.entry(kind.clone()).or_insert_with(|| Arc::new(self.team_profiles.of(&kind.group_kind(), crd()))).clone()
+    }
+
+    fn definition(&self, kind: &TypeRef) -> Option<&ClaimDefinitionSpec> {
+        self.definitions.get(&kind.group_kind())
+    }
+
+    fn is_claim(&self, kind: &TypeRef) -> bool {
+        self.definition(kind).is_some() || !self.compositions_for(&kind.group_kind()).is_empty()
+    }
+
+    fn functions(&self) -> BTreeSet<String> {
+        self.addresses.names()
+    }
+
+    fn call(&self, call: &Call) -> Result<Response, Box<dyn Error>> {
+        Ok(self.functions.call_blocking(&self.addresses, call)?)
     }
 }
 

@@ -1,12 +1,12 @@
 //! What a claim becomes, worked out by the controller's planner from files.
 
-use corbel_api::{Health, InventoryEntry, Object, Reason, ResourceState, Scope, TypeRef, keys};
+use corbel_api::{Health, InventoryEntry, Object, Reason, ResourceState, Scope, keys};
 use corbel_compose::{Diagnostic, FieldPath, Program, did_you_mean, schema};
 use corbel_plan::{
     CONNECTION_SECRET, SEED_SECRET,
     native::{Binding, Candidate, Plan, select},
 };
-use corbel_sim::{Setup, World, merged};
+use corbel_sim::{Platform, Setup, World, merged};
 use serde_json::{Value, json};
 
 use crate::{
@@ -29,8 +29,8 @@ impl Project {
     /// Crossplane's compositions make one pass, unless `settles` asks for as many as it takes for nothing to change.
     pub fn render(&self, installation: &str, observed: Vec<Object>, settles: bool) -> (Vec<Rendered>, Vec<Report>) {
         let world = World { observed, ..self.world() };
-        let (mut rendered, mut reports) = (Vec::new(), self.conflicts(Role::Composition));
-        reports.extend(self.conflicts(Role::CrossplaneComposition));
+        let (mut rendered, mut reports) =
+            (Vec::new(), self.conflicts(&[Role::Composition, Role::CrossplaneComposition]));
         reports.extend(self.crds().1.into_iter().filter(Report::is_error));
         if !reports.is_empty() {
             return (rendered, reports);
@@ -64,10 +64,6 @@ impl Project {
         World { objects: self.documents.iter().map(|document| document.object.clone()).collect(), ..World::default() }
     }
 
-    pub(crate) fn is_claim(&self, kind: &TypeRef) -> bool {
-        self.definition(kind).is_some() || !self.compositions_for(&kind.group_kind()).is_empty()
-    }
-
     /// Selects as the controller does, except that the only composition there is will always do.
     pub(crate) fn choose(&self, claim: &Document, reports: &mut Vec<Report>) -> Option<&Document> {
         let (object, kind) = (self.with_identity(Value::clone(&claim.object)), claim.object.type_ref());
@@ -82,7 +78,7 @@ impl Project {
         let (reason, cause) = (refusal.reason(), refusal.message());
         let asked =
             ["compositionRef", "compositionSelector"].into_iter().find(|field| !object["spec"][field].is_null());
-        let path = asked.map_or(FieldPath::root().key("kind"), |field| FieldPath::root().key("spec").key(field));
+        let path = asked.map_or(FieldPath::root().key("kind"), |field| FieldPath::spec().key(field));
         if let [only] = compositions[..] {
             if asked.is_some() || *reason == Reason::CompositionNotAllowed {
                 let message = format!("using `{}`, the only composition given, although {cause}", only.object.name());
@@ -136,7 +132,7 @@ impl Project {
         if plan.status.is_none() && plan.health != Health::Ready {
             rendered.errors.push(refused(plan.health.message()));
         }
-        let doubt = |warning| Diagnostic::warning(FieldPath::root().key("spec").key("pipeline"), warning);
+        let doubt = |warning| Diagnostic::warning(FieldPath::spec().key("pipeline"), warning);
         rendered.warnings = plan.warnings.iter().map(|warning| composition.document.report(&doubt(warning))).collect();
         rendered.errors.extend(self.failures(&object, composition, &plan));
         let binding = Binding { composition: setup.composition.to_owned(), ..Binding::default() };
@@ -161,7 +157,7 @@ impl Project {
     /// The resources that did not render, or that the API server would refuse, each blamed on its template.
     fn failures(&self, claim: &Object, composition: &Compiled, plan: &Plan) -> Vec<Report> {
         let templates = &composition.program.spec().resources;
-        let spec = FieldPath::root().key("spec");
+        let spec = FieldPath::spec();
         let mut failures = Vec::new();
         for entry in &plan.inventory {
             let id = entry.id();

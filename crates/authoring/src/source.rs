@@ -7,7 +7,8 @@ pub struct Source {
     text: String,
     /// The offset of each `\n`.
     newlines: Vec<usize>,
-    lossy: bool,
+    /// Whether bytes that could not be decoded were replaced by U+FFFD.
+    pub(crate) is_lossy: bool,
 }
 
 /// A place in a file, as editors count it: from 1, in characters.
@@ -22,11 +23,11 @@ pub struct Position {
 impl Source {
     /// Decodes UTF-8, or UTF-16 that has a byte-order mark.
     pub fn decode(name: impl Into<String>, bytes: &[u8]) -> Self {
-        let (text, _, lossy) = encoding_rs::UTF_8.decode(bytes);
+        let (text, _, is_lossy) = encoding_rs::UTF_8.decode(bytes);
         // Joining files leaves their marks at the start of inner lines.
         let text = text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
         let newlines = text.match_indices('\n').map(|(offset, _)| offset).collect();
-        Self { name: name.into(), text, newlines, lossy }
+        Self { name: name.into(), text, newlines, is_lossy }
     }
 
     /// The path as the user gave it.
@@ -37,11 +38,6 @@ impl Source {
     /// The decoded text.
     pub fn text(&self) -> &str {
         &self.text
-    }
-
-    /// Whether bytes that could not be decoded were replaced by U+FFFD.
-    pub(crate) fn is_lossy(&self) -> bool {
-        self.lossy
     }
 
     /// The line and column of a byte offset.

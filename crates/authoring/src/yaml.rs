@@ -1,6 +1,6 @@
 //! Writes YAML that kubectl reads back to the same values.
 
-use corbel_crossplane::yaml_scalar as scalar;
+use corbel_crossplane::yaml::scalar;
 use serde_json::Value;
 
 /// Keys that come first in their map, as people write them.

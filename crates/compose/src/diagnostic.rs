@@ -30,6 +30,11 @@ impl FieldPath {
         Self::default()
     }
 
+    /// The document's `spec`.
+    pub fn spec() -> Self {
+        Self::root().key("spec")
+    }
+
     /// A field of the map at this place.
     pub fn key(&self, key: &str) -> Self {
         self.join(Segment::Key(key.to_owned()))
@@ -43,10 +48,6 @@ impl FieldPath {
     /// The steps from the document's root.
     pub fn segments(&self) -> &[Segment] {
         &self.0
-    }
-
-    pub(crate) fn spec() -> Self {
-        Self::root().key("spec")
     }
 
     fn join(&self, segment: Segment) -> Self {
@@ -97,15 +98,8 @@ pub struct Diagnostic {
 impl Diagnostic {
     /// An error about the value at `path`.
     pub fn error(path: FieldPath, message: impl Into<String>) -> Self {
-        Self {
-            severity: Severity::Error,
-            path,
-            in_key: false,
-            span: None,
-            message: message.into(),
-            help: None,
-            is_unknown_field: false,
-        }
+        let (severity, message) = (Severity::Error, message.into());
+        Self { severity, path, in_key: false, span: None, message, help: None, is_unknown_field: false }
     }
 
     /// A warning about the value at `path`.
@@ -133,7 +127,8 @@ impl Diagnostic {
         self.severity == Severity::Error
     }
 
-    pub(crate) fn into_warning(self) -> Self {
+    /// The same finding, which no longer blocks its document.
+    pub fn into_warning(self) -> Self {
         Self { severity: Severity::Warning, ..self }
     }
 }

@@ -18,6 +18,7 @@ mod syntax;
 pub use check::check;
 pub use conversion::{Converter, SchemaEdit, UnknownVersion};
 pub use diagnostic::{Diagnostic, FieldPath, Segment, Severity, did_you_mean};
+pub use eval::is_truthy;
 pub use functions::ratio;
 pub use program::Program;
 pub use rendering::{Answers, Inputs, Outcome, Rendering, Resource};

@@ -43,10 +43,10 @@ pub fn check_composition(object: &Value, known: Known<'_>) -> Vec<Diagnostic> {
 }
 
 /// Everything that is wrong with the steps at `spec.pipeline` of a composition for `composite`.
-pub fn check_steps(steps: &[Step], composite: &TypeRef, known: Known<'_>) -> Vec<Diagnostic> {
+pub(crate) fn check_steps(steps: &[Step], composite: &TypeRef, known: Known<'_>) -> Vec<Diagnostic> {
     let mut all = Vec::new();
     for (position, step) in steps.iter().enumerate().filter(|(_, step)| !known.external.contains(&step.function)) {
-        let place = FieldPath::root().key("spec").key("pipeline").index(position);
+        let place = FieldPath::spec().key("pipeline").index(position);
         let Some(built_in) = BuiltIn::recognise(&step.function, &step.input) else {
             all.push(Diagnostic::warning(place.key("functionRef").key("name"), no_address(&step.function)));
             continue;

@@ -14,7 +14,7 @@ const NAME_LIMIT: usize = 63;
 const SUFFIX_DIGITS: usize = 12;
 
 /// The name that Crossplane 2 gives a resource: `prefix`, and a digest of its composite's UID and its resource name.
-pub fn generated_name(prefix: &str, owner_uid: &str, resource: &str) -> String {
+fn generated_name(prefix: &str, owner_uid: &str, resource: &str) -> String {
     let prefix = truncate(prefix, NAME_LIMIT - SUFFIX_DIGITS);
     let prefix = prefix.strip_suffix('-').unwrap_or(truncate(prefix, NAME_LIMIT - SUFFIX_DIGITS - 1));
     format!("{prefix}-{}", &hex::encode(Sha256::digest(format!("{owner_uid}{resource}")))[..SUFFIX_DIGITS])

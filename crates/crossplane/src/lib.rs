@@ -22,12 +22,12 @@ mod template;
 #[cfg(test)]
 mod tests;
 
-pub use check::{Known, check_composition, check_steps};
-pub use child::{controller_reference, generated_name, is_described_as_stateful};
+pub use check::{Known, check_composition};
+pub use child::{controller_reference, is_described_as_stateful};
 pub use claim::shared_status;
 pub use composition::{Child, Composed, Composition};
 use corbel_gotemplate as go;
 pub use definition::{Definition, Scope};
 pub use environment::config_type;
-pub use go::yaml::scalar as yaml_scalar;
+pub use go::yaml;
 pub use native::{Draft, Revised, check_pipeline, run_pipeline};

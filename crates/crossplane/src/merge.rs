@@ -1,5 +1,6 @@
 //! The two ways in which Crossplane merges values.
 
+use corbel_compose::is_truthy;
 use serde_json::Value;
 
 /// How a patch merges its value into one that is there.
@@ -41,21 +42,10 @@ fn merge_nested(old: &mut Value, new: Value, how: Merge) -> Result<(), String> {
         (old, Value::Array(_)) if how.append && !old.is_null() => {
             return Err("a list can only be appended to a list".into());
         }
-        (old, new) if !how.keep || is_empty(old) => *old = new,
+        (old, new) if !how.keep || !is_truthy(old) => *old = new,
         _ => {}
     }
     Ok(())
-}
-
-fn is_empty(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::Bool(flag) => !flag,
-        Value::Number(number) => number.as_f64() == Some(0.0),
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(map) => map.is_empty(),
-    }
 }
 
 /// Lays `top` over `base`: maps merge, and anything else replaces.

@@ -104,7 +104,7 @@ impl Stop {
 
 /// What the steps have made so far, and in the end their result.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Output {
+pub(crate) struct Output {
     /// The desired state.
     pub desired: State,
     /// The resources that are wanted but must be neither written nor deleted. None of them is in `desired`.
@@ -121,7 +121,7 @@ pub struct Output {
 
 impl Output {
     /// The resources as the planner's typed outcomes: first those that rendered, then those withheld.
-    pub fn resources(&self) -> Vec<corbel_compose::Resource> {
+    pub(crate) fn resources(&self) -> Vec<corbel_compose::Resource> {
         let rendered = self.desired.resources.iter().map(|(name, resource)| {
             (name, type_of(&resource.body), Outcome::Rendered(resource.body.clone()), resource.ready)
         });
@@ -163,7 +163,7 @@ pub(crate) fn type_of(body: &Value) -> TypeRef {
 
 /// What a pipeline runs on.
 #[derive(Clone, Copy)]
-pub struct Run<'a> {
+pub(crate) struct Run<'a> {
     /// What exists.
     pub observed: &'a Arc<State>,
     /// The namespace to which the objects that functions ask for are confined, if any.
@@ -174,7 +174,7 @@ pub struct Run<'a> {
 
 impl Run<'_> {
     /// Runs `steps` in order, starting from `output`.
-    pub fn steps(&self, steps: &[Step], mut output: Output) -> Result<Output, Stop> {
+    pub(crate) fn steps(&self, steps: &[Step], mut output: Output) -> Result<Output, Stop> {
         for step in steps {
             let failure = match self.step(step, &output) {
                 Ok(response) => {
@@ -289,7 +289,7 @@ impl Run<'_> {
 }
 
 /// What to tell someone whose function is neither built in nor has an address.
-pub fn no_address(function: &str) -> String {
+pub(crate) fn no_address(function: &str) -> String {
     format!(
         "the function {function:?} is not built in; run it, and give its address in a Function object \
          or with --function {function}=ADDRESS"

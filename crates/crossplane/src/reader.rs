@@ -133,7 +133,7 @@ impl<'a> Node<'a> {
     }
 
     pub(crate) fn regex(self) -> Option<Regex> {
-        let compiled = corbel_gotemplate::compile_pattern(&self.required()?.text()?).map_err(|error| error.to_string());
+        let compiled = crate::go::compile_pattern(&self.required()?.text()?);
         let compiled = compiled.and_then(|regex| regex.ok_or_else(|| "it is too large".to_owned()));
         compiled.map_or_else(|error| self.error(format!("invalid regular expression: {error}")), Some)
     }

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use corbel_api::{Query, TypeRef};
 use corbel_compose::Outcome;
 use serde_json::{Map, Value};
@@ -21,13 +22,9 @@ impl fmt::Debug for Secrets {
 impl Secrets {
     /// The decoded `data` of a Secret.
     pub fn of(secret: &Value) -> Self {
-        use base64::{Engine, prelude::BASE64_STANDARD};
+        let decode = |text: &Value| BASE64_STANDARD.decode(text.as_str()?).ok();
         let entries = secret["data"].as_object().into_iter().flatten();
-        Self(
-            entries
-                .filter_map(|(key, text)| Some((key.clone(), BASE64_STANDARD.decode(text.as_str()?).ok()?)))
-                .collect(),
-        )
+        Self(entries.filter_map(|(key, text)| Some((key.clone(), decode(text)?))).collect())
     }
 }
 

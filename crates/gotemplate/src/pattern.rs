@@ -2,24 +2,17 @@
 
 use regex::{Error, Regex, RegexBuilder};
 
-/// What is wrong with a pattern.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct PatternError(String);
-
 /// Compiles a pattern so that it matches what it matches in Go.
 ///
 /// One that is valid but too large gives `None`.
-pub fn compile_pattern(pattern: &str) -> Result<Option<Regex>, PatternError> {
+pub fn compile_pattern(pattern: &str) -> Result<Option<Regex>, String> {
     compile_pattern_within(pattern, 10 << 20)
 }
 
 /// The same, where too large is more than this many bytes once compiled.
-pub(crate) fn compile_pattern_within(pattern: &str, bytes: usize) -> Result<Option<Regex>, PatternError> {
+pub(crate) fn compile_pattern_within(pattern: &str, bytes: usize) -> Result<Option<Regex>, String> {
     match RegexBuilder::new(&translate(pattern)).size_limit(bytes).build() {
-        Err(Error::Syntax(text)) => {
-            Err(PatternError(text.lines().last().unwrap_or_default().trim_start_matches("error: ").into()))
-        }
+        Err(Error::Syntax(text)) => Err(text.lines().last().unwrap_or_default().trim_start_matches("error: ").into()),
         compiled => Ok(compiled.ok()),
     }
 }

@@ -64,15 +64,11 @@ pub fn sprintf(format: &str, arguments: &[Value]) -> String {
 
 /// Gives up soon after the text is longer than `limit`.
 pub fn sprintf_within(format: &str, arguments: &[Value], limit: usize) -> String {
-    format_operands_within(format, &arguments.iter().map(Operand::from).collect::<Vec<_>>(), limit)
-}
-
-pub(super) fn format_operands(format: &str, arguments: &[Operand]) -> String {
-    format_operands_within(format, arguments, usize::MAX)
+    format_operands(format, &arguments.iter().map(Operand::from).collect::<Vec<_>>(), limit)
 }
 
 /// Gives up soon after the text is longer than `limit`.
-pub(super) fn format_operands_within(format: &str, arguments: &[Operand], limit: usize) -> String {
+pub(super) fn format_operands(format: &str, arguments: &[Operand], limit: usize) -> String {
     let mut scanner = Scanner { rest: format, count: arguments.len(), next: 0, reordered: false, bad_index: false };
     let mut out = String::new();
     while let Some((text, rest)) = scanner.rest.split_once('%').filter(|_| out.len() <= limit) {

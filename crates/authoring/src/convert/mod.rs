@@ -107,7 +107,7 @@ impl Project {
     /// The mistakes that leave nothing to convert, and warnings about what Crossplane ignores or Corbel lacks.
     fn unconvertible(&self) -> Vec<Report> {
         let mut reports = self.crds().1;
-        reports.extend(self.conflicts(Role::CrossplaneComposition));
+        reports.extend(self.conflicts(&[Role::CrossplaneComposition]));
         for document in self.distinct(Role::CrossplaneComposition) {
             let known = Known { schema: &|_| None, external: &self.addresses.names() };
             // A wrong path is the converter's to judge, since a patch that finds nothing does no harm.
@@ -145,7 +145,7 @@ impl Project {
             });
             xrds.extend(Definition::read(&object.into()).0);
             let message = format!("no XRD here defines {kind}, so its definition takes any field");
-            let place = FieldPath::root().key("spec").key("compositeTypeRef");
+            let place = FieldPath::spec().key("compositeTypeRef");
             reports.push(document.report(&Diagnostic::warning(place, message).with_help("give the XRD as well")));
         }
         xrds
@@ -189,7 +189,7 @@ impl Project {
         for (document, (_, dropped)) in api.claims.iter().zip(&api.converted.claims) {
             reports.extend(dropped.iter().map(|field| {
                 let message = format!("the converted definition has no `spec.{field}`; remove it from this claim");
-                document.report(&Diagnostic::warning(FieldPath::root().key("spec").key(field), message).at_key())
+                document.report(&Diagnostic::warning(FieldPath::spec().key(field), message).at_key())
             }));
         }
         reports

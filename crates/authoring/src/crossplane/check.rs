@@ -22,7 +22,7 @@ impl Project {
         let (xrd, mut found) = Definition::read(object);
         let Some(crd) = xrd.as_ref().and_then(|xrd| xrd.crds().into_iter().next()) else { return found };
         for (index, version) in crd["spec"]["versions"].as_array().into_iter().flatten().enumerate() {
-            let place = FieldPath::root().key("spec").key("versions").index(index).key("schema").key("openAPIV3Schema");
+            let place = FieldPath::spec().key("versions").index(index).key("schema").key("openAPIV3Schema");
             let schema = &version["schema"]["openAPIV3Schema"];
             let mut mistakes = schema::check_keywords(schema);
             // Crossplane drops the keywords that it does not know.
@@ -32,7 +32,7 @@ impl Project {
             }
             found.extend(mistakes.into_iter().map(|mistake| schema::under(&place, mistake)));
         }
-        let conversion = FieldPath::root().key("spec").key("conversion");
+        let conversion = FieldPath::spec().key("conversion");
         found.extend((object["spec"]["conversion"]["strategy"] == "Webhook").then(|| {
             Diagnostic::warning(conversion, "no conversion webhook is called here; only a cluster does that").at_key()
         }));
@@ -42,7 +42,7 @@ impl Project {
     pub(crate) fn check_crossplane_composition(&self, object: &Object) -> Vec<Diagnostic> {
         let mut found = self.knowing(|known| check_composition(object, known));
         found.extend(check_metadata(object));
-        let (kind, place) = (composed_type(object), FieldPath::root().key("spec").key("compositeTypeRef"));
+        let (kind, place) = (composed_type(object), FieldPath::spec().key("compositeTypeRef"));
         match self.xrd(&kind).map(|xrd| &xrd.composite_type) {
             Some(composite) if composite.kind != kind.kind => {
                 let mistake = Diagnostic::error(place.key("kind"), format!("{} is the kind of the claim", kind.kind));

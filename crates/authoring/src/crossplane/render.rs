@@ -9,8 +9,9 @@ use corbel_api::{
 };
 use corbel_compose::{Diagnostic, FieldPath, Outcome, Severity, schema};
 use corbel_crossplane::{
-    Child, Composed, Composition, Definition, Scope, controller_reference, keys,
+    Child, Composed, Composition, Definition, Scope, controller_reference,
     pipeline::Replies,
+    shared_status,
     step::{self, State},
 };
 use corbel_plan::{
@@ -129,9 +130,7 @@ impl<'a> Rendering<'a> {
             if is_claim { composite_of(&object, xrd, self.world) } else { as_existing(&object, xrd, self.world) };
         let document = self.choose(&composite.clone().into())?;
         let (composition, mut found) = Composition::read(&document.object);
-        found.extend(
-            check_metadata(&document.object).into_iter().map(|it| Diagnostic { severity: Severity::Warning, ..it }),
-        );
+        found.extend(check_metadata(&document.object).into_iter().map(Diagnostic::into_warning));
         let composition = self.unless_wrong(document, found).map(|()| composition)?.ok_or_else(Vec::new)?;
 
         let selected = selected(&document.object, composition);
@@ -180,7 +179,7 @@ impl<'a> Rendering<'a> {
             found.push(Diagnostic::error(FieldPath::root().key("metadata"), "`metadata.name` is required"));
         }
         if !matches!(object["spec"], Value::Null | Value::Object(_)) {
-            found.push(Diagnostic::error(FieldPath::root().key("spec"), "`spec` must be a map"));
+            found.push(Diagnostic::error(FieldPath::spec(), "`spec` must be a map"));
         }
         self.unless_wrong(document, found)?;
         object["apiVersion"] = xrd.composite_type.api_version.as_str().into();
@@ -258,11 +257,8 @@ impl<'a> Rendering<'a> {
     fn plan(&self, selected: &Selected, composed: &Composed, state: &State) -> Result<Plan, Error> {
         let object = &Object::from(state.composite.body.clone());
         let is_dropped = |name: &str| composed.resources.iter().all(|child| child.name != name);
-        let earlier = self
-            .subject
-            .earlier
-            .iter()
-            .filter_map(|(id, body)| Some((id.name.strip_prefix(self.nesting.prefix)?, body)));
+        let earlier = self.subject.earlier.iter();
+        let earlier = earlier.filter_map(|(id, body)| Some((id.name.strip_prefix(self.nesting.prefix)?, body)));
         let unseen = earlier
             .filter(|(name, _)| !name.contains(['/', '$']) && is_dropped(name) && !state.resources.contains_key(*name));
         let owned = json!({"metadata": {"ownerReferences": [controller_reference(object)]}});
@@ -365,12 +361,10 @@ impl<'a> Rendering<'a> {
             }
         }
         let Some(schema) = self.project.kinds.schema(&self.subject.xrd.composite_type) else { return };
-        let mut status = composed.composite["status"].as_object().cloned().unwrap_or_default();
-        status.retain(|field, _| !keys::STATUS_FIELDS.contains(&field.as_str()));
+        let status = shared_status(&composed.composite);
         let only_status = json!({"type": "object", "properties": {"status": schema["properties"]["status"]}});
-        for mistake in
-            schema::conform(&only_status, &json!({"status": status})).into_iter().filter(Diagnostic::is_error)
-        {
+        let mistakes = schema::conform(&only_status, &json!({"status": status}));
+        for mistake in mistakes.into_iter().filter(Diagnostic::is_error) {
             let message = format!("the status of {} does not fit its XRD: {}", self.label(), mistake.message);
             let doubt = Diagnostic::warning(FieldPath::root().key("metadata").key("name"), message);
             self.out.warnings.push(document.report(&doubt));

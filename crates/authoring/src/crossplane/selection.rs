@@ -4,6 +4,7 @@ use corbel_api::{Object, TypeRef};
 use corbel_compose::{Diagnostic, FieldPath, did_you_mean};
 use corbel_crossplane::{Definition, Scope};
 use corbel_plan::legacy::Wish;
+use corbel_sim::Platform;
 use serde_json::Value;
 
 use crate::{
@@ -87,6 +88,6 @@ impl Project {
 
 /// Where Crossplane's own fields are in a claim or composite.
 pub(super) fn machinery_path(xrd: &Definition) -> FieldPath {
-    let spec = FieldPath::root().key("spec");
+    let spec = FieldPath::spec();
     if xrd.scope == Scope::LegacyCluster { spec } else { spec.key("crossplane") }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use corbel_api::{Object, Query, Scope, TypeRef};
 use corbel_plan::Address;
-use corbel_sim::Error;
+use corbel_sim::{Error, made_up::is_planned, merged};
 use serde_json::Value;
 
 use super::{
@@ -30,21 +30,16 @@ impl Checkout {
         comparison.native_claims(&mut |object| {
             // A nested claim keeps the status that was made up for its parent to read.
             let address = Address::of(&object);
-            let earlier = objects.remove(&address).filter(corbel_sim::made_up::is_planned);
-            objects.insert(
-                address,
-                earlier.map_or(object.clone(), |earlier| corbel_sim::merged(earlier.into_value(), &object).into()),
-            );
+            let earlier = objects.remove(&address).filter(is_planned);
+            let kept = earlier.map(|earlier| Object::from(merged(earlier.into_value(), &object)));
+            objects.insert(address, kept.unwrap_or(object));
         })?;
         Ok(Self { objects, is_replaced })
     }
 
     fn of_kind(&self, kind: &TypeRef) -> impl Iterator<Item = &Object> {
-        let kind = kind.clone();
-        self.objects
-            .iter()
-            .filter(move |(at, _)| at.type_ref.kind == kind.kind && at.type_ref.group() == kind.group())
-            .map(|(_, it)| it)
+        let is_of_kind = |at: &Address| at.type_ref.kind == kind.kind && at.type_ref.group() == kind.group();
+        self.objects.iter().filter(move |(at, _)| is_of_kind(at)).map(|(_, object)| object)
     }
 }
 
@@ -59,11 +54,8 @@ impl Existing for Checkout {
     }
 
     fn list(&self, kind: &TypeRef, label: Option<&str>) -> Result<Vec<Object>, Error> {
-        Ok(self
-            .of_kind(kind)
-            .filter(|object| label.is_none_or(|label| object.label(label).is_some()))
-            .cloned()
-            .collect())
+        let has_label = |object: &&Object| label.is_none_or(|label| object.label(label).is_some());
+        Ok(self.of_kind(kind).filter(has_label).cloned().collect())
     }
 
     fn find(&self, query: &Query) -> Result<Vec<Object>, Error> {

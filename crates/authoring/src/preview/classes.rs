@@ -3,7 +3,7 @@
 use corbel_api::{Effect, TypeRef};
 use corbel_compose::{Diagnostic, schema};
 use corbel_plan::rollout::is_decrease;
-use corbel_sim::made_up::is_known;
+use corbel_sim::{Platform, made_up::is_known};
 use serde_json::Value;
 
 use super::{

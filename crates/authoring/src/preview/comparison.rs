@@ -1,7 +1,8 @@
 //! The platform before and after a change, and the preview that comes of comparing them.
 
 use corbel_api::{API_VERSION, Object, Scope, TypeRef};
-use corbel_sim::Error;
+use corbel_plan::{Address, without_secret_values};
+use corbel_sim::{Error, Platform};
 use serde_json::Value;
 
 use super::{
@@ -51,13 +52,13 @@ pub fn preview(proposed: Vec<Document>, existing: &dyn Existing, setting: Settin
     let comparison = Comparison::new(proposed, existing, setting)?;
     let mut claims = comparison.native_claims(&mut |_| {})?;
     claims.extend(comparison.crossplane_claims()?);
-    let mut notes = comparison.snapshot.notes();
+    let mut refusals = Vec::new();
     for object in &comparison.proposed {
         let stored = corbel_sim::as_stored(&comparison.after, Value::clone(object));
-        let refusal = existing.refusal(object)?.map(|cause| corbel_plan::without_secret_values(&cause, &stored));
-        notes.refusals.extend(refusal.map(|cause| format!("{} {}: {cause}", object.kind(), object.key())));
+        let refusal = existing.refusal(object)?.map(|cause| without_secret_values(&cause, &stored));
+        refusals.extend(refusal.map(|cause| format!("{} {}: {cause}", object.kind(), object.key())));
     }
-    Ok(Preview::new(claims, notes))
+    Ok(Preview::new(claims, refusals, comparison.snapshot.warnings()))
 }
 
 /// The platform before and after the change.
@@ -99,20 +100,16 @@ impl<'a> Comparison<'a> {
         );
 
         let is_kept = |old: &&Document| {
-            let is_same =
-                |new: &Document| corbel_plan::Address::of(&new.object) == corbel_plan::Address::of(&old.object);
+            let is_same = |new: &Document| Address::of(&new.object) == Address::of(&old.object);
             !existing.is_replaced() && !files.iter().any(is_same)
         };
         let documents = files.iter().chain(platform.iter().filter(is_kept)).cloned().collect();
         let after = (setting.project)(documents, &installed);
         // A claim that does not fit is listed in the preview, like those that are stored.
         let checked = files.iter().filter(|document| !after.is_claim(&document.object.type_ref()));
-        let conflicts = [Role::Definition, Role::Composition].into_iter().flat_map(|role| after.conflicts(role));
-        let mistakes: Vec<Report> = checked
-            .flat_map(|document| after.check_document(document))
-            .chain(conflicts)
-            .filter(Report::is_error)
-            .collect();
+        let mut mistakes: Vec<Report> = checked.flat_map(|document| after.check_document(document)).collect();
+        mistakes.retain(Report::is_error);
+        mistakes.extend(after.conflicts(&[Role::Definition, Role::Composition]));
         if !mistakes.is_empty() {
             return Err(Obstacle::Mistakes(mistakes));
         }

@@ -21,8 +21,7 @@ impl Comparison<'_> {
     pub(super) fn crossplane_claims(&self) -> Result<Vec<ClaimPreview>, Error> {
         let is_replaced = self.snapshot.existing.is_replaced();
         // Composites nest, and pipelines ask for what they like, so any of Crossplane's files can reach any of them.
-        let reaches_all =
-            is_replaced || self.proposed.iter().any(|it| it.type_ref().group() == "apiextensions.crossplane.io");
+        let reaches_all = is_replaced || self.proposed.iter().any(|it| it.type_ref().group() == keys::GROUP);
         let mut subjects: BTreeMap<Address, [Option<Object>; 2]> = BTreeMap::new();
         for xrd in self.before.xrds.iter().filter(|_| reaches_all) {
             for kind in xrd.claim_type.iter().chain([&xrd.composite_type]) {
@@ -56,11 +55,8 @@ impl Comparison<'_> {
         let today = old.as_ref().and_then(|claim| self.before.render_composite(claim, family.to_vec(), &[]));
         let earlier = today.as_ref().map_or(&[][..], |today| &today.resources);
         let after = new.as_ref().and_then(|claim| self.after.render_composite(claim, family.to_vec(), earlier));
-        let mut preview = ClaimPreview {
-            kind: address.type_ref.kind.clone(),
-            claim: address.key.to_string(),
-            ..ClaimPreview::default()
-        };
+        let (kind, claim) = (address.type_ref.kind.clone(), address.key.to_string());
+        let mut preview = ClaimPreview { kind, claim, ..ClaimPreview::default() };
         preview.is_held_back =
             family.iter().any(|it| it.is_paused() || it["spec"]["compositionUpdatePolicy"] == "Manual");
         let known = today.as_ref().map(problems).unwrap_or_default();
@@ -150,11 +146,8 @@ impl Comparison<'_> {
             let secret = corbel_sim::as_stored(&self.after, Value::clone(secret));
             let notes = preview.changes.iter_mut().filter_map(|change| change.note.as_mut());
             notes.chain(&mut preview.problems).for_each(|text| *text = without_secret_values(text, &secret));
-            preview
-                .changes
-                .iter_mut()
-                .flat_map(|change| [&mut change.from, &mut change.to])
-                .for_each(|value| hide(value, &secret));
+            let values = preview.changes.iter_mut().flat_map(|change| [&mut change.from, &mut change.to]);
+            values.for_each(|value| hide(value, &secret));
         }
     }
 

@@ -128,11 +128,8 @@ impl Comparison<'_> {
             None if is_known(body) => self.snapshot.existing.refusal(body)?,
             misfit => misfit,
         };
-        Ok(cause.map(|cause| Change {
-            class: Class::Refused,
-            note: Some(without_secret_values(&cause, body)),
-            ..Change::default()
-        }))
+        let note = cause.map(|cause| without_secret_values(&cause, body));
+        Ok(note.is_some().then(|| Change { class: Class::Refused, note, ..Change::default() }))
     }
 }
 

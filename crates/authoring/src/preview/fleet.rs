@@ -1,7 +1,6 @@
 //! Finds the native claims that a change can reach, and forecasts each, parents before the claims that they compose.
 
 use std::{
-    cell::RefCell,
     collections::{BTreeMap, HashMap},
     rc::Rc,
 };
@@ -16,7 +15,7 @@ use corbel_plan::{
     native::{Binding, Candidate, Plan, select},
 };
 use corbel_sim::{
-    Cluster, Error, Fate, Forecast, Outlook,
+    Cluster, Error, Fate, Forecast, Outlook, Platform,
     made_up::{Guess, is_planned},
     merged,
 };
@@ -42,19 +41,15 @@ struct Fleet<'a> {
     comparison: &'a Comparison<'a>,
     subjects: Subjects,
     /// By where the spec is from, and its name.
-    programs: RefCell<HashMap<(&'static str, String), Compiled>>,
-    versions: HashMap<String, Rc<(Converter, Option<SchemaEdit>)>>,
+    programs: HashMap<(&'static str, String), Compiled>,
+    versions: HashMap<String, (Converter, Option<SchemaEdit>)>,
 }
 
 impl<'a> Comparison<'a> {
     /// `keep` gets every object that would be written, the claims with their status included.
     pub(super) fn native_claims(&'a self, keep: &mut dyn FnMut(Object)) -> Result<Vec<ClaimPreview>, Error> {
-        let mut fleet = Fleet {
-            comparison: self,
-            subjects: self.subjects()?,
-            programs: RefCell::default(),
-            versions: HashMap::new(),
-        };
+        let subjects = self.subjects()?;
+        let mut fleet = Fleet { comparison: self, subjects, programs: HashMap::new(), versions: HashMap::new() };
         let mut previews = Vec::new();
         while let Some(((depth, _), subject)) = fleet.subjects.pop_first() {
             previews.extend(fleet.examine(depth, &subject, keep)?);
@@ -84,11 +79,8 @@ impl<'a> Comparison<'a> {
             definitions.filter_map(|definition| definition.type_ref()).filter(|kind| is_replaced || self.reaches(kind))
         {
             for claim in self.snapshot.all(&kind)?.values().filter(|claim| !claim.is_deleting()) {
-                let subject = Subject {
-                    stored: Some(claim.clone()),
-                    applied: None,
-                    is_deleted: is_replaced && depth_of(claim) == 0,
-                };
+                let is_deleted = is_replaced && depth_of(claim) == 0;
+                let subject = Subject { stored: Some(claim.clone()), applied: None, is_deleted };
                 subjects.insert((depth_of(claim), ClaimRef::of(claim)), subject);
             }
         }
@@ -156,7 +148,7 @@ impl<'a> Fleet<'a> {
             return Ok(Some(ClaimPreview { problems: misfits, ..preview }));
         }
         preview.is_held_back = claim.is_paused() || ClaimSpec::of(&claim).is_ok_and(|spec| spec.is_pinned());
-        let (binding, program) = self.program(&comparison.after, &claim, true)?;
+        let (binding, program) = self.program(&claim, true)?;
         let first = comparison.forecast(&claim, &program, Guess::First)?;
         let depends_on_guess =
             subject.applied.as_ref().is_some_and(|[a, b]| a != b) || first.written.iter().any(is_planned);
@@ -168,7 +160,7 @@ impl<'a> Fleet<'a> {
         let mut today = None;
         if let Some(stored) = subject.stored.as_ref().filter(|_| !first.fates.is_empty() || !first.problems.is_empty())
         {
-            let program = self.program(&comparison.before, stored, false)?.1;
+            let program = self.program(stored, false)?.1;
             today = Some(comparison.next_pass(stored, &program)?);
         }
         let known = subject.stored.iter().zip(&today).flat_map(|(claim, plan)| corbel_sim::problems(claim, plan));
@@ -188,20 +180,17 @@ impl<'a> Fleet<'a> {
         let applied = subject.applied.as_ref().map(|guesses| &guesses[guess as usize]);
         let Some(given) = applied.or(subject.stored.as_ref()) else { return (Value::Null.into(), Vec::new()) };
         if subject.is_deleted {
-            return (
-                merged(Value::clone(given), &json!({"metadata": {"deletionTimestamp": "now"}})).into(),
-                Vec::new(),
-            );
+            let deleted = merged(Value::clone(given), &json!({"metadata": {"deletionTimestamp": "now"}}));
+            return (deleted.into(), Vec::new());
         }
         let Some((definition, kind)) = after.definition(&given.type_ref()).and_then(|it| Some((it, it.type_ref()?)))
         else {
             return (given.clone(), vec!["its definition would be gone".to_owned()]);
         };
-        let versions = self.versions.entry(definition.crd_name()).or_insert_with(|| {
+        let (converter, edit) = &*self.versions.entry(definition.crd_name()).or_insert_with(|| {
             let edit = before.definition(&kind).and_then(|old| SchemaEdit::new(&old.versions, &definition.versions));
-            Rc::new((Converter::new(&definition.versions), edit))
+            (Converter::new(&definition.versions), edit)
         });
-        let (converter, edit) = &**versions;
         let view = |claim: &Object| converter.view(claim, kind.version()).unwrap_or_else(|_| Value::clone(claim));
         let misfit = |cause: String| format!("it does not fit the schema: {cause}");
         let Some(applied) = applied else {
@@ -227,7 +216,9 @@ impl<'a> Fleet<'a> {
     }
 
     /// What a claim is rendered with: the files' composition if they have it, else the revision in force.
-    fn program(&self, project: &Project, claim: &Object, is_after: bool) -> Result<(Option<Binding>, Compiled), Error> {
+    fn program(&mut self, claim: &Object, is_after: bool) -> Result<(Option<Binding>, Compiled), Error> {
+        let comparison = self.comparison;
+        let project = if is_after { &comparison.after } else { &comparison.before };
         let compositions = project.compositions_for(&claim.type_ref().group_kind());
         let candidates: Vec<Candidate> = compositions.iter().map(|document| Candidate::of(&document.object)).collect();
         let binding = match select(claim, project.definition(&claim.type_ref()), &candidates) {
@@ -236,7 +227,7 @@ impl<'a> Fleet<'a> {
         };
         let spec = ClaimSpec::of(claim).unwrap_or_default();
         let is_it = |object: &Object| Role::of(object) == Role::Composition && object.name() == binding.composition;
-        let is_proposed = is_after && self.comparison.proposed.iter().any(is_it);
+        let is_proposed = is_after && comparison.proposed.iter().any(is_it);
         let is_pinned = spec.is_pinned();
         let revision = match (is_pinned, spec.composition_revision_ref) {
             (true, Some(named)) => Some(named.name),
@@ -244,27 +235,27 @@ impl<'a> Fleet<'a> {
         };
         // A checkout has no revisions, and a pinned claim stays on what that checkout gave it.
         if is_after && is_pinned && revision.is_none() && Binding::of(claim).is_some() {
-            return self.program(&self.comparison.before, claim, false);
+            return self.program(claim, false);
         }
         let key = match &revision {
             Some(name) => ("revision", name.clone()),
             None => (if is_proposed { "files" } else { "stored" }, binding.composition.clone()),
         };
-        if !self.programs.borrow().contains_key(&key) {
-            let spec = match revision {
-                Some(name) => {
-                    let query =
-                        Query::named(TypeRef::new(API_VERSION, "CompositionRevision"), ObjectKey::new(None, &name));
-                    self.comparison.snapshot.find(&query)?.pop().map(|revision| revision["spec"]["composition"].clone())
-                }
-                None => compositions
-                    .iter()
-                    .find(|it| is_it(&it.object))
-                    .map(|it| project.admit(&it.object).0["spec"].take()),
-            };
-            self.programs.borrow_mut().insert(key.clone(), compile(&key.1, spec));
+        if let Some(compiled) = self.programs.get(&key) {
+            return Ok((Some(binding), compiled.clone()));
         }
-        Ok((Some(binding), self.programs.borrow()[&key].clone()))
+        let spec = match revision {
+            Some(name) => {
+                let query = Query::named(TypeRef::new(API_VERSION, "CompositionRevision"), ObjectKey::new(None, &name));
+                comparison.snapshot.find(&query)?.pop().map(|revision| revision["spec"]["composition"].clone())
+            }
+            None => {
+                compositions.iter().find(|it| is_it(&it.object)).map(|it| project.admit(&it.object).0["spec"].take())
+            }
+        };
+        let compiled = compile(&key.1, spec);
+        self.programs.insert(key, compiled.clone());
+        Ok((Some(binding), compiled))
     }
 
     fn follow_nested(&mut self, depth: u32, first: &Outlook, second: &Outlook) -> Result<(), Error> {

@@ -5,8 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::snapshot::Notes;
-
 /// A field that gets more pairs of values than this is shown as one group.
 const DISTINCT_VALUES: usize = 5;
 
@@ -113,7 +111,7 @@ pub struct Preview {
 }
 
 impl Preview {
-    pub(super) fn new(mut claims: Vec<ClaimPreview>, Notes { warnings, refusals }: Notes) -> Self {
+    pub(super) fn new(mut claims: Vec<ClaimPreview>, refusals: Vec<String>, warnings: Vec<String>) -> Self {
         let (examined, held_back) = (claims.len(), claims.iter().filter(|claim| claim.is_held_back).count());
         claims.retain(|claim| !claim.changes.is_empty() || !claim.problems.is_empty());
         claims.sort_by(|a, b| (&a.kind, &a.claim).cmp(&(&b.kind, &b.claim)));

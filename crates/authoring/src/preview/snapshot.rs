@@ -30,12 +30,6 @@ pub(super) struct Snapshot<'a> {
     hides_secrets: Cell<bool>,
 }
 
-/// What a preview has to say beside its claims.
-pub(super) struct Notes {
-    pub(super) warnings: Vec<String>,
-    pub(super) refusals: Vec<String>,
-}
-
 impl<'a> Snapshot<'a> {
     pub(super) fn new(existing: &'a dyn Existing, objects: &[Object]) -> Self {
         let mut proposed: BTreeMap<_, ByKey> = BTreeMap::new();
@@ -112,9 +106,8 @@ impl<'a> Snapshot<'a> {
         match read {
             Err(cause) if *kind == TypeRef::secret() => {
                 self.hides_secrets.set(true);
-                self.warnings
-                    .borrow_mut()
-                    .insert(format!("changes of Secrets are left out, since they cannot be read: {cause}"));
+                let warning = format!("changes of Secrets are left out, since they cannot be read: {cause}");
+                self.warnings.borrow_mut().insert(warning);
                 Ok(Vec::new())
             }
             read => read,
@@ -144,8 +137,9 @@ impl<'a> Snapshot<'a> {
         })
     }
 
-    pub(super) fn notes(&self) -> Notes {
-        Notes { warnings: self.warnings.borrow().iter().cloned().collect(), refusals: Vec::new() }
+    /// What could not be looked at.
+    pub(super) fn warnings(&self) -> Vec<String> {
+        self.warnings.borrow().iter().cloned().collect()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use corbel_crossplane::yaml_scalar as scalar;
+use corbel_crossplane::yaml::{height, scalar};
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag, options};
 
@@ -213,7 +213,7 @@ impl<'a> Builder<'a> {
         tag: Option<&Tag>,
         at: &Range<usize>,
     ) -> Result<Value, Report> {
-        if self.source.is_lossy() && text.contains(char::REPLACEMENT_CHARACTER) {
+        if self.source.is_lossy && text.contains(char::REPLACEMENT_CHARACTER) {
             return Err(self.error(at.clone(), "this text is not valid UTF-8").with_help("save the file as UTF-8"));
         }
         if let Some(tag) = tag {
@@ -300,12 +300,4 @@ impl<'a> Builder<'a> {
 /// How to write a surprising scalar that is not meant as text.
 fn meant(text: &str, value: &Value) -> String {
     if value.is_string() { text.to_ascii_lowercase() } else { value.to_string() }
-}
-
-fn height(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(height).max().unwrap_or_default(),
-        Value::Object(map) => 1 + map.values().map(height).max().unwrap_or_default(),
-        _ => 0,
-    }
 }

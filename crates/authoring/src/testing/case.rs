@@ -5,7 +5,7 @@ use std::{path::Path, sync::LazyLock};
 use corbel_api::ResourceId;
 use corbel_compose::{Diagnostic, FieldPath, did_you_mean, schema};
 use corbel_plan::CONNECTION_SECRET;
-use corbel_sim::{World, merged};
+use corbel_sim::{Platform, World, merged};
 use serde_json::{Value, json};
 
 use crate::{

@@ -77,8 +77,7 @@ fn context(folder: &Path, installed: &[Object], reports: &mut Vec<Report>) -> Pr
     let reading = read_paths(&[Path::new(".").join(folder)]);
     let project = Project::new(reading.documents, installed);
     reports.extend(reading.reports.into_iter().chain(project.crds().1).filter(Report::is_error));
-    reports
-        .extend([Role::Composition, Role::CrossplaneComposition].into_iter().flat_map(|role| project.conflicts(role)));
+    reports.extend(project.conflicts(&[Role::Composition, Role::CrossplaneComposition]));
     project
 }
 

@@ -15,7 +15,7 @@ pub(super) fn write(path: &Path, source: &Arc<Source>, updates: &[(usize, Value)
         return Ok(());
     }
     let failed = |cause: String| Report::about_file(source.name(), format!("cannot update this file: {cause}"));
-    if source.is_lossy() {
+    if source.is_lossy {
         return Err(failed("it is not valid UTF-8".to_owned()));
     }
     let mut updated = source.clone();

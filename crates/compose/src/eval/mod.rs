@@ -371,7 +371,8 @@ impl<'w, 'a> Evaluator<'w, 'a> {
     }
 }
 
-pub(crate) fn is_truthy(value: &Value) -> bool {
+/// Whether a value is neither null, false, zero nor empty.
+pub fn is_truthy(value: &Value) -> bool {
     match value {
         Value::Null => false,
         Value::Bool(value) => *value,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::{
     ANY, BOOLEAN, Function, INTEGER, LIST, MAP, Problem, STRING, items,
@@ -79,5 +79,5 @@ fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
 fn select(a: &[&Value], listed: bool) -> Value {
     let keys: BTreeSet<&str> = a[1..].iter().map(|key| text(key)).collect();
     let kept = entries(a[0]).filter(|(key, _)| keys.contains(key.as_str()) == listed);
-    kept.map(|(key, value)| (key.clone(), value.clone())).collect::<Map<_, _>>().into()
+    kept.map(|(key, value)| (key, value.clone())).collect()
 }

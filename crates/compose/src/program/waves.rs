@@ -10,10 +10,8 @@ pub(super) fn check(spec: &RolloutSpec) -> Vec<Diagnostic> {
     let mut found = Vec::new();
     for (index, (name, _)) in waves.iter().enumerate().take(spec.waves.len()) {
         if name == LAST_WAVE || waves[..index].iter().any(|(earlier, _)| earlier == name) {
-            let taken = Diagnostic::error(
-                path.key("waves").index(index).key("name"),
-                format!("another wave is named `{name}`"),
-            );
+            let place = path.key("waves").index(index).key("name");
+            let taken = Diagnostic::error(place, format!("another wave is named `{name}`"));
             found.push(taken.with_help(format!("rename this one; `{LAST_WAVE}` is the wave of all remaining claims")));
         }
     }

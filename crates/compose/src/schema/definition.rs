@@ -37,7 +37,7 @@ struct Check {
 impl Check {
     fn names(&mut self, name: &str, spec: &ClaimDefinitionSpec) {
         if name != spec.crd_name() {
-            let message = "a definition must be named after its plural and group".to_owned();
+            let message = "a definition must be named after its plural and group";
             self.fail(FieldPath::root().key("metadata").key("name"), message, format!("name it `{}`", spec.crd_name()));
         }
         let (group, path) = (&spec.group, FieldPath::spec().key("group"));
@@ -55,7 +55,7 @@ impl Check {
             self.word(path.key("singular"), singular);
         }
         if names.list_kind.as_ref() == Some(&names.kind) {
-            self.fail(path.key("listKind"), "`listKind` cannot be the same as `kind`".into(), "remove it");
+            self.fail(path.key("listKind"), "`listKind` cannot be the same as `kind`", "remove it");
         }
         for (field, words) in [("shortNames", &names.short_names), ("categories", &names.categories)] {
             words.iter().enumerate().for_each(|(index, word)| self.word(path.key(field).index(index), word));
@@ -63,11 +63,8 @@ impl Check {
         for (index, key) in spec.connection_secret_keys.iter().enumerate() {
             if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) {
                 let path = FieldPath::spec().key("connectionSecretKeys").index(index);
-                self.fail(
-                    path,
-                    format!("a Secret cannot have the key {key:?}"),
-                    "use letters, digits, `-`, `_` and `.`",
-                );
+                let help = "use letters, digits, `-`, `_` and `.`";
+                self.fail(path, format!("a Secret cannot have the key {key:?}"), help);
             }
         }
     }
@@ -92,17 +89,13 @@ impl Check {
                 self.fail(path.key("name"), format!("the version `{}` is listed twice", version.name), "remove one");
             }
             if version.referenceable && earlier.iter().any(|other| other.referenceable) {
-                self.fail(
-                    path.key("referenceable"),
-                    "only one version can be referenceable".into(),
-                    "set this to false",
-                );
+                self.fail(path.key("referenceable"), "only one version can be referenceable", "set this to false");
             }
             if version.referenceable && !version.served {
-                self.fail(path.key("served"), "the referenceable version must be served".into(), "set this to true");
+                self.fail(path.key("served"), "the referenceable version must be served", "set this to true");
             }
             if version.deprecation_warning.is_some() && !version.deprecated {
-                let message = "only a deprecated version can have a warning".into();
+                let message = "only a deprecated version can have a warning";
                 self.fail(path.key("deprecationWarning"), message, "add `deprecated: true`");
             }
             if let Some(previous) = earlier.last() {
@@ -142,7 +135,7 @@ impl Check {
 
     fn is_map(&mut self, schema: &Value, path: &FieldPath) {
         if schema.get("type").is_some_and(|name| name != "object") {
-            self.fail(path.key("type"), "this part of a claim must be a map".into(), "write `type: object`");
+            self.fail(path.key("type"), "this part of a claim must be a map", "write `type: object`");
         }
     }
 
@@ -151,11 +144,8 @@ impl Check {
         for (index, column) in version.additional_printer_columns.iter().enumerate() {
             let (path, name) = (path.key("additionalPrinterColumns").index(index), &column.column_type);
             if !COLUMN_TYPES.contains(&name.as_str()) {
-                self.fail(
-                    path.key("type"),
-                    format!("a column cannot have the type `{name}`"),
-                    choose_from(name, COLUMN_TYPES),
-                );
+                let help = choose_from(name, COLUMN_TYPES);
+                self.fail(path.key("type"), format!("a column cannot have the type `{name}`"), help);
             }
             self.is_under(path.key("jsonPath"), &column.json_path, &["."]);
         }
@@ -176,7 +166,7 @@ impl Check {
         }
     }
 
-    fn fail(&mut self, path: FieldPath, message: String, help: impl Into<String>) {
+    fn fail(&mut self, path: FieldPath, message: impl Into<String>, help: impl Into<String>) {
         self.found.push(Diagnostic::error(path, message).with_help(help));
     }
 }

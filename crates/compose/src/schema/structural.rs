@@ -90,11 +90,8 @@ impl Node<'_> {
             } else if field["type"] == "object" || field["type"] == "array" {
                 self.refuse(LIST_KEYS, &format!("the key `{key}` is not a scalar"), "choose another field");
             } else if field["default"].is_null() && !strings(&item["required"]).any(|name| name == key) {
-                self.refuse(
-                    LIST_KEYS,
-                    &format!("the key `{key}` is optional"),
-                    "make it required, or give it a default",
-                );
+                let help = "make it required, or give it a default";
+                self.refuse(LIST_KEYS, &format!("the key `{key}` is optional"), help);
             }
         }
     }

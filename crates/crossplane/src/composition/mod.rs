@@ -40,7 +40,7 @@ pub(crate) enum Mode {
 }
 
 /// What should exist for one composite.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Composed {
     /// The whole composite, with what the composition writes to it: a pipeline only to its status, `resources` to any
     /// field. Its conditions are as they were observed.
@@ -77,14 +77,9 @@ pub struct Child {
 }
 
 impl Composed {
-    /// The resources that are not ready.
-    pub fn unready(&self) -> impl Iterator<Item = &Child> {
-        self.resources.iter().filter(|child| !child.ready)
-    }
-
     /// Whether the composite is ready.
     pub fn is_ready(&self) -> bool {
-        self.ready.unwrap_or_else(|| self.unready().next().is_none())
+        self.ready.unwrap_or_else(|| self.resources.iter().all(|child| child.ready))
     }
 }
 

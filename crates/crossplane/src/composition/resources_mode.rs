@@ -113,16 +113,7 @@ pub(super) fn compose(
         resources.push(child);
     }
     let context = Map::from_iter([(ENVIRONMENT.to_owned(), go::as_whole(environment))]);
-    Ok(Composed {
-        composite,
-        resources,
-        connection_details,
-        ready: None,
-        results,
-        conditions: Vec::new(),
-        context,
-        ttl: None,
-    })
+    Ok(Composed { composite, resources, connection_details, results, context, ..Composed::default() })
 }
 
 fn render(

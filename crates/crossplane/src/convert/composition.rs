@@ -87,8 +87,7 @@ impl Converter<'_> {
 
     fn stage(&mut self, stage: &Stage) {
         if let Some(configs) = &stage.configs {
-            let place =
-                if stage.is_step { stage.origin.clone() } else { FieldPath::root().key("spec").key("environment") };
+            let place = if stage.is_step { stage.origin.clone() } else { FieldPath::spec().key("environment") };
             let causes = self.environment.add(configs, &self.composite);
             self.findings.extend(causes.iter().map(|cause| lost(place.clone(), "a part of the environment", cause)));
         }
@@ -227,7 +226,7 @@ impl Converter<'_> {
 
     fn add_details(&mut self, stage: &Stage, template: &Template) {
         let (resource, published) = (&self.resources[self.position(template)], &self.target.xrd.connection_secret_keys);
-        let place = under(&stage.origin, Diagnostic::warning(template.place.key("connectionDetails"), "")).path;
+        let place = template.place.key("connectionDetails");
         for (key, detail) in template.details.iter().filter(|(key, _)| published.is_empty() || published.contains(key))
         {
             let value = match detail {
@@ -238,7 +237,7 @@ impl Converter<'_> {
                 }
                 Detail::SecretKey(_) => {
                     let message = format!("the key `{key}` is dropped, since its resource writes no connection Secret");
-                    self.findings.push(Diagnostic::warning(place.clone(), message));
+                    self.findings.push(under(&stage.origin, Diagnostic::warning(place.clone(), message)));
                     continue;
                 }
             };
@@ -250,7 +249,7 @@ impl Converter<'_> {
     }
 
     fn finish(mut self, object: &Object, kept: &[usize], stand_ins: BTreeMap<String, StandIn>) -> ConvertedComposition {
-        let (xrd, place) = (self.target.xrd, FieldPath::root().key("spec"));
+        let (xrd, place) = (self.target.xrd, FieldPath::spec());
         let kind = xrd.claim_type.as_ref().filter(|_| self.target.is_claim).unwrap_or(&xrd.composite_type);
         if !self.details.is_empty() && !self.target.is_namespaced() {
             let cause = "a cluster-scoped claim has no connection Secret";

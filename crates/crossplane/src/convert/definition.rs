@@ -58,7 +58,7 @@ impl Target<'_> {
 
     /// The definition, and what was lost on the way. `secret_keys` are those that every composition writes.
     pub(super) fn definition(&self, secret_keys: Vec<String>, claims: &[Object]) -> (Value, Vec<Diagnostic>) {
-        let (given, place) = (&self.xrd.object["spec"], FieldPath::root().key("spec"));
+        let (given, place) = (&self.xrd.object["spec"], FieldPath::spec());
         let names = &given[if self.is_claim { "claimNames" } else { "names" }];
         let mut findings = Vec::new();
         let wanted = self.converted_schema(self.schema(), claims);

@@ -42,7 +42,7 @@ pub(super) fn stages(composition: &Composition) -> (Vec<Stage>, Vec<usize>) {
     };
     let mut loaders = Vec::new();
     for (position, step) in steps.iter().enumerate() {
-        let origin = FieldPath::root().key("spec").key("pipeline").index(position).key("input");
+        let origin = FieldPath::spec().key("pipeline").index(position).key("input");
         let stage = Stage { origin, is_step: true, ..Stage::default() };
         match BuiltIn::recognise(&step.function, &step.input) {
             Some(BuiltIn::AutoReady) => {}

@@ -14,7 +14,7 @@ use corbel_compose::{Diagnostic, Outcome};
 use serde_json::{Value, json};
 
 use crate::{
-    Known, check_steps,
+    check::{Known, check_steps},
     composition::read_steps,
     keys as labels,
     merge::{overlay, remove},

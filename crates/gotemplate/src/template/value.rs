@@ -235,7 +235,8 @@ impl Value {
 
     /// As `%v` prints it.
     pub(super) fn to_text(&self) -> String {
-        if let Self::Text(text) = self { text.to_string() } else { format_operands("%v", &[self.to_operand()]) }
+        let Self::Text(text) = self else { return format_operands("%v", &[self.to_operand()], usize::MAX) };
+        text.to_string()
     }
 
     pub(super) fn to_operand(&self) -> Operand {

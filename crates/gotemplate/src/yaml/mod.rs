@@ -4,5 +4,5 @@ mod read;
 pub mod scalar;
 mod write;
 
-pub use read::{read_first, read_manifests};
+pub use read::{height, read_first, read_manifests};
 pub use write::write;

@@ -187,7 +187,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn height(value: &Value) -> usize {
+/// How many levels of maps and lists `value` has.
+pub fn height(value: &Value) -> usize {
     match value {
         Value::Array(items) => 1 + items.iter().map(height).max().unwrap_or_default(),
         Value::Object(map) => 1 + map.values().map(height).max().unwrap_or_default(),

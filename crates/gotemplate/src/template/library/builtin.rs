@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::{Arguments, Outcome, Table};
 use crate::{
-    format_operands_within,
+    format_operands,
     template::{budget::TEXT_LIMIT, value::Value},
 };
 
@@ -29,7 +29,7 @@ pub(super) const FUNCTIONS: Table = &[
     ("println", "any...", |a, _| Ok((a.iter().map(Value::to_text).collect::<Vec<_>>().join(" ") + "\n").into())),
     ("printf", "string any...", |a, _| {
         let operands: Vec<_> = a[1..].iter().map(Value::to_operand).collect();
-        Ok(format_operands_within(a.text(0), &operands, TEXT_LIMIT).into())
+        Ok(format_operands(a.text(0), &operands, TEXT_LIMIT).into())
     }),
     ("html", "any...", |a, _| Ok(escaped(a, html))),
     ("js", "any...", |a, _| Ok(escaped(a, javascript))),
