@@ -9,7 +9,10 @@ use corbel_api::{Health, Object, Profile, Query, Reason, TypeRef};
 use corbel_compose::Answers;
 use corbel_crossplane::pipeline::{self, Failure, Replies, Stop};
 
-use crate::{Action, Address, address::is_same_kind};
+use crate::{
+    action::Action,
+    address::{Address, is_same_kind},
+};
 
 /// Something that the planner must know before it can go on.
 #[derive(Clone, Debug, PartialEq)]

@@ -20,7 +20,6 @@ mod secrets;
 pub use action::{Action, Aside, Manner, Write};
 pub use address::Address;
 pub use ancestry::Ancestry;
-use facts::Halt;
 pub use facts::{Facts, KindFacts, Need};
 pub use readiness::{readiness, readiness_by};
 pub use secrets::{CONNECTION_SECRET, SEED_SECRET, encode_string_data, without_secret_values};

@@ -2,7 +2,10 @@
 
 use corbel_api::{Health, Object, Reason, keys};
 
-use crate::{Address, Facts, Halt};
+use crate::{
+    address::Address,
+    facts::{Facts, Halt},
+};
 
 /// Why a child is held that a composition has dropped.
 pub(crate) const HOLDS_DATA: &str = "holds data and is no longer in the composition's output; put it back, or";

@@ -23,7 +23,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{comparison::Comparison, outcome::ClaimPreview, snapshot::View};
-use crate::project::{Project, Role, composed_type, definition_spec};
+use crate::project::{Role, composed_type, definition_spec};
 
 /// One claim, before and after.
 struct Subject {

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 
 use super::{
     drift::{self, Wanted},
-    plan::{Plan, Verdict, attempt},
+    plan::{Plan, Verdict},
     secret,
-    subject::{CLAIM_FINALIZER, CLAIM_MANAGER, Subject, claim_of},
+    subject::{CLAIM_FINALIZER, CLAIM_MANAGER, Subject, attempt, claim_of},
 };
 use crate::{
     action::{Action, Manner, Write},

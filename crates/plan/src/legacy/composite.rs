@@ -14,10 +14,10 @@ use super::{
     children::{self, Referenced},
     converge,
     own::own_patch,
-    plan::{Plan, Verdict, attempt},
+    plan::{Plan, Verdict},
     prune, secret,
     selection::Selected,
-    subject::{COMPOSITE_FINALIZER, Subject},
+    subject::{COMPOSITE_FINALIZER, Subject, attempt},
 };
 use crate::{
     address::Address,

@@ -11,11 +11,8 @@ use corbel_crossplane::{
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use super::{conditions::Conditions, subject::Subject};
-use crate::{
-    action::Action,
-    facts::{Halt, Need},
-};
+use super::conditions::Conditions;
+use crate::action::Action;
 
 /// The conditions that no function may set.
 pub const RESERVED_CONDITIONS: [&str; 3] = ["Ready", "Synced", "Healthy"];
@@ -111,23 +108,5 @@ impl Plan {
 
     pub(super) fn finished() -> Self {
         Self { finished: true, ..Self::default() }
-    }
-}
-
-/// Calls `planner` unless the subject is paused or cannot be read, and turns its halts into plans.
-pub(super) fn attempt(subject: Subject<'_>, planner: impl FnOnce() -> Result<Plan, Halt>) -> Result<Plan, Vec<Need>> {
-    let unreadable = subject.facts.unreadable.as_ref().or(subject.facts.unreadable_for_steps.as_ref());
-    let planned = match (subject.object.why_unreadable(), unreadable) {
-        (Some(health), _) if !subject.object.is_deleting() => Err(Halt::Blocked(health)),
-        (_, Some(health)) => Err(Halt::Retry(health.clone())),
-        _ if subject.object.is_paused() => Err(Halt::Blocked(Health::Paused)),
-        _ => planner(),
-    };
-    match planned {
-        Ok(plan) => Ok(plan),
-        Err(Halt::Needs(needs)) => Err(needs),
-        Err(Halt::Blocked(health)) => Ok(Plan::blocked(health)),
-        Err(Halt::Retry(health)) => Ok(Plan::retrying(health)),
-        Err(Halt::First(actions, health)) => Ok(Plan { actions, ..Plan::blocked(health) }),
     }
 }

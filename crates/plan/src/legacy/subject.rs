@@ -1,11 +1,11 @@
 //! The composite or claim to plan for.
 
-use corbel_api::{Object, ObjectKey};
+use corbel_api::{Health, Object, ObjectKey};
 use corbel_crossplane::Definition;
 use serde_json::Value;
 
-use super::drift::Sent;
-use crate::facts::Facts;
+use super::{drift::Sent, plan::Plan};
+use crate::facts::{Facts, Halt, Need};
 
 /// Finalizer on a composite.
 pub const COMPOSITE_FINALIZER: &str = "composite.apiextensions.crossplane.io";
@@ -35,4 +35,22 @@ pub struct Subject<'a> {
 pub fn claim_of(composite: &Object) -> Option<ObjectKey> {
     let reference = &composite["spec"]["claimRef"];
     Some(ObjectKey::new(Some(reference["namespace"].as_str()?), reference["name"].as_str()?))
+}
+
+/// Calls `planner` unless the subject is paused or cannot be read, and turns its halts into plans.
+pub(super) fn attempt(subject: Subject<'_>, planner: impl FnOnce() -> Result<Plan, Halt>) -> Result<Plan, Vec<Need>> {
+    let unreadable = subject.facts.unreadable.as_ref().or(subject.facts.unreadable_for_steps.as_ref());
+    let planned = match (subject.object.why_unreadable(), unreadable) {
+        (Some(health), _) if !subject.object.is_deleting() => Err(Halt::Blocked(health)),
+        (_, Some(health)) => Err(Halt::Retry(health.clone())),
+        _ if subject.object.is_paused() => Err(Halt::Blocked(Health::Paused)),
+        _ => planner(),
+    };
+    match planned {
+        Ok(plan) => Ok(plan),
+        Err(Halt::Needs(needs)) => Err(needs),
+        Err(Halt::Blocked(health)) => Ok(Plan::blocked(health)),
+        Err(Halt::Retry(health)) => Ok(Plan::retrying(health)),
+        Err(Halt::First(actions, health)) => Ok(Plan { actions, ..Plan::blocked(health) }),
+    }
 }

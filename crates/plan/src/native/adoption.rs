@@ -6,8 +6,8 @@ use corbel_api::{LeftAs, PendingChange, Reason, keys};
 use corbel_compose::Program;
 use serde_json::{Map, Value, json};
 
-use super::{Children, Claim, Desired};
-use crate::Halt;
+use super::{children::Children, claim::Claim, render::Desired};
+use crate::facts::Halt;
 
 /// Halts if the claim names something to adopt that cannot be, or has stopped naming what it had adopted.
 pub(super) fn check(claim: &Claim<'_>, resources: &[Desired<'_>]) -> Result<(), Halt> {

@@ -5,8 +5,12 @@ use std::collections::BTreeSet;
 use corbel_api::{Health, Object, Reason, TypeRef, keys, naming};
 use serde_json::{Map, Value, json};
 
-use super::{Claim, Desired, adoption, retention::orphaning, tracking, with_digest};
-use crate::{Address, Ancestry, SEED_SECRET, encode_string_data, secrets::map_at};
+use super::{adoption, claim::Claim, drift::with_digest, render::Desired, retention::orphaning, tracking};
+use crate::{
+    address::Address,
+    ancestry::Ancestry,
+    secrets::{SEED_SECRET, encode_string_data, map_at},
+};
 
 /// A template may copy its claim's annotations, but these describe that claim alone, or are Corbel's orders.
 const NOT_FOR_TEMPLATES: [&str; 16] = [

@@ -7,8 +7,11 @@ use std::{
 
 use corbel_api::{InventoryEntry, Object, Profile, ResourceId, ResourceSpec, ResourceState, TypeRef, keys};
 
-use super::{Claim, retention::orphaning};
-use crate::{Address, Halt, KindFacts, Need, address::is_same_kind};
+use super::{claim::Claim, retention::orphaning};
+use crate::{
+    address::{Address, is_same_kind},
+    facts::{Halt, KindFacts, Need},
+};
 
 /// An object that carries the claim's mark.
 pub(super) struct Child {

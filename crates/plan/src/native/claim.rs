@@ -9,9 +9,11 @@ use corbel_api::{
 };
 use jiff::{SignedDuration, Timestamp};
 
-use super::Pass;
-use super::retention::{Record, Records};
-use crate::{Action, Address, Halt, safeguards};
+use super::{
+    pass::Pass,
+    retention::record::{Record, Records},
+};
+use crate::{action::Action, address::Address, facts::Halt, safeguards};
 
 pub(super) struct Claim<'a> {
     pub(super) pass: Pass<'a>,

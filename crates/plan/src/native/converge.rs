@@ -6,13 +6,27 @@ use corbel_api::{Cause, Health, InventoryEntry, Provenance, Reason, ResourceStat
 use corbel_compose::{Outcome, Program};
 use serde_json::{Value, json};
 
-use super::retention::{Arrival, arrival, fates, moves, returning, volumes};
 use super::{
-    Child, Children, Claim, Desired, Plan, adoption, body, drift, holds::Holds, render::desired_state, report::Report,
+    adoption, body,
+    children::{Child, Children},
+    claim::Claim,
+    drift,
+    holds::Holds,
+    plan::Plan,
+    render::{Desired, desired_state},
+    report::Report,
+    retention::{
+        arrival::{self, Arrival},
+        fates, moves, returning, volumes,
+    },
     teardown,
 };
 use crate::{
-    Address, Halt, SEED_SECRET, Write, address::inventory_entry, readiness, safeguards, without_secret_values,
+    action::Write,
+    address::{Address, inventory_entry},
+    facts::Halt,
+    readiness, safeguards,
+    secrets::{SEED_SECRET, without_secret_values},
 };
 
 pub(super) fn plan(claim: &Claim<'_>, program: &Program, children: &Children) -> Result<Plan, Halt> {

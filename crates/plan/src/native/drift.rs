@@ -9,7 +9,7 @@ use std::{borrow::Cow, collections::HashMap};
 use corbel_api::{Object, keys, naming};
 use serde_json::{Map, Value, json};
 
-use crate::Write;
+use crate::action::Write;
 
 /// Adds the annotation by which [`needs_apply`] recognises this body.
 pub fn with_digest(mut body: Value) -> Value {

@@ -4,9 +4,17 @@ use std::collections::BTreeSet;
 
 use corbel_api::{ClaimStatus, Health, InventoryEntry, Reason, ResourceId, Start, keys};
 
-use super::retention::fates::{needed_by, vanished};
-use super::{Child, Children, Claim, Desired};
-use crate::{Address, CONNECTION_SECRET, SEED_SECRET, safeguards};
+use super::{
+    children::{Child, Children},
+    claim::Claim,
+    render::Desired,
+    retention::fates::{needed_by, vanished},
+};
+use crate::{
+    address::Address,
+    safeguards,
+    secrets::{CONNECTION_SECRET, SEED_SECRET},
+};
 
 pub(super) struct Holds<'a> {
     /// Those that hold data.

@@ -19,12 +19,9 @@ mod tracking;
 mod view;
 
 pub use body::release_patch;
-use children::{Child, Children};
-use claim::Claim;
 pub use drift::{needs_apply, with_digest};
 pub use next_step::plan;
 pub use pass::{Pass, RecordLookup};
 pub use plan::Plan;
-use render::Desired;
 pub use retention::expiry::{Expiration, expire};
 pub use selection::{Binding, Candidate, select};

@@ -2,9 +2,16 @@
 
 use corbel_api::{ClaimSpec, ClaimStatus, Health, Reason};
 
-use super::retention::{moves, returning, volumes};
-use super::{Children, Claim, Pass, Plan, converge, teardown};
-use crate::{Halt, Need};
+use super::{
+    children::Children,
+    claim::Claim,
+    converge,
+    pass::Pass,
+    plan::Plan,
+    retention::{moves, returning, volumes},
+    teardown,
+};
+use crate::facts::{Halt, Need};
 
 /// Plans the next step for one claim, or says what must be known first.
 pub fn plan(pass: &Pass<'_>) -> Result<Plan, Vec<Need>> {

@@ -4,7 +4,7 @@ use corbel_api::{ClaimDefinitionSpec, Health, Object};
 use corbel_compose::Program;
 use jiff::Timestamp;
 
-use crate::Facts;
+use crate::facts::Facts;
 
 /// Finds the `RetainedClaim`s that have a term among their [`terms`](corbel_api::RetainedClaimSpec::terms).
 pub type RecordLookup<'a> = &'a dyn Fn(&str) -> Vec<Object>;

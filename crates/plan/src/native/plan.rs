@@ -12,8 +12,12 @@ use corbel_api::{
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use super::Binding;
-use crate::{Action, Address, Facts, Write};
+use super::selection::Binding;
+use crate::{
+    action::{Action, Write},
+    address::Address,
+    facts::Facts,
+};
 
 /// What to write next, and how the claim stands until then.
 #[derive(Clone, Debug, PartialEq)]

@@ -10,8 +10,17 @@ use corbel_compose::{Inputs, Outcome, Program, Rendering, Resource};
 use corbel_crossplane::{Draft, run_pipeline};
 use serde_json::{Map, Value, json};
 
-use super::{Child, Children, Claim, children::present_name, retention::seed, view::View};
-use crate::{Address, CONNECTION_SECRET, Halt, KindFacts, Need, SEED_SECRET, address::is_same_kind, facts::not_served};
+use super::{
+    children::{Child, Children, present_name},
+    claim::Claim,
+    retention::seed,
+    view::View,
+};
+use crate::{
+    address::{Address, is_same_kind},
+    facts::{Halt, KindFacts, Need, not_served},
+    secrets::{CONNECTION_SECRET, SEED_SECRET},
+};
 
 /// One resource that the claim should have.
 pub(super) struct Desired<'a> {

@@ -4,8 +4,12 @@ use corbel_api::{Cause, Health, InventoryEntry, PendingChange, Reason, ResourceI
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Child, Claim, Plan, release_patch};
-use crate::{Action, Address, CONNECTION_SECRET, SEED_SECRET, Write, address::inventory_entry};
+use super::{body::release_patch, children::Child, claim::Claim, plan::Plan};
+use crate::{
+    action::{Action, Write},
+    address::{Address, inventory_entry},
+    secrets::{CONNECTION_SECRET, SEED_SECRET},
+};
 
 #[derive(Default)]
 pub(super) struct Report {

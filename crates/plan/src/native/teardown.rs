@@ -5,11 +5,29 @@ use std::collections::BTreeMap;
 use corbel_api::{Disposal, Health, ObjectKey, Reason, RecordPhase, ResourceId, ResourceState, keys};
 use serde_json::{Value, json};
 
-use super::retention::{
-    Arrival, Fate, Parting, Record, arrival, fates, leftovers, orphaning, returning, seed, volumes,
+use super::{
+    body,
+    children::{Child, Children},
+    claim::Claim,
+    drift,
+    plan::Plan,
+    render::desired_state,
+    report::Report,
+    retention::{
+        arrival::{self, Arrival},
+        fates::{self, Fate, Parting},
+        leftovers, orphaning,
+        record::Record,
+        returning, seed, volumes,
+    },
 };
-use super::{Child, Children, Claim, Plan, body, drift, render::desired_state, report::Report};
-use crate::{Action, CONNECTION_SECRET, Halt, SEED_SECRET, Write, readiness::deletion_health, safeguards};
+use crate::{
+    action::{Action, Write},
+    facts::Halt,
+    readiness::deletion_health,
+    safeguards,
+    secrets::{CONNECTION_SECRET, SEED_SECRET},
+};
 
 /// `successor` is the claim that has asked for the resources. A claim hands over to it whether or not it is deleted.
 pub(super) fn plan(claim: &Claim<'_>, children: &Children, successor: Option<&ObjectKey>) -> Result<Plan, Halt> {

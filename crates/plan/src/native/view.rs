@@ -4,8 +4,8 @@ use corbel_api::{ClaimDefinitionSpec, Object, Reason};
 use corbel_compose::{Converter, Program};
 use serde_json::{Map, Value, json};
 
-use super::Claim;
-use crate::Halt;
+use super::claim::Claim;
+use crate::facts::Halt;
 
 pub(super) struct View {
     pub(super) claim: Object,

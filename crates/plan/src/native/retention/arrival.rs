@@ -4,9 +4,16 @@ use corbel_api::{Cause, Health, LeftAs, Leftover, Object, Profile, Reason, Recor
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Record, address_of, volumes};
-use crate::native::{Child, Claim, Desired, adoption};
-use crate::{Action, Address, Facts, Halt};
+use super::{
+    record::{Record, address_of},
+    volumes,
+};
+use crate::{
+    action::Action,
+    address::Address,
+    facts::{Facts, Halt},
+    native::{adoption, children::Child, claim::Claim, render::Desired},
+};
 
 /// What must be so before a child is written.
 pub(crate) enum Arrival {

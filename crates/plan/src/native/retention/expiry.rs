@@ -7,8 +7,19 @@ use corbel_api::{Expiry, Health, Incarnation, LeftAs, Leftover, Object, RecordPh
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use super::{Record, address_of, leftovers, orphaning, seed, volumes};
-use crate::{Action, Address, Facts, Halt, Need, SEED_SECRET, native::RecordLookup, readiness::deletion_health};
+use super::{
+    leftovers, orphaning,
+    record::{Record, address_of},
+    seed, volumes,
+};
+use crate::{
+    action::Action,
+    address::Address,
+    facts::{Facts, Halt, Need},
+    native::pass::RecordLookup,
+    readiness::deletion_health,
+    secrets::SEED_SECRET,
+};
 
 /// No watch tells of a claim or object that a record waits for.
 const RECHECK: SignedDuration = SignedDuration::from_secs(60);

@@ -6,9 +6,16 @@ use corbel_api::{Expiry, Health, InventoryEntry, LeftAs, OnClaimDeletion, Reason
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::address_of;
-use crate::native::{Child, Children, Claim};
-use crate::{Address, CONNECTION_SECRET, readiness::deletion_health};
+use super::record::address_of;
+use crate::{
+    address::Address,
+    native::{
+        children::{Child, Children},
+        claim::Claim,
+    },
+    readiness::deletion_health,
+    secrets::CONNECTION_SECRET,
+};
 
 const PASSING_FAULT: SignedDuration = SignedDuration::from_mins(1);
 

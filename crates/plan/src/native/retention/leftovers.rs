@@ -6,9 +6,21 @@ use corbel_api::{
 };
 use serde_json::{Map, Value, json};
 
-use super::{Fate, Parting, Record, address_of, fates::vanished, orphaning, volumes};
-use crate::native::{Child, Children, Claim};
-use crate::{Action, Address, Halt};
+use super::{
+    fates::{Fate, Parting, vanished},
+    orphaning,
+    record::{Record, address_of},
+    volumes,
+};
+use crate::{
+    action::Action,
+    address::Address,
+    facts::Halt,
+    native::{
+        children::{Child, Children},
+        claim::Claim,
+    },
+};
 
 /// The annotations by which a provider finds and treats a resource.
 const PROVIDERS_ANNOTATIONS: [&str; 4] = [keys::EXTERNAL_NAME, keys::NAMED_IN, keys::PART_OF, keys::UNMANAGED];

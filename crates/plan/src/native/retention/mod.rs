@@ -9,12 +9,8 @@ pub(super) mod fates;
 pub(super) mod leftovers;
 pub(super) mod moves;
 pub(super) mod orphaning;
-mod record;
+pub(super) mod record;
 pub(super) mod returning;
 pub(super) mod seed;
 mod taking;
 pub(super) mod volumes;
-
-pub(super) use arrival::Arrival;
-pub(super) use fates::{Fate, Parting};
-pub(super) use record::{Record, Records, address_of};

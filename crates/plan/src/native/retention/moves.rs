@@ -6,10 +6,20 @@ use corbel_api::{
 };
 use serde_json::json;
 
-use super::taking::{require_consent, take_best};
-use super::{Record, address_of, arrival};
-use crate::native::{Child, Children, Claim};
-use crate::{Action, Halt, readiness_by};
+use super::{
+    arrival,
+    record::{Record, address_of},
+    taking::{require_consent, take_best},
+};
+use crate::{
+    action::Action,
+    facts::Halt,
+    native::{
+        children::{Child, Children},
+        claim::Claim,
+    },
+    readiness::readiness_by,
+};
 
 /// The claim that has asked for this one's resources, and still wants them.
 pub(crate) fn successor(claim: &Claim<'_>) -> Result<Option<ObjectKey>, Halt> {

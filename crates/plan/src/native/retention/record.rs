@@ -8,7 +8,7 @@ use corbel_api::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Action, Address, native::RecordLookup};
+use crate::{action::Action, address::Address, native::pass::RecordLookup};
 
 /// A `RetainedClaim`.
 pub(crate) struct Record {

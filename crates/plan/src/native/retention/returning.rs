@@ -8,9 +8,23 @@ use corbel_api::{
 };
 use serde_json::json;
 
-use super::{Record, address_of, moves, seed, taking::take_best};
-use crate::native::{Children, Claim, Desired, children::present_name};
-use crate::{Action, Address, CONNECTION_SECRET, Halt, Write};
+use super::{
+    moves,
+    record::{Record, address_of},
+    seed,
+    taking::take_best,
+};
+use crate::{
+    action::{Action, Write},
+    address::Address,
+    facts::Halt,
+    native::{
+        children::{Children, present_name},
+        claim::Claim,
+        render::Desired,
+    },
+    secrets::CONNECTION_SECRET,
+};
 
 /// The most snapshots that a claim's status names.
 const SNAPSHOT_LIMIT: usize = 10;

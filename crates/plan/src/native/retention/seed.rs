@@ -3,9 +3,14 @@
 use corbel_api::{Object, ObjectKey, TypeRef, keys, naming::ClaimRef};
 use serde_json::json;
 
-use super::{Record, volumes};
-use crate::native::{Child, Claim};
-use crate::{Action, Address, Facts, Halt, SEED_SECRET};
+use super::{record::Record, volumes};
+use crate::{
+    action::Action,
+    address::Address,
+    facts::{Facts, Halt},
+    native::{children::Child, claim::Claim},
+    secrets::SEED_SECRET,
+};
 
 /// The one namespace that every cluster has, and that cannot be deleted.
 const NAMESPACE: &str = "kube-system";

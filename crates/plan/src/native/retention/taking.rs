@@ -2,8 +2,8 @@
 
 use corbel_api::{Health, Incarnation, LeftAs, Object, Reason, RecordPhase, RetainedClaimSpec, keys, naming::ClaimRef};
 
-use super::Record;
-use crate::{Halt, native::Claim};
+use super::record::Record;
+use crate::{facts::Halt, native::claim::Claim};
 
 /// Halts to take the latest of `records` that offers data, or else anything that still runs or was empty.
 pub(super) fn take_best<'a>(claim: &Claim<'_>, records: impl Iterator<Item = &'a Record>) -> Result<(), Halt> {

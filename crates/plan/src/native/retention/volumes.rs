@@ -9,8 +9,15 @@ use corbel_api::{LabelSelector, Object, ObjectKey, Query, ResourceId, Selection,
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::native::{Child, Claim, children::present_name};
-use crate::{Action, Address, Facts, Halt};
+use crate::{
+    action::Action,
+    address::Address,
+    facts::{Facts, Halt},
+    native::{
+        children::{Child, present_name},
+        claim::Claim,
+    },
+};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
