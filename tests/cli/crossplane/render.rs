@@ -54,7 +54,12 @@ fn observed_resources_keep_their_names_and_feed_the_next_pass() {
     assert_eq!(settled[3]["spec"]["forProvider"], json!({"memory": 1, "network": "net-1"}));
 
     folder.write("observed", NETWORK.replace("name: network", "name: old"));
-    folder.corbel(&with(&["--observed", "observed"])).exits(0).says("old: no longer wanted, and would be deleted");
+    // The controller deletes nothing while `server` waits for the network.
+    folder.corbel(&with(&["--observed", "observed"])).exits(0).says("old: no longer wanted; kept until the other");
+    let old = NETWORK.replace("name: network", "name: old").replace("abcde", "fghij");
+    folder.write("observed", format!("{NETWORK}\n---\n{old}"));
+    let settled = folder.corbel(&with(&["--observed", "observed", "--settle"]));
+    settled.exits(0).says("old: no longer wanted, and would be deleted");
     folder.write("observed", NETWORK.replace("sessions", "carts"));
     let other = folder.corbel(&with(&["--observed", "observed"])).exits(0).says("name another composite").objects();
     assert!(other[0]["status"]["networkId"].is_null());
