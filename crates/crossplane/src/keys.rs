@@ -16,3 +16,5 @@ pub(crate) const TEMPLATED_READY: &str = "gotemplating.fn.crossplane.io/ready";
 pub const CONNECTION_SECRET_TYPE: &str = "connection.crossplane.io/v1alpha1";
 /// The fields of a composite's status that are Crossplane's, not the composition's.
 pub const STATUS_FIELDS: [&str; 3] = ["conditions", "connectionDetails", "claimConditionTypes"];
+/// The start of the field manager that applies a pipeline's resources. A digest of the composite follows.
+pub const COMPOSED_MANAGER: &str = "apiextensions.crossplane.io/composed/";

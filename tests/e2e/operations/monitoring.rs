@@ -144,3 +144,12 @@ async fn metrics_and_traces_show_what_happens_and_all_that_dashboard_alerts_and_
     assert_eq!((attribute(&call, "operation"), &call["status"]["code"]), ("CreateDBParameterGroup", &json!(2)));
     assert_eq!(attribute(&pass, "controller"), "DBParameterGroup.aws.corbel.dev");
 }
+
+#[tokio::test]
+async fn a_collector_without_tls_needs_no_certificates_on_the_host() {
+    let (stage, (url, _)) = (Stage::take().await, collector().await);
+    let mut command = stage.command(crate::support::CORBEL);
+    command.env("SSL_CERT_FILE", "/dev/null").env("SSL_CERT_DIR", "");
+    let replica = stage.spawn("bare", &format!("--controllers core --otlp-endpoint {url}"), command).await;
+    assert_eq!(replica.get("/healthz").await.0, 200);
+}

@@ -53,11 +53,9 @@ impl Stage {
         self.spawn(user, flags, command).await
     }
 
-    async fn spawn(&self, name: &str, flags: &str, mut command: Command) -> Replica {
+    pub(super) async fn spawn(&self, name: &str, flags: &str, mut command: Command) -> Replica {
         let log = self.info.dir.log(&format!("{}-{name}", self.namespace));
         command.args(["run", "--namespace", &self.namespace]).args(flags.split_whitespace()).env("HOSTNAME", name);
-        // Nothing here needs the certificates of the host, which may have none.
-        command.env("SSL_CERT_FILE", "/dev/null").env("SSL_CERT_DIR", "");
         let replica = Replica::spawn(&self.group, &mut command, log).await;
         self.eventually("it is ready", async || replica.get("/readyz").await.0, |status| *status == 200).await;
         replica

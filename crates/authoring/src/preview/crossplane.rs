@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     comparison::Comparison,
-    diff::{HELD, finished, within},
+    diff::{HELD, finished, touched, within},
     outcome::{Change, ClaimPreview, Class},
 };
 use crate::rendered::Rendered;
@@ -85,10 +85,10 @@ impl Comparison<'_> {
                 continue;
             }
             let mut existing = family.iter().chain(old_bodies.values());
-            let stored = existing
-                .find(|it| !it.name().is_empty() && Address::of(it) == Address::of(&body))
-                .map(|it| within(it, &body));
+            let stored = existing.find(|it| !it.name().is_empty() && Address::of(it) == Address::of(&body));
             let is_merged = after.as_ref().is_some_and(|after| after.merged.contains(id));
+            let stored =
+                stored.map(|it| if is_merged { within(it, &body) } else { touched(it, &body, keys::COMPOSED_MANAGER) });
             let (old, new) = match (old, stored) {
                 // A field that an earlier merge has set is still there, and one that this leaves out stays.
                 (Some(old), stored) if is_merged => {

@@ -7,6 +7,7 @@ use corbel_plan::{CONNECTION_SECRET, native::Plan, without_secret_values};
 use corbel_sim::{
     Error, Fate, Outlook,
     made_up::{UNKNOWN, blur, hide_made_up, is_known, is_planned},
+    merged,
 };
 use serde_json::{Map, Value};
 
@@ -138,7 +139,23 @@ fn last_applied(child: &Object, new: &Value, id: &corbel_api::ResourceId, today:
     let rendered = today.and_then(|plan| plan.desired.iter().find(|(other, _)| other == id)).map(|(_, body)| body);
     let is_in_step =
         |body: &&Value| body["metadata"]["annotations"][keys::APPLIED].as_str() == child.annotation(keys::APPLIED);
-    rendered.filter(is_in_step).cloned().unwrap_or_else(|| within(child, new))
+    rendered.filter(is_in_step).cloned().unwrap_or_else(|| touched(child, new, keys::FIELD_MANAGER))
+}
+
+/// The part of `stored` that applying `body` would set or drop, by the manager whose name starts with `manager`.
+pub(super) fn touched(stored: &Object, body: &Value, manager: &str) -> Value {
+    let entries = stored["metadata"]["managedFields"].as_array().into_iter().flatten();
+    let names = entries.filter_map(|entry| entry["manager"].as_str()).filter(|name| name.starts_with(manager));
+    let owned = names.map(|name| stored.applied_fields(name)).find(|fields| !fields.is_null());
+    within(stored, &merged(outline(owned.unwrap_or(&Value::Null)), body))
+}
+
+/// A body that has a place for each field in a manager's set.
+fn outline(owned: &Value) -> Value {
+    let fields = owned.as_object().into_iter().flatten();
+    let fields: Map<_, _> =
+        fields.filter_map(|(key, below)| Some((key.strip_prefix("f:")?.to_owned(), outline(below)))).collect();
+    if fields.is_empty() { true.into() } else { fields.into() }
 }
 
 /// The part of `stored` for which `body` has a place.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use corbel_api::{Health, InventoryEntry, Object, Reason, ResourceId, ResourceState, TypeRef, keys as own_keys};
 use corbel_compose::Outcome;
-use corbel_crossplane::{Child, Composed, Composition, shared_status};
+use corbel_crossplane::{Child, Composed, Composition, keys, shared_status};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -194,7 +194,7 @@ impl Step<'_> {
         }
         let composite = self.subject.object;
         let digest = Sha256::digest(format!("{}{}", composite.name(), composite.type_ref().group_kind()));
-        let manager = format!("apiextensions.crossplane.io/composed/{}", hex::encode(digest));
+        let manager = format!("{}{}", keys::COMPOSED_MANAGER, hex::encode(digest));
         Manner { manager: Some(manager), ..Manner::default() }
     }
 
