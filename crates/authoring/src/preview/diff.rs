@@ -9,7 +9,7 @@ use corbel_sim::{
     made_up::{UNKNOWN, blur, hide_made_up, is_known, is_planned},
     merged,
 };
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{
     comparison::Comparison,
@@ -147,7 +147,9 @@ pub(super) fn touched(stored: &Object, body: &Value, manager: &str) -> Value {
     let entries = stored["metadata"]["managedFields"].as_array().into_iter().flatten();
     let names = entries.filter_map(|entry| entry["manager"].as_str()).filter(|name| name.starts_with(manager));
     let owned = names.map(|name| stored.applied_fields(name)).find(|fields| !fields.is_null());
-    within(stored, &merged(outline(owned.unwrap_or(&Value::Null)), body))
+    // Others add to these lists, and handing a child over edits them.
+    let shared = json!({"metadata": {"finalizers": null, "ownerReferences": null}});
+    within(stored, &merged(merged(outline(owned.unwrap_or(&Value::Null)), &shared), body))
 }
 
 /// A body that has a place for each field in a manager's set.
