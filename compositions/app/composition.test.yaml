@@ -26,7 +26,7 @@ expect:
     autoscaler: {spec: {minReplicas: 2, maxReplicas: 10}}
     ingress: {spec: {rules: [{host: shop.example.com, http: {paths: [{backend: {service: {name: shop}}}]}}]}}
     deployment: null
-  waiting: {migration: resources.database}
+  waiting: {migration: resources.database, deployment: resources.migration}
 ---
 name: the Deployment waits for a migration that is running
 claim: examples/shop.yaml
@@ -64,7 +64,7 @@ observed:
   database: {}
   migration[f7990b23]: {status: {conditions: [{type: Failed, status: "True", message: too many tries}]}}
 expect:
-  resources: {deployment: null}
+  waiting: {deployment: resources.migration}
   error: "the Job failed: too many tries"
 ---
 name: the bounds must be in order

@@ -107,3 +107,36 @@ fn checking_nothing_is_not_a_success() {
     folder.write("large.yaml", vec![b'#'; (32 << 20) + 1]);
     folder.corbel(&["check", "large.yaml"]).exits(1).says("limit of 32 MiB");
 }
+
+#[test]
+fn objects_in_a_file_that_is_named_like_a_test_are_checked_and_named_tests_are_mentioned() {
+    let folder = Folder::store();
+    folder.write("store.test.yaml", "claim: claim.yaml\nexpect: {ready: false}\n");
+    folder.corbel(&["check", "--strict", ".", "store.test.yaml"]).exits(0).says("store.test.yaml is left out");
+    folder
+        .write("db.test.yaml", "{apiVersion: example.org/v1, kind: Store, metadata: {name: db}, spec: {nonsense: 1}}");
+    folder.corbel(&["check", "."]).exits(1).says("db.test.yaml:1");
+    assert!(folder.corbel(&["test", "."]).exits(0).stdout.contains("1 passed, 0 failed"));
+}
+
+#[test]
+fn two_different_documents_for_one_object_are_an_error() {
+    for (file, old, new) in [("claim.yaml", "[ann]", "[bob]"), ("region.yaml", "zone:", "other: a, zone:")] {
+        let folder = Folder::store();
+        folder.write("copy.yaml", folder.read(file));
+        folder.corbel(&["check", "--strict", "."]).exits(0);
+        folder.edit("copy.yaml", old, new);
+        for command in [&["check", "."][..], &["render", "."], &["plan", ".", "--against", "definition.yaml"]] {
+            folder.corbel(command).exits(1).says("is also in");
+        }
+    }
+}
+
+#[test]
+fn a_bare_backslash_is_explained_and_the_advice_works() {
+    let folder = Folder::store();
+    folder.edit("composition.yaml", r#""{{claim.spec.size}}""#, r#"'{{string (matches "a1" "\d+")}}'"#);
+    folder.corbel(&["check", "."]).exits(1).says("write a backslash twice");
+    folder.edit("composition.yaml", r"\d", r"\\d");
+    assert!(folder.corbel(&["render", ".", "--placeholders"]).exits(0).stdout.contains("size: \"true\""));
+}

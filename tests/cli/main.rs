@@ -10,6 +10,7 @@ mod generate;
 mod limits;
 mod mistakes;
 mod plan;
+mod plan_truth;
 mod profiles;
 mod render;
 mod structure;

@@ -231,7 +231,7 @@ fn a_new_tenant_is_planned_to_its_end() {
             folder.write(&format!("{side}/{file}.yaml"), text.unwrap());
         }
     }
-    assert!(plan(&folder, &[]).exits(0).stdout.ends_with("1 would change and 0 would fail.\n"));
+    assert!(plan(&folder, &[]).exits(0).stdout.ends_with("0 would fail. Claims by class: 1 create.\n"));
 }
 
 #[test]
@@ -265,5 +265,10 @@ fn a_pinned_claim_is_not_reached() {
         folder.edit(&format!("{side}/a.yaml"), "spec:", "spec:\n  compositionUpdatePolicy: Manual");
     }
     folder.edit(AWS, "backupRetentionPeriod: 7", "backupRetentionPeriod: 14");
-    assert!(plan(&folder, &[]).exits(0).stdout.ends_with("2 would change and 0 would fail. Pinned or paused: 1.\n"));
+    assert!(
+        plan(&folder, &[])
+            .exits(0)
+            .stdout
+            .ends_with("2 would change and 0 would fail. Claims by class: 2 in place. Pinned or paused: 1.\n")
+    );
 }

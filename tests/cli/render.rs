@@ -126,3 +126,13 @@ fn a_closed_pipe_is_no_error() {
         assert_eq!(status.code(), Some(0), "{args:?}");
     }
 }
+
+#[test]
+fn placeholders_show_the_resources_that_wait() {
+    let folder = Folder::store();
+    let plain = folder.corbel(&["render", "."]).exits(0).says("settings: waiting").objects();
+    let ran = folder.corbel(&["render", ".", "--placeholders"]).exits(0);
+    let (settings, others): (Vec<_>, Vec<_>) = ran.objects().into_iter().partition(|it| it["kind"] == "ConfigMap");
+    assert_eq!((others, ran.stderr.as_str()), (plain, ""));
+    assert_eq!([&settings[0]["data"]["url"], &settings[0]["data"]["size"]], ["(known after apply)", "small"]);
+}

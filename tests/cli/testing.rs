@@ -146,3 +146,59 @@ fn running_no_test_is_not_a_success() {
     folder.write(FILE, "# Nothing yet.\n");
     folder.corbel(&["test", "."]).exits(1).says("holds no test");
 }
+
+#[test]
+fn a_resource_that_waits_is_not_left_out() {
+    let folder = Folder::store();
+    folder.write(FILE, "claim: claim.yaml\nexpect:\n  resources: {settings: null}\n");
+    folder.corbel(&["test", "."]).exits(1).says("`settings` is not left out: it is waiting for");
+    folder.corbel(&["test", ".", "--update"]).exits(0);
+    assert!(folder.read(FILE).contains("waiting:"));
+    folder.corbel(&["test", "."]).exits(0);
+}
+
+#[test]
+fn an_expectation_matches_inside_json() {
+    let folder = Folder::store();
+    folder.edit("composition.yaml", r#""http://{{resources.service.spec.clusterIP}}/""#, "{$json: {a: [1], b: 2}}");
+    folder.write(FILE, "claim: claim.yaml\nexpect:\n  resources: {settings: {data: {url: {$json: {a: [3]}}}}}\n");
+    folder.corbel(&["test", "."]).exits(1).says("is 1, but the test expects 3");
+    folder.corbel(&["test", ".", "--update"]).exits(0);
+    assert!(folder.read(FILE).contains("{$json: {a: [1]}}"));
+    folder.corbel(&["test", "."]).exits(0);
+}
+
+#[test]
+fn schemas_are_found_anywhere_under_the_paths() {
+    let folder = Folder::empty();
+    for file in ["claim", "composition", "definition", "region"] {
+        let place = if file == "definition" { "apis" } else { "store" };
+        folder.write(&format!("{place}/{file}.yaml"), Folder::store().read(&format!("{file}.yaml")));
+    }
+    folder.write(&format!("store/{FILE}"), TESTS);
+    folder.corbel(&["test", "store"]).exits(1);
+    assert!(folder.corbel(&["test", "."]).exits(0).stdout.contains("3 passed"));
+    assert!(folder.corbel(&["test", "store", "apis/definition.yaml"]).exits(0).stdout.contains("3 passed"));
+}
+
+#[test]
+fn a_file_under_given_replaces_its_namesake_in_that_test_alone() {
+    let folder = Folder::store();
+    folder.write("fixtures/other.yaml", folder.read("region.yaml").replace("\"no\"", "other"));
+    let test = |given: &str, zone: &str| {
+        format!(
+            "---\nclaim: claim.yaml\ngiven: [{given}]\nobserved: {{service: {{spec: {{clusterIP: a}}}}}}\nexpect: {{resources: {{settings: {{data: {{zone: '{zone}'}}}}}}}}\n"
+        )
+    };
+    folder.write(FILE, test("fixtures/other.yaml", "other") + &test("", "no"));
+    folder.corbel(&["test", "."]).exits(0);
+    folder.write(FILE, test("", "no"));
+    folder.corbel(&["test", "."]).exits(1).says("is also in");
+}
+
+#[test]
+fn an_object_among_tests_hides_none_of_them() {
+    let folder = Folder::store();
+    folder.write(FILE, format!("{TESTS}---\n{}", folder.read("region.yaml")));
+    assert!(folder.corbel(&["test", "."]).exits(1).stdout.contains("3 passed, 1 failed"));
+}

@@ -17,8 +17,7 @@ use crate::{
 impl Project {
     /// Checks every document.
     pub fn check(&self) -> Vec<Report> {
-        let mut reports =
-            self.conflicts(&[Role::Definition, Role::Composition, Role::Xrd, Role::CrossplaneComposition]);
+        let mut reports = self.conflicts(|_| true);
         let mut unchecked = HashSet::new();
         for document in &self.documents {
             let type_ref = document.object.type_ref();

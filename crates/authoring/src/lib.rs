@@ -6,6 +6,8 @@ mod crossplane;
 mod document;
 mod json_schema;
 mod kinds;
+mod misfit;
+mod placeholders;
 pub mod preview;
 mod project;
 mod read;
@@ -25,6 +27,7 @@ pub use read::{
     files::read_paths,
     objects::{Reading, read_documents},
 };
+pub use render::Reach;
 pub use rendered::{OFFLINE_INSTALLATION, Rendered};
 pub use report::Report;
 pub use source::{Position, Source};

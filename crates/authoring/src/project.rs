@@ -11,9 +11,9 @@ use corbel_api::{
 };
 use corbel_crossplane::{Definition, pipeline::Call, step::Response};
 use corbel_functions::{Addresses, Client};
-use corbel_sim::Platform;
+use corbel_sim::{Platform, merged};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{document::Document, kinds::Kinds, report::Report};
 
@@ -121,7 +121,7 @@ impl Project {
             crds.extend(xrd.iter().flat_map(Definition::crds));
             reports.extend(document.reports(&found));
         }
-        reports.extend(self.conflicts(&[Role::Definition, Role::Xrd]));
+        reports.extend(self.conflicts(|object| matches!(Role::of(object), Role::Definition | Role::Xrd)));
         (crds, reports)
     }
 
@@ -142,16 +142,30 @@ impl Project {
         compositions
     }
 
-    /// Errors for documents that share a name and differ, since the order of the files would choose between them.
-    pub(crate) fn conflicts(&self, roles: &[Role]) -> Vec<Report> {
-        let conflict = |role: Role, document: &Document| {
-            let object = &document.object;
-            let first = self.all(role).find(|first| first.object.name() == object.name())?;
-            let message = format!("{} `{}` is also in {}", object.kind(), object.name(), first.source().name());
-            let differs = first.object["spec"] != object["spec"];
-            differs.then(|| document.error(message).with_help("rename one of them, or leave one out"))
+    /// Errors for documents that are one object and differ, since the order of the files would choose between them.
+    pub(crate) fn conflicts<'a>(&'a self, counts: impl Fn(&Object) -> bool) -> Vec<Report> {
+        let mut firsts = BTreeMap::new();
+        let conflict = |document: &'a Document| {
+            let (object, kind) = (&document.object, document.object.type_ref());
+            // A platform's documents are the same if they mean the same.
+            let is_platforms = Role::of(object) != Role::Other;
+            let is_namespaced = !is_platforms && self.scope(&kind) != Some(Scope::Cluster);
+            let namespace = object.namespace().filter(|it| is_namespaced && *it != "default");
+            let first = *firsts.entry((kind.group_kind(), namespace, object.name())).or_insert(document);
+            let content = |it: &Object| merged(Value::clone(it), &json!({"metadata": {"namespace": null}}));
+            let differs = if is_platforms {
+                first.object["spec"] != object["spec"]
+            } else {
+                !std::ptr::eq(first, document) && content(&first.object) != content(object)
+            };
+            let message = || format!("{} `{}` is also in {}", object.kind(), object.name(), first.source().name());
+            differs.then(|| document.error(message()).with_help("rename one of them, or leave one out"))
         };
-        roles.iter().flat_map(|&role| self.all(role).filter_map(move |document| conflict(role, document))).collect()
+        self.documents
+            .iter()
+            .filter(|it| !it.object.name().is_empty() && counts(&it.object))
+            .filter_map(conflict)
+            .collect()
     }
 }
 

@@ -12,10 +12,20 @@ use serde_json::{Value, json};
 use crate::{
     crossplane::render::Subject,
     document::Document,
+    placeholders,
     project::{Project, Role},
     rendered::{Rendered, with_identity},
     report::Report,
 };
+
+/// How far rendering goes.
+#[derive(Clone, Copy, Default)]
+pub struct Reach {
+    /// Whether Crossplane's compositions make as many passes as it takes for nothing to change, rather than one.
+    pub settles: bool,
+    /// Whether resources that wait for others are rendered too, with placeholders.
+    pub has_placeholders: bool,
+}
 
 /// A composition that has passed its check.
 pub(crate) struct Compiled<'a> {
@@ -25,12 +35,10 @@ pub(crate) struct Compiled<'a> {
 
 impl Project {
     /// Renders every claim among the files. The reports are about what kept a claim from being rendered at all.
-    ///
-    /// Crossplane's compositions make one pass, unless `settles` asks for as many as it takes for nothing to change.
-    pub fn render(&self, installation: &str, observed: Vec<Object>, settles: bool) -> (Vec<Rendered>, Vec<Report>) {
+    pub fn render(&self, installation: &str, observed: Vec<Object>, reach: Reach) -> (Vec<Rendered>, Vec<Report>) {
         let world = World { observed, ..self.world() };
         let (mut rendered, mut reports) =
-            (Vec::new(), self.conflicts(&[Role::Composition, Role::CrossplaneComposition]));
+            (Vec::new(), self.conflicts(|object| !matches!(Role::of(object), Role::Definition | Role::Xrd)));
         reports.extend(self.crds().1.into_iter().filter(Report::is_error));
         if !reports.is_empty() {
             return (rendered, reports);
@@ -39,7 +47,9 @@ impl Project {
         for claim in self.all(Role::Other) {
             reports.extend(self.unsupported(&claim.object).map(|warning| claim.report(&warning)));
             if let Some(xrd) = self.xrd_of(&claim.object) {
-                rendered.push(self.render_crossplane(Subject { settles, ..Subject::new(claim, &xrd) }, &world));
+                rendered.push(
+                    self.render_crossplane(Subject { settles: reach.settles, ..Subject::new(claim, &xrd) }, &world),
+                );
             }
             if !self.is_claim(&claim.object.type_ref()) {
                 continue;
@@ -49,7 +59,7 @@ impl Project {
                 .entry(chosen.object.name())
                 .or_insert_with(|| self.compile(chosen).map_err(|errors| reports.extend(errors)));
             if let Ok(composition) = composition {
-                rendered.push(self.render_claim(claim, composition, installation, &world));
+                rendered.push(self.render_claim(claim, composition, installation, &world, reach));
             }
         }
         // One of these may be the claim, misspelt.
@@ -109,6 +119,7 @@ impl Project {
         composition: &Compiled,
         installation: &str,
         world: &World,
+        reach: Reach,
     ) -> Rendered {
         let (admitted, mut mistakes) = self.admit(&claim.object);
         mistakes.retain(Diagnostic::is_error);
@@ -145,6 +156,10 @@ impl Project {
             matches!(entry.state, ResourceState::Waiting | ResourceState::Held | ResourceState::Deleting)
         };
         rendered.unsettled = plan.inventory.into_iter().filter(is_unsettled).collect();
+        if reach.has_placeholders {
+            let causes = placeholders::complete(&mut rendered, self, world, &active, setup);
+            rendered.errors.extend(causes.unwrap_or_else(|error| vec![error.to_string()]).iter().map(|it| refused(it)));
+        }
         rendered.notes = rendered.unsettled.iter().map(|entry| format!("{}: {}", entry.id(), entry.message)).collect();
         rendered
     }

@@ -37,6 +37,9 @@ pub(crate) fn own_crds() -> Vec<Object> {
 /// Reads files and folders, which must hold something.
 pub(crate) fn read_something(paths: &[PathBuf]) -> Reading {
     let mut reading = read_paths(paths);
+    for file in &reading.named_tests {
+        note(&format!("{file} is left out: it holds tests, which `corbel test` runs"));
+    }
     if reading.documents.is_empty() && !reading.reports.iter().any(Report::is_error) {
         let empty =
             |path: &PathBuf| Report::about_file(path.display().to_string(), "there are no Kubernetes objects here");

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::{
     cluster::{Cluster, ROUND_LIMIT, Setup},
-    made_up::{Guess, is_planned},
+    made_up::{Guess, is_planned, without_unknown},
     sources::{Error, merged},
     writes::applied,
 };
@@ -83,7 +83,7 @@ impl<'a> Forecast<'a> {
             let plan = self.plan()?;
             let is_busy = self.carry_out(&plan, &mut outlook)? | self.create(&plan, &mut outlook)?;
             if !is_busy && !self.make_up_awaited(&plan) {
-                self.conclude(plan, &mut outlook);
+                self.conclude(self.without_made_up_failures(plan)?, &mut outlook);
                 return Ok(outlook);
             }
         }
@@ -160,6 +160,10 @@ impl<'a> Forecast<'a> {
             }
         }
         Ok(is_busy)
+    }
+
+    fn is_guessing(&self) -> bool {
+        self.seen.values().any(is_planned) || self.cluster.before.hides_secrets()
     }
 
     /// Whether the claim's record lists `child` as something that will expire.
@@ -258,6 +262,41 @@ impl<'a> Forecast<'a> {
         (completed != object).then(|| self.cluster.put(completed))
     }
 
+    /// What fails only while values are made up is left waiting for them.
+    fn without_made_up_failures(&self, mut plan: Plan) -> Result<Plan, Error> {
+        let is_refused = |plan: &Plan| plan.status.is_none() && *plan.health.reason() == Reason::Refused;
+        let has_failed = |entry: &InventoryEntry| entry.state == ResourceState::Failed;
+        if !self.is_guessing() || !is_refused(&plan) && !plan.inventory.iter().any(has_failed) {
+            return Ok(plan);
+        }
+        let mut cluster = self.cluster.clone();
+        // Of what is no child, only connection Secrets are made up.
+        cluster.written.retain(|address, it| self.seen.contains_key(address) || !it.as_ref().is_some_and(is_planned));
+        for child in self.seen.values().filter(|child| is_planned(child)) {
+            let mut body = merged(without_unknown(child), &json!({"status": null}));
+            body["metadata"] = child["metadata"].clone();
+            cluster.put(body.into());
+        }
+        let mut bare =
+            Forecast::new(cluster, &self.claim, Some(&self.installation), self.program, self.guess).plan()?;
+        if is_refused(&plan) {
+            let exists =
+                |entry: &InventoryEntry| Address::recorded_in(entry).is_some_and(|at| self.seen.contains_key(&at));
+            bare.inventory.retain(|entry| entry.state != ResourceState::Waiting || !exists(entry));
+            return Ok(bare);
+        }
+        let waits =
+            bare.inventory.iter().filter(|it| matches!(it.cause, Some(Cause::Field { .. } | Cause::Connection { .. })));
+        let waits: BTreeMap<ResourceId, &InventoryEntry> = waits.map(|entry| (entry.id(), entry)).collect();
+        for entry in plan.inventory.iter_mut().filter(|entry| has_failed(entry)) {
+            // The items of a list wait as one.
+            if let Some(wait) = waits.get(&entry.id()).or_else(|| waits.get(&ResourceId::single(&entry.resource))) {
+                (entry.state, entry.message, entry.cause) = (wait.state, wait.message.clone(), wait.cause.clone());
+            }
+        }
+        Ok(plan)
+    }
+
     fn conclude(&self, plan: Plan, outlook: &mut Outlook) {
         // What waits behind a real failure waits for real.
         let is_stuck = |entry: &InventoryEntry| match &entry.cause {
@@ -265,8 +304,7 @@ impl<'a> Forecast<'a> {
             Some(Cause::Field { path, .. }) => path.iter().rev().skip(1).any(|field| field == "data"),
             _ => entry.state == ResourceState::Failed,
         };
-        let is_guessing = (self.seen.values().any(is_planned) || self.cluster.before.hides_secrets())
-            && !plan.inventory.iter().any(is_stuck);
+        let is_guessing = self.is_guessing() && !plan.inventory.iter().any(is_stuck);
         for entry in &plan.inventory {
             let (id, address) = (entry.id(), Address::recorded_in(entry));
             let child = address.as_ref().and_then(|address| self.seen.get(address));

@@ -12,6 +12,9 @@ pub const UNKNOWN: &str = "(known after apply)";
 /// Starts every made-up text and UID. It is legal in a name, a label and a host.
 const MADE_UP: &str = "madeup0value";
 
+/// The first made-up number. It fits 32 bits, and is too odd to be meant.
+const NUMBER: i64 = 1_987_654_321;
+
 /// Which of the two sets of made-up values a forecast uses.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Guess {
@@ -30,7 +33,7 @@ impl Guess {
     pub(crate) fn fill(self, schema: &Value) -> Option<Value> {
         match schema["type"].as_str()? {
             "string" => Some(self.text().into()),
-            "integer" | "number" => Some((1 + self as u8).into()),
+            "integer" | "number" => Some((NUMBER + self as i64).into()),
             "boolean" => Some((self == Self::First).into()),
             "array" if schema["items"]["type"] != "object" => Some(json!([self.fill(&schema["items"])?])),
             "object" => {
@@ -51,10 +54,18 @@ pub fn is_planned(object: &Object) -> bool {
 pub fn is_known(value: &Value) -> bool {
     match value {
         Value::String(text) => text != UNKNOWN && !text.contains(MADE_UP),
+        Value::Number(number) => number.as_i64().is_none_or(|number| !(NUMBER..=NUMBER + 1).contains(&number)),
         Value::Array(items) => items.iter().all(is_known),
         Value::Object(fields) => fields.values().all(is_known),
         _ => true,
     }
+}
+
+/// `value` without the fields and lists that are made up or unknown.
+pub fn without_unknown(value: &Value) -> Value {
+    let Value::Object(fields) = value else { return value.clone() };
+    let kept = fields.iter().filter(|(_, field)| field.is_object() || is_known(field));
+    kept.map(|(name, field)| (name, without_unknown(field))).collect()
 }
 
 /// `first`, with [`UNKNOWN`] wherever `second` differs.
@@ -71,12 +82,12 @@ pub fn blur(first: &Value, second: &Value) -> Value {
     }
 }
 
-/// Replaces made-up text, which a checkout's own children hold too.
+/// Replaces made-up text and numbers, which a checkout's own children hold too.
 pub fn hide_made_up(value: &mut Value) {
     match value {
-        Value::String(text) if text.contains(MADE_UP) => *value = UNKNOWN.into(),
         Value::Array(items) => items.iter_mut().for_each(hide_made_up),
         Value::Object(fields) => fields.values_mut().for_each(hide_made_up),
+        _ if !is_known(value) => *value = UNKNOWN.into(),
         _ => {}
     }
 }

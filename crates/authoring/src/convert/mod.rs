@@ -107,7 +107,7 @@ impl Project {
     /// The mistakes that leave nothing to convert, and warnings about what Crossplane ignores or Corbel lacks.
     fn unconvertible(&self) -> Vec<Report> {
         let mut reports = self.crds().1;
-        reports.extend(self.conflicts(&[Role::CrossplaneComposition]));
+        reports.extend(self.conflicts(|object| Role::of(object) == Role::CrossplaneComposition));
         for document in self.distinct(Role::CrossplaneComposition) {
             let known = Known { schema: &|_| None, external: &self.addresses.names() };
             // A wrong path is the converter's to judge, since a patch that finds nothing does no harm.

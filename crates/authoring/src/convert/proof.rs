@@ -11,6 +11,7 @@ use crate::{
     crossplane::render::Subject,
     document::Document,
     project::{Project, Role},
+    render::Reach,
     rendered::{OFFLINE_INSTALLATION, Rendered, with_identity},
     report::Report,
 };
@@ -86,8 +87,9 @@ impl Trial<'_> {
             reports.extend(first.errors);
             return proof;
         }
-        let render_native =
-            |world: &World| self.native.render_claim(&self.native_claim, &compiled, OFFLINE_INSTALLATION, world);
+        let render_native = |world: &World| {
+            self.native.render_claim(&self.native_claim, &compiled, OFFLINE_INSTALLATION, world, Reach::default())
+        };
         let mut differences = self.compare(&first, render_native(&self.native.world()), false);
 
         let later = self.settle(&mut world, &first);

@@ -1,13 +1,14 @@
 //! How a changed field takes effect: by its provider's word, by its schema's rules, or by its kind's profile.
 
 use corbel_api::{Effect, TypeRef};
-use corbel_compose::{Diagnostic, schema};
+use corbel_compose::schema;
 use corbel_plan::rollout::is_decrease;
-use corbel_sim::{Platform, made_up::is_known};
+use corbel_sim::Platform;
 use serde_json::Value;
 
 use super::{
     comparison::Comparison,
+    fields::itemised,
     outcome::{Change, Class},
 };
 
@@ -25,9 +26,11 @@ impl Comparison<'_> {
         if let Some(declared) = (self.setting.classifier)(kind, &old["spec"], &new["spec"]) {
             changes.retain(|change| !change.field.as_ref().is_some_and(|field| field.starts_with(FOR_PROVIDER)));
             let under_spec = |field: String| format!("{FOR_PROVIDER}.{field}");
-            changes.extend(
-                declared.into_iter().map(|change| Change { field: change.field.clone().map(under_spec), ..change }),
-            );
+            for change in declared {
+                let change = Change { field: change.field.clone().map(under_spec), ..change };
+                let parts = itemised(&change);
+                changes.extend(if parts.is_empty() { vec![change] } else { parts });
+            }
             return;
         }
         let refused = schema.iter().flat_map(|schema| schema::refused_transitions(schema, &old, &new));
@@ -58,23 +61,5 @@ impl Comparison<'_> {
                 (change.class, change.note) = (class, Some(note.to_owned()));
             }
         }
-    }
-
-    /// Why a body's `spec` breaks its kind's schema, in a field whose value is known.
-    pub(super) fn misfit(&self, kind: &TypeRef, body: &Value) -> Option<String> {
-        let schema = self.after.kinds.schema(kind)?;
-        let spec = body.get("spec")?;
-        let is_about_known = |mistake: &Diagnostic| {
-            let mut places = mistake.path.segments().iter().scan(spec, |value, segment| {
-                *value = match segment {
-                    corbel_compose::Segment::Key(key) => &value[key],
-                    corbel_compose::Segment::Index(index) => &value[index],
-                };
-                Some(*value)
-            });
-            !places.any(|value| value.is_string() && !is_known(value))
-        };
-        let mistakes = schema::conform(schema["properties"].get("spec")?, spec).into_iter();
-        mistakes.filter(Diagnostic::is_error).find(is_about_known).map(|mistake| mistake.message)
     }
 }

@@ -109,7 +109,7 @@ impl<'a> Comparison<'a> {
         let checked = files.iter().filter(|document| !after.is_claim(&document.object.type_ref()));
         let mut mistakes: Vec<Report> = checked.flat_map(|document| after.check_document(document)).collect();
         mistakes.retain(Report::is_error);
-        mistakes.extend(after.conflicts(&[Role::Definition, Role::Composition]));
+        mistakes.extend(after.conflicts(|_| true));
         if !mistakes.is_empty() {
             return Err(Obstacle::Mistakes(mistakes));
         }

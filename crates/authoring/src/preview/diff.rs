@@ -1,8 +1,8 @@
 //! Turns forecasts into changes, field by field.
 
-use std::{collections::BTreeSet, mem::discriminant};
+use std::mem::discriminant;
 
-use corbel_api::{Object, ResourceState, Start, TypeRef, keys};
+use corbel_api::{InventoryEntry, Object, Reason, ResourceId, ResourceState, Start, TypeRef, keys};
 use corbel_plan::{CONNECTION_SECRET, native::Plan, without_secret_values};
 use corbel_sim::{
     Error, Fate, Outlook,
@@ -13,8 +13,10 @@ use serde_json::{Map, Value, json};
 
 use super::{
     comparison::Comparison,
+    fields::{itemised, join},
     outcome::{Change, Class},
 };
+use crate::misfit::misfit;
 
 pub(super) const HELD: &str = "it holds data, so the claim stalls until its deletion is approved";
 const HIDDEN: &str = "(hidden)";
@@ -64,6 +66,7 @@ impl Comparison<'_> {
                 Fate::Release => whole(Class::Release, None),
                 Fate::Held if was_held() => continue,
                 Fate::Held => whole(Class::Held, Some(HELD)),
+                Fate::Unknown(_) if today.is_some_and(|plan| is_stuck_in(plan, id)) => continue,
                 Fate::Unknown(what) => whole(Class::Unknown, Some(what)),
             };
             let is_planned = matches!(fate, Fate::Update(child, _) | Fate::Delete(child) if is_planned(child));
@@ -84,7 +87,7 @@ impl Comparison<'_> {
     }
 
     pub(super) fn creation(&self, kind: &TypeRef, body: Value) -> Result<Vec<Change>, Error> {
-        if let Some(refusal) = self.refusal(kind, &body)? {
+        if let Some(refusal) = self.refusal(kind, &Value::Null, &body)? {
             return Ok(vec![refusal]);
         }
         let object = Object::from(body.clone());
@@ -112,11 +115,11 @@ impl Comparison<'_> {
     }
 
     pub(super) fn update(&self, kind: &TypeRef, old: &Value, new: &Value) -> Result<Vec<Change>, Error> {
-        let mut changes = Vec::new();
-        compare(String::new(), &without_bookkeeping(old), &without_bookkeeping(new), &mut changes);
+        let mut changes =
+            itemised(&Change { from: without_bookkeeping(old), to: without_bookkeeping(new), ..Change::default() });
         self.classify(kind, old, new, &mut changes);
         if !changes.iter().any(|change| change.class == Class::Refused) {
-            changes.extend(self.refusal(kind, new)?);
+            changes.extend(self.refusal(kind, old, new)?);
         }
         if changes.is_empty() {
             changes.push(Change { note: Some("written again, to no effect".to_owned()), ..Change::default() });
@@ -124,8 +127,8 @@ impl Comparison<'_> {
         Ok(changes)
     }
 
-    fn refusal(&self, kind: &TypeRef, body: &Value) -> Result<Option<Change>, Error> {
-        let cause = match self.misfit(kind, body) {
+    fn refusal(&self, kind: &TypeRef, old: &Value, body: &Value) -> Result<Option<Change>, Error> {
+        let cause = match self.after.kinds.schema(kind).and_then(|schema| misfit(&schema, old, body)) {
             None if is_known(body) => self.snapshot.existing.refusal(body)?,
             misfit => misfit,
         };
@@ -134,8 +137,14 @@ impl Comparison<'_> {
     }
 }
 
+/// Whether a resource fails without the change too, as it does on the made-up values of a checkout.
+fn is_stuck_in(today: &Plan, id: &ResourceId) -> bool {
+    let has_failed = |entry: &InventoryEntry| entry.state == ResourceState::Failed && entry.id() == *id;
+    today.status.is_none() && *today.health.reason() == Reason::Refused || today.inventory.iter().any(has_failed)
+}
+
 /// What was last applied to a child. The stored object will not do where that can be had: the server rewrites values.
-fn last_applied(child: &Object, new: &Value, id: &corbel_api::ResourceId, today: Option<&Plan>) -> Value {
+fn last_applied(child: &Object, new: &Value, id: &ResourceId, today: Option<&Plan>) -> Value {
     let rendered = today.and_then(|plan| plan.desired.iter().find(|(other, _)| other == id)).map(|(_, body)| body);
     let is_in_step =
         |body: &&Value| body["metadata"]["annotations"][keys::APPLIED].as_str() == child.annotation(keys::APPLIED);
@@ -179,32 +188,6 @@ fn without_bookkeeping(body: &Value) -> Value {
         annotations.retain(|key, _| ![keys::APPLIED, keys::START, keys::UNMANAGED].contains(&key.as_str()));
     }
     body
-}
-
-fn join(path: &str, key: &str) -> String {
-    match key.contains(['.', '[']) {
-        true => format!("{path}[{key}]"),
-        false if path.is_empty() => key.to_owned(),
-        false => format!("{path}.{key}"),
-    }
-}
-
-fn compare(path: String, old: &Value, new: &Value, changes: &mut Vec<Change>) {
-    let empty = Map::new();
-    match (old, new) {
-        _ if old == new => {}
-        (Value::Object(_) | Value::Null, Value::Object(_) | Value::Null) => {
-            let keys: BTreeSet<&String> =
-                [old, new].into_iter().flat_map(|it| it.as_object().unwrap_or(&empty).keys()).collect();
-            keys.into_iter().for_each(|key| compare(join(&path, key), &old[key], &new[key], changes));
-        }
-        (Value::Array(old), Value::Array(new)) if old.len() == new.len() && old.iter().all(Value::is_object) => {
-            for (index, (old, new)) in old.iter().zip(new).enumerate() {
-                compare(format!("{path}[{index}]"), old, new, changes);
-            }
-        }
-        _ => changes.push(Change { field: Some(path), from: old.clone(), to: new.clone(), ..Change::default() }),
-    }
 }
 
 fn find_unknown(path: String, value: &Value, found: &mut Vec<String>) {

@@ -16,13 +16,17 @@ use corbel_plan::{
 };
 use corbel_sim::{
     Cluster, Error, Fate, Forecast, Outlook, Platform,
-    made_up::{Guess, is_planned},
+    made_up::{Guess, blur, is_planned, without_unknown},
     merged,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{comparison::Comparison, outcome::ClaimPreview, snapshot::View};
+use super::{
+    comparison::Comparison,
+    outcome::{Change, ClaimPreview, Class},
+    snapshot::View,
+};
 use crate::project::{Role, composed_type, definition_spec};
 
 /// One claim, before and after.
@@ -31,6 +35,16 @@ struct Subject {
     /// What the files or its parent make of it, under each guess; nothing, if they leave it as it is.
     applied: Option<[Object; 2]>,
     is_deleted: bool,
+}
+
+impl Subject {
+    /// What is known of its spec, unless that is all. The name of its Secret is derived, and decides nothing.
+    fn known_parameters(&self) -> Option<Value> {
+        let [first, second] = self.applied.as_ref()?;
+        let secret = json!({"writeConnectionSecretToRef": first["spec"]["writeConnectionSecretToRef"]});
+        let known = merged(without_unknown(&blur(&first["spec"], &second["spec"])), &secret);
+        Some(known).filter(|known| *known != first["spec"])
+    }
 }
 
 /// By depth of nesting.
@@ -167,6 +181,18 @@ impl<'a> Fleet<'a> {
         let known: Vec<String> = known.map(|(_, problem)| problem).collect();
         preview.problems = first.problems.iter().filter(|problem| !known.contains(problem)).cloned().collect();
         preview.changes = comparison.changes(&first, second.as_ref().unwrap_or(&first), today.as_ref())?;
+        if let Some(known) = subject.known_parameters().filter(|_| !preview.problems.is_empty()) {
+            let bare = merged(merged(Value::clone(&claim), &json!({"spec": null})), &json!({"spec": known}));
+            let certain = comparison.forecast(&bare.into(), &program, Guess::First)?.problems;
+            let doubt = |problem| Change {
+                resource: "the claim".to_owned(),
+                kind: preview.kind.clone(),
+                class: Class::Unknown,
+                note: Some(format!("its spec is not known yet; with made-up values, {problem}")),
+                ..Change::default()
+            };
+            preview.changes.extend(preview.problems.extract_if(.., |it| !certain.contains(it)).map(doubt));
+        }
         self.follow_nested(depth, &first, second.as_ref().unwrap_or(&first))?;
 
         let status = json!({"status": {"composition": binding.map(|it| it.composition), "resources": first.inventory}});

@@ -6,6 +6,7 @@ mod comparison;
 mod crossplane;
 mod diff;
 mod existing;
+mod fields;
 mod fleet;
 mod outcome;
 mod snapshot;

@@ -10,7 +10,7 @@ use std::{
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::objects::{Reading, objects};
+use super::objects::{Reading, are_objects, objects, values};
 use crate::{report::Report, source::Source};
 
 const MAX_FILE_BYTES: usize = 32 << 20;
@@ -24,14 +24,14 @@ pub(crate) struct Found {
 
 /// Reads the objects in files and folders; `-` is standard input.
 ///
-/// Folders are searched for YAML and JSON files. Test files, and files that are not meant for Kubernetes, are skipped.
+/// Folders are searched for YAML and JSON files. Tests, and files that are not meant for Kubernetes, are skipped.
 pub fn read_paths(paths: &[PathBuf]) -> Reading {
     let mut reading = Reading::default();
     for Found { path, named } in find(paths, &mut reading.reports) {
-        if is_test_file(&path) {
-            continue;
-        }
         match load(&path) {
+            Ok(source) if is_test_file(&path) && !are_objects(&values(&source).documents) => {
+                reading.named_tests.extend(named.then(|| source.name().to_owned()));
+            }
             // This is what a failed export leaves behind.
             Ok(source) if named && source.text().trim().is_empty() => {
                 reading.reports.push(Report::about_file(source.name(), "this file is empty").into_warning());

@@ -17,6 +17,8 @@ pub struct Reading {
     pub documents: Vec<Document>,
     /// Errors and warnings.
     pub reports: Vec<Report>,
+    /// The files that were named, and hold tests rather than objects.
+    pub named_tests: Vec<String>,
 }
 
 impl Reading {
@@ -42,7 +44,7 @@ pub fn read_documents(name: &str, content: impl AsRef<[u8]>) -> Reading {
 
 /// The objects in a file. With `skip_unrelated`, documents that are not meant for Kubernetes are no error.
 pub(crate) fn objects(source: &Arc<Source>, skip_unrelated: bool) -> Reading {
-    let Reading { documents, mut reports } = values(source);
+    let Reading { documents, mut reports, .. } = values(source);
     let mut objects = Vec::new();
     for document in documents.into_iter().flat_map(unpack) {
         let is_kustomize = document.object.type_ref().group() == "kustomize.config.k8s.io";
@@ -55,7 +57,13 @@ pub(crate) fn objects(source: &Arc<Source>, skip_unrelated: bool) -> Reading {
             Err(mistake) => reports.push(document.report(&mistake)),
         }
     }
-    Reading { documents: objects, reports }
+    Reading { documents: objects, reports, named_tests: Vec::new() }
+}
+
+/// Whether a file whose name is a test's is meant for Kubernetes, as `db.test.yaml` is beside `db.prod.yaml`.
+pub(crate) fn are_objects(documents: &[Document]) -> bool {
+    let is_test = |document: &Document| ["claim", "expect"].iter().any(|key| document.object.get(key).is_some());
+    documents.iter().any(|document| is_meant_for_kubernetes(&document.object)) && !documents.iter().any(is_test)
 }
 
 /// Every document of a file that is not empty, whatever it holds.

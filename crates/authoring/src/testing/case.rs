@@ -13,6 +13,7 @@ use crate::{
     document::Document,
     project::{Project, Role},
     read::{self, files::load, objects::identify},
+    render::Reach,
     rendered::{OFFLINE_INSTALLATION, Rendered},
     report::Report,
 };
@@ -41,7 +42,10 @@ static FORMAT: LazyLock<Value> = LazyLock::new(|| {
 
 /// Renders a test's claim in the world that the test describes. An error means that the test itself is broken.
 pub(super) fn run(test: &Document, folder: &Path, project: &Project) -> Result<Rendered, Vec<Report>> {
-    fail_on(test, &schema::conform(&FORMAT, &test.object))?;
+    // `$json` stands for a text.
+    let folded = entries(&test.object["expect"]["connectionDetails"]).filter(|(_, it)| it.get("$json").is_some());
+    let as_text = |test, (key, _): (&String, _)| merged(test, &json!({"expect": {"connectionDetails": {key: ""}}}));
+    fail_on(test, &schema::conform(&FORMAT, &folded.fold(Value::clone(&test.object), as_text)))?;
     let path = FieldPath::root().key("claim");
     let is_claim = |it: &Document| project.is_claim(&it.object.type_ref()) || project.xrd_of(&it.object).is_some();
     let (claims, others): (Vec<_>, Vec<_>) = objects(test, &path, folder)?.into_iter().partition(is_claim);
@@ -68,7 +72,13 @@ pub(super) fn run(test: &Document, folder: &Path, project: &Project) -> Result<R
         let reference = json!({"spec": {"writeConnectionSecretToRef": {"name": "connection"}}});
         claim.object = merged(Value::clone(&claim.object), &reference).into();
     }
-    let rendered = project.render_claim(&claim, &composition, OFFLINE_INSTALLATION, &world(test, folder, project)?);
+    let rendered = project.render_claim(
+        &claim,
+        &composition,
+        OFFLINE_INSTALLATION,
+        &world(test, folder, project)?,
+        Reach::default(),
+    );
     let spec = composition.program.spec();
     let mut names: Vec<&str> = spec.resources.iter().map(|resource| resource.name.as_str()).collect();
     let with_steps = if spec.pipeline.is_empty() { &[][..] } else { &[document] };

@@ -1,6 +1,6 @@
 //! Compares what a test expects with what was rendered.
 
-use corbel_api::{ClaimStatus, Object, ResourceState, TypeRef, keys};
+use corbel_api::{Cause, ClaimStatus, InventoryEntry, Object, ResourceState, TypeRef, keys};
 use corbel_compose::{Diagnostic, FieldPath, Segment, did_you_mean};
 use corbel_crossplane::keys as crossplane;
 use corbel_plan::CONNECTION_SECRET;
@@ -9,6 +9,8 @@ use serde_json::{Map, Value, json};
 use similar::TextDiff;
 
 use crate::{rendered::Rendered, yaml::to_yaml};
+
+const JSON: &str = "$json";
 
 /// The result in the shape of `expect`. A Secret's values are there both as `data` and as `stringData`.
 pub(super) fn actual(rendered: &Rendered) -> Value {
@@ -36,6 +38,43 @@ pub(super) fn actual(rendered: &Rendered) -> Value {
         actual["error"] = stalled["message"].clone();
     }
     actual
+}
+
+/// `actual`, with text parsed as JSON wherever `expected` has `$json`.
+pub(super) fn unfolded(expected: &Value, actual: Value) -> Value {
+    match actual {
+        Value::String(text) if expected.get(JSON).is_some() => match serde_json::from_str(&text) {
+            Ok(parsed) => json!({JSON: unfolded(&expected[JSON], parsed)}),
+            Err(_) => text.into(),
+        },
+        Value::Object(fields) => {
+            Value::Object(fields.into_iter().map(|(key, it)| (key.clone(), unfolded(&expected[key], it))).collect())
+        }
+        Value::Array(items) => items.into_iter().enumerate().map(|(at, item)| unfolded(&expected[at], item)).collect(),
+        other => other,
+    }
+}
+
+/// The resources that `expected` takes to be left out, and that only wait: each name, its message and the mistake.
+pub(super) fn only_waiting(expected: &Value, rendered: &Rendered) -> Vec<(String, String, Diagnostic)> {
+    let waits =
+        |entry: &&InventoryEntry| entry.state == ResourceState::Waiting && entry.cause != Some(Cause::OtherWrites);
+    let mistaken = |entry: &InventoryEntry| {
+        let (name, root) = (entry.id().to_string(), FieldPath::root().key("expect"));
+        // A list and its items stand for each other.
+        let is_it = |key: &str| {
+            key == name || key == entry.resource || entry.key.is_none() && key.starts_with(&format!("{name}["))
+        };
+        let mut resources = expected["resources"].as_object().into_iter().flatten();
+        let path = match name.as_str() {
+            CONNECTION_SECRET => expected.get("connectionDetails")?.is_null().then(|| root.key("connectionDetails")),
+            _ => resources.find(|(key, said)| said.is_null() && is_it(key)).map(|it| root.key("resources").key(it.0)),
+        };
+        let path = path.filter(|_| expected["waiting"][&name].is_null())?;
+        let mistake = Diagnostic::error(path, format!("`{name}` is not left out: it is {}", entry.message));
+        Some((name, entry.message.clone(), mistake.with_help("if that is meant, expect it under `waiting`")))
+    };
+    rendered.unsettled.iter().filter(waits).filter_map(mistaken).collect()
 }
 
 /// An expectation of everything that the composition itself wrote.

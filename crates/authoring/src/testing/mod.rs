@@ -1,6 +1,7 @@
 //! Runs the `*.test.yaml` files that are kept beside compositions.
 
 mod case;
+mod context;
 mod expectation;
 mod update;
 
@@ -13,9 +14,10 @@ use corbel_api::Object;
 use corbel_compose::{Diagnostic, FieldPath};
 use corbel_functions::Client;
 
+use self::context::Schemas;
 use crate::{
     document::Document,
-    project::{Project, Role},
+    project::Project,
     read::{
         files::{find, is_test_file, load, read_paths},
         objects::values,
@@ -54,31 +56,28 @@ pub enum Verdict {
 }
 
 /// Runs the tests in files and folders. With `update`, expectations that do not hold are rewritten.
+///
+/// As for a check, the CRDs, definitions and profiles anywhere under `paths` count.
 pub fn run_tests(paths: &[PathBuf], installed: &[Object], functions: &Client, update: bool) -> TestRun {
-    let mut run = TestRun::default();
-    let mut projects = HashMap::new();
+    let (mut run, mut schemas, mut tests) = (TestRun::default(), Schemas::default(), Vec::new());
     for file in find(paths, &mut run.reports) {
-        if is_test_file(&file.path) {
-            let folder = file.path.parent().unwrap_or(Path::new("")).to_owned();
-            let project = projects
-                .entry(folder.clone())
-                .or_insert_with(|| context(&folder, installed, &mut run.reports).with_functions(functions.clone()));
-            run.file(&file.path, project, update);
-        } else if file.named {
+        let reading = read_paths(std::slice::from_ref(&file.path));
+        if !reading.named_tests.is_empty() || is_test_file(&file.path) && load(&file.path).is_err() {
+            tests.push(file.path);
+        } else if !schemas.take_from(reading.documents) && file.named {
             let report = Report::about_file(file.path.display().to_string(), "this is not a test file");
-            run.reports.push(report.with_help("name a `*.test.yaml` file, or a folder"));
+            run.reports.push(report.with_help("name a `*.test.yaml` file, a file of CRDs or definitions, or a folder"));
         }
     }
+    let mut projects = HashMap::new();
+    for path in &tests {
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let project = projects.entry(folder).or_insert_with(|| {
+            context::of(folder, &schemas, installed, &mut run.reports).with_functions(functions.clone())
+        });
+        run.file(path, project, update);
+    }
     run
-}
-
-/// The files in and under a test's folder.
-fn context(folder: &Path, installed: &[Object], reports: &mut Vec<Report>) -> Project {
-    let reading = read_paths(&[Path::new(".").join(folder)]);
-    let project = Project::new(reading.documents, installed);
-    reports.extend(reading.reports.into_iter().chain(project.crds().1).filter(Report::is_error));
-    reports.extend(project.conflicts(&[Role::Composition, Role::CrossplaneComposition]));
-    project
 }
 
 impl TestRun {
@@ -121,7 +120,8 @@ impl TestRun {
 fn judge(test: &Document, path: &Path, project: &Project) -> Result<(), (Vec<Report>, Option<serde_json::Value>)> {
     let outcome =
         case::run(test, path.parent().unwrap_or(Path::new("")), project).map_err(|reports| (reports, None))?;
-    let (expected, actual) = (&test.object["expect"], expectation::actual(&outcome));
+    let expected = &test.object["expect"];
+    let actual = expectation::unfolded(expected, expectation::actual(&outcome));
     if expected.as_object().is_none_or(|fields| fields.is_empty()) {
         let missing = Diagnostic::error(FieldPath::root().key("expect"), "this test expects nothing");
         let missing = missing.with_help("add `expect`, or let `corbel test --update` write it");
@@ -131,8 +131,11 @@ fn judge(test: &Document, path: &Path, project: &Project) -> Result<(), (Vec<Rep
     if expected["error"].is_null() && !outcome.errors.is_empty() {
         return Err((outcome.errors, None));
     }
-    match &expectation::differences(expected, &actual)[..] {
-        [] => Ok(()),
-        differences => Err((test.reports(differences), Some(expectation::mended(expected, &actual)))),
+    let (mut differences, mut mended) =
+        (expectation::differences(expected, &actual), expectation::mended(expected, &actual));
+    for (name, message, mistake) in expectation::only_waiting(expected, &outcome) {
+        mended["waiting"][name] = message.into();
+        differences.push(mistake);
     }
+    if differences.is_empty() { Ok(()) } else { Err((test.reports(&differences), Some(mended))) }
 }

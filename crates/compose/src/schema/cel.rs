@@ -9,7 +9,7 @@ use kube_core::cel::{
 };
 use serde_json::{Value, json};
 
-use super::{EMBEDDED, PRESERVE_UNKNOWN, RULES, field_schema, items, properties, subject};
+use super::{EMBEDDED, PRESERVE_UNKNOWN, RULES, RuleFilter, field_schema, items, properties, subject};
 use crate::{Diagnostic, FieldPath, diagnostic::choose_from};
 
 /// The parser recurses without a limit, so longer rules are left to the API server.
@@ -52,20 +52,26 @@ const BINDERS: [&str; 9] =
 static VALIDATOR: LazyLock<Validator> = LazyLock::new(Validator::new);
 
 /// Runs the rules that apply when `value` is created.
-pub(super) fn evaluate(schema: &Value, value: &Value, path: &FieldPath, found: &mut Vec<Diagnostic>) {
+pub(super) fn evaluate(
+    schema: &Value,
+    value: &Value,
+    path: &FieldPath,
+    runs: RuleFilter<'_>,
+    found: &mut Vec<Diagnostic>,
+) {
     if value.is_null() {
         return;
     }
-    for rule in items(&schema[RULES]) {
+    for rule in items(&schema[RULES]).iter().filter(|it| runs(it["rule"].as_str().unwrap_or_default(), path, value)) {
         found.extend(on_large_stack(|| run(rule, schema, value, path)).unwrap_or_else(|| Some(unchecked(rule, path))));
     }
     for (name, field) in value.as_object().into_iter().flatten() {
         if let Some(schema) = field_schema(schema, name) {
-            evaluate(schema, field, &path.key(name), found);
+            evaluate(schema, field, &path.key(name), runs, found);
         }
     }
     for (index, item) in items(value).iter().enumerate() {
-        evaluate(&schema["items"], item, &path.index(index), found);
+        evaluate(&schema["items"], item, &path.index(index), runs, found);
     }
 }
 

@@ -31,6 +31,19 @@ use crate::{Diagnostic, FieldPath};
 /// Returns it with unknown fields pruned and defaults applied, and with all that is wrong with it. `status` is pruned
 /// but not validated, since a create discards it.
 pub fn admit(schema: &Value, object: &Value) -> (Value, Vec<Diagnostic>) {
+    admit_in_part(schema, object, &|_| true, &|_, _, _| true)
+}
+
+/// Says of a CEL rule, its place and the value there whether to run it.
+pub type RuleFilter<'a> = &'a dyn Fn(&str, &FieldPath, &Value) -> bool;
+
+/// As [`admit`], but only mistakes at the places that `counts` count, and only some rules are run.
+pub fn admit_in_part(
+    schema: &Value,
+    object: &Value,
+    counts: &dyn Fn(&FieldPath) -> bool,
+    runs: RuleFilter<'_>,
+) -> (Value, Vec<Diagnostic>) {
     let (mut object, mut found, root) = (object.clone(), Vec::new(), FieldPath::root());
     prune::prune(schema, &mut object, &root, true, &mut found);
     apply_defaults(schema, &mut object);
@@ -38,14 +51,16 @@ pub fn admit(schema: &Value, object: &Value) -> (Value, Vec<Diagnostic>) {
 
     let status = object.as_object_mut().and_then(|fields| fields.remove("status"));
     let mut invalid = violations(schema, &object, &root);
+    invalid.retain(|mistake| counts(&mistake.path));
     // Rules assume the schema's types and required fields.
     if !invalid.iter().any(Diagnostic::is_error) {
-        cel::evaluate(schema, &object, &root, &mut invalid);
+        cel::evaluate(schema, &object, &root, runs, &mut invalid);
     }
     if let Some(status) = status {
         object["status"] = status;
     }
     found.extend(invalid);
+    found.retain(|mistake| counts(&mistake.path));
     (object, found)
 }
 

@@ -149,7 +149,7 @@ impl Node<'_> {
         prune::prune(self.schema, &mut default, &path, false, &mut mistakes);
         mistakes.extend(violations(self.schema, &default, &path));
         if mistakes.is_empty() {
-            cel::evaluate(self.schema, &default, &path, &mut mistakes);
+            cel::evaluate(self.schema, &default, &path, &|_, _, _| true, &mut mistakes);
         }
         self.found.extend(mistakes.into_iter().filter(Diagnostic::is_error).map(|mistake| under(self.path, mistake)));
     }

@@ -186,10 +186,13 @@ fn syntax_help(text: &str, tag: &str) -> String {
     let has_operator = operators.iter().any(|operator| tag.contains(operator));
     let has_pipe = tag.contains('|') && !tag.contains(" as ");
     let has_c_call = tag.match_indices('(').any(opens_call) || tag.contains(',');
+    let is_no_escape = |rest: &str| !rest.starts_with(['\'', '"', '/', 'b', 'f', 'n', 'r', 't', 'u']);
+    let has_bare_backslash = tag.replace(r"\\", "").split('\\').skip(1).any(is_no_escape);
     let (opened, closed) = (text.matches("{{#").count(), text.matches("{{/").count());
     let not_go = format!("this is Handlebars, not a Go template: start from a root, as in `claim.spec.size`; {ESCAPE}");
     let habits = [
         (!tag.ends_with("}}"), "close the expression with `}}`"),
+        (has_bare_backslash, r"inside quotes, write a backslash twice, as in `'\\d+'`"),
         (inner.starts_with(['.', '$']), not_go.as_str()),
         (has_operator, "there are no operators: call a function, as in `eq a b`, `and a b` or `add a 1`"),
         (has_pipe, "there are no pipes: nest calls, as in `upper (default claim.spec.name 'x')`"),

@@ -42,12 +42,7 @@ enum Output {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut installed = offline::own_crds();
-    if args.cluster {
-        let listed = tokio::runtime::Runtime::new()?.block_on(installed_in_cluster());
-        installed.extend(listed.context("cannot read the cluster's CRDs and definitions")?);
-    }
-    let (project, mut reports) = offline::read_project(&args.paths, &installed);
+    let (project, mut reports) = offline::read_project(&args.paths, &installed(args.cluster)?);
     let project = project.with_functions(offline::functions(&args.functions)?);
     reports.extend(project.check());
     Report::sort(&mut reports);
@@ -69,6 +64,16 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
     }
     Ok(offline::exit_code(errors == 0 && !(args.strict && warnings > 0)))
+}
+
+/// Corbel's own CRDs, and if asked for those of the cluster, with its definitions and profiles.
+pub(super) fn installed(in_cluster: bool) -> anyhow::Result<Vec<Object>> {
+    let mut installed = offline::own_crds();
+    if in_cluster {
+        let listed = tokio::runtime::Runtime::new()?.block_on(installed_in_cluster());
+        installed.extend(listed.context("cannot read the cluster's CRDs and definitions")?);
+    }
+    Ok(installed)
 }
 
 async fn installed_in_cluster() -> anyhow::Result<Vec<Object>> {

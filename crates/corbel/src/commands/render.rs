@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::ensure;
 use corbel_api::{Object, TypeRef};
-use corbel_authoring::{OFFLINE_INSTALLATION, Rendered, Report, read_paths};
+use corbel_authoring::{OFFLINE_INSTALLATION, Reach, Rendered, Report, read_paths};
 use corbel_functions::FunctionArgs;
 use serde_json::{Value, json};
 
@@ -24,6 +24,9 @@ pub(crate) struct Args {
     /// Resources that exist already, and their connection Secrets, as `kubectl get -o yaml` prints them
     #[arg(long, value_name = "FILE")]
     observed: Vec<PathBuf>,
+    /// Also print the resources that wait for others, with `(known after apply)` for what those will give
+    #[arg(long, conflicts_with = "observed")]
+    placeholders: bool,
     /// The installation whose derived names to give
     #[arg(long, env = "CORBEL_INSTALLATION_ID", default_value = OFFLINE_INSTALLATION, value_name = "ID")]
     installation_id: String,
@@ -48,7 +51,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut claims = Vec::new();
     if !reports.iter().any(Report::is_error) {
         let observed = observed.documents.into_iter().map(|document| document.object).collect();
-        let (rendered, found) = project.render(&args.installation_id, observed, args.settle);
+        let reach = Reach { settles: args.settle, has_placeholders: args.placeholders };
+        let (rendered, found) = project.render(&args.installation_id, observed, reach);
         reports.extend(found);
         reports.extend(rendered.iter().flat_map(|claim| claim.errors.iter().chain(&claim.warnings)).cloned());
         claims = rendered;

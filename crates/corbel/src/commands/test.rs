@@ -6,23 +6,27 @@ use anyhow::ensure;
 use corbel_authoring::{TestResult, TestRun, Verdict, run_tests};
 use corbel_functions::FunctionArgs;
 
+use super::check::installed;
 use crate::offline;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Test files, and folders to search for `*.test.yaml`
+    /// Test files, folders to search for `*.test.yaml`, and files of CRDs or definitions
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Rewrite expectations that do not hold, and write those that are missing
     #[arg(long)]
     update: bool,
+    /// Also take CRDs and definitions from the cluster of the current kubeconfig
+    #[arg(long)]
+    cluster: bool,
     #[command(flatten)]
     functions: FunctionArgs,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let functions = offline::functions(&args.functions)?;
-    let TestRun { results, reports } = run_tests(&args.paths, &offline::own_crds(), &functions, args.update);
+    let TestRun { results, reports } = run_tests(&args.paths, &installed(args.cluster)?, &functions, args.update);
     ensure!(!results.is_empty() || !reports.is_empty(), "there are no `*.test.yaml` files under these paths");
     let is_fine = offline::show(reports);
     for TestResult { file, name, verdict } in &results {

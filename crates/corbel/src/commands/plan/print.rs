@@ -1,6 +1,6 @@
 //! A plan for people: as text, or as Markdown.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use corbel_api::naming::truncate;
 use corbel_authoring::preview::{Class, Group, Preview, UNKNOWN};
@@ -10,6 +10,8 @@ use crate::{offline::counted, table::one_line};
 
 const CLAIMS_NAMED: usize = 3;
 const VALUE_LIMIT: usize = 120;
+/// How much of their common start two long values keep.
+const CONTEXT: usize = 30;
 /// A comment on a pull request holds 65,536 characters.
 const MARKDOWN_LIMIT: usize = 60_000;
 
@@ -81,6 +83,19 @@ fn summary(preview: &Preview) -> String {
     let changing = preview.claims.iter().filter(|claim| !claim.changes.is_empty()).count();
     let mut line =
         format!("Of {}, {changing} would change and {failing} would fail.", counted(preview.examined, "claim"));
+    let mut classes: BTreeMap<Class, usize> = BTreeMap::new();
+    for claim in &preview.claims {
+        let own: BTreeSet<Class> = claim.changes.iter().map(|change| change.class).collect();
+        own.into_iter().for_each(|class| *classes.entry(class).or_default() += 1);
+    }
+    if !classes.is_empty() {
+        let counts: Vec<_> =
+            classes.iter().rev().map(|(class, count)| format!("{count} {}", name_of(*class))).collect();
+        line += &format!(" Claims by class: {}.", counts.join(", "));
+    }
+    if !preview.refusals.is_empty() {
+        line += &format!(" Refused among the files: {}.", preview.refusals.len());
+    }
     if preview.held_back > 0 {
         line += &format!(" Pinned or paused: {}.", preview.held_back);
     }
@@ -132,7 +147,8 @@ fn describe(Group { change, values_differ, .. }: &Group) -> String {
     let what = match &change.field {
         Some(field) => {
             let field = field.strip_prefix("spec.forProvider.").unwrap_or(field);
-            format!("{field} {} -> {}{example}", shown(&change.from), shown(&change.to))
+            let [from, to] = differing_parts([&change.from, &change.to].map(shown));
+            format!("{field} {from} -> {to}{example}")
         }
         None => change.kind.clone(),
     };
@@ -140,10 +156,21 @@ fn describe(Group { change, values_differ, .. }: &Group) -> String {
 }
 
 fn shown(value: &Value) -> String {
-    let text = match value {
+    match value {
         Value::Null => "(none)".to_owned(),
         Value::String(text) if text == UNKNOWN || text == "(hidden)" => text.clone(),
         _ => value.to_string(),
-    };
-    if text.len() > VALUE_LIMIT { format!("{}…", truncate(&text, VALUE_LIMIT)) } else { text }
+    }
+}
+
+/// Shortens long texts to the place where they begin to differ.
+fn differing_parts(texts: [String; 2]) -> [String; 2] {
+    let common = texts[0].bytes().zip(texts[1].bytes()).take_while(|(old, new)| old == new).count();
+    let is_long = texts.iter().any(|text| text.len() > VALUE_LIMIT);
+    let start = if is_long { texts[0].floor_char_boundary(common.saturating_sub(CONTEXT)) } else { 0 };
+    texts.map(|text| {
+        let part = truncate(&text[start..], VALUE_LIMIT);
+        let dots = |is_cut: bool| if is_cut { "…" } else { "" };
+        format!("{}{part}{}", dots(start > 0), dots(start + part.len() < text.len()))
+    })
 }
