@@ -23,7 +23,7 @@ use rand::seq::IteratorRandom;
 
 use crate::support::repository;
 use play::Trial;
-use story::STORIES;
+use story::{LifeCycle, STORIES};
 
 const FEWEST_RUNS_OF_A_SWEEP: usize = 500;
 
@@ -45,7 +45,10 @@ fn every_life_cycle_ends_as_its_clean_run_under_a_seeded_fault() {
     eprintln!("CORBEL_FAULTS_SEED={seed}");
     let random = Mutex::new(StdRng::seed_from_u64(seed));
     let one_of = |trials: Vec<Trial>| {
-        let quick = trials.into_iter().filter(|trial| !trial.fault.is_slow() && trial.write.always_comes());
+        // A namespace's Secrets go before or after Corbel's last writes to them.
+        let races =
+            |trial: &Trial| trial.life_cycle == LifeCycle::DeleteNamespace && trial.write.what.contains(" secrets ");
+        let quick = trials.into_iter().filter(|it| !it.fault.is_slow() && it.write.always_comes() && !races(it));
         Vec::from_iter(quick.choose(&mut *random.lock().unwrap()))
     };
     let outcome = sweep::run(STORIES.iter().collect(), 2, seed, one_of);
