@@ -198,9 +198,12 @@ spec:
                 nullable: true
                 type: integer
               rollout:
-                description: How a new revision reaches the claims; all at once, if omitted.
+                description: How a new revision reaches the claims. If omitted, it goes to one, then a tenth, then the rest.
                 nullable: true
                 properties:
+                  allAtOnce:
+                    description: Moves every claim at once, and goes on whatever becomes of them. No other field may be set.
+                    type: boolean
                   analysis:
                     description: A query that must hold through each soak.
                     nullable: true
@@ -415,6 +418,7 @@ spec:
                     - Progressing
                     - Soaking
                     - AwaitingPromotion
+                    - AwaitingApproval
                     - Halted
                     - RollingBack
                     - RolledBack

@@ -51,6 +51,19 @@ spec:
                   type: string
                 description: What a change does, by the path of a field or of one above it.
                 type: object
+              defaults:
+                description: What a managed resource's field is set to when it leaves the template.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              erasesWhen:
+                additionalProperties:
+                  description: A direction in which a number, a quantity or a boolean changes.
+                  enum:
+                  - Lowered
+                  - Raised
+                  type: string
+                description: The fields whose change in one direction erases data or the way back to it. A path may lead through lists.
+                type: object
               externalName:
                 description: The field with the name of what an object stands for. Outside `status`, a successor gets it too.
                 maxLength: 256
@@ -95,6 +108,15 @@ spec:
                 description: The API group, which is empty for Kubernetes' core. `*` stands for any text, and `|` separates alternatives.
                 maxLength: 1024
                 type: string
+              growsOnly:
+                additionalProperties:
+                  description: How two values of a field are compared.
+                  enum:
+                  - Size
+                  - Version
+                  type: string
+                description: The fields that can be raised and not lowered again.
+                type: object
               orphanPatch:
                 description: A merge patch after which deleting the object leaves what it stands for.
                 type: object
@@ -145,6 +167,11 @@ spec:
                 description: Whether a new object serves data as well as the old one did, as a subnet group does and a key does not.
                 nullable: true
                 type: boolean
+              resetsItself:
+                description: The fields of a managed resource that need no default, because leaving one out undoes it.
+                items:
+                  type: string
+                type: array
               stateful:
                 description: Whether objects of the kind hold data.
                 nullable: true

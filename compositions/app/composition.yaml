@@ -60,7 +60,14 @@ spec:
         selector:
           matchLabels: &pods {app.kubernetes.io/instance: "{{childName 'deployment'}}"}
         template:
-          metadata: {labels: *pods}
+          metadata:
+            labels: *pods
+            # Pods read the login when they start, so they restart for each one after the first.
+            annotations:
+              $if: >-
+                {{and (present claim.spec.database) (present claim.status.firstLogin)
+                (ne (fingerprint connections.database.uri) claim.status.firstLogin)}}
+              platform.example.com/login: "{{fingerprint connections.database.uri}}"
           spec:
             containers:
             - name: app
@@ -107,3 +114,4 @@ spec:
     replicas: "{{default (lookup resources.deployment.status 'replicas') 0}}"
     url: "http://{{default claim.spec.http.publicHost (concat resources.service.metadata.name '.' claim.metadata.namespace '.svc')}}"
     database: "{{resources.database.metadata.name}}"
+    firstLogin: "{{default claim.status.firstLogin (fingerprint connections.database.uri)}}"

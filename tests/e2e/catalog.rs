@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::stores::{APP, TENANT, VOLUME_CLAIM};
+use crate::support::stores::{APP, Store, TENANT, VOLUME_CLAIM};
 use crate::support::{Kind, NAMESPACE, POSTGRESQL_INSTANCE, SECRET, Sandbox, condition, is_ready, name_of};
 
 const DEPLOYMENT: Kind = ("apps/v1", "Deployment");
@@ -162,6 +162,31 @@ async fn each_release_of_an_app_waits_for_its_migration_and_a_failed_one_fails_t
     sandbox.patch(APP, "shop", json!({"spec": {"database": null, "migration": null}})).await;
     sandbox.reports(APP, "shop", "DeletionHeld").await;
     assert!(is_ready(&sandbox.get(POSTGRESQL_INSTANCE, "shop-db").await));
+}
+
+#[tokio::test]
+async fn an_app_restarts_its_pods_when_its_login_changes_and_at_no_other_time() {
+    let sandbox = Sandbox::shared().await;
+    let store = Store::App("shared");
+    let pod = async || only(&sandbox, DEPLOYMENT).await["spec"]["template"].take();
+    let test = async {
+        sandbox.apply_value(store.claim("shop", "us-east-1")).await;
+        store.open(&sandbox, "shop").await;
+        let (database, mut before) = (sandbox.child_of(APP, "shop", "database").await, pod().await);
+        assert_eq!(only(&sandbox, DEPLOYMENT).await["metadata"]["generation"], 1);
+        for request in ["1", "2"] {
+            let rotation = json!({"spec": {"parameters": {"rotation": {"request": request}}}});
+            sandbox.patch(POSTGRESQL_INSTANCE, name_of(&database), rotation).await;
+            before = sandbox.eventually("the pods restart", pod, |pod| *pod != before).await;
+            assert!(!before.to_string().contains(&store.open(&sandbox, "shop").await.secret["password"]));
+        }
+        let secret = database["spec"]["writeConnectionSecretToRef"]["name"].as_str().unwrap();
+        sandbox.patch(SECRET, secret, json!({"metadata": {"labels": {"a": "b"}}})).await;
+        sandbox.patch(APP, "shop", json!({"spec": {"database": {"size": "medium"}}})).await;
+        sandbox.ready(APP, "shop").await;
+        assert_eq!(pod().await, before);
+    };
+    sandbox.with_stand_ins(test).await;
 }
 
 #[tokio::test]

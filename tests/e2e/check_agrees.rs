@@ -101,7 +101,10 @@ async fn claims(sandbox: &Sandbox) -> Vec<String> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("definition.yaml"), DEFINITION).unwrap();
     for (index, claim) in claims.iter().enumerate() {
-        std::fs::write(folder.path().join(format!("{index}.yaml")), to_yaml(claim)).unwrap();
+        // Many have the same name, and must not be taken for one object.
+        let mut claim = claim.clone();
+        claim["metadata"]["namespace"] = format!("team-{index}").into();
+        std::fs::write(folder.path().join(format!("{index}.yaml")), to_yaml(&claim)).unwrap();
     }
     let checked = sandbox.corbel(&["check", "-o", "json", folder.path().to_str().unwrap()]).await;
     let checked: Value = serde_json::from_str(&checked.stdout).unwrap();

@@ -142,7 +142,7 @@ async fn quiet_at_rest_an_upgrade_changes_no_resource_and_no_secret_and_then_kee
         sandbox.delete_and_wait(CLAIM, "deleted").await;
         settle(&sandbox, &old).await;
         sandbox.log_statements().await;
-        let before = footprint(&sandbox).await;
+        let mut before = footprint(&sandbox).await;
         drop(old);
 
         apply_crds(&sandbox, &repository()).await;
@@ -152,6 +152,9 @@ async fn quiet_at_rest_an_upgrade_changes_no_resource_and_no_secret_and_then_kee
 
         apply_catalog(&sandbox, &repository()).await;
         settle(&sandbox, &new).await;
+        // The new App has a seed, for the fingerprint of its login.
+        let seed = format!("Secret {}", name_of(&sandbox.child_of(Store::App("").kind(), "app", "$seed").await));
+        assert!(before.insert(seed.clone(), footprint(&sandbox).await[&seed].clone()).is_none());
         assert_unchanged(&sandbox, &before).await;
 
         // What the release left is found, and what it made is now retained.

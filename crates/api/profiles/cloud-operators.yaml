@@ -18,6 +18,11 @@ spec:
   kind: DBCluster | DBInstance | GlobalCluster
   stateful: true
   protectedBy: spec.deletionProtection
+  erasesWhen:
+    spec.backupRetentionPeriod: Lowered
+  growsOnly:
+    spec.allocatedStorage: Size
+    spec.engineVersion: Version
 ---
 apiVersion: corbel.dev/v1alpha1
 kind: KindProfile

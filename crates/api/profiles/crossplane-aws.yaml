@@ -15,6 +15,13 @@ spec:
     spec.forProvider.region: Refused
     spec.forProvider.storageEncrypted: Refused
     spec.forProvider.username: Refused
+  erasesWhen:
+    spec.forProvider.backupRetentionPeriod: Lowered
+    spec.forProvider.deleteAutomatedBackups: Raised
+    spec.forProvider.skipFinalSnapshot: Raised
+  growsOnly:
+    spec.forProvider.allocatedStorage: Size
+    spec.forProvider.engineVersion: Version
 ---
 apiVersion: corbel.dev/v1alpha1
 kind: KindProfile
@@ -47,6 +54,9 @@ spec:
   group: s3.aws.* | efs.aws.* | fsx.aws.* | ec2.aws.* | ecr.aws.* | glacier.aws.* | backup.aws.*
   kind: Bucket | DirectoryBucket | *FileSystem | EBSVolume | Volume | Repository | Vault
   stateful: true
+  erasesWhen:
+    spec.forProvider.forceDelete: Raised
+    spec.forProvider.forceDestroy: Raised
 ---
 apiVersion: corbel.dev/v1alpha1
 kind: KindProfile
@@ -55,6 +65,9 @@ spec:
   group: sqs.aws.* | kinesis.aws.* | kafka.aws.* | mq.aws.*
   kind: Queue | Stream | Cluster | ServerlessCluster | Broker
   stateful: true
+  erasesWhen:
+    spec.forProvider.messageRetentionSeconds: Lowered
+    spec.forProvider.retentionPeriod: Lowered
 ---
 apiVersion: corbel.dev/v1alpha1
 kind: KindProfile
@@ -79,6 +92,8 @@ spec:
   group: cloudwatchlogs.aws.*
   kind: Group | LogGroup
   stateful: true
+  erasesWhen:
+    spec.forProvider.retentionInDays: Lowered
 ---
 apiVersion: corbel.dev/v1alpha1
 kind: KindProfile
@@ -120,6 +135,9 @@ spec:
     BucketPublicAccessBlock | BucketVersioning
   stateful: false
   replaceable: true
+  erasesWhen:
+    spec.forProvider.rule.expiration.days: Lowered
+    spec.forProvider.rule.noncurrentVersionExpiration.noncurrentDays: Lowered
 ---
 apiVersion: corbel.dev/v1alpha1
 kind: KindProfile

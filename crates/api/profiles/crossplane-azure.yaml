@@ -15,6 +15,11 @@ spec:
   group: dbforpostgresql.azure.* | dbformysql.azure.* | dbformariadb.azure.* | database.azure.* | sql.azure.*
   kind: "*Server | *Database | *ManagedInstance"
   stateful: true
+  erasesWhen:
+    spec.forProvider.backupRetentionDays: Lowered
+  growsOnly:
+    spec.forProvider.storageMb: Size
+    spec.forProvider.version: Version
 ---
 apiVersion: corbel.dev/v1alpha1
 kind: KindProfile

@@ -10,6 +10,11 @@ spec:
   changes:
     spec.forProvider.databaseVersion: Disruptive
     spec.forProvider.region: Refused
+  erasesWhen:
+    spec.forProvider.settings.backupConfiguration.enabled: Lowered
+  growsOnly:
+    spec.forProvider.databaseVersion: Version
+    spec.forProvider.settings.diskSize: Size
 ---
 apiVersion: corbel.dev/v1alpha1
 kind: KindProfile
@@ -27,6 +32,8 @@ spec:
   group: storage.gcp.* | filestore.gcp.* | compute.gcp.* | artifact.gcp.*
   kind: Bucket | Disk | RegionDisk | Snapshot | Instance | RegistryRepository
   stateful: true
+  erasesWhen:
+    spec.forProvider.forceDestroy: Raised
 ---
 apiVersion: corbel.dev/v1alpha1
 kind: KindProfile

@@ -8,6 +8,7 @@ spec:
   stateful: true
   volumeClaims: {nameLabel: cnpg.io/cluster}
   readyWhen: [{condition: Ready}]
+  growsOnly: {spec.imageName: Version, spec.storage.size: Size}
 ---
 apiVersion: corbel.dev/v1alpha1
 kind: KindProfile

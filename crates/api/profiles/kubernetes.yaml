@@ -27,6 +27,7 @@ spec:
   kind: PersistentVolumeClaim
   stateful: true
   filledBy: spec.dataSource
+  growsOnly: {spec.resources.requests.storage: Size}
   changes:
     spec.accessModes: Refused
     spec.dataSource: Refused
@@ -80,6 +81,8 @@ spec:
   statefulWith: spec.volumeClaimTemplates
   recreate: true
   volumeClaims: {labelsFrom: spec.selector.matchLabels}
+  # A server may not open what a newer one has written.
+  growsOnly: {spec.template.spec.containers.image: Version}
   changes:
     spec.podManagementPolicy: Refused
     spec.selector: Refused

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::{
-    CommonStatus, LabelSelector, NameRef, Object, ObjectKey, PendingChange, Retention, TypeRef, cause::Cause,
-    naming::ClaimRef,
+    AcceptedSpec, CommonStatus, Erasure, LabelSelector, NameRef, Object, ObjectKey, PendingChange, Retention, TypeRef,
+    cause::Cause, naming::ClaimRef,
 };
 
 /// What deleting an object does to the things that it stands for.
@@ -162,6 +162,9 @@ pub struct InventoryEntry {
     /// Whether a child that holds data depends on it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub protected: bool,
+    /// Whether it is a Job that has completed, and is not run again when its TTL removes it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub finished: bool,
     /// Of one that holds data or is protected, its name outside the cluster, or that of its volume.
     pub external_name: Option<String>,
     /// How it is doing.
@@ -207,6 +210,11 @@ pub struct ClaimStatus {
     /// Changes that were accepted but are not in force yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pending: Vec<PendingChange>,
+    /// Changes that would erase data or the way back to it, and wait for approval.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub held_erasures: Vec<Erasure>,
+    /// What the resources were last made from, if any could lose data. It tells the claim's own edits from others.
+    pub accepted_spec: Option<AcceptedSpec>,
     /// Where its resources have come from.
     #[serde(flatten)]
     pub provenance: Provenance,
@@ -230,13 +238,15 @@ pub struct Provenance {
 
 impl ClaimStatus {
     /// The fields that a composition's `status` may not write.
-    pub const FIELDS: [&str; 9] = [
+    pub const FIELDS: [&str; 11] = [
         "observedGeneration",
         "conditions",
         "composition",
         "revision",
         "resources",
         "pending",
+        "heldErasures",
+        "acceptedSpec",
         "namedAfter",
         "adoptedResources",
         "earlierSnapshots",

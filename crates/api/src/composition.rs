@@ -65,7 +65,7 @@ pub struct CompositionSpec {
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     #[schemars(schema_with = "any_object")]
     pub status: Map<String, Value>,
-    /// How a new revision reaches the claims; all at once, if omitted.
+    /// How a new revision reaches the claims. If omitted, it goes to one, then a tenth, then the rest.
     pub rollout: Option<RolloutSpec>,
     /// How many revisions that nothing uses are kept; 10, if omitted.
     pub revision_history_limit: Option<u32>,

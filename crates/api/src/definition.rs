@@ -9,7 +9,8 @@ use serde_json::{Map, Value, json};
 use serde_with::skip_serializing_none;
 
 use crate::{
-    ClaimSpec, ClaimStatus, CommonStatus, DeletionPolicy, GroupKind, NameRef, Object, Retention, TypeRef, keys, naming,
+    ClaimSpec, ClaimStatus, CommonStatus, DeletionPolicy, GroupKind, NameRef, Object, Retention, TypeRef, defaults,
+    keys, naming,
     schema::{self, any_object},
 };
 
@@ -204,7 +205,7 @@ impl ClaimDefinitionSpec {
         Some(TypeRef::new(format!("{}/{}", self.group, self.referenceable()?.name), &self.names.kind))
     }
 
-    /// The CRD that this definition yields.
+    /// The CRD that this definition yields, with all its defaults.
     pub fn crd(&self) -> Value {
         let mut names = self.names.clone();
         if !names.categories.iter().any(|category| category == "claim") {
@@ -230,6 +231,20 @@ impl ClaimDefinitionSpec {
         }
         crd
     }
+
+    /// That CRD as a cluster gets it: the defaults that must not be stored are in an annotation.
+    pub fn crd_to_install(&self) -> Value {
+        let (mut crd, mut all) = (self.crd(), Map::new());
+        for (at, version) in self.versions.iter().enumerate() {
+            let Some(withheld) = defaults::withheld(version, &self.versions) else { continue };
+            defaults::remove(&mut crd["spec"]["versions"][at]["schema"]["openAPIV3Schema"], &withheld);
+            all.insert(version.name.clone(), withheld);
+        }
+        if !all.is_empty() {
+            crd["metadata"]["annotations"][keys::DEFAULTS] = Value::from(all).to_string().into();
+        }
+        crd
+    }
 }
 
 impl DefinitionVersion {
@@ -239,11 +254,15 @@ impl DefinitionVersion {
         let conversions: Value =
             crd.annotation(keys::CONVERSIONS).and_then(|json| json.parse().ok()).unwrap_or_default();
         let read = |version: &Value| {
+            let mut schema = version["schema"].clone();
+            if let Some(withheld) = defaults::withheld_from(crd, version["name"].as_str()?) {
+                json_patch::merge(&mut schema, &json!({"openAPIV3Schema": withheld}));
+            }
             serde_json::from_value(json!({
                 "name": version["name"],
                 "served": version["served"],
                 "referenceable": version["storage"],
-                "schema": version["schema"],
+                "schema": schema,
                 "conversion": conversions[version["name"].as_str()?],
             }))
             .ok()

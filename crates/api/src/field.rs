@@ -36,6 +36,12 @@ impl Field {
     }
 }
 
+impl From<&str> for Field {
+    fn from(path: &str) -> Self {
+        Self(path.to_owned())
+    }
+}
+
 impl fmt::Display for Field {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)

@@ -37,6 +37,11 @@ pub const ON_DELETE: &str = "corbel.dev/on-delete";
 /// Annotation on a child: the merge patch by which it found its predecessor's data, and which every body repeats.
 pub const FOUND_WITH: &str = "corbel.dev/found-with";
 
+/// Annotation on a managed resource: the fields, separated by commas, that have left its template and have no default.
+pub const LEFT_SET: &str = "corbel.dev/left-set";
+/// Annotation on a nested claim. It changes with each update that no edit of the claim above it has asked for.
+pub const IMPOSED: &str = "corbel.dev/imposed";
+
 /// Annotation on a managed resource or nested claim: see [`crate::Start`].
 pub const START: &str = "corbel.dev/start";
 /// Annotation on a deleted managed resource: see [`crate::Disposal`].
@@ -74,6 +79,12 @@ pub const BINDING: &str = "corbel.dev/binding";
 pub const ANCESTRY: &str = "corbel.dev/ancestry";
 /// Annotation on a claim: the UIDs, separated by commas, of held resources that may be deleted.
 pub const APPROVE_DELETION: &str = "corbel.dev/approve-deletion";
+/// Annotation on a composition or a claim: the ids, separated by commas, of the [`crate::Erasure`]s that may be made.
+pub const APPROVE_ERASURE: &str = "corbel.dev/approve-erasure";
+/// Annotation on a composition: its unfinished rollout, which a restore without status would lose.
+pub const ROLLOUT: &str = "corbel.dev/rollout";
+/// Annotation on a generated CRD: the defaults that Corbel fills in itself. See [`crate::defaults`].
+pub const DEFAULTS: &str = "corbel.dev/defaults";
 /// Annotation on a claim: while it is `"true"`, the claim does not want what an earlier claim of its name left.
 pub const START_EMPTY: &str = "corbel.dev/start-empty";
 /// Annotation on a claim or its record: the claim, as `NAMESPACE/NAME`, that may take its resources to another namespace.

@@ -3,8 +3,10 @@
 mod cause;
 mod claim;
 mod composition;
+pub mod defaults;
 mod definition;
 mod depth;
+mod erasure;
 mod field;
 pub mod keys;
 pub mod naming;
@@ -31,11 +33,13 @@ pub use definition::{
     ClaimDefinition, ClaimDefinitionSpec, Conversion, DefinitionVersion, FieldMove, ScaleSubresource, Scope,
 };
 pub use depth::cut_deep_json;
+pub use erasure::{AcceptedSpec, Erasure};
 pub use field::Field;
 pub use object::{GroupKind, NameRef, Object, ObjectKey, TypeRef};
 pub use orders::{Disposal, Start};
 pub use profile::{
-    Effect, KindProfile, KindProfileSpec, OnClaimDeletion, Profile, Profiles, Test, Traits, VolumeClaims,
+    Effect, KindProfile, KindProfileSpec, Measure, OnClaimDeletion, Profile, Profiles, Shift, Test, Traits,
+    VolumeClaims,
 };
 pub use query::{LabelSelector, Query, Selection};
 pub use reason::Reason;

@@ -91,6 +91,7 @@ reasons! {
         CannotMove: "A resource with data cannot leave its namespace.",
         DeletionHeld: "A resource with data has left the composition. Put it back, or run `corbel approve`.",
         DeletionProtected: "Deletion protection is on. Lift it, or set `deletionPolicy` to `Orphan`.",
+        ErasureHeld: "A change would erase data or the way back to it. Undo it, or run `corbel approve`.",
         ExternalNameIgnored: "The composition does not read `crossplane.io/external-name`. Use `spec.adopt`.",
         LeftBehind: "An earlier claim left data that this one would not use.",
         Misplaced: "The provider config leads to another account or server than the one that had the resource.",

@@ -15,6 +15,9 @@ use crate::{LabelSelector, naming};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RolloutSpec {
+    /// Moves every claim at once, and goes on whatever becomes of them. No other field may be set.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub all_at_once: bool,
     /// The waves, in order. The claims that none of them takes form a last one, named `rest`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 50))]
@@ -36,6 +39,12 @@ pub struct RolloutSpec {
 pub const LAST_WAVE: &str = "rest";
 
 impl RolloutSpec {
+    /// What a composition without a `rollout` gets.
+    pub fn implied() -> Self {
+        let wave = |name: &str, count, percent| Wave { name: Some(name.to_owned()), count, percent, ..Wave::default() };
+        Self { waves: vec![wave("first", Some(1), None), wave("tenth", None, Some(10))], ..Self::default() }
+    }
+
     /// The waves by name, and then the one that takes the rest.
     pub fn named_waves(&self) -> Vec<(String, Wave)> {
         // A number alone would pass to the next wave when an earlier one is removed.
@@ -118,6 +127,8 @@ pub enum Phase {
     Soaking,
     /// The wave has passed, and its gate waits for a person.
     AwaitingPromotion,
+    /// The revision would erase data of a claim, and that waits for a person.
+    AwaitingApproval,
     /// It has failed, and moves no more claims.
     Halted,
     /// Claims are going back to the earlier revision.

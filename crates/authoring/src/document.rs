@@ -52,7 +52,7 @@ impl Document {
     }
 
     /// An object that comes from no file, such as a cluster's.
-    pub(crate) fn without_file(object: Object) -> Self {
+    pub fn without_file(object: Object) -> Self {
         let source = Arc::new(Source::decode(format!("{} {}", object.kind(), object.key()), b""));
         Self { object, source, layout: Arc::new(Layout { range: 0..0, children: Children::None }) }
     }

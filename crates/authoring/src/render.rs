@@ -134,8 +134,12 @@ impl Project {
         let active = json!({"metadata": {"deletionTimestamp": null, "annotations": {keys::PAUSED: null}}});
         let is_idle = object.is_paused() || object.is_deleting();
         let active = if is_idle { merged(Value::clone(&object), &active).into() } else { object.clone() };
-        let setup =
-            Setup { installation, composition: composition.document.object.name(), program: Ok(&composition.program) };
+        let setup = Setup {
+            installation,
+            composition: composition.document.object.name(),
+            approvals: composition.document.object.annotation(keys::APPROVE_ERASURE).unwrap_or_default(),
+            program: Ok(&composition.program),
+        };
         let plan = match corbel_sim::settle(self, world, &active, setup) {
             Ok(settled) => settled,
             Err(cause) => return Rendered { errors: vec![refused(&cause.to_string())], ..rendered },
@@ -149,7 +153,10 @@ impl Project {
         let binding = Binding { composition: setup.composition.to_owned(), ..Binding::default() };
         let mut shown = object.clone().into_value();
         // The start of 1970, so that the same files always give the same output.
-        shown["status"] = merged(json!({}), &plan.status_of(&object, Some(&binding), Default::default()));
+        shown["status"] = merged(
+            json!({}),
+            &Plan { accepted_spec: None, ..plan.clone() }.status_of(&object, Some(&binding), Default::default()),
+        );
         rendered.claim = shown.into();
         rendered.resources = plan.desired.into_iter().filter(|(id, _)| id.name != SEED_SECRET).collect();
         let is_unsettled = |entry: &InventoryEntry| {

@@ -8,10 +8,11 @@ use std::{
 
 use corbel_api::{
     ClaimDefinition, ClaimDefinitionSpec, Composition, CompositionSpec, CompositionStatus, Health, Object, ObjectKey,
-    Reason, ResourceSpec, TypeRef,
+    Reason, ResourceSpec, TypeRef, keys,
 };
 use corbel_compose::{Diagnostic, Severity, schema::fresh_builtin_schema};
 use corbel_crossplane::{Known, check_pipeline, functions::BuiltIn};
+use corbel_plan::rollout::{memo, recall};
 use corbel_runtime::{Error, Next, Queue, Waker};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -34,13 +35,23 @@ pub(crate) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
 }
 
 async fn reconcile(platform: Arc<Platform>, key: ObjectKey, waker: Waker) -> Result<Next, Error> {
-    let Some(object) = platform.compositions.get(&key) else {
+    let Some(mut object) = platform.compositions.get(&key) else {
         platform.runtime.forget_reads(&waker);
         return Ok(Next::Idle);
     };
     // An invalid spec leaves the stored revision as it is, and claims with it.
     let mut stored = CompositionStatus::deserialize(&object["status"]).unwrap_or_default();
+    if stored.revision.is_none() {
+        stored.rollout = object.annotation(keys::ROLLOUT).and_then(|text| recall(&key.name, text));
+        stored.revision = stored.rollout.as_ref().map(|rollout| rollout.to.clone());
+    }
     let (health, next) = admit(&platform, &object, &mut stored, &waker).await.or_else(status::of_failure)?;
+    // It is written first, so that no backup has claims on a new revision and no word of its rollout.
+    let memo = stored.rollout.as_ref().and_then(|rollout| memo(&key.name, rollout));
+    if memo.as_deref() != object.annotation(keys::ROLLOUT) {
+        object =
+            platform.compositions.patch(&object, json!({"metadata": {"annotations": {keys::ROLLOUT: memo}}})).await?;
+    }
     stored.common = status::common(&object, &health);
     status::write(&platform.runtime, &platform.compositions, &object, &health, json!(stored)).await?;
     Ok(next)

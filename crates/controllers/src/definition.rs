@@ -102,7 +102,7 @@ impl Controller {
             Some(crd) => Some(crd),
             None => crds.refresh(&key).await?,
         };
-        let (mut body, mut unfinished) = (spec.crd(), None);
+        let (mut body, mut unfinished) = (spec.crd_to_install(), None);
         if let Some(crd) = current.as_ref().filter(|crd| is_ours(crd) && is_established(crd) && !crd.is_deleting()) {
             match edits::review(&self.platform, definition, spec, crd).await? {
                 Review::Accepted => {}

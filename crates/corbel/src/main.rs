@@ -48,7 +48,7 @@ enum Command {
     /// Follow and steer the rollout of a composition's latest revision
     #[command(subcommand)]
     Rollout(commands::rollout::Args),
-    /// List held resources, or consent to their deletion
+    /// List held resources and changes that would erase data, or consent to them
     Approve(commands::approve::Args),
     /// List what deleted claims have left, or delete it for good
     #[command(subcommand)]

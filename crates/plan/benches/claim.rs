@@ -56,6 +56,7 @@ fn measure_plan(name: &str, claim: &Object, program: &Program, children: Vec<Obj
         claim,
         definition: None,
         composition: "fleet",
+        approvals: "",
         program: Ok(program),
         anchor: None,
         entropy: "",

@@ -30,6 +30,11 @@ impl<'a> Ancestry<'a> {
         self.0.len()
     }
 
+    /// Whether a claim above has this composition.
+    pub fn includes(&self, composition: &str) -> bool {
+        self.0.iter().any(|(name, _)| *name == composition)
+    }
+
     /// The ancestry of the `count` claims that `parent` nests by `composition`, or why they may not be created.
     pub fn below(parent: &'a Object, composition: &'a str, count: usize) -> Result<Self, Health> {
         let Self(mut levels) = Self::of(parent);

@@ -9,6 +9,7 @@
 mod action;
 mod address;
 mod ancestry;
+pub mod effects;
 mod facts;
 pub mod legacy;
 pub mod native;

@@ -63,7 +63,7 @@ pub(crate) fn deletion_health(object: &Object) -> Health {
     }
 }
 
-fn is_behind(object: &Object) -> bool {
+pub(crate) fn is_behind(object: &Object) -> bool {
     let differs = |seen: &Value| seen.as_i64().is_some_and(|seen| seen != object.generation());
     // Crossplane's providers keep the generation inside their conditions.
     differs(&object["status"]["observedGeneration"])

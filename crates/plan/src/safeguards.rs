@@ -12,8 +12,12 @@ pub(crate) const HOLDS_DATA: &str = "holds data and is no longer in the composit
 
 /// Whether `owner` can do without the object that has this UID.
 pub(crate) fn approves(owner: &Object, uid: &str) -> bool {
-    let approvals = owner.annotation(keys::APPROVE_DELETION).unwrap_or_default();
-    approvals.split([',', ' ', '\n']).any(|approved| !approved.is_empty() && approved == uid)
+    lists(owner.annotation(keys::APPROVE_DELETION).unwrap_or_default(), uid)
+}
+
+/// Whether the text of an approving annotation has this word.
+pub(crate) fn lists(approvals: &str, word: &str) -> bool {
+    approvals.split([',', ' ', '\n']).any(|approved| !approved.is_empty() && approved == word)
 }
 
 /// The verdict on a child that is kept until `approver` has the annotation.

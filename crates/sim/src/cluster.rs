@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use corbel_api::{Health, Object, Query, RetainedClaim, Scope, Selection, TypeRef, keys, naming::ClaimRef};
-use corbel_compose::Program;
+use corbel_compose::{Program, schema::with_spec_defaults};
 use corbel_crossplane::{pipeline, step::Ambient};
 use corbel_plan::{
     Address, Facts, KindFacts, Need,
@@ -34,6 +34,8 @@ pub struct Setup<'a> {
     pub installation: &'a str,
     /// The name of the claim's composition.
     pub composition: &'a str,
+    /// The erasures that it approves.
+    pub approvals: &'a str,
     /// Its content, or why there is none.
     pub program: Result<&'a Program, &'a Health>,
 }
@@ -68,7 +70,7 @@ impl<'a> Cluster<'a> {
         entropy: &str,
         facts: &mut Facts,
     ) -> Result<Plan, Error> {
-        let Setup { installation, composition, program } = setup;
+        let Setup { installation, composition, approvals, program } = setup;
         let (definition, records) = (self.platform.definition(&claim.type_ref()), &|term: &str| self.records(term));
         let (anchor, now) = (None, Default::default());
         self.plan(claim, facts, |facts| {
@@ -77,6 +79,7 @@ impl<'a> Cluster<'a> {
                 claim,
                 definition,
                 composition,
+                approvals,
                 program,
                 anchor,
                 entropy,
@@ -147,6 +150,9 @@ impl<'a> Cluster<'a> {
         let mut children = self.before.children(kind, &id)?;
         children.retain(|child| !self.written.contains_key(&Address::of(child)));
         children.extend(self.written_of(kind).filter(|object| object.label(keys::CLAIM_ID) == Some(&id)).cloned());
+        if let Some(schema) = self.platform.definition(kind).and_then(|_| self.platform.schema(kind)) {
+            children.iter_mut().for_each(|claim| *claim = with_spec_defaults(&schema["properties"]["spec"], claim));
+        }
         let namespaced = scope.map(|scope| scope == Scope::Namespaced);
         Ok(KindFacts::Served { namespaced, is_claim: self.platform.is_claim(kind), children })
     }

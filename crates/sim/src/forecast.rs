@@ -15,42 +15,10 @@ use serde_json::{Value, json};
 use crate::{
     cluster::{Cluster, ROUND_LIMIT, Setup},
     made_up::{Guess, is_planned, without_unknown},
+    outlook::{Fate, Outlook},
     sources::{Error, merged},
     writes::applied,
 };
-
-/// What would be done to one child.
-pub enum Fate {
-    /// It is created with this body.
-    Create(Value),
-    /// It gets this body.
-    Update(Object, Value),
-    /// It is deleted.
-    Delete(Object),
-    /// It is let go, and its data is deleted when the retention ends.
-    Retain,
-    /// It is let go, and runs on.
-    Release,
-    /// It exists, and the claim gets it in the way that the text says.
-    Move(String),
-    /// It has left the output, and is kept for its data.
-    Held,
-    /// It cannot be rendered from made-up values.
-    Unknown(String),
-}
-
-/// What a claim's passes would do.
-#[derive(Default)]
-pub struct Outlook {
-    /// To each child.
-    pub fates: Vec<(ResourceId, Address, Fate)>,
-    /// Why the claim or a resource would fail.
-    pub problems: Vec<String>,
-    /// The objects that were made or changed, as they would be stored.
-    pub written: Vec<Object>,
-    /// The claim's resources in the end.
-    pub inventory: Vec<InventoryEntry>,
-}
 
 /// One claim, in a cluster whose controllers do at once what they are asked to.
 pub struct Forecast<'a> {
@@ -59,6 +27,10 @@ pub struct Forecast<'a> {
     installation: String,
     program: Result<&'a Program, &'a Health>,
     guess: Guess,
+    /// The ids of the erasures that are approved.
+    pub approvals: String,
+    /// The children that the API server or their provider would not let be written.
+    pub refused: Vec<Address>,
     /// The children that plans have seen.
     seen: BTreeMap<Address, Object>,
 }
@@ -73,7 +45,8 @@ impl<'a> Forecast<'a> {
         guess: Guess,
     ) -> Self {
         let installation = installation.map_or_else(|| guess.text(), str::to_owned);
-        Self { cluster, claim: with_uid(claim), installation, program, guess, seen: BTreeMap::new() }
+        let (approvals, refused, seen) = Default::default();
+        Self { cluster, claim: with_uid(claim), installation, program, guess, approvals, refused, seen }
     }
 
     /// Plays the passes through.
@@ -81,6 +54,13 @@ impl<'a> Forecast<'a> {
         let mut outlook = Outlook::default();
         for _ in 0..ROUND_LIMIT {
             let plan = self.plan()?;
+            let held =
+                plan.held_erasures.iter().filter(|it| plan.status.is_some() && !outlook.held_erasures.contains(it));
+            if let held @ [_, ..] = &held.cloned().collect::<Vec<_>>()[..] {
+                held.iter().for_each(|erasure| self.approvals.extend([",", &erasure.id]));
+                outlook.held_erasures.extend_from_slice(held);
+                continue;
+            }
             let is_busy = self.carry_out(&plan, &mut outlook)? | self.create(&plan, &mut outlook)?;
             if !is_busy && !self.make_up_awaited(&plan) {
                 self.conclude(self.without_made_up_failures(plan)?, &mut outlook);
@@ -94,8 +74,10 @@ impl<'a> Forecast<'a> {
     /// The claim's next pass.
     pub fn plan(&mut self) -> Result<Plan, Error> {
         let composition = self.claim["status"]["composition"].as_str().unwrap_or_default();
-        let (setup, mut facts) =
-            (Setup { installation: &self.installation, composition, program: self.program }, Facts::default());
+        let setup =
+            Setup { installation: &self.installation, composition, approvals: &self.approvals, program: self.program };
+        let refused = self.refused.iter().map(|address| (address.clone(), Health::stalled(Reason::Rejected, "")));
+        let mut facts = Facts { refused: refused.collect(), ..Facts::default() };
         let plan = self.cluster.plan_claim(&self.claim, setup, &self.guess.text(), &mut facts)?;
         for kind in facts.kinds.into_values() {
             if let KindFacts::Served { children, .. } = kind {
@@ -277,8 +259,8 @@ impl<'a> Forecast<'a> {
             body["metadata"] = child["metadata"].clone();
             cluster.put(body.into());
         }
-        let mut bare =
-            Forecast::new(cluster, &self.claim, Some(&self.installation), self.program, self.guess).plan()?;
+        let bare = Forecast::new(cluster, &self.claim, Some(&self.installation), self.program, self.guess);
+        let mut bare = Forecast { approvals: self.approvals.clone(), ..bare }.plan()?;
         if is_refused(&plan) {
             let exists =
                 |entry: &InventoryEntry| Address::recorded_in(entry).is_some_and(|at| self.seen.contains_key(&at));
@@ -330,7 +312,7 @@ impl<'a> Forecast<'a> {
         }
         outlook.fates.retain(|(id, ..)| id.name != SEED_SECRET);
         outlook.written = self.cluster.written.values().flatten().cloned().collect();
-        outlook.inventory = plan.inventory;
+        (outlook.inventory, outlook.accepted_spec) = (plan.inventory, plan.accepted_spec);
     }
 }
 

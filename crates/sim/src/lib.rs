@@ -8,6 +8,7 @@ mod absent;
 mod cluster;
 mod forecast;
 pub mod made_up;
+mod outlook;
 mod sources;
 #[cfg(test)]
 mod tests;
@@ -15,5 +16,6 @@ mod writes;
 
 pub use absent::{World, settle};
 pub use cluster::{Cluster, Setup};
-pub use forecast::{Fate, Forecast, Outlook, problems};
+pub use forecast::{Forecast, problems};
+pub use outlook::{Fate, Outlook};
 pub use sources::{Before, Error, Platform, as_stored, merged};

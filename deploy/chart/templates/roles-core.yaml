@@ -5,10 +5,10 @@ metadata:
   labels: {{- include "corbel.labels" . | nindent 4 }}
 rules:
 - apiGroups: [corbel.dev]
-  resources: [claimdefinitions]
+  resources: [claimdefinitions, compositions]
   verbs: [get, list, watch, patch]
 - apiGroups: [corbel.dev]
-  resources: [compositions, environmentconfigs, kindprofiles]
+  resources: [environmentconfigs, kindprofiles]
   verbs: [get, list, watch]
 - apiGroups: [corbel.dev]
   resources: [claimdefinitions/status, compositions/status]

@@ -142,10 +142,10 @@ metadata:
     app.kubernetes.io/name: corbel
 rules:
 - apiGroups: [corbel.dev]
-  resources: [claimdefinitions]
+  resources: [claimdefinitions, compositions]
   verbs: [get, list, watch, patch]
 - apiGroups: [corbel.dev]
-  resources: [compositions, environmentconfigs, kindprofiles]
+  resources: [environmentconfigs, kindprofiles]
   verbs: [get, list, watch]
 - apiGroups: [corbel.dev]
   resources: [claimdefinitions/status, compositions/status]

@@ -1,7 +1,10 @@
 //! Changing compositions and definitions under many claims.
 
+mod catalog;
+mod erasures;
 mod plan;
 mod prediction;
+mod reverts;
 mod rollout;
 mod versions;
 
@@ -53,4 +56,18 @@ async fn plan(sandbox: &Sandbox, object: &Value, flags: &[&str]) -> Ran {
     let file = tempfile::Builder::new().suffix(".json").tempfile().unwrap();
     std::fs::write(&file, object.to_string()).unwrap();
     sandbox.corbel(&[&["plan", file.path().to_str().unwrap()], flags].concat()).await
+}
+
+/// A copy of one of the catalog's compositions, named after the test's namespace.
+async fn copy_of(sandbox: &Sandbox, composition: &str) -> Value {
+    let spec = sandbox.get(COMPOSITION, composition).await["spec"].take();
+    json!({"apiVersion": COMPOSITION.0, "kind": COMPOSITION.1, "metadata": {"name": sandbox.namespace}, "spec": spec})
+}
+
+/// Waits until the test's composition has judged its spec, and its rollout is in this phase.
+async fn reaches(sandbox: &Sandbox, phase: &str) -> Value {
+    let is_there = |it: &Value| {
+        it["status"]["rollout"]["phase"] == phase && it["status"]["observedGeneration"] == it["metadata"]["generation"]
+    };
+    sandbox.until(COMPOSITION, &sandbox.namespace, &format!("is {phase}"), is_there).await
 }

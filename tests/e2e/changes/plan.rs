@@ -101,12 +101,13 @@ async fn on_200_claims_the_plan_equals_the_writes_and_a_dropped_or_renamed_datab
         let planned = plan(&sandbox, &sandbox.composition(&mistake), &["--fail-on", "destructive"]).await;
         assert_eq!(planned.code, Some(1));
         assert!(planned.stdout.contains("held        200 claims: `database` Part"), "{planned:?}");
+        let mistake = format!("{mistake}\nrollout: {{allAtOnce: true}}");
         all_reach(&sandbox, &sandbox.compose(&mistake).await, |claim| {
             condition(claim, "Stalled")["reason"] == "DeletionHeld"
         })
         .await;
         assert_eq!(parts(&sandbox).await, databases);
-        if mistake.ends_with("[]") {
+        if mistake.contains("[]") {
             all_reach(&sandbox, &sandbox.compose(&only_database).await, is_ready).await;
         }
     }
@@ -200,4 +201,22 @@ spec: {policyName: $NAMESPACE, validationActions: [Deny]}
     sandbox.eventually("the policy refuses", dry_run, |plan| plan.contains("that level is too high")).await;
     assert!(!plan(&sandbox, &changed, &[]).await.success().contains("refused"));
     assert_eq!(sandbox.get(CONFIG_MAP, name_of(&child)).await, child);
+}
+
+#[tokio::test]
+async fn what_happens_without_a_change_is_no_part_of_its_plan() {
+    let sandbox = Sandbox::with_things().await;
+    let labelled =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"labels": {"a": "{{claim.spec.text}}"}}});
+    let later =
+        json!({"name": "later", "dependsOn": ["settings"], "template": {"apiVersion": "v1", "kind": "ConfigMap"}});
+    sandbox.compose(&json!({"resources": [{"name": "settings", "template": labelled}, later]}).to_string()).await;
+    sandbox.thing("a", json!({"text": "no label"})).await;
+    sandbox.reports(THING, "a", "Invalid value").await;
+    let planned =
+        async |text: &str| plan(&sandbox, &sandbox.thing_manifest("a", json!({"text": text})), &[]).await.success();
+    let unchanged = planned("no label").await;
+    assert!(unchanged.contains(" 0 would change and 0 would fail"), "{unchanged}");
+    let changed = planned("still none").await;
+    assert!(changed.contains("Claims by class: 1 refused.") && !changed.contains("later"), "{changed}");
 }

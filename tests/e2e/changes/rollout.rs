@@ -11,7 +11,7 @@ use std::{
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{CLAIMS, all_reach, fleet, parts};
+use super::{CLAIMS, all_reach, fleet, parts, reaches};
 use crate::support::*;
 
 const WAVES: &str = "
@@ -30,13 +30,6 @@ fn version(number: u32) -> String {
     format!(
         "resources:\n- {{name: main, template: {{apiVersion: test.example.org/v1, kind: Part, spec: {{release: {number}}}}}}}\n"
     )
-}
-
-async fn reaches(sandbox: &Sandbox, phase: &str) -> Value {
-    let is_there = |it: &Value| {
-        it["status"]["rollout"]["phase"] == phase && it["status"]["observedGeneration"] == it["metadata"]["generation"]
-    };
-    sandbox.until(COMPOSITION, &sandbox.namespace, &format!("is {phase}"), is_there).await
 }
 
 async fn rollout(sandbox: &Sandbox, words: &[&str]) -> Ran {
@@ -116,6 +109,104 @@ async fn on_200_claims_a_bad_revision_stops_in_the_first_wave_a_revert_restores_
     );
 }
 
+/// Deletes an object, and creates it again as a backup tool would: without its status.
+async fn restore(sandbox: &Sandbox, kind: Kind<'_>, name: &str) {
+    let saved = sandbox.get(kind, name).await;
+    sandbox.patch(kind, name, json!({"metadata": {"finalizers": null}})).await;
+    sandbox.delete_and_wait(kind, name).await;
+    let [labels, annotations] = ["labels", "annotations"].map(|part| &saved["metadata"][part]);
+    let metadata = json!({"name": name, "labels": labels, "annotations": annotations});
+    let object = json!({"apiVersion": kind.0, "kind": kind.1, "metadata": metadata, "spec": saved["spec"]});
+    sandbox.api(kind).await.create(&Default::default(), &serde_json::from_value(object).unwrap()).await.unwrap();
+}
+
+#[tokio::test]
+async fn on_200_claims_without_a_rollout_a_bad_edit_harms_one_even_through_a_restore_and_a_fix_reaches_all() {
+    let (mut sandbox, first) = fleet(&version(1)).await;
+    let policy = async |sandbox: &Sandbox, policy: Value| {
+        sandbox.patch(THING, "claim-0", json!({"spec": {"compositionUpdatePolicy": policy}})).await;
+        sandbox.ready(THING, "claim-0").await
+    };
+    policy(&sandbox, json!("Manual")).await;
+    let before = parts(&sandbox).await;
+    let bad = sandbox.compose(&(version(2) + BAD_RESOURCE)).await;
+    assert_eq!(condition(&reaches(&sandbox, "Halted").await, "Stalled")["reason"], "RolloutHalted");
+    let harmed = claims_on(&sandbox, &bad).await;
+    assert_eq!(harmed.len(), 1);
+
+    sandbox.kill_controllers();
+    restore(&sandbox, COMPOSITION, &sandbox.namespace).await;
+    for name in harmed.iter().map(String::as_str).chain(["claim-0", "claim-1"]) {
+        restore(&sandbox, THING, name).await;
+    }
+    sandbox.start_controllers(&[]);
+    reaches(&sandbox, "Halted").await;
+    let has_verdicts =
+        |claims: &Vec<Value>| claims.iter().all(|claim| is_ready(claim) || condition(claim, "Stalled").is_object());
+    sandbox.eventually("all claims are judged", async || sandbox.list(THING).await, has_verdicts).await;
+    assert_eq!((claims_on(&sandbox, &bad).await, claims_on(&sandbox, &first).await.len()), (harmed, CLAIMS - 1));
+    assert_eq!(parts(&sandbox).await.iter().filter(|(name, part)| before[*name]["spec"] != part["spec"]).count(), 1);
+
+    let good = sandbox.compose(&version(3)).await;
+    sandbox.reports(COMPOSITION, &sandbox.namespace, "RolloutPaused").await;
+    rollout(&sandbox, &["promote"]).await.success();
+    let complete = reaches(&sandbox, "Complete").await;
+    assert!(complete["metadata"]["annotations"]["corbel.dev/rollout"].is_null());
+    assert_eq!(claims_on(&sandbox, &good).await.len(), CLAIMS - 1);
+    sandbox.ready_on("claim-0", &first).await;
+}
+
+#[tokio::test]
+async fn a_nested_claim_is_held_by_its_parents_pin_and_selected_by_its_labels() {
+    let (outer, inner) = (Sandbox::with_things().await, Sandbox::with_things().await);
+    let waves = "rollout: {waves: [{claimSelector: {matchLabels: {stage: early}}, manualGate: true}]}";
+    let first = inner.compose(&(version(1) + waves)).await;
+    let metadata = json!({"name": "in-{{claim.metadata.name}}"});
+    let template = json!({"apiVersion": THING.0, "kind": THING.1, "metadata": metadata, "spec": {"compositionRef": {"name": inner.namespace}}});
+    outer.compose(&json!({"resources": [{"name": "nested", "template": template}]}).to_string()).await;
+    for (name, policy) in [("early", "Automatic"), ("late", "Automatic"), ("pinned", "Manual")] {
+        let mut claim = outer.thing_manifest(name, json!({"compositionUpdatePolicy": policy}));
+        claim["metadata"]["labels"] = json!({"stage": name});
+        outer.apply_value(claim).await;
+        outer.ready(THING, name).await;
+    }
+
+    let second = inner.compose(&(version(2) + waves)).await;
+    reaches(&inner, "AwaitingPromotion").await;
+    assert_eq!(Vec::from_iter(claims_on(&outer, &second).await), ["in-early"]);
+    rollout(&inner, &["promote"]).await.success();
+    reaches(&inner, "Complete").await;
+    assert_eq!(Vec::from_iter(claims_on(&outer, &first).await), ["in-pinned"]);
+    outer.patch(THING, "pinned", json!({"spec": {"compositionUpdatePolicy": "Automatic"}})).await;
+    outer.ready_on("in-pinned", &second).await;
+}
+
+#[tokio::test]
+async fn no_data_lost_going_back_lowers_what_a_profile_allows_and_nothing_else() {
+    let sandbox = Sandbox::with_things().await;
+    let composition = |parameters: Value| {
+        let mut template =
+            json!({"apiVersion": "aws.corbel.dev/v1alpha1", "kind": "DBInstance", "spec": {"forProvider": parameters}});
+        let fixed = json!({"region": "us-east-1", "engine": "postgres", "instanceClass": "db.t4g.micro", "applyImmediately": true});
+        json_patch::merge(&mut template["spec"]["forProvider"], &fixed);
+        json!({"resources": [{"name": "db", "template": template}], "rollout": {}}).to_string()
+    };
+    let first = sandbox.compose(&composition(json!({"allocatedStorage": 20, "maxAllocatedStorage": 100}))).await;
+    for (name, count) in [("same", 20), ("grown", 30)] {
+        sandbox.thing(name, json!({"count": count})).await;
+    }
+    all_reach(&sandbox, &first, is_ready).await;
+    let raised = json!({"allocatedStorage": "{{claim.spec.count}}", "maxAllocatedStorage": 200});
+    let second = sandbox.compose(&composition(raised)).await;
+    all_reach(&sandbox, &second, is_ready).await;
+
+    rollout(&sandbox, &["undo"]).await.success();
+    reaches(&sandbox, "RolledBack").await;
+    sandbox.ready_on("same", &first).await;
+    let pending = sandbox.ready_on("grown", &second).await["status"]["pending"].to_string();
+    assert!(pending.contains("lower spec.forProvider.allocatedStorage of db from 30 to 20"), "{pending}");
+}
+
 #[tokio::test]
 async fn no_data_lost_going_back_neither_drops_a_stateful_resource_nor_shrinks_one() {
     let sandbox = Sandbox::with_things().await;
@@ -141,7 +232,9 @@ async fn no_data_lost_going_back_neither_drops_a_stateful_resource_nor_shrinks_o
     assert_eq!(undone["spec"], spec);
     assert!(condition(&undone, "Stalled")["message"].as_str().unwrap().contains("except for 2 of the claims"));
     sandbox.ready_on("safe", &first).await;
-    for (name, why) in [("grown", r#"lower storage of disk from "2Gi" to "1Gi""#), ("extended", "drop extra")] {
+    for (name, why) in
+        [("grown", "change spec.storage of disk, which holds data, and no KindProfile"), ("extended", "drop extra")]
+    {
         let claim = sandbox.ready_on(name, &second).await;
         assert!(claim["status"]["pending"][0]["until"].as_str().unwrap().contains(why), "{}", claim["status"]);
     }

@@ -180,3 +180,65 @@ async fn a_paused_claim_is_left_alone() {
     sandbox.ready(THING, "a").await;
     assert_eq!(sandbox.get(CONFIG_MAP, name_of(&child)).await["data"]["text"], "new");
 }
+
+#[tokio::test]
+async fn exactly_once_a_job_with_a_ttl_is_not_run_again_and_one_that_is_read_stays() {
+    const JOB: Kind = ("batch/v1", "Job");
+    let sandbox = Sandbox::with_things().await;
+    let job = |name: &str| {
+        let pod = json!({"spec": {"restartPolicy": "Never", "containers": [{"name": "it", "image": name}]}});
+        let spec = json!({"ttlSecondsAfterFinished": 0, "template": pod});
+        json!({"name": name, "template": {"apiVersion": JOB.0, "kind": JOB.1, "metadata": {"name": name}, "spec": spec}})
+    };
+    let data = json!({"text": "{{claim.spec.text}}", "at": "{{resources.read.status.completionTime}}"});
+    let after = json!({"name": "after", "dependsOn": ["load"], "template": {"apiVersion": "v1", "kind": "ConfigMap", "data": data}});
+    sandbox.compose(&json!({"resources": [job("load"), job("read"), after]}).to_string()).await;
+    sandbox.thing("a", json!({})).await;
+    let ttl = async |name: &str| sandbox.exists(JOB, name).await["spec"]["ttlSecondsAfterFinished"].take();
+    for name in ["load", "read"] {
+        assert!(ttl(name).await.is_null(), "Kubernetes could remove it before Corbel has seen it complete");
+        crate::catalog::end_migration(&sandbox, name, true).await;
+    }
+    sandbox.ready(THING, "a").await;
+    assert_eq!([ttl("load").await, ttl("read").await], [json!(0), Value::Null]);
+
+    sandbox.delete_and_wait(JOB, "load").await;
+    sandbox.thing("a", json!({"text": "later"})).await;
+    sandbox.ready(THING, "a").await;
+    assert_eq!(sandbox.child_of(THING, "a", "after").await["data"]["text"], "later");
+    assert!(sandbox.get(JOB, "load").await.is_null());
+    sandbox.delete_and_wait(THING, "a").await;
+}
+
+#[tokio::test]
+async fn a_volume_that_is_not_bound_holds_up_what_depends_on_it_unless_that_uses_it() {
+    let sandbox = Sandbox::with_things().await;
+    let composition = "
+resources:
+- name: volume
+  template: {apiVersion: v1, kind: PersistentVolumeClaim, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+- {name: other, dependsOn: [volume], template: {apiVersion: v1, kind: ConfigMap}}
+- {name: user, template: {apiVersion: test.example.org/v1, kind: Part, spec: {claimName: '{{resources.volume.metadata.name}}'}}}
+";
+    sandbox.compose(composition).await;
+    sandbox.thing("a", json!({})).await;
+    sandbox.child_of(THING, "a", "user").await;
+    let claim = sandbox.reports(THING, "a", "volume: not bound yet").await;
+    assert_eq!(inventory_entry(&claim, "other")["message"], "waiting for volume to be Ready");
+}
+
+#[tokio::test]
+async fn a_template_sees_the_defaults_of_a_claim_that_it_nests_or_looks_up() {
+    let (outer, inner) = (Sandbox::with_things().await, Sandbox::with_things().await);
+    inner.compose("resources: []").await;
+    let nested = json!({"apiVersion": THING.0, "kind": THING.1, "spec": {"compositionRef": {"name": inner.namespace}}});
+    let composition = json!({
+        "lookups": {"own": {"apiVersion": THING.0, "kind": THING.1, "name": "a"}},
+        "resources": [{"name": "nested", "template": nested}],
+        "status": {"echo": "{{claim.spec.text}} {{resources.nested.spec.text}} {{lookups.own.spec.text}}"},
+    });
+    outer.compose(&composition.to_string()).await;
+    outer.thing("a", json!({})).await;
+    let claim = outer.ready(THING, "a").await;
+    assert_eq!((&claim["status"]["echo"], &claim["spec"]["text"]), (&json!("hello hello hello"), &Value::Null));
+}

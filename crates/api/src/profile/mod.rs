@@ -81,6 +81,37 @@ pub struct Traits {
     /// What a change does, by the path of a field or of one above it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub changes: BTreeMap<String, Effect>,
+    /// The fields whose change in one direction erases data or the way back to it. A path may lead through lists.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub erases_when: BTreeMap<String, Shift>,
+    /// The fields that can be raised and not lowered again.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub grows_only: BTreeMap<String, Measure>,
+    /// What a managed resource's field is set to when it leaves the template.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[schemars(schema_with = "any_object")]
+    pub defaults: Map<String, Value>,
+    /// The fields of a managed resource that need no default, because leaving one out undoes it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resets_itself: Vec<String>,
+}
+
+/// A direction in which a number, a quantity or a boolean changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Shift {
+    /// To less, or to false. A number that is not set and has no default counts as unlimited.
+    Lowered,
+    /// To more, or to true.
+    Raised,
+}
+
+/// How two values of a field are compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Measure {
+    /// As numbers, or quantities such as `10Gi`.
+    Size,
+    /// By the numbers in a version, or in an image's tag.
+    Version,
 }
 
 /// The labels of an object's PersistentVolumeClaims.

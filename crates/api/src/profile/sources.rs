@@ -8,7 +8,8 @@ use serde_json::{Map, Value, json};
 use super::{KindProfile, KindProfileSpec, Profile, Traits};
 use crate::{GroupKind, Object, keys};
 
-const FILES: [&str; 6] = [
+const FILES: [&str; 7] = [
+    include_str!("../../profiles/corbel.yaml"),
     include_str!("../../profiles/kubernetes.yaml"),
     include_str!("../../profiles/crossplane-aws.yaml"),
     include_str!("../../profiles/crossplane-azure.yaml"),

@@ -3,9 +3,13 @@
 use std::mem::discriminant;
 
 use corbel_api::{InventoryEntry, Object, Reason, ResourceId, ResourceState, Start, TypeRef, keys};
-use corbel_plan::{CONNECTION_SECRET, native::Plan, without_secret_values};
+use corbel_plan::{
+    CONNECTION_SECRET,
+    native::{Plan, with_dropped_reset},
+    without_secret_values,
+};
 use corbel_sim::{
-    Error, Fate, Outlook,
+    Error, Fate, Outlook, Platform,
     made_up::{UNKNOWN, blur, hide_made_up, is_known, is_planned},
     merged,
 };
@@ -19,6 +23,7 @@ use super::{
 use crate::misfit::misfit;
 
 pub(super) const HELD: &str = "it holds data, so the claim stalls until its deletion is approved";
+pub(super) const SECRET: &str = "connection Secret";
 const HIDDEN: &str = "(hidden)";
 
 impl Comparison<'_> {
@@ -40,16 +45,12 @@ impl Comparison<'_> {
             let whole = |class: Class, note: Option<&str>| {
                 vec![Change { class, note: note.map(str::to_owned), ..Change::default() }]
             };
-            let was_held = || {
-                today.is_some_and(|plan| {
-                    plan.inventory.iter().any(|it| it.state == ResourceState::Held && it.id() == *id)
-                })
-            };
             let mut found = match fate {
                 Fate::Create(body) => self.creation(&address.type_ref, settled(body))?,
                 Fate::Update(child, body) => {
-                    let mut found =
-                        self.update(&address.type_ref, &last_applied(child, body, id, today), &settled(body))?;
+                    let old = last_applied(child, body, id, today);
+                    let new = with_dropped_reset(&self.after.profile(&address.type_ref), &old, &settled(body));
+                    let mut found = self.update(&address.type_ref, &old, &new)?;
                     // One that has moved is written again in any case.
                     if first.fates.iter().any(|(_, at, fate)| at == address && matches!(fate, Fate::Move(_))) {
                         let is_noise = |field: &str| field == "metadata.finalizers";
@@ -64,7 +65,6 @@ impl Comparison<'_> {
                 Fate::Retain => whole(Class::Delete, Some("it can be had back until the claim's retainFor ends")),
                 Fate::Move(how) => whole(Class::Move, Some(how)),
                 Fate::Release => whole(Class::Release, None),
-                Fate::Held if was_held() => continue,
                 Fate::Held => whole(Class::Held, Some(HELD)),
                 Fate::Unknown(_) if today.is_some_and(|plan| is_stuck_in(plan, id)) => continue,
                 Fate::Unknown(what) => whole(Class::Unknown, Some(what)),
@@ -74,8 +74,7 @@ impl Comparison<'_> {
                 && twin.is_none_or(|(_, other, _)| other == address)
                 && !address.key.name.is_empty();
             for change in &mut found {
-                change.resource =
-                    if id.name == CONNECTION_SECRET { "connection Secret".to_owned() } else { id.to_string() };
+                change.resource = if id.name == CONNECTION_SECRET { SECRET.to_owned() } else { id.to_string() };
                 change.name = is_named.then(|| address.key.to_string());
                 if twin.is_none() {
                     change.note = Some("whether this happens depends on a value that is not known yet".to_owned());
@@ -185,7 +184,9 @@ pub(super) fn within(stored: &Value, body: &Value) -> Value {
 fn without_bookkeeping(body: &Value) -> Value {
     let mut body = body.clone();
     if let Some(annotations) = body.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
-        annotations.retain(|key, _| ![keys::APPLIED, keys::START, keys::UNMANAGED].contains(&key.as_str()));
+        annotations.retain(|key, _| {
+            ![keys::APPLIED, keys::IMPOSED, keys::LEFT_SET, keys::START, keys::UNMANAGED].contains(&key.as_str())
+        });
     }
     body
 }

@@ -1,55 +1,46 @@
-//! Finds the native claims that a change can reach, and forecasts each, parents before the claims that they compose.
+//! Forecasts each native claim that a change can reach, parents before the claims that they compose.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    rc::Rc,
-};
+use std::{collections::HashMap, rc::Rc};
 
 use corbel_api::{
-    API_VERSION, ClaimDefinitionSpec, ClaimSpec, CompositionSpec, Health, KindProfile, Object, ObjectKey, Query,
-    Reason, TypeRef, naming::ClaimRef,
+    API_VERSION, ClaimSpec, ClaimStatus, CompositionSpec, Health, Object, ObjectKey, Profile, Query, Reason, TypeRef,
+    keys, naming::ClaimRef,
 };
 use corbel_compose::{Converter, Diagnostic, Program, SchemaEdit, schema};
 use corbel_plan::{
-    Address,
-    native::{Binding, Candidate, Plan, select},
+    Address, CONNECTION_SECRET,
+    effects::erasing,
+    native::{Binding, Candidate, retention_terms, select},
 };
 use corbel_sim::{
     Cluster, Error, Fate, Forecast, Outlook, Platform,
-    made_up::{Guess, blur, is_planned, without_unknown},
+    made_up::{Guess, is_planned},
     merged,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
+    classes::mark_erasures,
     comparison::Comparison,
+    diff::SECRET,
     outcome::{Change, ClaimPreview, Class},
     snapshot::View,
+    subjects::{Subject, Subjects},
 };
-use crate::project::{Role, composed_type, definition_spec};
+use crate::project::Role;
 
-/// One claim, before and after.
-struct Subject {
-    stored: Option<Object>,
-    /// What the files or its parent make of it, under each guess; nothing, if they leave it as it is.
-    applied: Option<[Object; 2]>,
-    is_deleted: bool,
-}
+const THE_CLAIM: &str = "the claim";
 
-impl Subject {
-    /// What is known of its spec, unless that is all. The name of its Secret is derived, and decides nothing.
-    fn known_parameters(&self) -> Option<Value> {
-        let [first, second] = self.applied.as_ref()?;
-        let secret = json!({"writeConnectionSecretToRef": first["spec"]["writeConnectionSecretToRef"]});
-        let known = merged(without_unknown(&blur(&first["spec"], &second["spec"])), &secret);
-        Some(known).filter(|known| *known != first["spec"])
-    }
-}
-
-/// By depth of nesting.
-type Subjects = BTreeMap<(u32, ClaimRef), Subject>;
 type Compiled = Result<Rc<Program>, Health>;
+
+/// What a claim is rendered with.
+struct Chosen {
+    composition: Option<String>,
+    program: Compiled,
+    /// Whether that is so once the files are applied.
+    is_after: bool,
+}
 
 struct Fleet<'a> {
     comparison: &'a Comparison<'a>,
@@ -71,77 +62,64 @@ impl<'a> Comparison<'a> {
         Ok(previews)
     }
 
-    /// What the claim's passes would do once the files are applied.
-    fn forecast(&'a self, claim: &Object, program: &Compiled, guess: Guess) -> Result<Outlook, Error> {
-        let view = View { snapshot: &self.snapshot, claim, is_after: true };
-        Forecast::new(Cluster::new(&self.after, &view), claim, self.setting.installation, program.as_deref(), guess)
-            .play()
+    /// Asks a forecast of the claim, with the files applied or as things are.
+    fn forecast<T>(
+        &'a self,
+        claim: &Object,
+        chosen: &Chosen,
+        guess: Guess,
+        ask: impl FnOnce(&mut Forecast<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let view = View { snapshot: &self.snapshot, claim, is_after: chosen.is_after };
+        let cluster = Cluster::new(if chosen.is_after { &self.after } else { &self.before }, &view);
+        let mut forecast = Forecast::new(cluster, claim, self.setting.installation, chosen.program.as_deref(), guess);
+        // An apply leaves the annotation that `corbel approve` has written.
+        let projects = [&self.before].into_iter().chain(chosen.is_after.then_some(&self.after));
+        let compositions = projects.flat_map(|project| project.all(Role::Composition)).map(|it| &it.object);
+        let own = compositions.filter(|composition| Some(composition.name()) == chosen.composition.as_deref());
+        forecast.approvals = own.filter_map(|it| it.annotation(keys::APPROVE_ERASURE)).collect::<Vec<_>>().join(",");
+        ask(&mut forecast)
     }
 
-    /// The claim's next pass as things are.
-    fn next_pass(&'a self, claim: &Object, program: &Compiled) -> Result<Plan, Error> {
-        let view = View { snapshot: &self.snapshot, claim, is_after: false };
-        let cluster = Cluster::new(&self.before, &view);
-        Forecast::new(cluster, claim, self.setting.installation, program.as_deref(), Guess::First).plan()
+    fn play(&'a self, claim: &Object, chosen: &Chosen, guess: Guess) -> Result<Outlook, Error> {
+        self.forecast(claim, chosen, guess, |forecast| forecast.play())
     }
 
-    fn subjects(&self) -> Result<Subjects, Error> {
-        let mut subjects = Subjects::new();
-        let is_replaced = self.snapshot.existing.is_replaced();
-        let definitions = self.before.all(Role::Definition).filter_map(|document| definition_spec(&document.object));
-        for kind in
-            definitions.filter_map(|definition| definition.type_ref()).filter(|kind| is_replaced || self.reaches(kind))
-        {
-            for claim in self.snapshot.all(&kind)?.values().filter(|claim| !claim.is_deleting()) {
-                let is_deleted = is_replaced && depth_of(claim) == 0;
-                let subject = Subject { stored: Some(claim.clone()), applied: None, is_deleted };
-                subjects.insert((depth_of(claim), ClaimRef::of(claim)), subject);
-            }
+    /// Whether the connection Secret would stay as it is, because one of `changes` is refused.
+    fn keeps_secret(
+        &'a self,
+        claim: &Object,
+        chosen: &Chosen,
+        outlook: &Outlook,
+        changes: &[Change],
+    ) -> Result<bool, Error> {
+        let is_refused = |id: String| changes.iter().any(|it| it.class == Class::Refused && it.resource == id);
+        let refused = outlook.fates.iter().filter(|(id, ..)| is_refused(id.to_string()));
+        let refused: Vec<Address> = refused.map(|(_, address, _)| address.clone()).collect();
+        let writes_secret = |outlook: &Outlook| outlook.fates.iter().any(|(id, ..)| id.name == CONNECTION_SECRET);
+        if refused.is_empty() || !writes_secret(outlook) {
+            return Ok(false);
         }
-        for claim in self.proposed.iter().filter(|object| self.after.definition(&object.type_ref()).is_some()) {
-            let stored = self.stored_claim(claim)?;
-            let place = (stored.as_ref().map_or(0, depth_of), ClaimRef::of(claim));
-            subjects
-                .insert(place, Subject { stored, applied: Some([claim.clone(), claim.clone()]), is_deleted: false });
+        let outlook = self.forecast(claim, chosen, Guess::First, |forecast| {
+            forecast.refused = refused;
+            forecast.play()
+        })?;
+        Ok(!writes_secret(&outlook))
+    }
+
+    /// The changes after which deleting the claim would keep less of its data.
+    fn weaker_terms(&self, stored: &Object, claim: &Object) -> Vec<Change> {
+        let old = retention_terms(stored, self.before.definition(&stored.type_ref()));
+        let new = retention_terms(claim, self.after.definition(&claim.type_ref()));
+        let mut changes = Vec::new();
+        if ClaimStatus::of(stored).resources.iter().any(|entry| entry.stateful) {
+            mark_erasures(erasing(&Profile::default(), &old, &new), &mut changes);
         }
-        // A claim that the files replace by another is not deleted with its resources.
-        for claim in self.proposed.iter().filter(|_| is_replaced) {
-            let source = ClaimSpec::of(claim).ok().and_then(|spec| spec.source(&ClaimRef::of(claim)));
-            if let Some(place) =
-                source.map(|source| (0, source)).filter(|it| subjects.get(it).is_some_and(|it| it.is_deleted))
-            {
-                subjects.remove(&place);
-            }
-        }
-        Ok(subjects)
+        changes
+            .into_iter()
+            .map(|it| Change { resource: THE_CLAIM.to_owned(), kind: claim.kind().to_owned(), ..it })
+            .collect()
     }
-
-    /// Whether the files hold a kind's definition, one of its compositions, or something that those may look up.
-    fn reaches(&self, kind: &TypeRef) -> bool {
-        let (kind, compositions) = (kind.group_kind(), self.after.compositions_for(&kind.group_kind()));
-        let is_looked_up = |object: &Object| {
-            let mut lookups = compositions.iter().flat_map(|it| it.object["spec"]["lookups"].as_object()).flatten();
-            lookups.any(|(_, lookup)| lookup["kind"] == object.kind())
-        };
-        self.proposed.iter().any(|object| match Role::of(object) {
-            Role::Definition => definition_spec(object).is_some_and(|definition| definition.group_kind() == kind),
-            Role::Composition => composed_type(object).group_kind() == kind,
-            _ if object.type_ref() == TypeRef::of::<KindProfile>() => true,
-            // A pipeline's steps ask for what they like.
-            _ => is_looked_up(object) || compositions.iter().any(|it| it.object["spec"]["pipeline"].is_array()),
-        })
-    }
-
-    fn stored_claim(&self, claim: &Object) -> Result<Option<Object>, Error> {
-        let Some(kind) = self.before.definition(&claim.type_ref()).and_then(ClaimDefinitionSpec::type_ref) else {
-            return Ok(None);
-        };
-        Ok(self.snapshot.find(&Query::named(kind, claim.key()))?.pop())
-    }
-}
-
-fn depth_of(claim: &Object) -> u32 {
-    corbel_plan::Ancestry::of(claim).depth() as u32
 }
 
 impl<'a> Fleet<'a> {
@@ -162,30 +140,46 @@ impl<'a> Fleet<'a> {
             return Ok(Some(ClaimPreview { problems: misfits, ..preview }));
         }
         preview.is_held_back = claim.is_paused() || ClaimSpec::of(&claim).is_ok_and(|spec| spec.is_pinned());
-        let (binding, program) = self.program(&claim, true)?;
-        let first = comparison.forecast(&claim, &program, Guess::First)?;
+        let chosen = self.choose(&claim, true)?;
+        let mut first = comparison.play(&claim, &chosen, Guess::First)?;
         let depends_on_guess =
             subject.applied.as_ref().is_some_and(|[a, b]| a != b) || first.written.iter().any(is_planned);
         let second = match depends_on_guess.then(|| self.updated(subject, Guess::Second).0) {
-            Some(claim) => Some(comparison.forecast(&claim, &program, Guess::Second)?),
+            Some(claim) => Some(comparison.play(&claim, &chosen, Guess::Second)?),
             None => None,
         };
 
-        let mut today = None;
-        if let Some(stored) = subject.stored.as_ref().filter(|_| !first.fates.is_empty() || !first.problems.is_empty())
-        {
-            let program = self.program(stored, false)?.1;
-            today = Some(comparison.next_pass(stored, &program)?);
+        // What happens with or without the files is no part of their plan.
+        let (mut today, mut anyway) = (None, Vec::new());
+        let is_eventful = !first.fates.is_empty() || !first.problems.is_empty() || !first.held_erasures.is_empty();
+        if let Some(stored) = subject.stored.as_ref().filter(|_| is_eventful) {
+            let chosen = self.choose(stored, false)?;
+            let plan = comparison.forecast(stored, &chosen, Guess::First, |forecast| forecast.plan())?;
+            let outlook = comparison.play(stored, &chosen, Guess::First)?;
+            first.subtract(&outlook);
+            let known = corbel_sim::problems(stored, &plan);
+            first.problems.retain(|problem| known.iter().all(|(_, known)| known != problem));
+            if outlook.fates.iter().any(|(id, ..)| first.fates.iter().any(|(other, ..)| other == id)) {
+                anyway =
+                    comparison.changes(&outlook, &comparison.play(stored, &chosen, Guess::Second)?, Some(&plan))?;
+            }
+            today = Some(plan);
         }
-        let known = subject.stored.iter().zip(&today).flat_map(|(claim, plan)| corbel_sim::problems(claim, plan));
-        let known: Vec<String> = known.map(|(_, problem)| problem).collect();
-        preview.problems = first.problems.iter().filter(|problem| !known.contains(problem)).cloned().collect();
+        preview.problems.clone_from(&first.problems);
         preview.changes = comparison.changes(&first, second.as_ref().unwrap_or(&first), today.as_ref())?;
+        // These hold up the rest of their resource's write.
+        preview.changes.retain(|change| change.class >= Class::Erase || !anyway.contains(change));
+        if comparison.keeps_secret(&claim, &chosen, &first, &preview.changes)? {
+            preview.changes.retain(|change| change.resource != SECRET);
+        }
+        preview.changes.extend(subject.stored.iter().flat_map(|stored| comparison.weaker_terms(stored, &claim)));
+        let approver = chosen.composition.clone().unwrap_or_default();
+        preview.held_erasures = first.held_erasures.iter().map(|erasure| (approver.clone(), erasure.clone())).collect();
         if let Some(known) = subject.known_parameters().filter(|_| !preview.problems.is_empty()) {
             let bare = merged(merged(Value::clone(&claim), &json!({"spec": null})), &json!({"spec": known}));
-            let certain = comparison.forecast(&bare.into(), &program, Guess::First)?.problems;
+            let certain = comparison.play(&bare.into(), &chosen, Guess::First)?.problems;
             let doubt = |problem| Change {
-                resource: "the claim".to_owned(),
+                resource: THE_CLAIM.to_owned(),
                 kind: preview.kind.clone(),
                 class: Class::Unknown,
                 note: Some(format!("its spec is not known yet; with made-up values, {problem}")),
@@ -195,7 +189,9 @@ impl<'a> Fleet<'a> {
         }
         self.follow_nested(depth, &first, second.as_ref().unwrap_or(&first))?;
 
-        let status = json!({"status": {"composition": binding.map(|it| it.composition), "resources": first.inventory}});
+        let status = json!({"status": {
+            "composition": chosen.composition, "resources": first.inventory, "acceptedSpec": first.accepted_spec,
+        }});
         first.written.into_iter().chain([merged(claim.into_value(), &status).into()]).for_each(keep);
         Ok(Some(preview))
     }
@@ -217,22 +213,27 @@ impl<'a> Fleet<'a> {
             let edit = before.definition(&kind).and_then(|old| SchemaEdit::new(&old.versions, &definition.versions));
             (Converter::new(&definition.versions), edit)
         });
+        let convert = |claim: &Object| converter.convert(claim, kind.version()).unwrap_or_else(|_| Value::clone(claim));
         let view = |claim: &Object| converter.view(claim, kind.version()).unwrap_or_else(|_| Value::clone(claim));
         let misfit = |cause: String| format!("it does not fit the schema: {cause}");
         let Some(applied) = applied else {
             return match edit {
-                Some(edit) => (view(given).into(), edit.misfits(given).into_iter().map(misfit).collect()),
+                Some(edit) => (convert(given).into(), edit.misfits(given).into_iter().map(misfit).collect()),
                 None => (given.clone(), Vec::new()),
             };
         };
 
-        let (mut claim, mut found) = (view(applied), Vec::new());
+        let (mut claim, mut found) = (convert(applied), Vec::new());
         if subject.applied.as_ref().is_some_and(|[first, second]| first == second) {
             found = after.admit(applied).1;
         }
         if let Some(stored) = subject.stored.as_ref().map(view) {
             found.extend(
-                after.kinds.schema(&kind).iter().flat_map(|it| schema::refused_transitions(it, &stored, &claim)),
+                after
+                    .kinds
+                    .schema(&kind)
+                    .iter()
+                    .flat_map(|it| schema::refused_transitions(it, &stored, &view(applied))),
             );
             claim["metadata"] = merged(stored["metadata"].clone(), &claim["metadata"]);
             claim["status"] = stored["status"].clone();
@@ -241,15 +242,15 @@ impl<'a> Fleet<'a> {
         (claim.into(), errors.collect())
     }
 
-    /// What a claim is rendered with: the files' composition if they have it, else the revision in force.
-    fn program(&mut self, claim: &Object, is_after: bool) -> Result<(Option<Binding>, Compiled), Error> {
+    /// The files' composition if they have it, else the revision in force.
+    fn choose(&mut self, claim: &Object, is_after: bool) -> Result<Chosen, Error> {
         let comparison = self.comparison;
         let project = if is_after { &comparison.after } else { &comparison.before };
         let compositions = project.compositions_for(&claim.type_ref().group_kind());
         let candidates: Vec<Candidate> = compositions.iter().map(|document| Candidate::of(&document.object)).collect();
         let binding = match select(claim, project.definition(&claim.type_ref()), &candidates) {
             Ok(binding) => binding,
-            Err(health) => return Ok((None, Err(health))),
+            Err(health) => return Ok(Chosen { composition: None, program: Err(health), is_after }),
         };
         let spec = ClaimSpec::of(claim).unwrap_or_default();
         let is_it = |object: &Object| Role::of(object) == Role::Composition && object.name() == binding.composition;
@@ -261,14 +262,14 @@ impl<'a> Fleet<'a> {
         };
         // A checkout has no revisions, and a pinned claim stays on what that checkout gave it.
         if is_after && is_pinned && revision.is_none() && Binding::of(claim).is_some() {
-            return self.program(claim, false);
+            return Ok(Chosen { is_after, ..self.choose(claim, false)? });
         }
         let key = match &revision {
             Some(name) => ("revision", name.clone()),
             None => (if is_proposed { "files" } else { "stored" }, binding.composition.clone()),
         };
         if let Some(compiled) = self.programs.get(&key) {
-            return Ok((Some(binding), compiled.clone()));
+            return Ok(Chosen { composition: Some(binding.composition), program: compiled.clone(), is_after });
         }
         let spec = match revision {
             Some(name) => {
@@ -281,7 +282,7 @@ impl<'a> Fleet<'a> {
         };
         let compiled = compile(&key.1, spec);
         self.programs.insert(key, compiled.clone());
-        Ok((Some(binding), compiled))
+        Ok(Chosen { composition: Some(binding.composition), program: compiled, is_after })
     }
 
     fn follow_nested(&mut self, depth: u32, first: &Outlook, second: &Outlook) -> Result<(), Error> {

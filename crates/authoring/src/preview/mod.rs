@@ -10,6 +10,7 @@ mod fields;
 mod fleet;
 mod outcome;
 mod snapshot;
+mod subjects;
 
 pub use checkout::Checkout;
 pub use comparison::{Classifier, Obstacle, Setting, preview};

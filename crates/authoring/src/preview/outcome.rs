@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use corbel_api::Erasure;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -31,6 +32,8 @@ pub enum Class {
     Disruptive,
     /// The resource is deleted.
     Delete,
+    /// Data is erased, or the way back to it: an expiry, fewer backups, lifted protection.
+    Erase,
     /// The resource holds data and leaves the output, so that its claim stalls.
     Held,
     /// The API server or the cloud will not do it.
@@ -59,6 +62,9 @@ pub struct Change {
     /// What else a person should know.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// Whether the change stays when its edit is reverted.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub lasting: bool,
 }
 
 /// What would happen to one claim.
@@ -75,6 +81,9 @@ pub struct ClaimPreview {
     /// Whether it is pinned or paused, so that a changed composition does not reach it.
     #[serde(skip)]
     pub(super) is_held_back: bool,
+    /// The changes that wait for approval, each with the composition that can give it.
+    #[serde(skip)]
+    pub(super) held_erasures: Vec<(String, Erasure)>,
 }
 
 /// Claims with the same change.
@@ -104,6 +113,8 @@ pub struct Preview {
     pub groups: Vec<Group>,
     /// The claims that would change or fail.
     pub claims: Vec<ClaimPreview>,
+    /// The changes that wait for approval, by the composition that can give it.
+    pub approvals: BTreeMap<String, BTreeSet<Erasure>>,
     /// Why admission would refuse objects of the files themselves.
     pub refusals: Vec<String>,
     /// What could not be looked at.
@@ -115,7 +126,11 @@ impl Preview {
         let (examined, held_back) = (claims.len(), claims.iter().filter(|claim| claim.is_held_back).count());
         claims.retain(|claim| !claim.changes.is_empty() || !claim.problems.is_empty());
         claims.sort_by(|a, b| (&a.kind, &a.claim).cmp(&(&b.kind, &b.claim)));
-        Self { examined, held_back, groups: group(&claims), claims, refusals, warnings }
+        let mut approvals: BTreeMap<String, BTreeSet<Erasure>> = BTreeMap::new();
+        for (composition, erasure) in claims.iter().flat_map(|claim| claim.held_erasures.clone()) {
+            approvals.entry(composition).or_default().insert(erasure);
+        }
+        Self { examined, held_back, groups: group(&claims), claims, approvals, refusals, warnings }
     }
 
     /// The gravest class of change. A claim that would fail counts as refused.
@@ -131,7 +146,7 @@ fn group(claims: &[ClaimPreview]) -> Vec<Group> {
         for change in &claim.changes {
             let resource = change.resource.split('[').next().unwrap_or_default();
             let to = if change.field.is_some() { change.to.clone() } else { Value::Null };
-            let values = format!("{} {to} {:?}", change.from, change.note);
+            let values = format!("{} {to} {:?} {}", change.from, change.note, change.lasting);
             let field = (std::cmp::Reverse(change.class), &claim.kind, resource, &change.kind, &change.field);
             let group = by_field.entry(field).or_default().entry(values).or_insert_with(|| Group {
                 claim_kind: claim.kind.clone(),

@@ -1,10 +1,13 @@
 //! What an edit of a definition's versions would do to stored claims.
 
-use corbel_api::{DefinitionVersion, Object};
+use corbel_api::{DefinitionVersion, Object, defaults};
 use serde_json::Value;
 
 use super::Converter;
-use crate::{Diagnostic, schema::admit};
+use crate::{
+    Diagnostic,
+    schema::{admit, with_spec_defaults},
+};
 
 /// An edit of a definition's versions.
 pub struct SchemaEdit {
@@ -12,6 +15,8 @@ pub struct SchemaEdit {
     new: Converter,
     /// The referenceable version before the edit and after it.
     stored: [String; 2],
+    /// The new schema of the version that was stored, with the defaults that the API server would write into claims.
+    stamping: Value,
 }
 
 impl SchemaEdit {
@@ -19,12 +24,17 @@ impl SchemaEdit {
     pub fn new(old: &[DefinitionVersion], new: &[DefinitionVersion]) -> Option<Self> {
         let stored = [old, new].map(|versions| versions.iter().find(|version| version.referenceable));
         let stored = stored.map(|version| version.map(|version| version.name.clone()).unwrap_or_default());
+        let stamping = new.iter().find(|version| version.name == stored[0]).map_or(Value::Null, |version| {
+            let mut schema = version.claim_schema();
+            defaults::withheld(version, new).iter().for_each(|withheld| defaults::remove(&mut schema, withheld));
+            schema
+        });
         let [mut old, mut new] = [old, new].map(Converter::new);
         // The first version has none before it, so what it says of moves means nothing.
         for first in [old.versions.first_mut(), new.versions.first_mut()].into_iter().flatten() {
             first.moves.clear();
         }
-        (old.versions != new.versions || stored[0] != stored[1]).then_some(Self { old, new, stored })
+        (old.versions != new.versions || stored[0] != stored[1]).then_some(Self { old, new, stored, stamping })
     }
 
     /// The versions that the edit removes.
@@ -47,8 +57,15 @@ impl SchemaEdit {
             let known = errors(&self.old, claim, before);
             found.retain(|error| !known.contains(error));
         }
-        found.extend(self.loss(claim, before));
+        found.extend(self.loss(claim, before).into_iter().chain(self.stamp(claim, before)));
         found
+    }
+
+    /// No revert takes a default back that the API server has stored.
+    fn stamp(&self, claim: &Object, stored: &str) -> Option<String> {
+        let stamped = with_spec_defaults(&self.stamping["properties"]["spec"], claim);
+        let field = lost_field("spec".to_owned(), &stamped["spec"], &self.old.view(claim, stored).ok()?["spec"])?;
+        Some(format!("the new default of `{field}` would be stored into it for good"))
     }
 
     /// A composition or a client at another version must go on seeing what it sees.

@@ -14,6 +14,7 @@ use crate::{
 
 pub(crate) const SECRET_LENGTHS: std::ops::RangeInclusive<u64> = 8..=256;
 const USUAL_SECRET_LENGTH: u64 = 32;
+const FINGERPRINT_LENGTH: usize = 16;
 /// Compiling a regular expression costs about as much as this many steps.
 const PATTERN_STEPS: usize = 500;
 
@@ -127,6 +128,13 @@ impl<'a> Evaluator<'_, 'a> {
                 };
                 self.weigh(call, &result.value)?;
                 Ok(result)
+            }
+            Form::Fingerprint => {
+                let value = &self.arguments(function, exprs)?[0].value;
+                self.weigh(call, value)?;
+                // Without the seed, nobody can try guesses against it. The prefix keeps it apart from generated secrets.
+                let seed = self.world.inputs.seed.ok_or_else(|| unknown(call))?;
+                Ok(Datum::new(functions::generate_secret(seed, &format!("\0{value}"), FINGERPRINT_LENGTH)))
             }
             Form::If | Form::List | Form::Dict => Err(Stop::failed(call, "the parser lowers this call")),
         }

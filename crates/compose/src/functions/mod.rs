@@ -58,6 +58,7 @@ pub(crate) enum Form {
     Pluck,
     ChildName,
     GenerateSecret,
+    Fingerprint,
 }
 
 /// Why a function has no result. The text holds no argument, since that may be secret.
@@ -109,6 +110,7 @@ static FORMS: &[Function] = &[
     form("pluck", &[("ITEMS", Kinds::COLLECTION), ("PATH", STRING)], LIST, Form::Pluck),
     form("childName", &[("RESOURCE", STRING), ("KEY?", KEY)], STRING, Form::ChildName),
     form("generateSecret", &[("NAME", STRING), ("LENGTH?", INTEGER)], STRING, Form::GenerateSecret),
+    form("fingerprint", &[("VALUE", ANY)], STRING, Form::Fingerprint),
 ];
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Function> {

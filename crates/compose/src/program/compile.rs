@@ -42,6 +42,8 @@ impl Program {
             status: parser.map(&spec.status, root.key("status")),
             order: Vec::new(),
             connections_read: BTreeSet::new(),
+            resources_read: BTreeSet::new(),
+            resources_described: BTreeSet::new(),
             uses_seed: false,
         };
         let seeded = program.expressions().any(uses_seed);
@@ -57,6 +59,8 @@ impl Program {
         }
         connections_read.extend(spec.pipeline.iter().flat_map(|step| step.connections.clone()));
         (program.connections_read, program.uses_seed) = (connections_read, seeded);
+        program.resources_read = resources_in(spec, program.expressions());
+        program.resources_described = resources_in(spec, program.connection_details.iter());
 
         let mut errors = parser.diagnostics;
         check_resource_names(&program, &mut errors);
@@ -78,8 +82,21 @@ fn oversize(spec: &CompositionSpec) -> Option<String> {
         .then(|| format!("a composition is limited to {} bytes", limits::COMPOSITION_BYTES))
 }
 
+/// The names of the resources that `exprs` read, or whose connections they read.
+fn resources_in<'a>(spec: &CompositionSpec, exprs: impl Iterator<Item = &'a Expr>) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for expr in exprs {
+        expr.walk(&mut |expr| {
+            if let ExprKind::Reference(Root::Resource(at) | Root::Connection(at), _) = expr.kind {
+                names.insert(spec.resources[at].name.clone());
+            }
+        });
+    }
+    names
+}
+
 fn uses_seed(expr: &Expr) -> bool {
-    expr.any(|expr| expr.arguments_of(Form::GenerateSecret).is_some())
+    expr.any(|expr| expr.arguments_of(Form::GenerateSecret).or(expr.arguments_of(Form::Fingerprint)).is_some())
 }
 
 /// Parses a name, and judges it now if it is literal.

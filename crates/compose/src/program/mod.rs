@@ -30,6 +30,8 @@ pub struct Program {
     /// The lookups and resources, each after those that it refers to.
     pub(crate) order: Vec<Node>,
     connections_read: BTreeSet<String>,
+    resources_read: BTreeSet<String>,
+    resources_described: BTreeSet<String>,
     uses_seed: bool,
 }
 
@@ -94,6 +96,16 @@ impl Program {
         self.connections_read.contains(resource_name)
     }
 
+    /// Whether any template or step can read a resource.
+    pub fn reads_resource(&self, resource_name: &str) -> bool {
+        !self.spec.pipeline.is_empty() || self.resources_read.contains(resource_name)
+    }
+
+    /// Whether the claim's connection details can come from a resource.
+    pub fn describes(&self, resource_name: &str) -> bool {
+        !self.spec.pipeline.is_empty() || self.resources_described.contains(resource_name)
+    }
+
     /// The first of a resource's `previousNames`.
     pub fn first_name(&self, resource_name: &str) -> Option<&str> {
         let resource = self.spec.resources.iter().find(|resource| resource.name == resource_name)?;
@@ -108,7 +120,7 @@ impl Program {
         Some(format!("spec.{}", path.split(|c: char| !c.is_alphanumeric() && !"._".contains(c)).next()?))
     }
 
-    /// Whether any template uses a generated secret.
+    /// Whether any template uses a generated secret or a fingerprint.
     pub fn uses_seed(&self) -> bool {
         self.uses_seed
     }

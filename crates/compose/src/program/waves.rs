@@ -15,6 +15,11 @@ pub(super) fn check(spec: &RolloutSpec) -> Vec<Diagnostic> {
             found.push(taken.with_help(format!("rename this one; `{LAST_WAVE}` is the wave of all remaining claims")));
         }
     }
+    if spec.all_at_once && *spec != (RolloutSpec { all_at_once: true, ..RolloutSpec::default() }) {
+        let alone =
+            Diagnostic::error(path.key("allAtOnce"), "`allAtOnce` would make the other fields of `rollout` void");
+        found.push(alone.at_key().with_help("remove either"));
+    }
     if spec.analysis.as_ref().is_some_and(|analysis| analysis.min.is_none() && analysis.max.is_none()) {
         let unbounded = Diagnostic::error(path.key("analysis"), "the analysis would accept any value");
         found.push(unbounded.at_key().with_help("give `min`, `max` or both"));

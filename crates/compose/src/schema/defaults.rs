@@ -1,8 +1,21 @@
 //! Defaulting, and the removal of nulls that goes with it.
 
+use corbel_api::Object;
 use serde_json::Value;
 
 use super::{field_schema, properties};
+
+/// `claim` with the defaults of its `spec`, which is how templates see it. `schema` is that of the `spec`.
+pub fn with_spec_defaults(schema: &Value, claim: &Object) -> Object {
+    let mut spec = claim["spec"].clone();
+    apply_defaults(schema, &mut spec);
+    if spec == claim["spec"] {
+        return claim.clone();
+    }
+    let mut claim = Value::clone(claim);
+    claim["spec"] = spec;
+    claim.into()
+}
 
 /// Fills in `schema`'s defaults, also inside a default. A null that is not `nullable` counts as left out.
 pub fn apply_defaults(schema: &Value, value: &mut Value) {

@@ -19,7 +19,7 @@ use serde_json::Value;
 
 pub use self::{
     builtin::{builtin_schema, builtin_scope, builtin_types, fresh_builtin_schema, object_meta_schema},
-    defaults::apply_defaults,
+    defaults::{apply_defaults, with_spec_defaults},
     definition::check_definition,
     transition::refused_transitions,
 };

@@ -7,9 +7,10 @@ use std::{
 
 use corbel_api::{
     ClaimDefinitionSpec, ClaimSpec, Health, Object, ObjectKey, PendingChange, Phase, Reason, ResourceSpec,
-    RolloutStatus, TypeRef,
+    RolloutStatus, TypeRef, keys,
 };
 use corbel_plan::{
+    Facts,
     native::{Binding, Candidate, Plan, select},
     readiness,
     rollout::{self, Route},
@@ -33,13 +34,14 @@ struct Summary {
     revision: Result<String, Health>,
     /// Its rollout, unless that is complete.
     rollout: Option<Arc<RolloutStatus>>,
+    approvals: Arc<str>,
 }
 
 impl Summary {
     /// The part whose change concerns every claim.
     fn for_all(&self) -> impl PartialEq {
         let is_going_back = |rollout: &RolloutStatus| matches!(rollout.phase, Phase::RollingBack | Phase::RolledBack);
-        (&self.candidate, &self.revision, self.rollout.as_deref().map(is_going_back))
+        (&self.candidate, &self.revision, &self.approvals, self.rollout.as_deref().map(is_going_back))
     }
 
     fn admitted(&self) -> BTreeSet<&str> {
@@ -50,7 +52,9 @@ impl Summary {
 /// A claim's composition, and the revision in force.
 pub(super) struct Resolved {
     pub(super) binding: Binding,
-    pub(super) is_pinned: bool,
+    /// Whether a restore without status could not work the revision out again: it is pinned, or ahead in a rollout.
+    pub(super) is_singular: bool,
+    pub(super) approvals: Arc<str>,
     pub(super) revision: Arc<Revision>,
     /// Whether a rollout is under way, which must learn of the claim's move before any child changes.
     pub(super) is_staged: bool,
@@ -62,9 +66,9 @@ pub(super) struct Resolved {
 
 impl Resolved {
     /// Gives up a rollback whose `plan` would do harm, and says whether it did.
-    pub(super) fn stay_if_unsafe(&mut self, claim: &Object, plan: &Plan) -> bool {
+    pub(super) fn stay_if_unsafe(&mut self, claim: &Object, plan: &Plan, facts: &Facts) -> bool {
         let Some((name, revision)) = self.fallback.take() else { return false };
-        let Some(danger) = rollout::danger_of_going_back(claim, plan) else { return false };
+        let Some(danger) = rollout::danger_of_going_back(claim, plan, facts) else { return false };
         let earlier = self.binding.revision.replace(name).unwrap_or_default();
         (self.revision, self.objection) = (revision, Some(rollout::stays_behind(&earlier, &danger)));
         true
@@ -98,7 +102,7 @@ impl Compositions {
         claim: &Object,
         definition: &ClaimDefinitionSpec,
     ) -> Result<Resolved, Health> {
-        let (mut binding, Summary { revision: latest, rollout, .. }) = {
+        let (mut binding, Summary { revision: latest, rollout, approvals, .. }) = {
             let summaries = self.summaries.lock();
             let candidates: Vec<Candidate> = summaries.values().map(|summary| summary.candidate.clone()).collect();
             let binding = select(claim, Some(definition), &candidates)?;
@@ -128,8 +132,18 @@ impl Compositions {
             let verdict = if is_pinned { Health::stalled } else { Health::progressing };
             return Err(verdict(Reason::RevisionNotFound, message));
         };
+        let is_singular =
+            is_pinned || fallback.is_some() || rollout.as_ref().is_some_and(|rollout| rollout.from != name);
         binding.revision = Some(name);
-        Ok(Resolved { binding, is_pinned, revision, is_staged: rollout.is_some(), fallback, objection: None })
+        Ok(Resolved {
+            binding,
+            is_singular,
+            approvals,
+            revision,
+            is_staged: rollout.is_some(),
+            fallback,
+            objection: None,
+        })
     }
 
     /// The kinds that the compositions' latest revisions compose.
@@ -153,5 +167,6 @@ fn summarize(composition: &Object) -> Summary {
     });
     let rollout = RolloutStatus::deserialize(&composition["status"]["rollout"]).ok();
     let rollout = rollout.filter(|rollout| rollout.phase != Phase::Complete).map(Arc::new);
-    Summary { candidate: Candidate::of(composition), revision, rollout }
+    let approvals = composition.annotation(keys::APPROVE_ERASURE).unwrap_or_default().into();
+    Summary { candidate: Candidate::of(composition), revision, rollout, approvals }
 }

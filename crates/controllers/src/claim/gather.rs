@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use corbel_api::{ClaimStatus, Health, Object};
+use corbel_api::{ClaimStatus, Health, Object, defaults};
+use corbel_compose::schema::with_spec_defaults;
 use corbel_plan::{
     Facts,
     native::{self, Plan},
@@ -11,7 +12,7 @@ use corbel_runtime::{Api, Cache, Error};
 use rand::distr::{Alphanumeric, SampleString};
 
 use super::pass::Pass;
-use crate::{Platform, reconciler::Family};
+use crate::{Platform, crd_key, reconciler::Family};
 
 const SEED_LENGTH: usize = 48;
 
@@ -25,6 +26,7 @@ impl Pass<'_> {
                 claim: &self.claim,
                 definition: Some(&self.controller.served.definition),
                 composition: self.composition.as_ref().map_or("", |resolved| resolved.binding.composition.as_str()),
+                approvals: self.composition.as_ref().map_or("", |resolved| &resolved.approvals),
                 program: self.composition.as_ref().map(|resolved| &resolved.revision.program),
                 anchor: Some(&self.anchor),
                 entropy: &entropy,
@@ -55,5 +57,12 @@ impl Family for Marked<'_> {
 
     fn is_nested(&self, api: &Api) -> bool {
         self.platform.is_defined(api)
+    }
+
+    fn fill_defaults(&self, api: &Api, objects: &mut [Object]) {
+        let crd = self.platform.crds.get(&crd_key(api));
+        if let Some(schema) = crd.and_then(|crd| defaults::withheld_from(&crd, api.type_ref().version())) {
+            objects.iter_mut().for_each(|claim| *claim = with_spec_defaults(&schema["properties"]["spec"], claim));
+        }
     }
 }

@@ -85,7 +85,8 @@ impl Mode for Pass<'_> {
 
     async fn plan(&mut self) -> Result<Plan, Error> {
         let plan = self.gather_and_plan().await?;
-        let stays = self.composition.as_mut().is_ok_and(|resolved| resolved.stay_if_unsafe(&self.claim, &plan));
+        let (claim, facts) = (&self.claim, &self.work.facts);
+        let stays = self.composition.as_mut().is_ok_and(|resolved| resolved.stay_if_unsafe(claim, &plan, facts));
         if stays { self.gather_and_plan().await } else { Ok(plan) }
     }
 

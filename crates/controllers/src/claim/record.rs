@@ -19,9 +19,14 @@ impl Pass<'_> {
         if self.claim.is_paused() {
             return Ok(());
         }
-        // Only a pinned revision cannot be worked out again, and writing any other would cost every claim a request.
+        // Writing a revision that can be worked out again, or removing one that is still true, would only cost a request.
+        let noted = Binding::annotated(&self.claim).and_then(|binding| binding.revision);
         let binding = self.composition.as_ref().ok().map(|resolved| Binding {
-            revision: resolved.binding.revision.clone().filter(|_| resolved.is_pinned),
+            revision: resolved
+                .binding
+                .revision
+                .clone()
+                .filter(|name| resolved.is_singular || Some(name) == noted.as_ref()),
             ..resolved.binding.clone()
         });
         if let Some(patch) = plan.metadata_patch(&self.claim, binding.as_ref(), &self.work.facts) {

@@ -37,7 +37,12 @@ impl Work<'_> {
             Need::Objects(query) => {
                 let found = self.runtime.read(&query, &self.waker).await;
                 match readable(&query, found)? {
-                    Ok(found) => drop(self.facts.answers.insert(query, found)),
+                    Ok(mut found) => {
+                        if !found.is_empty() {
+                            family.fill_defaults(&self.runtime.api(&query.type_ref).await?, &mut found);
+                        }
+                        self.facts.answers.insert(query, found);
+                    }
                     Err(health) => {
                         self.facts.unreadable = Some(health.clone());
                         self.facts.unanswered.insert(query, health);
@@ -69,10 +74,12 @@ impl Work<'_> {
         match self.described_cache(kind).await {
             Ok(cache) => {
                 self.facts.composing.extend(cache.api().composes().then(|| kind.clone()));
+                let mut children = family.children(&cache, &self.replies);
+                family.fill_defaults(cache.api(), &mut children);
                 Ok(KindFacts::Served {
                     namespaced: Some(cache.api().is_namespaced()),
                     is_claim: family.is_nested(cache.api()),
-                    children: family.children(&cache, &self.replies),
+                    children,
                 })
             }
             Err(Error::NotServed(_) | Error::Invalid(_)) => Ok(KindFacts::NotServed),

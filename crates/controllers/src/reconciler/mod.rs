@@ -147,6 +147,8 @@ pub(crate) trait Family {
     fn children(&self, cache: &Cache, decoded: &HashMap<String, Object>) -> Vec<Object>;
     /// Whether objects of this kind have children of their own.
     fn is_nested(&self, api: &Api) -> bool;
+    /// Gives objects of this kind the defaults that their CRD lacks.
+    fn fill_defaults(&self, _api: &Api, _objects: &mut [Object]) {}
 }
 
 /// The controllers that run, one for each definition, by its name.

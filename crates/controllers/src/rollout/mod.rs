@@ -8,10 +8,14 @@ use std::{
 };
 
 use corbel_api::{
-    ClaimDefinitionSpec, CompositionSpec, CompositionStatus, Health, Object, ObjectKey, Phase, RolloutStatus,
+    ClaimDefinitionSpec, CompositionSpec, CompositionStatus, GroupKind, Health, Object, ObjectKey, Phase,
+    RolloutStatus, keys, naming::ClaimRef,
 };
-use corbel_plan::rollout::{Member, Moment, advance, aim, health};
-use corbel_runtime::Error;
+use corbel_plan::{
+    Ancestry,
+    rollout::{Member, Moment, advance, aim, health},
+};
+use corbel_runtime::{Cache, Error};
 use jiff::Timestamp;
 
 use crate::{Platform, crds::stored_type};
@@ -43,7 +47,7 @@ pub(crate) async fn drive(
             None => None,
         };
         let started = Instant::now();
-        let members = members(platform, name, claims(platform, definition).await?);
+        let members = members(platform, name, spec, claims(platform, definition).await?).await?;
         let moment = Moment { members: &members, now: Timestamp::now(), watching_since: platform.started, reading };
         advance(rollout, spec.rollout.as_ref(), &moment);
         if rollout.phase != Phase::Complete {
@@ -52,10 +56,11 @@ pub(crate) async fn drive(
         }
     }
 
-    // `rollout undo` needs the revision before the latest.
-    let previous = status.rollout.as_ref().map(|rollout| rollout.from.as_str());
+    // Without a rollout, older revisions have come from a backup, and the claims that are pinned to them may follow.
+    let Some(rollout) = &status.rollout else { return Ok((Health::Ready, None)) };
     let mut old = platform.revisions.of(name);
-    old.retain(|old| old.name() != revision && Some(old.name()) != previous);
+    // `rollout undo` needs the revision before the latest.
+    old.retain(|old| old.name() != revision && old.name() != rollout.from);
     let limit = spec.revision_history_limit.unwrap_or(DEFAULT_HISTORY) as usize;
     let is_held_up =
         old.len() > limit && platform.revisions.prune(&old, limit, claims(platform, definition).await?).await?;
@@ -70,15 +75,49 @@ fn pause_after(rollout: &RolloutStatus) -> Option<Duration> {
     }
 }
 
-fn members(platform: &Platform, composition: &str, claims: impl Iterator<Item = Object>) -> Vec<Member> {
-    let mut namespaces: HashMap<ObjectKey, Option<Object>> = HashMap::new();
-    let member = |claim: Object| {
+async fn members(
+    platform: &Platform,
+    composition: &str,
+    spec: &CompositionSpec,
+    claims: impl Iterator<Item = Object>,
+) -> Result<Vec<Member>, Error> {
+    let reads_labels = spec.rollout.iter().flat_map(|it| &it.waves).any(|wave| wave.claim_selector.is_some());
+    let (mut namespaces, mut kinds) = (HashMap::<ObjectKey, Option<Object>>::new(), HashMap::new());
+    let mut members = Vec::new();
+    for mut claim in claims {
         let namespace = claim.namespace().and_then(|name| {
             namespaces.entry(ObjectKey::new(None, name)).or_insert_with_key(|key| platform.namespaces.get(key)).clone()
         });
-        Member::of(claim, composition, namespace)
-    };
-    claims.filter_map(member).collect()
+        let Some(mut member) = Member::of(claim.clone(), composition, namespace) else { continue };
+        for _ in 0..if reads_labels { Ancestry::of(&claim).depth() } else { 0 } {
+            let Some(above) = parent(platform, &claim, &mut kinds).await? else { break };
+            member.inherit_labels(&above);
+            claim = above;
+        }
+        members.push(member);
+    }
+    Ok(members)
+}
+
+/// The claim that has composed this one. `kinds` keeps the caches that have been found.
+async fn parent(
+    platform: &Platform,
+    claim: &Object,
+    kinds: &mut HashMap<GroupKind, Option<Cache>>,
+) -> Result<Option<Object>, Error> {
+    let Some(ClaimRef { kind, key }) = claim.annotation(keys::CLAIM).and_then(ClaimRef::parse) else { return Ok(None) };
+    if !kinds.contains_key(&kind) {
+        let crd = platform.crds.objects().find(|crd| stored_type(crd).group_kind() == kind);
+        kinds.insert(kind.clone(), cache_of(platform, crd).await?);
+    }
+    Ok(kinds[&kind].as_ref().and_then(|claims| claims.get(&key)))
+}
+
+async fn cache_of(platform: &Platform, crd: Option<Object>) -> Result<Option<Cache>, Error> {
+    let Some(crd) = crd else { return Ok(None) };
+    let cache = platform.runtime.all_claims(&stored_type(&crd)).await?;
+    cache.synced().await?;
+    Ok(Some(cache))
 }
 
 /// One at a time: all of them decoded would take many times the memory of their cache.
@@ -86,11 +125,6 @@ async fn claims(
     platform: &Platform,
     definition: &ClaimDefinitionSpec,
 ) -> Result<impl Iterator<Item = Object> + use<>, Error> {
-    let mut claims = None;
-    if let Some(crd) = platform.crds.get(&ObjectKey::new(None, &definition.crd_name())) {
-        let cache = platform.runtime.all_claims(&stored_type(&crd)).await?;
-        cache.synced().await?;
-        claims = Some(cache.objects());
-    }
-    Ok(claims.into_iter().flatten())
+    let cache = cache_of(platform, platform.crds.get(&ObjectKey::new(None, &definition.crd_name()))).await?;
+    Ok(cache.map(|cache| cache.objects()).into_iter().flatten())
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use corbel_api::{Health, Object, Reason, TypeRef, keys, naming};
+use corbel_api::{Health, Object, Reason, TypeRef, UpdatePolicy, keys, naming};
 use serde_json::{Map, Value, json};
 
-use super::{adoption, claim::Claim, drift::with_digest, render::Desired, retention::orphaning, tracking};
+use super::{adoption, claim::Claim, drift::with_digest, render::Desired, retention::orphaning, reverts, tracking};
 use crate::{
     address::Address,
     ancestry::Ancestry,
@@ -13,12 +13,15 @@ use crate::{
 };
 
 /// A template may copy its claim's annotations, but these describe that claim alone, or are Corbel's orders.
-const NOT_FOR_TEMPLATES: [&str; 16] = [
+const NOT_FOR_TEMPLATES: [&str; 19] = [
     keys::APPLIED,
+    keys::APPROVE_ERASURE,
     keys::BINDING,
     keys::CHILD_KINDS,
     keys::DISPOSAL,
     keys::FOUND_WITH,
+    keys::IMPOSED,
+    keys::LEFT_SET,
     keys::MOVED_TO,
     keys::MOVE_TO,
     keys::NAMED_IN,
@@ -77,6 +80,10 @@ pub(super) fn complete(
     if serves_data && !claim.keeps_nothing() {
         orphaning::make_orphaning(&mut body, profile);
     }
+    if is_nested && claim.spec.is_pinned() {
+        pin(&mut body);
+    }
+    desired.child.iter().for_each(|child| reverts::undo_dropped(&mut body, child));
     // Owners and finalizers stay out of the digest, because deletion changes them.
     let mut body = with_digest(body);
     append(&mut body["metadata"]["ownerReferences"], owner_references(claim, address));
@@ -87,6 +94,13 @@ pub(super) fn complete(
         metadata.retain(|_, value| !value.is_null());
     }
     Ok(body)
+}
+
+/// A pin holds the claims below too, unless their template chooses for them.
+fn pin(nested: &mut Value) {
+    if ["compositionUpdatePolicy", "compositionRevisionRef"].iter().all(|field| nested["spec"][field].is_null()) {
+        json_patch::merge(nested, &json!({"spec": {"compositionUpdatePolicy": UpdatePolicy::Manual}}));
+    }
 }
 
 /// A child keeps the ancestry that it was created with, so that a new sibling does not rewrite it.

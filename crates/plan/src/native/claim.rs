@@ -11,7 +11,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{
     pass::Pass,
-    retention::record::{Record, Records},
+    retention::{
+        record::{Record, Records},
+        terms::Defaults,
+    },
 };
 use crate::{action::Action, address::Address, facts::Halt, safeguards};
 
@@ -25,6 +28,7 @@ pub(super) struct Claim<'a> {
     /// Where each recorded child stands in the stored inventory.
     pub(super) positions: BTreeMap<Address, usize>,
     pub(super) records: Records,
+    pub(super) defaults: Defaults,
     /// The claim from which derived names derive.
     pub(super) origin: ClaimRef,
     /// Whether something of an origin that nothing records has been found. Only the children can tell.
@@ -46,6 +50,7 @@ impl<'a> Claim<'a> {
             .or_else(|| spec.source(&owner))
             .unwrap_or_else(|| owner.clone());
         Self {
+            defaults: Defaults::in_force(&pass, &stored),
             pass,
             id: owner.id(),
             owner,
@@ -119,13 +124,13 @@ impl<'a> Claim<'a> {
     }
 
     pub(super) fn orphans(&self) -> bool {
-        let default = self.pass.definition.and_then(|definition| definition.default_deletion_policy);
-        self.spec.deletion_policy.or(default) == Some(DeletionPolicy::Orphan) || self.pass.claim.is_released()
+        self.spec.deletion_policy.or(self.defaults.deletion_policy) == Some(DeletionPolicy::Orphan)
+            || self.pass.claim.is_released()
     }
 
     /// `retainFor` as the claim, the claim above it or its definition gives it.
     pub(super) fn stated_retention(&self) -> Option<&str> {
-        let default = self.pass.definition.and_then(|definition| definition.default_retain_for.as_ref());
+        let default = self.defaults.retain_for.as_ref();
         let own = self.spec.retain_for.as_ref().map(Retention::as_str);
         own.or(self.pass.claim.annotation(keys::RETAIN_FOR)).or(default.map(Retention::as_str))
     }

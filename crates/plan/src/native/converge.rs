@@ -10,8 +10,10 @@ use super::{
     adoption, body,
     children::{Child, Children},
     claim::Claim,
-    drift,
+    connection, drift,
+    erasures::{self, Guard},
     holds::Holds,
+    jobs,
     plan::Plan,
     render::{Desired, desired_state},
     report::Report,
@@ -19,14 +21,15 @@ use super::{
         arrival::{self, Arrival},
         fates, moves, returning, volumes,
     },
-    teardown,
+    reverts, teardown,
+    unready::Unready,
 };
 use crate::{
     action::Write,
     address::{Address, inventory_entry},
     facts::Halt,
     readiness, safeguards,
-    secrets::{SEED_SECRET, without_secret_values},
+    secrets::{CONNECTION_SECRET, SEED_SECRET, without_secret_values},
 };
 
 pub(super) fn plan(claim: &Claim<'_>, program: &Program, children: &Children) -> Result<Plan, Halt> {
@@ -49,7 +52,8 @@ pub(super) fn plan(claim: &Claim<'_>, program: &Program, children: &Children) ->
         .partition(|child| child.id.key.is_some() && undecided.contains(child.id.name.as_str()) && !was_held(child));
 
     let holds = Holds::of(claim, children, &dropped, &state.resources);
-    let mut step = Step { claim, holds, unready: BTreeSet::new(), is_complete: true, report: Report::default() };
+    let (guard, unready, report) = (Guard::new(claim, program, children), Unready::default(), Report::default());
+    let mut step = Step { claim, program, children, holds, guard, unready, is_complete: true, report };
     for desired in &state.resources {
         step.resource(desired)?;
     }
@@ -62,7 +66,13 @@ pub(super) fn plan(claim: &Claim<'_>, program: &Program, children: &Children) ->
     if state.is_unready && plan.health == Health::Ready {
         plan.health = Health::progressing(Reason::Waiting, "a step says that the claim is not ready");
     }
+    if !matches!(plan.health, Health::Stalled { .. }) {
+        plan.health = erasures::verdict(claim, &claim.defaults.held).unwrap_or(plan.health);
+    }
+    plan.accepted_spec = step.guard.accepted_spec(&state.resources);
+    plan.held_erasures = [step.guard.held, claim.defaults.held.clone()].concat();
     plan.status = Some(state.status);
+    plan.pending.extend(reverts::reminders(children));
     plan.pending.extend(ignored_name.into_iter().chain(moves::reminder(claim)));
     plan.pending.extend(returning::reminder(claim, children).into_iter().chain(adoption::reminders(children)));
     plan.provenance = provenance(claim, children, &plan.health);
@@ -114,9 +124,11 @@ enum Verdict {
 
 struct Step<'a> {
     claim: &'a Claim<'a>,
+    program: &'a Program,
+    children: &'a Children,
     holds: Holds<'a>,
-    /// The names of the resources so far that are not Ready.
-    unready: BTreeSet<String>,
+    guard: Guard<'a>,
+    unready: Unready,
     /// Whether no resource so far waits or has failed.
     is_complete: bool,
     report: Report,
@@ -126,7 +138,9 @@ impl Step<'_> {
     fn resource(&mut self, desired: &Desired<'_>) -> Result<(), Halt> {
         let Desired { resource, address, child, .. } = desired;
         let verdict = self.decide(desired)?;
-        self.is_complete &= matches!(verdict, Verdict::InHand(_));
+        let is_in_hand = matches!(verdict, Verdict::InHand(_));
+        self.is_complete &= is_in_hand;
+        self.guard.is_unsettled |= !is_in_hand && child.is_some() && erasures::is_guarded(self.claim, desired);
         let cause = if let Verdict::Waiting(cause) = &verdict { Some(cause.clone()) } else { None };
         let (state, health) = match verdict {
             Verdict::InHand(Health::Ready) => (ResourceState::Ready, Health::Ready),
@@ -137,13 +151,14 @@ impl Step<'_> {
             Verdict::Waiting(cause) => (ResourceState::Waiting, Health::waiting_for(&cause)),
         };
         if state != ResourceState::Ready {
-            self.unready.insert(resource.id.name.clone());
+            self.unready.add(self.program, desired, state, &health);
         }
         let recorded = address.as_ref().and_then(|address| self.claim.missed(address));
         let mut entry = inventory_entry(&resource.id, &resource.type_ref, address.as_ref(), state);
         let child = &child.filter(|child| !child.is_leaving() || child.is_left_running() || recorded.is_some());
         entry.uid = child.map(|child| child.object.uid().to_owned()).or_else(|| recorded?.uid.clone());
         (entry.stateful, entry.protected, entry.cause) = (desired.stateful, desired.protected, cause);
+        entry.finished = jobs::is_finished(self.claim, desired);
         if desired.stateful || desired.protected {
             // One of Corbel's resources keeps its name while a new object has yet to find it.
             let earlier = recorded.filter(|_| child.is_none_or(|child| child.profile.kit.is_some()));
@@ -155,6 +170,9 @@ impl Step<'_> {
 
     fn decide(&mut self, desired: &Desired<'_>) -> Result<Verdict, Halt> {
         let Desired { resource, child, .. } = desired;
+        if child.is_none_or(|child| child.object.is_deleting()) && jobs::is_finished(self.claim, desired) {
+            return Ok(Verdict::InHand(Health::Ready));
+        }
         if let Some(child) = child.filter(|child| child.object.is_deleting()) {
             return Ok(self.outlast_deletion(child));
         }
@@ -171,12 +189,12 @@ impl Step<'_> {
         };
         let arrival = arrival::prepare(self.claim, desired, address)?;
         let found_with = if let Arrival::With(patch) = &arrival { patch } else { &json!({}) };
-        let body = match body::complete(self.claim, desired, rendered, address, found_with) {
+        let mut body = match body::complete(self.claim, desired, rendered, address, found_with) {
             Ok(body) => body,
             Err(health) => return Ok(Verdict::Failed(health)),
         };
         let verdict = match arrival {
-            Arrival::With(_) => self.bring_about(desired, address, &body),
+            Arrival::With(_) => self.bring_about(desired, address, &mut body),
             Arrival::After(writes) => {
                 self.claim.first(writes, &format!("preparing {}", resource.id))?;
                 Ok(Verdict::Waiting(Cause::Data))
@@ -194,7 +212,7 @@ impl Step<'_> {
         verdict
     }
 
-    fn bring_about(&mut self, desired: &Desired<'_>, address: &Address, body: &Value) -> Result<Verdict, Halt> {
+    fn bring_about(&mut self, desired: &Desired<'_>, address: &Address, body: &mut Value) -> Result<Verdict, Halt> {
         if let Some(refusal) = self.claim.pass.facts.refused.get(address) {
             self.report.needs_retry = true;
             return Ok(Verdict::Failed(refusal.clone().map_message(|text| without_secret_values(text, body))));
@@ -202,10 +220,22 @@ impl Step<'_> {
         if let Some(held) = self.holds.blocking(desired) {
             return Ok(Verdict::Waiting(Cause::Decision(held)));
         }
-        match desired.child {
-            Some(child) => Ok(self.update(desired, child, address, body)),
-            None => self.create(desired, address, body),
+        let Some(child) = desired.child else {
+            return self.create(desired, address, &jobs::body_for_now(self.claim, desired, body));
+        };
+        if let Some(patch) = body::adoption_patch(self.claim, &child.object, body) {
+            return Ok(self.write(desired, address, Write::Adopt(child.object.clone(), patch)));
         }
+        if let Some(held) = self.guard.vet(&desired.resource.id, child, body)? {
+            return Ok(Verdict::Failed(held));
+        }
+        if desired.resource.id.name == CONNECTION_SECRET
+            && let Some(cause) =
+                connection::obstacle(self.claim, self.children, &child.object, body, self.unready.doubted.as_deref())?
+        {
+            return Ok(Verdict::Waiting(cause));
+        }
+        Ok(self.update(desired, child, address, &jobs::body_for_now(self.claim, desired, body)))
     }
 
     /// Someone has deleted a child that is still wanted. What it stands for is kept, and found again by its successor.
@@ -222,7 +252,7 @@ impl Step<'_> {
 
     fn create(&mut self, desired: &Desired<'_>, address: &Address, body: &Value) -> Result<Verdict, Halt> {
         let resource = &desired.resource;
-        if let Some(dependency) = resource.depends_on.iter().find(|name| self.unready.contains(*name)) {
+        if let Some(dependency) = self.unready.blocking(desired, body) {
             return Ok(Verdict::Waiting(Cause::Dependency(dependency.clone())));
         }
         // Looking first keeps a lasting conflict from costing a failed write on every retry.
@@ -247,17 +277,19 @@ impl Step<'_> {
 
     fn update(&mut self, desired: &Desired<'_>, child: &Child, address: &Address, body: &Value) -> Verdict {
         let current = child.object.clone();
-        let write = if let Some(patch) = body::adoption_patch(self.claim, &current, body) {
-            Write::Adopt(current, patch)
-        } else if let Some(write) = drift::reclaim(body, &current) {
+        let write = if let Some(write) = drift::reclaim(body, &current) {
             write
-        } else if drift::is_outdated(body, &current) {
+        } else if drift::is_outdated(body, &current) || jobs::lacks_ttl(body, &current) {
             Write::Update(current, body.clone())
         } else if drift::has_drifted(body, &current) {
             Write::Repair(current, body.clone())
         } else {
             return Verdict::InHand(readiness::with_ready_when(&child.profile, &current, desired.resource.ready_when));
         };
+        self.write(desired, address, write)
+    }
+
+    fn write(&mut self, desired: &Desired<'_>, address: &Address, write: Write) -> Verdict {
         self.report.write(&desired.resource.id, address, write);
         Verdict::InHand(Health::progressing(Reason::Updating, "being updated"))
     }

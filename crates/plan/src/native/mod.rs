@@ -4,18 +4,23 @@ mod adoption;
 mod body;
 mod children;
 mod claim;
+mod connection;
 mod converge;
 mod drift;
+mod erasures;
 mod holds;
+mod jobs;
 mod next_step;
 mod pass;
 pub(crate) mod plan;
 mod render;
 mod report;
 mod retention;
+mod reverts;
 pub(crate) mod selection;
 mod teardown;
 mod tracking;
+mod unready;
 mod view;
 
 pub use body::release_patch;
@@ -23,5 +28,9 @@ pub use drift::{needs_apply, with_digest};
 pub use next_step::plan;
 pub use pass::{Pass, RecordLookup};
 pub use plan::Plan;
-pub use retention::expiry::{Expiration, expire};
+pub use retention::{
+    expiry::{Expiration, expire},
+    terms::retention_terms,
+};
+pub use reverts::{lasting_setting, with_dropped_reset};
 pub use selection::{Binding, Candidate, select};

@@ -6,8 +6,8 @@ use std::{
 };
 
 use corbel_api::{
-    ClaimStatus, CommonStatus, Health, InventoryEntry, Object, PendingChange, Provenance, ResourceId, ResourceState,
-    keys,
+    AcceptedSpec, ClaimStatus, CommonStatus, Erasure, Health, InventoryEntry, Object, PendingChange, Provenance,
+    ResourceId, ResourceState, keys,
 };
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
@@ -32,6 +32,10 @@ pub struct Plan {
     pub status: Option<Map<String, Value>>,
     /// The children's deferred changes, and the edits that the claim itself still needs.
     pub pending: Vec<PendingChange>,
+    /// The changes that wait for approval.
+    pub held_erasures: Vec<Erasure>,
+    /// What the resources are made from.
+    pub accepted_spec: Option<AcceptedSpec>,
     /// Where the resources have come from.
     pub provenance: Provenance,
     /// What each resource that rendered should be, whether or not it is written now.
@@ -55,6 +59,8 @@ impl Plan {
             health,
             status: None,
             pending: stored.pending.clone(),
+            held_erasures: stored.held_erasures.clone(),
+            accepted_spec: stored.accepted_spec.clone(),
             provenance: stored.provenance.clone(),
             desired: Vec::new(),
             needs_retry: false,
@@ -66,7 +72,8 @@ impl Plan {
 
     /// Whether the inventory must be stored before the actions are carried out, so that a crash loses track of nothing:
     /// a child that is created must be named, as must what outlives its object, and a store that is deleted must not
-    /// seem to have vanished.
+    /// seem to have vanished. A Job must be known to have finished before it can go, and an edit to have been accepted
+    /// before the next one undoes it.
     pub fn must_be_stored_first(&self, stored: &ClaimStatus) -> bool {
         let may_exist = stored.resources.iter().filter(|entry| entry.state != ResourceState::Deleting);
         let recorded: BTreeMap<Address, &InventoryEntry> =
@@ -76,6 +83,13 @@ impl Plan {
             (Write::Release(object, _), entry) if object.is_deleting() => {
                 let now = self.inventory.iter().find(|now| now.uid.as_deref() == Some(object.uid()));
                 now.is_some_and(|now| now.external_name.as_ref() != entry.and_then(|it| it.external_name.as_ref()))
+            }
+            (Write::Update(child, _), entry) => {
+                let has_finished = |entry: &InventoryEntry| entry.finished && entry.uid.as_deref() == Some(child.uid());
+                self.accepted_spec != stored.accepted_spec
+                    || !entry.is_some_and(|it| has_finished(it))
+                        && child.kind() == "Job"
+                        && self.inventory.iter().any(has_finished)
             }
             (Write::Delete(..), Some(entry)) => entry.stateful || entry.external_name.is_some(),
             _ => false,
@@ -111,6 +125,8 @@ impl Plan {
             revision: binding.map_or(stored.revision, |binding| binding.revision.clone()),
             resources: self.inventory.clone(),
             pending: self.pending.clone(),
+            held_erasures: self.held_erasures.clone(),
+            accepted_spec: self.accepted_spec.clone(),
             provenance: self.provenance.clone(),
         };
         let mut fields = self.status.as_ref().or(claim["status"].as_object()).cloned().unwrap_or_default();

@@ -13,6 +13,7 @@ use serde_json::{Map, Value, json};
 use super::{
     children::{Child, Children, present_name},
     claim::Claim,
+    connection::secret_of,
     retention::seed,
     view::View,
 };
@@ -145,10 +146,8 @@ fn connections(
             found.insert(id.clone(), child.secret_data());
             continue;
         }
-        let reference = &child["spec"]["writeConnectionSecretToRef"];
-        let Some(name) = reference["name"].as_str() else { continue };
-        let namespace = child.namespace().or(reference["namespace"].as_str());
-        let query = Query::named(TypeRef::secret(), ObjectKey::new(namespace, name));
+        let Some(key) = secret_of(child) else { continue };
+        let query = Query::named(TypeRef::secret(), key);
         match claim.pass.facts.answers.get(&query) {
             Some(secrets) => found.extend(secrets.first().map(|secret| (id.clone(), secret.secret_data()))),
             None => needs.push(Need::Objects(query)),

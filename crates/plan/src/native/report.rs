@@ -78,6 +78,8 @@ impl Report {
             health: self.cause.map_or(Health::Ready, |(_, health)| health),
             status: None,
             pending: self.pending,
+            held_erasures: Vec::new(),
+            accepted_spec: claim.stored.accepted_spec.clone(),
             provenance: claim.stored.provenance.clone(),
             desired: self.desired,
             needs_retry: self.needs_retry,

@@ -57,11 +57,16 @@ pub struct Binding {
 impl Binding {
     /// The binding that `claim` has.
     pub fn of(claim: &Object) -> Option<Self> {
-        let annotated: Option<Self> = claim.annotation(keys::BINDING).and_then(|json| serde_json::from_str(json).ok());
+        let annotated = Self::annotated(claim);
         let ClaimStatus { composition: Some(composition), revision, .. } = ClaimStatus::of(claim) else {
             return annotated;
         };
         Some(Self { composition, selector: annotated.and_then(|annotated| annotated.selector), revision })
+    }
+
+    /// The binding that a restore of `claim` without its status would have.
+    pub fn annotated(claim: &Object) -> Option<Self> {
+        serde_json::from_str(claim.annotation(keys::BINDING)?).ok()
     }
 }
 

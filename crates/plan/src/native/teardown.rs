@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use corbel_api::{Disposal, Health, ObjectKey, Reason, RecordPhase, ResourceId, ResourceState, keys};
+use corbel_api::{Disposal, Erasure, Health, ObjectKey, Reason, RecordPhase, ResourceId, ResourceState, keys};
 use serde_json::{Value, json};
 
 use super::{
@@ -10,6 +10,7 @@ use super::{
     children::{Child, Children},
     claim::Claim,
     drift,
+    erasures::{self, Guard},
     plan::Plan,
     render::desired_state,
     report::Report,
@@ -44,7 +45,9 @@ pub(super) fn plan(claim: &Claim<'_>, children: &Children, successor: Option<&Ob
     let parting = parting(claim, children, successor)?;
     let fates = fates::decide(claim, children, parting);
     if let Some(health) = fates.iter().find_map(|(child, fate)| protection(claim, child, *fate)) {
-        return Ok(Plan { actions: pass_on_edits(claim, children)?, ..Plan::unchanged(&claim.stored, health) });
+        let (actions, held_erasures) = pass_on_edits(claim, children)?;
+        let health = erasures::verdict(claim, &held_erasures).unwrap_or(health);
+        return Ok(Plan { actions, held_erasures, ..Plan::unchanged(&claim.stored, health) });
     }
     prepare(claim, children, &fates, parting, successor)?;
 
@@ -71,11 +74,12 @@ pub(super) fn plan(claim: &Claim<'_>, children: &Children, successor: Option<&Ob
             delete_in_turn(claim, child, &orders(claim, child, fate, parting), &dependents, &mut report);
         }
     }
+    let mut held_erasures = Vec::new();
     if report.actions.is_empty() {
-        report.actions = pass_on_edits(claim, children)?;
+        (report.actions, held_erasures) = pass_on_edits(claim, children)?;
     }
 
-    let plan = report.finish(claim);
+    let plan = Plan { held_erasures, ..report.finish(claim) };
     if !plan.inventory.is_empty() {
         return Ok(plan);
     }
@@ -225,8 +229,8 @@ pub(super) fn delete_in_turn(
 }
 
 /// Lets an edit of a deleted claim reach its children while one is stuck, so that deletion protection can still be
-/// lifted. That may be another child's: an Aurora cluster protects its writer.
-fn pass_on_edits(claim: &Claim<'_>, children: &Children) -> Result<Vec<Action>, Halt> {
+/// lifted. That may be another child's: an Aurora cluster protects its writer. Also returns what waits for approval.
+fn pass_on_edits(claim: &Claim<'_>, children: &Children) -> Result<(Vec<Action>, Vec<Erasure>), Halt> {
     let takes_edits = |child: &Child| {
         !child.is_left_running()
             && (child.obeys_orders(claim) || child.stateful)
@@ -236,20 +240,22 @@ fn pass_on_edits(claim: &Claim<'_>, children: &Children) -> Result<Vec<Action>, 
     };
     let is_protected = |child: &Child| child.profile.traits.protected_by.iter().any(|it| it.of(&child.object) == true);
     let is_stuck = |child: &Child| (child.is_leaving() || is_protected(child)) && takes_edits(child);
-    let mut edits = Vec::new();
-    let Some(program) = claim.pass.program.ok().filter(|_| children.all.iter().any(is_stuck)) else { return Ok(edits) };
+    let Some(program) = claim.pass.program.ok().filter(|_| children.all.iter().any(is_stuck)) else {
+        return Ok(Default::default());
+    };
     let state = match desired_state(claim, program, children) {
         Ok(state) => state,
         Err(needs @ Halt::Needs(_)) => return Err(needs),
-        Err(_) => return Ok(edits),
+        Err(_) => return Ok(Default::default()),
     };
+    let (mut edits, mut guard) = (Vec::new(), Guard::new(claim, program, children));
     for desired in state.resources.iter().filter(|desired| desired.objection.is_none()) {
         let (Some(rendered), Some(child)) = (desired.rendered(), desired.child.filter(|it| takes_edits(it))) else {
             continue;
         };
         let Arrival::With(found_with) = arrival::prepare(claim, desired, &child.address)? else { continue };
         let Ok(mut body) = body::complete(claim, desired, rendered, &child.address, &found_with) else { continue };
-        if drift::is_outdated(&body, &child.object) {
+        if drift::is_outdated(&body, &child.object) && guard.vet(&child.id, child, &mut body)?.is_none() {
             // An object that is being deleted takes no new finalizer.
             if let Some(finalizers) = body["metadata"]["finalizers"].as_array_mut() {
                 finalizers.retain(|finalizer| finalizer.as_str().is_some_and(|name| child.object.has_finalizer(name)));
@@ -262,5 +268,5 @@ fn pass_on_edits(claim: &Claim<'_>, children: &Children) -> Result<Vec<Action>, 
             edits.push(Action::new(child.id.clone(), &child.address, Write::Update(child.object.clone(), body)));
         }
     }
-    Ok(edits)
+    Ok((edits, guard.held))
 }

@@ -1,7 +1,7 @@
-//! A claim at the API version that its composition was written for.
+//! A claim at the API version that its composition was written for, with its defaults.
 
 use corbel_api::{ClaimDefinitionSpec, Object, Reason};
-use corbel_compose::{Converter, Program};
+use corbel_compose::{Converter, Program, schema::with_spec_defaults};
 use serde_json::{Map, Value, json};
 
 use super::claim::Claim;
@@ -20,7 +20,9 @@ impl View {
             object["apiVersion"] != wanted.api_version || definition.versions.len() > 1
         };
         let Some(definition) = claim.pass.definition.filter(has_versions) else {
-            return Ok(Self { claim: object.clone(), back: None });
+            let version = claim.pass.definition.and_then(|definition| definition.versions.first());
+            let schema = version.and_then(|it| it.schema.open_api_v3_schema.get("properties")?.get("spec"));
+            return Ok(Self { claim: with_spec_defaults(schema.unwrap_or(&Value::Null), object), back: None });
         };
         let converter = Converter::new(&definition.versions);
         let converted = converter.view(object, wanted.version()).map_err(|cause| {

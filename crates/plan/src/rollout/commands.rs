@@ -39,12 +39,16 @@ pub enum Misfit {
     Halted,
     #[error("nothing waits for a person ({0}); `--all` skips what remains")]
     NoGate(String),
+    #[error("the rollout waits for an approval: {0}")]
+    Unapproved(String),
 }
 
 impl Command {
     /// Changes `rollout`, or says why the command does not fit it.
     pub fn apply(self, rollout: &mut RolloutStatus, spec: &RolloutSpec, members: &[Member]) -> Result<(), Misfit> {
-        use Phase::{AwaitingPromotion, Complete, Halted, Progressing, RolledBack, RollingBack, Soaking};
+        use Phase::{
+            AwaitingApproval, AwaitingPromotion, Complete, Halted, Progressing, RolledBack, RollingBack, Soaking,
+        };
         match (self, rollout.phase) {
             (Self::Abort | Self::Undo | Self::Pause, RollingBack | RolledBack) => {
                 return Err(Misfit::GoingBack(rollout.from.clone()));
@@ -75,6 +79,7 @@ impl Command {
                 rollout.wave = waves::current(&waves, rollout).and_then(|at| Some(waves.get(at + 1)?.0.clone()));
                 enter(rollout, Progressing, "promoted".to_owned());
             }
+            (Self::Promote, AwaitingApproval) => return Err(Misfit::Unapproved(rollout.message.clone())),
             (Self::Promote, Progressing | Soaking) => return Err(Misfit::NoGate(rollout.message.clone())),
         }
         Ok(())

@@ -2,6 +2,8 @@
 
 use corbel_api::{Health, Phase, Reason, RolloutStatus};
 use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 /// The rollout after a composition's latest revision has changed from `previous` to `target`.
 pub fn aim(stored: Option<RolloutStatus>, previous: &str, target: &str, now: Timestamp) -> RolloutStatus {
@@ -43,6 +45,25 @@ pub fn aim(stored: Option<RolloutStatus>, previous: &str, target: &str, now: Tim
     }
 }
 
+/// What a composition must have outside its status for a restore not to finish `rollout`. It changes rarely.
+pub fn memo(composition: &str, rollout: &RolloutStatus) -> Option<String> {
+    let RolloutStatus { from, to, superseded, started_at, .. } = rollout;
+    let (phase, message) = match rollout.phase {
+        Phase::Complete => return None,
+        Phase::Halted | Phase::RollingBack | Phase::RolledBack => (rollout.phase, rollout.message.as_str()),
+        _ => (Phase::Progressing, ""),
+    };
+    let kept = json!({"from": from, "to": to, "superseded": superseded, "startedAt": started_at, "phase": phase, "message": message});
+    // The name keeps a copy of the composition from taking the rollout for its own.
+    Some(json!({composition: kept}).to_string())
+}
+
+/// The rollout that a [`memo`] tells of. It is paused, since its claims may not have been restored yet.
+pub fn recall(composition: &str, memo: &str) -> Option<RolloutStatus> {
+    let rollout = RolloutStatus::deserialize(&memo.parse::<Value>().ok()?[composition]).ok()?;
+    Some(RolloutStatus { paused: matches!(rollout.phase, Phase::Progressing | Phase::Halted), ..rollout })
+}
+
 /// The revision that a claim which follows its composition is to use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route<'a> {
@@ -72,6 +93,7 @@ pub fn health(rollout: &RolloutStatus) -> Health {
         Phase::Halted => Health::stalled(Reason::RolloutHalted, message),
         Phase::RollingBack => Health::stalled(Reason::RollingBack, message),
         Phase::RolledBack => Health::stalled(Reason::RolledBack, message),
+        Phase::AwaitingApproval => Health::stalled(Reason::ErasureHeld, message),
         _ if rollout.paused => Health::progressing(Reason::RolloutPaused, message),
         Phase::AwaitingPromotion => Health::progressing(Reason::AwaitingPromotion, message),
         Phase::Progressing | Phase::Soaking => Health::progressing(Reason::RollingOut, message),

@@ -44,7 +44,6 @@ impl Member {
         }
         let ready = claim.condition("Ready")?;
         let since = ready["lastTransitionTime"].as_str()?.parse().ok()?;
-        let labels = claim["metadata"]["labels"].as_object().into_iter().flatten();
         let name = claim.key().to_string();
         Some(Self {
             rank: naming::id(&[&name]).as_u128(),
@@ -53,10 +52,23 @@ impl Member {
             revision,
             since,
             namespace,
-            labels: labels.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect(),
+            labels: labels_of(&claim).collect(),
             says_ready: ready["status"] == "True",
             objection: objection(&claim).map(str::to_owned),
         })
+    }
+
+    /// Lets waves select the claim by the labels of one above it, where it has none of the same key.
+    pub fn inherit_labels(&mut self, above: &Object) {
+        let mut labels = std::mem::take(&mut self.labels).into_vec();
+        let inherited: Vec<_> = labels_of(above).filter(|(key, _)| labels.iter().all(|(own, _)| own != key)).collect();
+        labels.extend(inherited);
+        self.labels = labels.into();
+    }
+
+    /// Whether it has moved, and a change of its resources waits for approval.
+    pub(super) fn awaits_approval(&self, rollout: &RolloutStatus) -> bool {
+        self.revision == rollout.to && *self.health.reason() == Reason::ErasureHeld && !self.is_excused(rollout)
     }
 
     pub(super) fn is_selected_by(&self, selector: &LabelSelector) -> bool {
@@ -82,6 +94,11 @@ impl Member {
     pub(super) fn is_broken_untouched(&self, rollout: &RolloutStatus) -> bool {
         !self.is_ready() && self.revision != rollout.to && !rollout.superseded.contains(&self.revision)
     }
+}
+
+fn labels_of(claim: &Object) -> impl Iterator<Item = (String, String)> {
+    let labels = claim["metadata"]["labels"].as_object().into_iter().flatten();
+    labels.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned())))
 }
 
 fn objection(claim: &Object) -> Option<&str> {

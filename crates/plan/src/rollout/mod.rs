@@ -13,7 +13,7 @@ mod tests;
 mod waves;
 
 pub use commands::{Command, Misfit};
-pub use course::{Route, aim, health, route};
+pub use course::{Route, aim, health, memo, recall, route};
 pub use member::{Member, is_staying_behind, stays_behind};
 pub use progress::{Moment, Reading, advance};
-pub use safety::{danger_of_going_back, is_decrease};
+pub use safety::danger_of_going_back;

@@ -36,15 +36,16 @@ pub struct Moment<'a> {
     pub reading: Option<Reading>,
 }
 
-/// Takes a rollout as far as it can go now. Without a spec, it goes to all claims at once.
+/// Takes a rollout as far as it can go now. Without a spec it has [`RolloutSpec::implied`] waves, and no gate.
 pub fn advance(rollout: &mut RolloutStatus, spec: Option<&RolloutSpec>, moment: &Moment<'_>) {
     let moved = moment.members.iter().filter(|member| member.revision == rollout.to);
     let counts = (moment.members.len() as u32, moved.count() as u32);
     match (rollout.phase, spec) {
         (Phase::Complete, _) => return,
         (Phase::RollingBack | Phase::RolledBack, _) => roll_back(rollout, moment.members),
-        (_, None) => return complete(rollout),
-        (_, Some(spec)) => Step { rollout, spec, moment }.run(),
+        (_, Some(spec)) if spec.all_at_once => return complete(rollout),
+        (_, Some(spec)) => Step { rollout, spec, moment, is_implied: false }.run(),
+        (_, None) => Step { rollout, spec: &RolloutSpec::implied(), moment, is_implied: true }.run(),
     }
     (rollout.total, rollout.updated) = counts;
 }
@@ -91,10 +92,20 @@ struct Step<'a> {
     rollout: &'a mut RolloutStatus,
     spec: &'a RolloutSpec,
     moment: &'a Moment<'a>,
+    /// Whether nobody has asked for waves, so that nobody should have to steer them.
+    is_implied: bool,
 }
 
 impl Step<'_> {
     fn run(mut self) {
+        if self.rollout.phase == Phase::AwaitingApproval {
+            if self.waits_for_approval() {
+                return;
+            }
+            // The wait for a person does not count against the deadline.
+            self.rollout.in_flight.iter_mut().for_each(|admission| admission.at = self.moment.now);
+            enter(self.rollout, Phase::Progressing, String::new());
+        }
         let standings: Vec<(&Member, Standing)> =
             self.moment.members.iter().filter_map(|member| Some((member, self.standing(member)?))).collect();
         let with = |wanted: fn(&Standing) -> bool| standings.iter().filter(move |(_, standing)| wanted(standing));
@@ -111,12 +122,18 @@ impl Step<'_> {
         let has_healed = |name: &String| standings.iter().any(|(member, _)| member.name == *name && member.is_ready());
         self.rollout.excused.retain(|name| !has_healed(name));
         if self.rollout.phase == Phase::Halted {
-            return;
+            if !self.is_implied || self.rollout.paused || !failed.is_empty() || !pending.is_empty() {
+                return;
+            }
+            enter(self.rollout, Phase::Progressing, String::new());
         }
         let budget = self.spec.failure_budget.unwrap_or_default();
         if let Some((first, Standing::Failed(cause))) = failed.first().filter(|_| self.rollout.failed > budget) {
             let (count, cause) = (failed.len(), truncate(cause, CAUSE_LIMIT));
             self.fail(&format!("{count} failed with a budget of {budget}, such as {}: {cause}", first.name));
+            return;
+        }
+        if self.waits_for_approval() {
             return;
         }
 
@@ -128,6 +145,19 @@ impl Step<'_> {
             }
             at = self.start_wave(&waves, at + 1);
         }
+    }
+
+    fn waits_for_approval(&mut self) -> bool {
+        let asking: Vec<&Member> = self.moment.members.iter().filter(|it| it.awaits_approval(self.rollout)).collect();
+        let Some(first) = asking.first() else { return false };
+        for member in &asking {
+            if self.rollout.in_flight.iter().all(|admission| admission.claim != member.name) {
+                self.rollout.in_flight.push(Admission { claim: member.name.clone(), at: self.moment.now });
+            }
+        }
+        let message = format!("{}: {}", first.name, truncate(first.health.message(), CAUSE_LIMIT));
+        enter(self.rollout, Phase::AwaitingApproval, message);
+        true
     }
 
     fn standing(&self, member: &Member) -> Option<Standing> {
@@ -143,6 +173,7 @@ impl Step<'_> {
             None => member.since,
         };
         Some(match &member.health {
+            _ if member.awaits_approval(self.rollout) => Standing::Pending,
             Health::Stalled { message, .. } if has_moved => Standing::Failed(message.clone()),
             health if self.is_overdue(since) => Standing::Failed(format!("not Ready in time: {}", health.message())),
             _ => Standing::Pending,
@@ -179,6 +210,7 @@ impl Step<'_> {
             && !members.any(|member| member.revision == self.rollout.to && member.is_ready());
         let gate = match name.as_str() {
             corbel_api::LAST_WAVE => return true,
+            _ if self.is_implied => return true,
             _ if is_unproven => "has no Ready claim to show for the revision",
             _ if wave.manual_gate || self.rollout.phase == Phase::AwaitingPromotion => "has passed",
             _ => return true,
@@ -190,8 +222,10 @@ impl Step<'_> {
     fn admit(&mut self, waiting: &[&Member]) {
         let limit = self.spec.max_in_flight.unwrap_or(DEFAULT_IN_FLIGHT) as usize;
         // A claim that has been busy only since the rollout began is not broken, and is judged once it has settled.
+        // Implied waves do not wait for it, since it may need the new revision in order to settle.
         let is_settled = |member: &&&Member| {
-            !matches!(member.health, Health::Progressing { .. })
+            self.is_implied
+                || !matches!(member.health, Health::Progressing { .. })
                 || !member.is_broken_untouched(self.rollout)
                 || member.is_excused(self.rollout)
                 || (member.is_observed() && self.is_overdue(member.since))

@@ -1,15 +1,18 @@
 //! Whether a claim can go back to an earlier revision with no person looking.
 
-use corbel_api::{Health, InventoryEntry, Object, ResourceState, keys};
-use corbel_compose::ratio;
-use serde_json::Value;
+use corbel_api::{Health, InventoryEntry, Object, Profile, ResourceState};
+use serde_json::{Value, json};
 
-use crate::{action::Write, native::plan::Plan, readiness::readiness};
+use crate::{
+    action::Write,
+    effects::{Edit, shrinking},
+    facts::Facts,
+    native::plan::Plan,
+    readiness::readiness,
+};
 
 /// Why `plan`, made with the earlier revision, must not be carried out unasked.
-///
-/// Fields are recognised by their names, since a child can be of any kind. A wrong guess only leaves a claim where it is.
-pub fn danger_of_going_back(claim: &Object, plan: &Plan) -> Option<String> {
+pub fn danger_of_going_back(claim: &Object, plan: &Plan, facts: &Facts) -> Option<String> {
     let was_held = |name: &Option<String>| {
         let mut stored = claim["status"]["resources"].as_array().into_iter().flatten();
         stored.any(|entry| entry["name"].as_str() == name.as_deref() && entry["state"] == "Held")
@@ -22,62 +25,48 @@ pub fn danger_of_going_back(claim: &Object, plan: &Plan) -> Option<String> {
     let has_rendered = |entry: &InventoryEntry| plan.desired.iter().any(|(id, _)| *id == entry.id());
     let mut existing =
         plan.inventory.iter().filter(|entry| entry.uid.is_some() && entry.state == ResourceState::Waiting);
-    if let Some(entry) =
-        existing.find(|entry| (entry.stateful || entry.type_ref.kind == "StatefulSet") && !has_rendered(entry))
-    {
+    let is_at_stake =
+        |entry: &InventoryEntry| entry.stateful || !facts.profile(&entry.type_ref).traits.grows_only.is_empty();
+    if let Some(entry) = existing.find(|entry| is_at_stake(entry) && !has_rendered(entry)) {
         return Some(format!("what going back would do to {} is not known yet", entry.id()));
+    }
+    if let Some(erasure) = plan.held_erasures.iter().find(|erasure| erasure.resource.is_some()) {
+        return Some(format!("going back would erase data or the way back to it: {erasure}"));
     }
     plan.actions.iter().find_map(|action| {
         let Write::Update(child, body) = &action.write else { return None };
-        let keeps_data = plan.inventory.iter().any(|entry| entry.stateful && entry.id() == action.resource)
-            || child.kind() == "StatefulSet"
-            || child.has_finalizer(keys::COMPOSED_FINALIZER)
-            || child["spec"].get("forProvider").is_some();
+        let (id, profile) = (&action.resource, facts.profile(&action.address.type_ref));
         // What the cloud has refused is not in force, and asking for what is there shrinks nothing.
-        let is_refused = matches!(readiness(child), Health::Stalled { .. });
-        let observed = if is_refused { &child["status"]["atProvider"] } else { &Value::Null };
-        let (field, old, new) =
-            find_decrease("spec", &child["spec"], &body["spec"], observed).filter(|_| keeps_data)?;
-        Some(format!("going back would lower {field} of {} from {old} to {new}", action.resource))
+        let mut in_force = Value::clone(child);
+        if matches!(readiness(child), Health::Stalled { .. }) && child["status"]["atProvider"].is_object() {
+            json_patch::merge(&mut in_force, &json!({"spec": {"forProvider": child["status"]["atProvider"]}}));
+        }
+        let lowered = shrinking(profile, &in_force, body);
+        if let Some(Edit { field, from, to, .. }) = lowered.first().filter(|_| child["spec"] != body["spec"]) {
+            return Some(format!("going back would lower {field} of {id} from {from} to {to}"));
+        }
+        let holds_data = plan.inventory.iter().any(|entry| entry.stateful && entry.id() == *id);
+        let field =
+            differing("spec", &child["spec"], &body["spec"]).filter(|_| holds_data && !is_described(profile))?;
+        Some(format!(
+            "going back would change {field} of {id}, which holds data, and no KindProfile says what that does"
+        ))
     })
 }
 
-fn find_decrease<'a>(
-    field: &'a str,
-    old: &'a Value,
-    new: &'a Value,
-    observed: &'a Value,
-) -> Option<(&'a str, &'a Value, &'a Value)> {
-    match (old, new) {
-        (Value::Object(old), Value::Object(new)) => {
-            new.iter().find_map(|(name, value)| find_decrease(name, old.get(name)?, value, observed))
-        }
-        (Value::Array(old), Value::Array(new)) => {
-            old.iter().zip(new).find_map(|(old, new)| find_decrease(field, old, new, observed))
-        }
-        _ => {
-            let in_force = observed.get(field).unwrap_or(old);
-            (old != new && is_decrease(field, in_force, new)).then_some((field, in_force, new))
-        }
-    }
+fn is_described(Profile { traits, kit, .. }: &Profile) -> bool {
+    kit.is_some() || !traits.changes.is_empty() || !traits.grows_only.is_empty()
 }
 
-/// Whether a field that is named like a version or a size gets a lower one.
-pub fn is_decrease(field: &str, old: &Value, new: &Value) -> bool {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let (field, old, new) = (field.to_lowercase(), text(old), text(new));
-    if field.ends_with("version") || field == "image" {
-        let (old, new) = (version_numbers(&old), version_numbers(&new));
-        // `16` asks for any 16.x.
-        return old.iter().zip(&new).find(|(old, new)| old != new).is_some_and(|(old, new)| new < old);
+/// The first field to which `new` gives another value.
+fn differing(path: &str, old: &Value, new: &Value) -> Option<String> {
+    match new {
+        Value::Object(fields) => {
+            fields.iter().find_map(|(name, new)| differing(&format!("{path}.{name}"), &old[name], new))
+        }
+        Value::Array(items) if old.as_array().is_some_and(|old| old.len() == items.len()) => {
+            items.iter().enumerate().find_map(|(at, new)| differing(&format!("{path}[{at}]"), &old[at], new))
+        }
+        _ => (!new.is_null() && old != new).then(|| path.to_owned()),
     }
-    let amount = |quantity: &str| ratio(quantity).map(|(up, down)| up as f64 / down as f64);
-    let is_size = ["storage", "size", "capacity", "disk"].iter().any(|word| field.contains(word));
-    is_size && amount(&old).zip(amount(&new)).is_some_and(|(old, new)| new < old)
-}
-
-/// The numbers in a version, or in an image's tag.
-fn version_numbers(text: &str) -> Vec<u64> {
-    let tag = text.split('@').next().unwrap_or_default().rsplit(['/', ':']).next().unwrap_or_default();
-    tag.split(|character: char| !character.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
 }

@@ -9,7 +9,7 @@ const START: i64 = 1000;
 /// Claims `c0`, `c1`… in the namespaces `ns0` and `ns1`, and a rollout of `new` over `old`.
 struct Fleet {
     claims: Vec<Value>,
-    spec: RolloutSpec,
+    spec: Option<RolloutSpec>,
     rollout: RolloutStatus,
     now: i64,
     watching_since: i64,
@@ -25,7 +25,7 @@ fn report(claim: &mut Value, state: &str, second: i64) {
     let since = if before["status"] == ready { before["lastTransitionTime"].clone() } else { json!(time(second)) };
     claim["status"]["conditions"] = json!([
         {"type": "Ready", "status": ready, "lastTransitionTime": since},
-        {"type": state, "status": "True", "message": "the cloud says no"},
+        {"type": state, "status": "True", "reason": "It", "message": "the cloud says no"},
     ]);
 }
 
@@ -61,7 +61,7 @@ impl Fleet {
         for _ in 0..30 {
             let (now, watching_since, reading) = (time(self.now), time(self.watching_since), self.reading.clone());
             let moment = Moment { members: &self.members(), now, watching_since, reading };
-            advance(&mut self.rollout, Some(&self.spec), &moment);
+            advance(&mut self.rollout, self.spec.as_ref(), &moment);
             self.rollout = serde_json::from_value(json!(self.rollout)).unwrap();
             for claim in self.claims.iter_mut().filter(|claim| claim["spec"].is_null()) {
                 let in_force = claim["status"]["revision"].as_str().unwrap().to_owned();
@@ -82,7 +82,7 @@ impl Fleet {
 
     fn command(&mut self, command: Command) -> Result<(), Misfit> {
         let members = self.members();
-        command.apply(&mut self.rollout, &self.spec, &members)
+        command.apply(&mut self.rollout, &self.spec.clone().unwrap_or_default(), &members)
     }
 }
 
@@ -209,7 +209,7 @@ fn a_claim_that_keeps_flapping_fails_the_soak_and_removing_a_wave_skips_no_gate(
 
     let mut fleet = Fleet::new(9, json!({"waves": [{"count": 1}, {"count": 2, "manualGate": true}, {"count": 3}]}));
     assert_eq!(fleet.run("Ready"), (Phase::AwaitingPromotion, 3));
-    fleet.spec.waves.remove(0);
+    fleet.spec.as_mut().unwrap().waves.remove(0);
     assert_eq!(fleet.run("Ready"), (Phase::AwaitingPromotion, 3));
 }
 
@@ -244,18 +244,46 @@ fn only_a_good_analysis_lets_a_wave_pass() {
 }
 
 #[test]
-fn lower_versions_and_sizes_are_recognised() {
-    for (field, old, new, wanted) in [
-        ("engineVersion", json!("16.4"), json!("15.9"), true),
-        ("engineVersion", json!("16.4"), json!("16"), false),
-        ("version", json!("9.6"), json!("10"), false),
-        ("image", json!("host:5000/postgres:17.1"), json!("host:5000/postgres:16.9"), true),
-        ("allocatedStorage", json!(30), json!(20), true),
-        ("storage", json!("1Ti"), json!("900Gi"), true),
-        ("storage", json!("900Gi"), json!("1Ti"), false),
-        ("size", json!("large"), json!("small"), false),
-        ("backupRetentionPeriod", json!(14), json!(7), false),
-    ] {
-        assert_eq!(is_decrease(field, &old, &new), wanted, "{field}: {old} -> {new}");
+fn without_a_spec_one_claim_goes_first_then_a_tenth_and_nothing_waits_for_a_person() {
+    let mut fleet = Fleet::new(200, Value::Null);
+    assert_eq!(fleet.run("Stalled"), (Phase::Halted, 1));
+    for wanted in [(Phase::Halted, 21), (Phase::Halted, 71)] {
+        fleet.moved().into_iter().for_each(|healed| report(&mut fleet.claims[healed], "Ready", START));
+        assert_eq!(fleet.run("Stalled"), wanted);
+    }
+
+    for state in ["Stalled", "Reconciling"] {
+        let mut fleet = Fleet::new(20, Value::Null);
+        fleet.claims.iter_mut().for_each(|claim| report(claim, state, START));
+        assert_eq!(fleet.run(state), (Phase::Complete, 20), "claims that are all {state} may need the revision");
+    }
+    assert_eq!(Fleet::new(20, json!({"allAtOnce": true})).run("Stalled"), (Phase::Complete, 20));
+}
+
+#[test]
+fn the_wait_for_an_approval_is_no_failure_however_long_it_takes() {
+    let mut fleet = Fleet::new(5, json!({"waves": [{"count": 1}], "onFailure": "RollBack", "deadline": "1m"}));
+    fleet.run("Reconciling");
+    let canary = fleet.moved()[0];
+    report(&mut fleet.claims[canary], "Stalled", START);
+    fleet.claims[canary]["status"]["conditions"][1]["reason"] = json!("ErasureHeld");
+    assert_eq!(fleet.run("Ready"), (Phase::AwaitingApproval, 1));
+    assert!(fleet.command(Command::Promote).is_err());
+    fleet.now += 600;
+    report(&mut fleet.claims[canary], "Reconciling", fleet.now);
+    assert_eq!(fleet.run("Ready"), (Phase::Progressing, 1));
+    report(&mut fleet.claims[canary], "Ready", fleet.now);
+    assert_eq!(fleet.run("Ready"), (Phase::Complete, 5));
+}
+
+#[test]
+fn a_restored_rollout_waits_even_while_its_claims_are_missing() {
+    for (state, phase) in [("Stalled", Phase::Halted), ("Reconciling", Phase::Progressing)] {
+        let mut fleet = Fleet::new(5, Value::Null);
+        fleet.run(state);
+        let memo = memo("db", &fleet.rollout).unwrap();
+        assert!(recall("a-copy", &memo).is_none());
+        let mut restored = Fleet { rollout: recall("db", &memo).unwrap(), ..Fleet::new(0, Value::Null) };
+        assert_eq!(restored.run("Ready").0, phase);
     }
 }

@@ -20,7 +20,7 @@ fn plan(mut claim: Value, mut facts: Facts) -> Plan {
         &mut claim,
         &json!({"apiVersion": "example.org/v1", "kind": "Box", "metadata": metadata, "spec": {}}),
     );
-    let setup = Setup { installation: "test", composition: "box", program: Ok(&program) };
+    let setup = Setup { installation: "test", composition: "box", approvals: "", program: Ok(&program) };
     Cluster::empty().plan_claim(&Object::from(claim), setup, "", &mut facts).unwrap()
 }
 

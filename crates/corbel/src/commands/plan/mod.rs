@@ -55,24 +55,13 @@ enum Output {
 enum Threshold {
     /// A restart or a failover
     Disruptive,
-    /// A resource that is deleted or held, or a change that is refused
+    /// A resource that is deleted or held, or a change that erases data or is refused
     Destructive,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let functions = offline::functions(&args.functions)?;
-    let (aws, postgres) = (corbel_provider_aws::kinds(), corbel_provider_postgres::kinds());
-    let setting = Setting {
-        own_crds: &offline::own_crds(),
-        classifier: &|kind, old, new| {
-            aws.changes(kind, old, new).or_else(|| postgres.changes(kind, old, new)).map(classed)
-        },
-        installation: args.installation_id.as_deref(),
-        project: &|documents, installed: &[Object]| {
-            Project::new(documents, installed).with_functions(functions.clone())
-        },
-    };
-    let preview = match make(&args, setting) {
+    let preview = match with_setting(&args.functions, args.installation_id.as_deref(), |setting| make(&args, setting))?
+    {
         Ok(preview) => preview,
         Err(Obstacle::Unreadable(cause)) => anyhow::bail!(cause),
         Err(Obstacle::Mistakes(reports)) => return Ok(offline::exit_code(offline::show(reports))),
@@ -88,6 +77,38 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         Threshold::Destructive => Class::Delete,
     });
     Ok(offline::exit_code(limit.is_none() || preview.gravest() < limit))
+}
+
+/// What the cluster's compositions will have done once their rollouts are over.
+pub(crate) fn of_rollouts(compositions: Vec<Object>, functions: &FunctionArgs) -> anyhow::Result<Preview> {
+    let (live, documents) = (Live::connect(false)?, compositions.into_iter().map(Document::without_file).collect());
+    match with_setting(functions, None, |setting| preview(documents, &live, setting))? {
+        Ok(preview) => Ok(preview),
+        Err(Obstacle::Unreadable(cause)) => anyhow::bail!(cause),
+        Err(Obstacle::Mistakes(reports)) => {
+            offline::show(reports);
+            anyhow::bail!("what the rollout will do cannot be told")
+        }
+    }
+}
+
+fn with_setting<T>(
+    functions: &FunctionArgs,
+    installation: Option<&str>,
+    work: impl FnOnce(Setting<'_>) -> T,
+) -> anyhow::Result<T> {
+    let functions = offline::functions(functions)?;
+    let (aws, postgres) = (corbel_provider_aws::kinds(), corbel_provider_postgres::kinds());
+    Ok(work(Setting {
+        own_crds: &offline::own_crds(),
+        classifier: &|kind, old, new| {
+            aws.changes(kind, old, new).or_else(|| postgres.changes(kind, old, new)).map(classed)
+        },
+        installation,
+        project: &|documents, installed: &[Object]| {
+            Project::new(documents, installed).with_functions(functions.clone())
+        },
+    }))
 }
 
 fn make(args: &Args, setting: Setting<'_>) -> Result<Preview, Obstacle> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use corbel_api::naming::truncate;
+use corbel_api::{keys::APPROVE_ERASURE, naming::truncate};
 use corbel_authoring::preview::{Class, Group, Preview, UNKNOWN};
 use serde_json::Value;
 
@@ -42,13 +42,14 @@ pub(super) fn text(preview: &Preview) -> String {
         out += &format!("{:<11} {}\n{:11} {}\n", row.class, one_line(&finding), "", one_line(&row.examples()));
     }
     let gap = if out.is_empty() { "" } else { "\n" };
-    format!("{out}{gap}{}\n", summary(preview))
+    let approvals: String = approvals(preview).map(|line| format!("{}\n", one_line(&line))).collect();
+    format!("{out}{gap}{}\n{approvals}", summary(preview))
 }
 
 pub(super) fn markdown(preview: &Preview) -> String {
     let mut out = format!("### Corbel plan\n\n{}\n", summary(preview));
-    for cause in preview.refusals.iter().chain(&preview.warnings) {
-        out += &format!("\n> {}\n", code(cause));
+    for cause in preview.refusals.iter().chain(&preview.warnings).cloned().chain(approvals(preview)) {
+        out += &format!("\n> {}\n", code(&cause));
     }
     let rows = rows(preview);
     if !rows.is_empty() {
@@ -102,6 +103,15 @@ fn summary(preview: &Preview) -> String {
     line
 }
 
+/// How to approve what would wait for that.
+fn approvals(preview: &Preview) -> impl Iterator<Item = String> {
+    preview.approvals.iter().map(|(composition, erasures)| {
+        let ids: BTreeSet<&str> = erasures.iter().map(|erasure| erasure.id.as_str()).collect();
+        let ids = Vec::from_iter(ids).join(",");
+        format!("Erasing waits for approval. To give it in Git, annotate Composition {composition} with {APPROVE_ERASURE}: \"{ids}\"")
+    })
+}
+
 fn rows(preview: &Preview) -> Vec<Row> {
     let mut failing: BTreeMap<(&str, &str), Vec<String>> = BTreeMap::new();
     for claim in &preview.claims {
@@ -137,6 +147,7 @@ fn name_of(class: Class) -> &'static str {
         Class::Release => "release",
         Class::Disruptive => "disruptive",
         Class::Delete => "delete",
+        Class::Erase => "erase",
         Class::Held => "held",
         Class::Refused => "refused",
     }
@@ -152,7 +163,9 @@ fn describe(Group { change, values_differ, .. }: &Group) -> String {
         }
         None => change.kind.clone(),
     };
-    change.note.as_ref().map_or(what.clone(), |note| format!("{what} ({note})"))
+    let lasting = change.lasting.then_some("a revert does not undo this");
+    let notes: Vec<&str> = change.note.as_deref().into_iter().chain(lasting).collect();
+    if notes.is_empty() { what } else { format!("{what} ({})", notes.join("; ")) }
 }
 
 fn shown(value: &Value) -> String {

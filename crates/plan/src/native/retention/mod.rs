@@ -13,4 +13,5 @@ pub(super) mod record;
 pub(super) mod returning;
 pub(super) mod seed;
 mod taking;
+pub(super) mod terms;
 pub(super) mod volumes;

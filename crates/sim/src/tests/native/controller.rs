@@ -154,6 +154,7 @@ impl Model {
                 claim,
                 definition: Some(&DEFINITION),
                 composition: "box",
+                approvals: "",
                 program: version.program.as_ref(),
                 anchor: Some(anchor),
                 entropy: "seed",

@@ -1,9 +1,12 @@
-//! `corbel approve`: lists held resources, and consents to their deletion.
+//! `corbel approve`: lists what waits for a person, and consents to it.
+
+mod erasures;
 
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use corbel_api::{ClaimStatus, InventoryEntry, Object, ObjectKey, ResourceState, keys};
+use corbel_functions::FunctionArgs;
 use serde_json::json;
 
 use crate::{
@@ -24,9 +27,17 @@ pub(crate) struct Args {
     /// Delete every held resource of the claim
     #[arg(long, requires = "name", conflicts_with = "resources")]
     all: bool,
+    /// Let the changes be made that would erase this claim's data or the way back to it
+    #[arg(long, requires = "name", conflicts_with_all = ["resources", "all"])]
+    erasures: bool,
+    /// Let those changes be made for all claims of a composition, in every wave of its rollout; can be repeated
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["kind", "namespace"])]
+    composition: Vec<String>,
     /// The claim's namespace [default: the kubeconfig's for one claim, and all for a list]
     #[arg(short, long)]
     namespace: Option<String>,
+    #[command(flatten)]
+    functions: FunctionArgs,
 }
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode> {
@@ -49,10 +60,16 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
         for api in &apis {
             claims.extend(api.list(args.namespace.as_deref(), None).await?);
         }
-        return list(&claims);
+        if args.composition.is_empty() {
+            return list(&claims);
+        }
+        return erasures::approve_all(&cluster, &args.composition, &claims, args.functions).await;
     };
     let key = ObjectKey::new(api.is_namespaced().then(|| cluster.namespace(args.namespace.as_deref())), name);
     let claim = api.get(&key).await?.with_context(|| format!("there is no {} {key}", api.type_ref().kind))?;
+    if args.erasures {
+        return erasures::approve_own(api, &claim).await;
+    }
     if args.resources.is_empty() && !args.all {
         return list(&[claim]);
     }
@@ -99,5 +116,6 @@ fn list(claims: &[Object]) -> Result<ExitCode> {
         print(&table(["NAMESPACE", "KIND", "CLAIM", "RESOURCE", "OBJECT", "UID"], rows))?;
         note("To delete one: corbel approve -n NAMESPACE KIND CLAIM RESOURCE");
     }
+    erasures::list(claims)?;
     Ok(ExitCode::SUCCESS)
 }
