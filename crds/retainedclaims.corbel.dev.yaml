@@ -61,6 +61,10 @@ spec:
                 - name
                 - uid
                 type: object
+              claimSpec:
+                description: The claim's last accepted `spec`, as JSON. It tells what a later claim asks for from what has changed meanwhile.
+                nullable: true
+                type: string
               composition:
                 description: Its composition.
                 nullable: true

@@ -77,7 +77,7 @@ groups:
       summary: A deletion of {{ $labels.kind }} has gone on for {{ $value | humanizeDuration }}.
       runbook: docs/guides/runbook.md#corbeldeletionstuck
   - alert: CorbelRolloutFailed
-    expr: max by (composition, phase) (corbel_rollouts{phase=~"Halted|RollingBack|RolledBack"}) > 0
+    expr: max by (composition, phase) (corbel_rollouts{phase=~"AwaitingApproval|Halted|RollingBack|RolledBack"}) > 0
     for: 1m
     labels: {severity: warning}
     annotations:

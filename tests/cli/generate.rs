@@ -106,3 +106,25 @@ fn files(folder: &Path) -> BTreeMap<String, String> {
         |entry: fs::DirEntry| (entry.file_name().into_string().unwrap(), fs::read_to_string(entry.path()).unwrap());
     fs::read_dir(folder).unwrap().map(Result::unwrap).map(file).collect()
 }
+
+#[test]
+fn the_profiles_of_corbels_own_kinds_name_real_fields_with_defaults_that_fit() {
+    let mut named = 0;
+    for (_, text) in files(&repository().join("crds")).iter().filter(|(name, _)| name.contains(".corbel.dev.")) {
+        let crd: serde_json::Value = corbel_sandbox::parse_yaml(text).unwrap().remove(0);
+        let word = |value: &serde_json::Value| value.as_str().unwrap().to_owned();
+        let kind =
+            corbel_api::GroupKind { group: word(&crd["spec"]["group"]), kind: word(&crd["spec"]["names"]["kind"]) };
+        let traits = corbel_api::Profiles::default().of(&kind, Some(&crd)).traits;
+        let paths = traits.erases_when.keys().chain(traits.grows_only.keys()).chain(traits.defaults.keys());
+        for path in paths.chain(&traits.resets_itself) {
+            let root = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+            let schema = path.split('.').fold(root, |at, key| &at.get("items").unwrap_or(at)["properties"][key]);
+            assert!(schema.is_object(), "{kind} has no {path}");
+            let misfits = traits.defaults.get(path).map(|default| corbel_compose::schema::conform(schema, default));
+            assert!(misfits.iter().all(Vec::is_empty), "{kind} {path}: {misfits:?}");
+            named += 1;
+        }
+    }
+    assert!(named > 50, "{named}");
+}

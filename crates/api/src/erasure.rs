@@ -1,6 +1,6 @@
 //! Changes that erase data or the way back to it, and what tells a claim's own edits from the platform's.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use crate::{DeletionPolicy, Retention};
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Erasure {
-    /// What the annotation `corbel.dev/approve-erasure` must list. Claims that get the same value have the same id.
+    /// What the annotation `corbel.dev/approve-erasure` must list. It stands for a revision, a field and its new value.
     pub id: String,
     /// The resource that would change; absent, if the change is to the claim's own retention.
     pub resource: Option<String>,
@@ -43,6 +43,9 @@ impl fmt::Display for Erasure {
 pub struct AcceptedSpec {
     /// The claim's `spec`, as JSON.
     pub json: String,
+    /// The earlier `spec` of each resource that has yet to be made from this one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub earlier: BTreeMap<String, String>,
     /// Its annotation `corbel.dev/imposed`.
     pub imposed: Option<String>,
     /// The `defaultRetainFor` that is in force for it.

@@ -6,6 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::{Object, keys};
+
 /// A path as in templates, such as `spec.size` or `metadata.annotations.[example.org/name]`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Field(
@@ -28,6 +30,11 @@ impl Field {
     /// The field's value in `object`; null if it has none.
     pub fn of<'a>(&self, object: &'a Value) -> &'a Value {
         self.keys().into_iter().fold(object, |value, key| &value[key])
+    }
+
+    /// The node for the field among those that Corbel has applied to `object`; null if it is not one of them.
+    pub fn applied_in<'a>(&self, object: &'a Object) -> &'a Value {
+        self.keys().iter().fold(object.applied_fields(keys::FIELD_MANAGER), |owned, key| &owned[format!("f:{key}")])
     }
 
     /// The merge patch that sets the field.

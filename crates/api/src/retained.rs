@@ -63,6 +63,8 @@ pub struct RetainedClaimSpec {
     pub composition: Option<String>,
     /// Its connection Secret.
     pub connection_secret: Option<String>,
+    /// The claim's last accepted `spec`, as JSON. It tells what a later claim asks for from what has changed meanwhile.
+    pub claim_spec: Option<String>,
     /// How far things have come.
     pub phase: RecordPhase,
     /// When the claim let go.

@@ -2,9 +2,11 @@
 
 use std::cmp::Ordering;
 
-use corbel_api::{Erasure, Field, Measure, Profile, ResourceId, Retention, Shift, keys, naming};
+use corbel_api::{Erasure, Field, Measure, Object, Profile, ResourceId, Retention, Shift, keys, naming};
 use corbel_compose::ratio;
 use serde_json::{Value, json};
+
+use crate::native::orphaning;
 
 const ID_LENGTH: usize = 10;
 
@@ -31,9 +33,9 @@ impl Edit {
         self.subject == other.subject
     }
 
-    /// The edit as something to approve. Its id leaves out what differs between claims that get the same value.
-    pub(crate) fn erasure(&self, resource: Option<&ResourceId>) -> Erasure {
-        let digest = naming::digest(&json!([resource.map(|id| &id.name), self.subject, self.to]));
+    /// The edit as something to approve under one revision. Its id is the same for claims that get the same value.
+    pub(crate) fn erasure(&self, resource: Option<&ResourceId>, revision: &str) -> Erasure {
+        let digest = naming::digest(&json!([revision, resource.map(|id| &id.name), self.subject, self.to]));
         let shown = |value: &Value| if value.is_null() { "(none)".to_owned() } else { text(value) };
         Erasure {
             id: digest[..ID_LENGTH].to_owned(),
@@ -51,22 +53,34 @@ pub fn erasing(profile: &Profile, old: &Value, new: &Value) -> Vec<Edit> {
     let protection = protection.iter().filter(|path| !profile.traits.erases_when.contains_key(*path));
     let rules = profile.traits.erases_when.iter().chain(protection.map(|path| (path, &Shift::Lowered)));
     let mut found: Vec<Edit> = rules.flat_map(|(path, shift)| shifted(profile, path, *shift, old, new)).collect();
-    found.extend(lifted_safeguards(old, new));
+    found.extend(lifted_safeguards(profile, old, new));
     found
+}
+
+/// What a new resource without data of its own, such as a bucket's lifecycle rule, erases of others'.
+pub fn erasing_by_arrival(profile: &Profile, new: &Value) -> Vec<Edit> {
+    let rules = profile.traits.erases_when.iter().filter(|_| !profile.holds_data(new));
+    let all = rules.flat_map(|(path, shift)| shifted(profile, path, *shift, &Value::Null, new));
+    // With a default, the field is about the resource itself.
+    all.filter(|edit| edit.from.is_null() && edit.to.is_number()).collect()
 }
 
 fn shifted(profile: &Profile, path: &str, shift: Shift, old: &Value, new: &Value) -> Vec<Edit> {
     let field = Field::from(path);
     let before = places(old, &field);
     // The spec of an adopted resource says nothing of a setting that Corbel has left alone.
-    let is_unknown = field.keys().get(2).is_some_and(|name| unmanaged(old).get(name).is_some());
+    let left_alone = unmanaged(old);
+    let is_listed = field.keys().get(2).is_some_and(|name| left_alone.get(name).is_some());
+    let is_unknown = is_listed || left_alone.is_object() && before.is_empty();
     // How much a value erases.
     let weight = |value: &Value| amount(value).map(|amount| if shift == Shift::Lowered { -amount } else { amount });
     let edit = |place: Place<'_>| {
-        let covering = before.iter().filter(|it| it.scope.iter().all(|text| place.scope.contains(text)));
+        let is_narrowed =
+            |(key, old): &(&str, &str)| place.scope.iter().any(|(its, new)| its == key && new.starts_with(old));
+        let covering = before.iter().filter(|it| it.scope.iter().all(is_narrowed));
         let gravest =
             covering.map(|it| it.value).max_by(|a, b| weight(a).partial_cmp(&weight(b)).unwrap_or(Ordering::Equal));
-        let from = gravest.or(profile.traits.defaults.get(path)).unwrap_or(&Value::Null);
+        let from = gravest.or(profile.traits.defaults.get(path).filter(|_| !is_unknown)).unwrap_or(&Value::Null);
         let limit = match (from, shift) {
             _ if from == place.value => return None,
             (_, Shift::Lowered) if is_unknown && place.value.is_boolean() => -1.0,
@@ -80,22 +94,37 @@ fn shifted(profile: &Profile, path: &str, shift: Shift, old: &Value, new: &Value
     places(new, &field).into_iter().filter_map(edit).collect()
 }
 
-/// Corbel's own safeguards, which objects of any kind may have.
-fn lifted_safeguards(old: &Value, new: &Value) -> Vec<Edit> {
-    let (mut found, both) = (Vec::new(), [old, new]);
-    let [from, to] = both.map(|it| &it["spec"]["retainFor"]);
-    let length = |value: &Value| value.as_str().and_then(Retention::parse).unwrap_or(Retention::DEFAULT);
-    found.extend((length(to) < length(from)).then(|| Edit::plain("spec.retainFor", from, to)));
+/// The safeguards that leaving a field out can lift.
+fn lifted_safeguards(profile: &Profile, old: &Value, new: &Value) -> Vec<Edit> {
+    let (old, mut new, mut found) = (Object::from(old.clone()), new.clone(), Vec::new());
+    let [retention, policy, actions] =
+        ["spec.retainFor", "spec.deletionPolicy", "spec.managementPolicies"].map(Field::from);
+    // An apply leaves what someone else has set.
+    for field in [&retention, &policy, &actions].into_iter().chain(&profile.traits.protected_by) {
+        if old["metadata"]["managedFields"].is_array() && field.applied_in(&old).is_null() && field.of(&new).is_null() {
+            json_patch::merge(&mut new, &field.patch(field.of(&old).clone()));
+        }
+    }
+    let new = Object::from(new);
+    let edit = |field: &Field, old: &Value, new: &Value| Edit::plain(&field.to_string(), field.of(old), field.of(new));
 
-    // Where Corbel has made an object orphan its resource, the policy is not the template's.
-    let is_own_policy = both.iter().all(|it| it["metadata"]["annotations"][keys::ON_DELETE].is_null());
-    let [from, to] = both.map(|it| &it["spec"]["deletionPolicy"]);
-    let is_lifted = is_own_policy && from == "Orphan" && to != "Orphan";
-    found.extend(is_lifted.then(|| Edit::plain("spec.deletionPolicy", from, to)));
+    let length =
+        |object: &Value| retention.of(object).as_str().and_then(Retention::parse).unwrap_or(Retention::DEFAULT);
+    found.extend((length(&new) < length(&old)).then(|| edit(&retention, &old, &new)));
+    let protection =
+        profile.traits.protected_by.iter().filter(|field| field.of(&old) == true && field.of(&new).is_null());
+    found.extend(protection.map(|field| edit(field, &old, &new)));
 
-    let [from, to] = both.map(|it| &it["metadata"]["annotations"][keys::STATEFUL]);
-    let field = || format!("metadata.annotations[{}]", keys::STATEFUL);
-    found.extend((from == "true" && to == "false").then(|| Edit::plain(&field(), from, to)));
+    let [before, after] = [&old, &new].map(orphaning::own_policies);
+    if orphaning::deletes_resource(&after) && !orphaning::deletes_resource(&before) {
+        found.push(edit(if policy.of(&before) == "Orphan" { &policy } else { &actions }, &before, &after));
+    }
+
+    // A nested claim holds data if its own resources do.
+    let holds_data = profile.holds_data(&new) || new.annotation(keys::ANCESTRY).is_some();
+    let [from, to] = [&old, &new].map(|it| &it["metadata"]["annotations"][keys::STATEFUL]);
+    let is_lifted = from == "true" && (to == "false" || to.is_null() && !holds_data);
+    found.extend(is_lifted.then(|| Edit::plain(&format!("metadata.annotations[{}]", keys::STATEFUL), from, to)));
     found
 }
 
@@ -151,8 +180,8 @@ fn text(value: &Value) -> String {
 /// One value that a path leads to.
 struct Place<'a> {
     path: String,
-    /// The texts of the items on the way.
-    scope: Vec<&'a str>,
+    /// The texts of the items on the way, each with its key.
+    scope: Vec<(&'a str, &'a str)>,
     value: &'a Value,
 }
 
@@ -164,7 +193,7 @@ fn places<'a>(object: &'a Value, field: &Field) -> Vec<Place<'a>> {
             let Value::Array(items) = &value[key] else { return vec![Place { path, scope, value: &value[key] }] };
             let item = |(at, value)| Place {
                 path: format!("{path}[{at}]"),
-                scope: [scope.clone(), texts(value)].concat(),
+                scope: [scope.clone(), texts("", value)].concat(),
                 value,
             };
             items.iter().enumerate().map(item).collect()
@@ -174,11 +203,11 @@ fn places<'a>(object: &'a Value, field: &Field) -> Vec<Place<'a>> {
     found
 }
 
-fn texts(value: &Value) -> Vec<&str> {
+fn texts<'a>(key: &'a str, value: &'a Value) -> Vec<(&'a str, &'a str)> {
     match value {
-        Value::String(text) if !text.is_empty() => vec![text],
-        Value::Array(items) => items.iter().flat_map(texts).collect(),
-        Value::Object(fields) => fields.values().flat_map(texts).collect(),
+        Value::String(text) if !text.is_empty() => vec![(key, text)],
+        Value::Array(items) => items.iter().flat_map(|item| texts(key, item)).collect(),
+        Value::Object(fields) => fields.iter().flat_map(|(key, field)| texts(key, field)).collect(),
         _ => Vec::new(),
     }
 }
@@ -205,6 +234,7 @@ mod tests {
             ("Bucket", rules(json!([logs])), rules(json!([all])), true),
             ("Bucket", rules(json!([all])), rules(json!([logs])), false),
             ("Bucket", rules(json!([logs])), rules(json!([{"abortUploadsAfterDays": 1}, logs])), false),
+            ("Bucket", rules(json!([logs])), rules(json!([{"prefix": "logs/old/", "expireAfterDays": 30}])), false),
             ("Bucket", json!({"versioning": true}), json!({"versioning": false}), true),
             ("Bucket", json!({}), json!({"versioning": false, "deleteContents": false}), false),
             ("Bucket", json!({}), json!({"deleteContents": true}), true),
@@ -226,6 +256,9 @@ mod tests {
             (json!({"retainFor": "30d"}), json!({}), true),
             (json!({"retainFor": "1d"}), json!({"retainFor": "24h"}), false),
             (json!({"deletionPolicy": "Orphan"}), json!({}), true),
+            (json!({"managementPolicies": ["Observe", "Create"]}), json!({}), true),
+            (json!({"deletionPolicy": "Orphan"}), json!({"managementPolicies": ["Observe"]}), false),
+            (json!({"forProvider": {"deletionProtection": true}}), json!({"forProvider": {}}), true),
             (
                 json!({"forProvider": {"deletionProtection": true}}),
                 json!({"forProvider": {"deletionProtection": false}}),
@@ -236,6 +269,26 @@ mod tests {
                 erasing(&profile("rds.aws.upbound.io", "Instance"), &json!({"spec": old}), &json!({"spec": new}));
             assert_eq!(!found.is_empty(), erases, "{old} -> {new}");
         }
+    }
+
+    #[test]
+    fn no_data_lost_what_erases_is_told_by_what_the_resource_really_has() {
+        let object = |annotations: Value, spec: Value| json!({"metadata": {"annotations": annotations}, "spec": spec});
+        let erases =
+            |kind: &str, old: &Value, new: &Value| !erasing(&profile("aws.corbel.dev", kind), old, new).is_empty();
+        let (none, orphan, backups) =
+            (json!({}), json!({"deletionPolicy": "Orphan"}), json!({"forProvider": {"backupRetentionPeriod": 7}}));
+        let adopted = json!({keys::UNMANAGED: "{}"});
+        assert!(erases("DBInstance", &object(adopted.clone(), none.clone()), &object(adopted, backups)));
+
+        // Corbel sets `Orphan` itself, and notes what the template said.
+        let [asked, unasked] = [json!("Orphan"), Value::Null].map(|policy| {
+            object(json!({keys::ON_DELETE: json!({"spec": {"deletionPolicy": policy}}).to_string()}), orphan.clone())
+        });
+        assert!(erases("Other", &asked, &unasked) && !erases("Other", &unasked, &object(none.clone(), none.clone())));
+        let by_hand = json!({"metadata": {"managedFields": [{"manager": "kubectl"}]}, "spec": orphan});
+        assert!(!erases("Other", &by_hand, &object(none.clone(), none.clone())));
+        assert!(erases("Other", &object(json!({keys::STATEFUL: "true"}), none.clone()), &object(none.clone(), none)));
     }
 
     #[test]

@@ -112,6 +112,67 @@ async fn no_data_lost_a_claims_edit_erases_what_it_asks_for_and_not_what_a_looku
 }
 
 #[tokio::test]
+async fn no_data_lost_a_new_rule_for_a_claims_data_waits_unless_the_claim_is_new_or_has_asked() {
+    let sandbox = Sandbox::with_things().await;
+    let profile =
+        json!({"group": "", "kind": "PodTemplate", "erasesWhen": {"template.spec.activeDeadlineSeconds": "Lowered"}});
+    sandbox.apply_spec(("corbel.dev/v1alpha1", "KindProfile"), &sandbox.namespace, profile).await;
+    let with_rule = |when: &str| {
+        let pod = json!({"spec": {"activeDeadlineSeconds": 1, "containers": [{"name": "it", "image": "it"}]}});
+        let template = json!({"apiVersion": "v1", "kind": "PodTemplate", "template": pod});
+        let rule = json!({"name": "rule", "when": when, "dependsOn": ["data"], "template": template});
+        json!({"resources": [{"name": "data", "stateful": true, "template": {"apiVersion": PART.0, "kind": PART.1}}, rule]}).to_string()
+    };
+    let first = sandbox.compose(&with_rule("{{gt claim.spec.count 1}}")).await;
+    for (name, count) in [("new", 2), ("asks", 1), ("silent", 1)] {
+        sandbox.thing(name, json!({"count": count})).await;
+    }
+    all_reach(&sandbox, &first, is_ready).await;
+    sandbox.thing("asks", json!({"count": 2})).await;
+    sandbox.child_of(THING, "asks", "rule").await;
+
+    let for_all = with_rule("{{gt claim.spec.count 0}}");
+    let planned = plan(&sandbox, &sandbox.composition(&for_all), &[]).await.success();
+    assert!(planned.contains("Claims by class: 1 erase, 1 create."), "{planned}");
+    sandbox.compose(&for_all).await;
+    assert!(inventory_entry(&holds(&sandbox, THING, "silent").await, "rule")["uid"].is_null());
+    sandbox.corbel(&["approve", "--composition", &sandbox.namespace]).await.success();
+    sandbox.child_of(THING, "silent", "rule").await;
+}
+
+#[tokio::test]
+async fn no_data_lost_a_deletion_keeps_the_retention_that_its_claim_had_accepted() {
+    let sandbox = Sandbox::with_things().await;
+    let (group, name) =
+        (format!("{}.example.org", sandbox.namespace), format!("boxes.{}.example.org", sandbox.namespace));
+    let (version, schema) = (format!("{group}/v1"), json!({"openAPIV3Schema": {"type": "object"}}));
+    let versions = json!([{"name": "v1", "served": true, "referenceable": true, "schema": schema}]);
+    let kind = (version.as_str(), "Box");
+    sandbox
+        .apply_spec(
+            DEFINITION,
+            &name,
+            json!({"group": group, "names": {"kind": "Box", "plural": "boxes"}, "versions": versions}),
+        )
+        .await;
+    sandbox.ready(DEFINITION, &name).await;
+    let resources = json!([{"name": "data", "stateful": true, "template": {"apiVersion": PART.0, "kind": PART.1}}]);
+    let spec = json!({"compositeTypeRef": {"apiVersion": kind.0, "kind": kind.1}, "resources": resources});
+    sandbox.apply_spec(COMPOSITION, &sandbox.namespace, spec).await;
+    sandbox.apply_spec(kind, "a", json!({})).await;
+    sandbox.ready(kind, "a").await;
+
+    let mut forgetful = sandbox.get(DEFINITION, &name).await;
+    forgetful["spec"]["defaultRetainFor"] = json!("0s");
+    assert!(plan(&sandbox, &forgetful, &[]).await.success().contains("1 claim: `the claim` spec.retainFor"));
+    sandbox.patch(DEFINITION, &name, json!({"spec": {"defaultRetainFor": "0s"}})).await;
+    assert_eq!(holds(&sandbox, kind, "a").await["status"]["heldErasures"][0]["to"], "0s");
+    sandbox.delete_and_wait(kind, "a").await;
+    let until: jiff::Timestamp = sandbox.records().await[0]["spec"]["until"].as_str().unwrap().parse().unwrap();
+    assert!(until.duration_since(jiff::Timestamp::now()).as_hours() > 160, "{until}");
+}
+
+#[tokio::test]
 async fn no_data_lost_a_nested_claim_erases_for_its_parents_edit_and_not_for_its_parents_composition() {
     let (outer, inner) = (Sandbox::with_things().await, Sandbox::with_things().await);
     inner.compose(&keeping("claim.spec.count").to_string()).await;
@@ -147,16 +208,15 @@ async fn no_data_lost_a_definitions_new_default_waits_for_approval_is_never_stor
     let group = format!("{}.example.org", sandbox.namespace);
     let (version, name) = (format!("{group}/v1"), format!("inboxes.{group}"));
     let kind = (version.as_str(), "Inbox");
-    let definition = |hours: Value, more: Value| {
+    let definition = |hours: Value| {
         let schema =
             json!({"type": "object", "properties": {"spec": {"type": "object", "properties": {"hours": hours}}}});
         let versions =
             json!([{"name": "v1", "served": true, "referenceable": true, "schema": {"openAPIV3Schema": schema}}]);
-        let mut spec = json!({"group": group, "names": {"kind": "Inbox", "plural": "inboxes"}, "versions": versions});
-        json_patch::merge(&mut spec, &more);
+        let spec = json!({"group": group, "names": {"kind": "Inbox", "plural": "inboxes"}, "versions": versions});
         json!({"apiVersion": DEFINITION.0, "kind": DEFINITION.1, "metadata": {"name": name}, "spec": spec})
     };
-    let plain = definition(json!({"type": "integer"}), json!({}));
+    let plain = definition(json!({"type": "integer"}));
     sandbox.apply_value(plain.clone()).await;
     sandbox.ready(DEFINITION, &name).await;
     let mut composition = sandbox.composition(&keeping("(default claim.spec.hours 96)").to_string());
@@ -165,7 +225,7 @@ async fn no_data_lost_a_definitions_new_default_waits_for_approval_is_never_stor
     sandbox.apply_spec(kind, "a", json!({})).await;
     sandbox.ready(kind, "a").await;
 
-    let with_default = definition(json!({"type": "integer", "default": 2}), json!({}));
+    let with_default = definition(json!({"type": "integer", "default": 2}));
     assert!(plan(&sandbox, &with_default, &[]).await.success().contains("Erasing waits for approval"));
     sandbox.apply_value(with_default).await;
     holds(&sandbox, kind, "a").await;
@@ -174,7 +234,7 @@ async fn no_data_lost_a_definitions_new_default_waits_for_approval_is_never_stor
     gets(&sandbox, "a", 2).await;
     sandbox.apply_spec(kind, "b", json!({})).await;
     sandbox.ready(kind, "b").await;
-    sandbox.apply_value(plain.clone()).await;
+    sandbox.apply_value(plain).await;
     for name in ["a", "b"] {
         gets(&sandbox, name, 96).await;
         assert_eq!(sandbox.ready(kind, name).await["spec"], json!({}));
@@ -182,17 +242,6 @@ async fn no_data_lost_a_definitions_new_default_waits_for_approval_is_never_stor
 
     // The API server needs this default for the rule, and would store it.
     let ruled = json!({"type": "integer", "default": 100, "x-kubernetes-validations": [{"rule": "self >= oldSelf"}]});
-    sandbox.apply_value(definition(ruled, json!({}))).await;
+    sandbox.apply_value(definition(ruled)).await;
     sandbox.reports(DEFINITION, &name, "the new default of `spec.hours` would be stored").await;
-
-    let forgetful = definition(json!({"type": "integer"}), json!({"defaultRetainFor": "0s"}));
-    sandbox.apply_value(plain).await;
-    assert!(plan(&sandbox, &forgetful, &[]).await.success().contains("2 claims: `the claim` spec.retainFor"));
-    sandbox.apply_value(forgetful).await;
-    let claim = holds(&sandbox, kind, "a").await;
-    assert_eq!(claim["status"]["heldErasures"][0]["to"], "0s");
-    sandbox.delete(kind, "a").await;
-    let queue =
-        sandbox.until(QUEUE, "a", "is being deleted", |it| it["metadata"]["deletionTimestamp"].is_string()).await;
-    assert!(queue["metadata"]["annotations"]["corbel.dev/disposal"].is_null(), "{queue}");
 }

@@ -63,7 +63,7 @@ async fn status_is_true_a_refused_edit_leaves_the_secret_alone_and_a_rotation_st
 
     let renamed: Value =
         good.to_string().replace("{{childName 'database'}}", "{{claim.metadata.namespace}}-data").parse().unwrap();
-    sandbox.apply_value(renamed).await;
+    sandbox.apply_value(renamed.clone()).await;
     reaches(&sandbox, "Halted").await;
     let waits = |claim: &Value| inventory_entry(claim, "$connection")["message"] == "waiting for database to be Ready";
     sandbox.until(POSTGRESQL_INSTANCE, "a", "keeps its Secret", waits).await;
@@ -72,16 +72,15 @@ async fn status_is_true_a_refused_edit_leaves_the_secret_alone_and_a_rotation_st
     sandbox.ready(POSTGRESQL_INSTANCE, "a").await;
     assert_eq!(sandbox.get(SECRET, "a").await, secret);
 
-    let mut refused = good.clone();
-    refused["spec"]["resources"][1]["template"]["spec"]["forProvider"]["name"] = json!("other");
-    let mut with_new_key = refused.clone();
+    let mut with_new_key = renamed.clone();
     with_new_key["spec"]["connectionDetails"]["database"] = json!("other");
     let planned = plan(&sandbox, &with_new_key, &[]).await.success();
     assert!(planned.contains("1 refused") && !planned.contains("connection Secret"), "{planned}");
-    sandbox.apply_value(refused).await;
+    sandbox.apply_value(renamed).await;
     reaches(&sandbox, "Halted").await;
     let old = sandbox.secret("a").await;
     sandbox.patch(POSTGRESQL_INSTANCE, "a", json!({"spec": {"parameters": {"rotation": {"request": "1"}}}})).await;
     let new = sandbox.eventually("the Secret is rotated", async || sandbox.secret("a").await, |new| *new != old).await;
     assert_eq!(query(&login_of(&new), "SELECT current_database()").await.unwrap(), old["database"]);
+    assert_eq!(new["uri"].rsplit_once('@').unwrap().1, old["uri"].rsplit_once('@').unwrap().1);
 }

@@ -155,12 +155,15 @@ pub(super) async fn capture(sandbox: &Sandbox, aws: &Aws, store: Store) -> Value
         if let Some(Value::Array(snapshots)) = object.pointer_mut("/status/earlierSnapshots") {
             snapshots.fill(json!("any"));
         }
+        unpack(object.pointer_mut("/status/acceptedSpec/json"));
         state.insert(format!("{} {}", object["kind"].as_str().unwrap(), name_of(&object)), object);
     }
     for composition in sandbox.list(COMPOSITION).await {
         state.insert(format!("Composition {}", name_of(&composition)), composition["status"].clone());
     }
-    state.insert("records".into(), sandbox.records().await.iter().map(|record| record["spec"].clone()).collect());
+    let mut records: Vec<Value> = sandbox.records().await.iter().map(|record| record["spec"].clone()).collect();
+    records.iter_mut().for_each(|record| unpack(record.get_mut("claimSpec")));
+    state.insert("records".into(), records.into());
     state.insert("revisions".into(), sandbox.list(REVISION).await.iter().map(name_of).collect());
     state.insert(
         "in use".into(),
@@ -170,6 +173,11 @@ pub(super) async fn capture(sandbox: &Sandbox, aws: &Aws, store: Store) -> Value
     let mut state = Value::Object(state);
     blur(&mut state);
     state
+}
+
+/// Parses a text of JSON, so that its fields are compared like any others.
+fn unpack(text: Option<&mut Value>) {
+    text.into_iter().for_each(|text| *text = text.as_str().unwrap().parse().unwrap());
 }
 
 async fn outside(sandbox: &Sandbox, aws: &Aws, store: Store) -> Value {

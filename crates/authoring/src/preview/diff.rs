@@ -5,6 +5,7 @@ use std::mem::discriminant;
 use corbel_api::{InventoryEntry, Object, Reason, ResourceId, ResourceState, Start, TypeRef, keys};
 use corbel_plan::{
     CONNECTION_SECRET,
+    effects::erasing_by_arrival,
     native::{Plan, with_dropped_reset},
     without_secret_values,
 };
@@ -16,6 +17,7 @@ use corbel_sim::{
 use serde_json::{Map, Value, json};
 
 use super::{
+    classes::mark_erasures,
     comparison::Comparison,
     fields::{itemised, join},
     outcome::{Change, Class},
@@ -46,14 +48,20 @@ impl Comparison<'_> {
                 vec![Change { class, note: note.map(str::to_owned), ..Change::default() }]
             };
             let mut found = match fate {
-                Fate::Create(body) => self.creation(&address.type_ref, settled(body))?,
+                Fate::Create(body) => {
+                    let mut found = self.creation(&address.type_ref, settled(body))?;
+                    if today.is_some_and(|plan| plan.inventory.iter().any(|it| it.stateful && it.uid.is_some())) {
+                        mark_erasures(erasing_by_arrival(&self.after.profile(&address.type_ref), body), &mut found);
+                    }
+                    found
+                }
                 Fate::Update(child, body) => {
                     let old = last_applied(child, body, id, today);
                     let new = with_dropped_reset(&self.after.profile(&address.type_ref), &old, &settled(body));
                     let mut found = self.update(&address.type_ref, &old, &new)?;
                     // One that has moved is written again in any case.
                     if first.fates.iter().any(|(_, at, fate)| at == address && matches!(fate, Fate::Move(_))) {
-                        let is_noise = |field: &str| field == "metadata.finalizers";
+                        let is_noise = |field: &str| field.starts_with("metadata.finalizers");
                         found.retain(|it| it.class != Class::InPlace || !it.field.as_deref().is_none_or(is_noise));
                     }
                     found

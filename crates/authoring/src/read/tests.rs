@@ -207,7 +207,7 @@ fn unrelated_files_in_a_folder_are_skipped_but_not_when_named() {
     let folder = tempfile::tempdir().unwrap();
     let files = [
         ("a.YML", HEAD),
-        ("a.test.yaml", HEAD),
+        ("a.test.yaml", "name: a test\nclaim: a.YML\n"),
         ("notes.md", HEAD),
         (".git/b.yaml", HEAD),
         ("tsconfig.json", "{ // not JSON\n"),

@@ -10,7 +10,8 @@ use super::{
     adoption, body,
     children::{Child, Children},
     claim::Claim,
-    connection, drift,
+    connection::{self, Delay},
+    drift,
     erasures::{self, Guard},
     holds::Holds,
     jobs,
@@ -60,6 +61,13 @@ pub(super) fn plan(claim: &Claim<'_>, program: &Program, children: &Children) ->
     for child in kept {
         let health = Health::progressing(Reason::Waiting, "its list is not known");
         step.report.add_child(claim, child, ResourceState::Waiting, health);
+    }
+    let is_undecided = |entry: &&InventoryEntry| entry.key.is_some() && undecided.contains(entry.resource.as_str());
+    for entry in claim.stored.resources.iter().filter(|entry| entry.finished).filter(is_undecided) {
+        // A Job that its TTL has removed is known by nothing else.
+        if Address::recorded_in(entry).is_some_and(|address| children.at(&address).is_none()) {
+            step.report.add(entry.clone(), Health::Ready, None);
+        }
     }
     step.prune(&dropped)?;
     let mut plan = step.report.finish(claim);
@@ -140,7 +148,9 @@ impl Step<'_> {
         let verdict = self.decide(desired)?;
         let is_in_hand = matches!(verdict, Verdict::InHand(_));
         self.is_complete &= is_in_hand;
-        self.guard.is_unsettled |= !is_in_hand && child.is_some() && erasures::is_guarded(self.claim, desired);
+        if !is_in_hand && child.is_some() && erasures::is_guarded(self.claim, desired) {
+            self.guard.unsettled.insert(resource.id.name.clone());
+        }
         let cause = if let Verdict::Waiting(cause) = &verdict { Some(cause.clone()) } else { None };
         let (state, health) = match verdict {
             Verdict::InHand(Health::Ready) => (ResourceState::Ready, Health::Ready),
@@ -221,18 +231,25 @@ impl Step<'_> {
             return Ok(Verdict::Waiting(Cause::Decision(held)));
         }
         let Some(child) = desired.child else {
-            return self.create(desired, address, &jobs::body_for_now(self.claim, desired, body));
+            return match self.guard.vet_new(desired, body)? {
+                Some(held) => Ok(Verdict::Failed(held)),
+                None => self.create(desired, address, &jobs::body_for_now(self.claim, desired, body)),
+            };
         };
         if let Some(patch) = body::adoption_patch(self.claim, &child.object, body) {
+            self.guard.unsettled.insert(desired.resource.id.name.clone());
             return Ok(self.write(desired, address, Write::Adopt(child.object.clone(), patch)));
         }
         if let Some(held) = self.guard.vet(&desired.resource.id, child, body)? {
             return Ok(Verdict::Failed(held));
         }
         if desired.resource.id.name == CONNECTION_SECRET
-            && let Some(cause) =
-                connection::obstacle(self.claim, self.children, &child.object, body, self.unready.doubted.as_deref())?
+            && let Some(Delay { cause, meanwhile }) =
+                connection::delay(self.claim, self.children, &child.object, body, self.unready.doubted.as_deref())?
         {
+            meanwhile
+                .into_iter()
+                .for_each(|body| drop(self.write(desired, address, Write::Update(child.object.clone(), body))));
             return Ok(Verdict::Waiting(cause));
         }
         Ok(self.update(desired, child, address, &jobs::body_for_now(self.claim, desired, body)))

@@ -28,6 +28,7 @@ pub use drift::{needs_apply, with_digest};
 pub use next_step::plan;
 pub use pass::{Pass, RecordLookup};
 pub use plan::Plan;
+pub(crate) use retention::orphaning;
 pub use retention::{
     expiry::{Expiration, expire},
     terms::retention_terms,

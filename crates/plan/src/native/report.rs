@@ -67,6 +67,7 @@ impl Report {
         entry.stateful = child.stateful;
         entry.cause = (*health.reason() == Reason::Pruning).then_some(Cause::OtherWrites);
         entry.protected = child.was_protected(claim);
+        entry.finished = claim.recorded(&child.address).is_some_and(|it| it.finished && it.uid == entry.uid);
         entry.external_name = child.external_name().filter(|_| entry.stateful || entry.protected);
         self.add(entry, health, Some(child));
     }

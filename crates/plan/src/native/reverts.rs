@@ -15,15 +15,18 @@ pub(super) fn undo_dropped(body: &mut Value, child: &Child) {
     if !profile.manages(object) {
         return;
     }
-    let applied = |field: &Field| {
-        field.keys().iter().fold(object.applied_fields(keys::FIELD_MANAGER), |owned, key| &owned[format!("f:{key}")])
-    };
     let root = root_of(object);
-    let names = applied(&root.into()).as_object().into_iter().flatten().filter_map(|(key, _)| key.strip_prefix("f:"));
+    let names = Field::from(root)
+        .applied_in(object)
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(|(key, _)| key.strip_prefix("f:"));
     let left_alone = unmanaged(object);
     let mut paths: BTreeSet<String> = profile.traits.defaults.keys().cloned().collect();
     paths.extend(names.map(|name| format!("{root}.{name}")));
-    paths.retain(|path| !applied(&path.as_str().into()).is_null() && left_alone[name_of(path)].is_null());
+    let is_set = |field: Field| !field.applied_in(object).is_null() && !field.of(object).is_null();
+    paths.retain(|path| is_set(path.as_str().into()) && left_alone[name_of(path)].is_null());
     paths.extend(left_set(child).map(str::to_owned));
 
     let mut left = Vec::new();

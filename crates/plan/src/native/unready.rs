@@ -27,8 +27,9 @@ impl Unready {
             None => drop(self.names.insert(name.clone())),
         }
         let is_in_doubt = match health {
-            Health::Progressing { reason, .. } => desired.child.is_some_and(|child| {
-                state == ResourceState::Waiting || *reason == Reason::Updating || is_behind(&child.object)
+            Health::Progressing { reason, .. } => desired.child.is_none_or(|child| {
+                let has_answered = child.is_provisioned() && !is_behind(&child.object) && *reason != Reason::Updating;
+                state == ResourceState::Waiting || !has_answered
             }),
             _ => true,
         };

@@ -116,6 +116,7 @@ fn spec(claim: &Claim<'_>, resources: Vec<Leftover>, parting: Parting) -> Retain
         named_after: origin.filter(|origin| **origin != claim.owner).map(|it| it.key.to_string()),
         composition: claim.stored.composition.clone(),
         connection_secret: claim.spec.write_connection_secret_to_ref.as_ref().map(|secret| secret.name.clone()),
+        claim_spec: claim.stored.accepted_spec.as_ref().map(|accepted| accepted.json.clone()),
         phase: RecordPhase::Deleting,
         since: claim.pass.now,
         until: matches!(parting, Parting::Retain | Parting::Discard).then(|| claim.retained_until()),

@@ -8,7 +8,7 @@ pub(super) mod expiry;
 pub(super) mod fates;
 pub(super) mod leftovers;
 pub(super) mod moves;
-pub(super) mod orphaning;
+pub(crate) mod orphaning;
 pub(super) mod record;
 pub(super) mod returning;
 pub(super) mod seed;

@@ -36,18 +36,28 @@ pub(crate) fn is_orphaning(object: &Object) -> bool {
 
 /// Whether the template itself has said so, which nothing undoes.
 pub(crate) fn is_orphaning_for_good(object: &Object) -> bool {
+    asks_to_orphan(&own_policies(object))
+}
+
+/// A `spec` with the policies of `object` as its template gave them.
+pub(crate) fn own_policies(object: &Object) -> Value {
     let mut undone =
         json!({"spec": {"deletionPolicy": object["spec"]["deletionPolicy"], POLICIES: object["spec"][POLICIES]}});
     json_patch::merge(&mut undone, &Value::Object(undo_patch(object)));
-    asks_to_orphan(&undone)
+    undone
 }
 
 /// An object that may not create has nothing of its own to leave.
 fn asks_to_orphan(object: &Value) -> bool {
-    let allows = |action: &str| {
-        object["spec"][POLICIES].as_array().is_none_or(|all| all.iter().any(|one| one == action || one == "*"))
-    };
-    allows("Create") && (object["spec"]["deletionPolicy"] == "Orphan" || !allows("Delete"))
+    allows(object, "Create") && !deletes_resource(object)
+}
+
+pub(crate) fn deletes_resource(object: &Value) -> bool {
+    object["spec"]["deletionPolicy"] != "Orphan" && allows(object, "Delete")
+}
+
+fn allows(object: &Value, action: &str) -> bool {
+    object["spec"][POLICIES].as_array().is_none_or(|all| all.iter().any(|one| one == action || one == "*"))
 }
 
 /// The merge patch after which deleting `object` deletes what it stands for.

@@ -18,12 +18,13 @@ impl Defaults {
     /// The definition's, unless they would keep less of the claim's data than those that it has accepted.
     pub(crate) fn in_force(pass: &Pass<'_>, stored: &ClaimStatus) -> Self {
         let offered = Self::of(pass.definition);
-        let has_data = stored.resources.iter().any(|entry| entry.stateful);
+        // A claim that lets go drops its stores from the inventory before it records how long they are kept.
+        let has_data = stored.resources.iter().any(|entry| entry.stateful) || pass.claim.is_deleting();
         let Some(accepted) = stored.accepted_spec.as_ref().filter(|_| has_data) else { return offered };
         let (retain_for, deletion_policy) = (accepted.default_retain_for.clone(), accepted.default_deletion_policy);
         let mut accepted = Self { retain_for, deletion_policy, held: Vec::new() };
         let edits = erasing(&Profile::default(), &accepted.terms(pass.claim), &offered.terms(pass.claim));
-        accepted.held.extend(edits.iter().map(|edit| edit.erasure(None)).filter(|erasure| !pass.approves(erasure)));
+        accepted.held.extend(edits.iter().map(|edit| edit.erasure(None, "")).filter(|erasure| !pass.approves(erasure)));
         if accepted.held.is_empty() { offered } else { accepted }
     }
 
