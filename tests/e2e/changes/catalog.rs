@@ -229,7 +229,11 @@ async fn edit(sandbox: &Sandbox, kind: Kind<'_>, object: &Value, what: &str) -> 
         let named: Vec<&str> =
             changes(&planned).filter(|it| it.0 == *id).map(|it| it.1["field"].as_str().unwrap_or_default()).collect();
         for operation in json_patch::diff(&before[id], &now[id]).iter() {
-            let path = dotted(operation.path().as_str());
+            // Items shift in a list that grows or shrinks. `plan` follows them and a JSON patch does not.
+            let pointer = operation.path().as_str();
+            let length = |child: &Value, at: &str| child.pointer(at).and_then(Value::as_array).map(Vec::len);
+            let mut parents = pointer.match_indices('/').map(|(end, _)| &pointer[..end]);
+            let path = dotted(parents.find(|at| length(&before[id], at) != length(&now[id], at)).unwrap_or(pointer));
             let is_named = named.iter().any(|field| field.starts_with(&path) || path.starts_with(field));
             assert!(is_named || path == "digest", "{what} has also changed {path} of {id}, beside {named:?}");
         }
