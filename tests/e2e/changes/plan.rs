@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::{Value, json};
 
-use super::{CLAIMS, all_reach, fleet, parts, plan};
+use super::{CLAIMS, all_reach, fleet, parts, plan, reaches};
 use crate::support::*;
 
 const DATABASE: &str =
@@ -91,6 +91,7 @@ async fn on_200_claims_the_plan_equals_the_writes_and_a_dropped_or_renamed_datab
 
         all_reach(&sandbox, &sandbox.compose(&composition).await, is_ready).await;
         assert_eq!(announced(&planned), happened(&before, &parts(&sandbox).await), "seed {seed}");
+        reaches(&sandbox, "Complete").await;
     }
     assert_eq!(classes, ["create", "delete", "in-place"].map(str::to_owned).into(), "the seeds must cover each");
 
@@ -131,7 +132,9 @@ connectionDetails: {token: "first-{{claim.spec.text}}"}
 
 #[tokio::test]
 async fn a_plan_needs_only_read_rights_and_shows_no_secret() {
-    let sandbox = Sandbox::with_things().await;
+    // A plan reads the children of every claim of the kind, and other tests' claims have children of any kind.
+    let sandbox = Sandbox::private(Options { controllers: true, ..BARE }).await;
+    sandbox.install_things().await;
     sandbox.compose(WITH_SECRET).await;
     sandbox.thing("a", json!({"writeConnectionSecretToRef": {"name": "out"}})).await;
     sandbox.ready(THING, "a").await;
