@@ -94,6 +94,11 @@ spec:
                 - kind
                 - plural
                 type: object
+              optionalConnectionSecretKeys:
+                description: Further keys that are published, where a composition writes them.
+                items:
+                  type: string
+                type: array
               scope:
                 default: Namespaced
                 description: Whether claims live in a namespace.

@@ -455,6 +455,33 @@ spec:
                     description: The instance's ARN.
                     nullable: true
                     type: string
+                  attempts:
+                    description: Changes that RDS has accepted, and has yet to make or has undone.
+                    items:
+                      properties:
+                        failure:
+                          description: Why RDS has undone it.
+                          nullable: true
+                          type: string
+                        field:
+                          description: The field of `forProvider`.
+                          type: string
+                        since:
+                          description: When the change was first seen to be accepted.
+                          type: string
+                        started:
+                          description: Whether RDS was last seen at work on it.
+                          type: boolean
+                        value:
+                          description: Its value. The attempt is forgotten once that is in force, or the spec has another.
+                          nullable: true
+                          type: string
+                      required:
+                      - field
+                      - since
+                      - started
+                      type: object
+                    type: array
                   availabilityZone:
                     description: The zone that it runs in.
                     nullable: true

@@ -102,6 +102,7 @@ spec:
                             - DELETE
                             - EXECUTE
                             - INSERT
+                            - MAINTAIN
                             - REFERENCES
                             - SELECT
                             - TEMPORARY
@@ -132,7 +133,7 @@ spec:
                       - message: give either names or createdBy
                         rule: "!has(self.names) || !has(self.createdBy)"
                       - message: a privilege does not apply to these objects
-                        rule: self.objects == 'Database' && self.privileges.all(p, p in ['ALL', 'CONNECT', 'CREATE', 'TEMPORARY']) || self.objects == 'Schema' && self.privileges.all(p, p in ['ALL', 'CREATE', 'USAGE']) || self.objects == 'Tables' && self.privileges.all(p, p in ['ALL', 'DELETE', 'INSERT', 'REFERENCES', 'SELECT', 'TRIGGER', 'TRUNCATE', 'UPDATE']) || self.objects == 'Sequences' && self.privileges.all(p, p in ['ALL', 'SELECT', 'UPDATE', 'USAGE']) || self.objects == 'Functions' && self.privileges.all(p, p in ['ALL', 'EXECUTE'])
+                        rule: self.objects == 'Database' && self.privileges.all(p, p in ['ALL', 'CONNECT', 'CREATE', 'TEMPORARY']) || self.objects == 'Schema' && self.privileges.all(p, p in ['ALL', 'CREATE', 'USAGE']) || self.objects == 'Tables' && self.privileges.all(p, p in ['ALL', 'DELETE', 'INSERT', 'MAINTAIN', 'REFERENCES', 'SELECT', 'TRIGGER', 'TRUNCATE', 'UPDATE']) || self.objects == 'Sequences' && self.privileges.all(p, p in ['ALL', 'SELECT', 'UPDATE', 'USAGE']) || self.objects == 'Functions' && self.privileges.all(p, p in ['ALL', 'EXECUTE'])
                     maxItems: 50
                     minItems: 1
                     type: array

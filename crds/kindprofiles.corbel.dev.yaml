@@ -117,6 +117,11 @@ spec:
                   type: string
                 description: The fields that can be raised and not lowered again.
                 type: object
+              inUseFinalizers:
+                description: Finalizers that only keep an object for its users. A deleted child loses them, so that it can be made again.
+                items:
+                  type: string
+                type: array
               orphanPatch:
                 description: A merge patch after which deleting the object leaves what it stands for.
                 type: object

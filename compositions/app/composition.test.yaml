@@ -32,10 +32,10 @@ name: the Deployment waits for a migration that is running
 claim: examples/shop.yaml
 observed:
   database: {}
-  migration[f7990b23]: {status: {active: 1}}
+  migration[47309363]: {status: {active: 1}}
 expect:
   resources:
-    migration[f7990b23]: {spec: {template: {spec: {containers: [{image: "shop:1.0", command: [shop, migrate]}]}}}}
+    migration[47309363]: {spec: {template: {spec: {containers: [{image: "shop:1.0", command: [shop, migrate]}]}}}}
     deployment: null
   waiting: {deployment: resources.migration}
 ---
@@ -43,7 +43,7 @@ name: the Deployment follows a migration that has succeeded
 claim: examples/shop.yaml
 observed:
   database: {}
-  migration[f7990b23]: {status: {completionTime: "2030-01-01T00:00:00Z", conditions: [{type: Complete, status: "True"}]}}
+  migration[47309363]: {status: {completionTime: "2030-01-01T00:00:00Z", conditions: [{type: Complete, status: "True"}]}}
 expect:
   resources:
     deployment:
@@ -54,6 +54,7 @@ expect:
             - env:
               - {name: PORT, value: "3000"}
               - {name: DATABASE_URL, valueFrom: {secretKeyRef: {key: uri}}}
+              - {name: NODE_EXTRA_CA_CERTS, value: /etc/database/ca.crt}
               - {name: LOG_LEVEL, value: info}
   waiting: {deployment: null}
   status: {url: "http://shop.example.com", database: shop-db}
@@ -62,7 +63,7 @@ name: a migration that has failed fails the claim
 claim: examples/shop.yaml
 observed:
   database: {}
-  migration[f7990b23]: {status: {conditions: [{type: Failed, status: "True", message: too many tries}]}}
+  migration[47309363]: {status: {conditions: [{type: Failed, status: "True", message: too many tries}]}}
 expect:
   waiting: {deployment: resources.migration}
   error: "the Job failed: too many tries"
@@ -74,3 +75,39 @@ claim:
   metadata: {name: hello}
   spec: {image: "hello:1.0", replicas: {min: 3, max: 2}}
 expect: {error: max must not be below min}
+---
+name: its pods are within the restricted standard, and trust the database's authority
+claim: examples/shop.yaml
+observed:
+  database: {}
+  migration[47309363]: {status: {completionTime: "2030-01-01T00:00:00Z", conditions: [{type: Complete, status: "True"}]}}
+expect:
+  resources:
+    migration[47309363]: &confined
+      spec:
+        template:
+          spec:
+            securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
+            containers:
+            - securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+              volumeMounts: [{mountPath: /etc/database}]
+            volumes: [{secret: {items: [{key: ca.crt}]}}]
+    deployment: *confined
+---
+name: a variable that the claim gives too comes once
+claim:
+  apiVersion: platform.example.com/v1
+  kind: App
+  metadata: {name: hello}
+  spec: {image: "hello:1.0", http: {port: 80}, env: {PORT: "80"}}
+expect:
+  resources:
+    deployment: {spec: {template: {spec: {containers: [{env: [{name: PORT, value: "80"}]}]}}}}
+---
+name: PORT cannot differ from the port that the Service reaches
+claim:
+  apiVersion: platform.example.com/v1
+  kind: App
+  metadata: {name: hello}
+  spec: {image: "hello:1.0", env: {PORT: "80"}}
+expect: {error: set it in http.port}

@@ -7,9 +7,17 @@ spec:
   values:
     # The autoscaler measures load against the request.
     resources: {requests: {cpu: 100m, memory: 128Mi}}
+    containerSecurity: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+    podSecurity: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+  lookups:
+    namespace: {apiVersion: v1, kind: Namespace, name: "{{claim.metadata.namespace}}", optional: true}
   resources:
   - name: database
-    when: "{{present claim.spec.database}}"
+    when:
+    - >-
+      {{require (eq (default (lookup claim.spec.env 'PORT') (string claim.spec.http.port)) (string claim.spec.http.port))
+      'PORT is the port that the Service reaches: set it in http.port, not in env'}}
+    - "{{present claim.spec.database}}"
     stateful: true
     template:
       apiVersion: database.example.org/v1alpha1
@@ -27,14 +35,25 @@ spec:
     forEach:
     - command: "{{claim.spec.migration.command}}"
       image: "{{claim.spec.image}}"
+      # The claim's own variables win, since a name may come only once.
       env: &env
-      - {name: PORT, value: "{{string claim.spec.http.port}}"}
-      - $if: "{{present claim.spec.database}}"
+      - {$if: "{{not (present (lookup claim.spec.env 'PORT'))}}", name: PORT, value: "{{string claim.spec.http.port}}"}
+      - $if: "{{and (present claim.spec.database) (not (present (lookup claim.spec.env 'DATABASE_URL')))}}"
         name: DATABASE_URL
         valueFrom: {secretKeyRef: {name: "{{resources.database.spec.writeConnectionSecretToRef.name}}", key: uri}}
+      # Node's driver verifies the server whenever it uses TLS.
+      - $if: "{{and (present claim.spec.database) (not (present (lookup claim.spec.env 'NODE_EXTRA_CA_CERTS')))}}"
+        name: NODE_EXTRA_CA_CERTS
+        value: /etc/database/ca.crt
       - $each: "{{optional claim.spec.env}}"
         name: "{{index}}"
         value: "{{item}}"
+      # An image that needs root keeps working in a namespace that is known to allow it.
+      user:
+        $if: &confined >-
+          {{or (present claim.spec.runAsUser) (not (present lookups.namespace))
+          (eq (lookup lookups.namespace 'metadata' 'labels' 'pod-security.kubernetes.io/enforce') 'restricted')}}
+        $then: &user "{{default claim.spec.runAsUser 65532}}"
     key: "{{truncate (sha256 (toJson item)) 8}}"
     template:
       apiVersion: batch/v1
@@ -44,8 +63,23 @@ spec:
         template:
           spec:
             restartPolicy: Never
+            securityContext: &podSecurity {$if: *confined, $then: {$merge: "{{values.podSecurity}}", runAsUser: *user}}
             containers:
-            - {$merge: "{{item}}", name: migration, resources: "{{values.resources}}"}
+            - $merge: "{{pick item 'command' 'image' 'env'}}"
+              name: migration
+              resources: "{{values.resources}}"
+              securityContext: &containerSecurity {$if: *confined, $then: "{{values.containerSecurity}}"}
+              volumeMounts: &mounts
+                $if: "{{present claim.spec.database}}"
+                $then: [{name: database, mountPath: /etc/database, readOnly: true}]
+            volumes: &volumes
+              $if: "{{present claim.spec.database}}"
+              $then:
+              - name: database
+                secret:
+                  secretName: "{{resources.database.spec.writeConnectionSecretToRef.name}}"
+                  items: [{key: ca.crt, path: ca.crt}]
+                  optional: true
 
   # It states no `replicas`, so that field is the autoscaler's alone.
   - name: deployment
@@ -69,6 +103,7 @@ spec:
                 (ne (fingerprint connections.database.uri) claim.status.firstLogin)}}
               platform.example.com/login: "{{fingerprint connections.database.uri}}"
           spec:
+            securityContext: *podSecurity
             containers:
             - name: app
               image: "{{claim.spec.image}}"
@@ -76,6 +111,9 @@ spec:
               ports: [{name: http, containerPort: "{{claim.spec.http.port}}"}]
               readinessProbe: {tcpSocket: {port: http}}
               resources: "{{values.resources}}"
+              securityContext: *containerSecurity
+              volumeMounts: *mounts
+            volumes: *volumes
 
   - name: service
     template:

@@ -19,3 +19,13 @@ expect:
   connectionDetails: {name: uploads-1, arn: "arn:aws:s3:::uploads-1", region: eu-west-1}
   status: {name: uploads-1}
   ready: true
+---
+name: an object that expires is not kept for ever as an earlier version
+claim:
+  apiVersion: storage.example.org/v1alpha1
+  kind: Bucket
+  metadata: {name: logs}
+  spec: {parameters: {region: us-east-1, expireAfterDays: 30}}
+expect:
+  resources:
+    bucket: {spec: {forProvider: {lifecycleRules: [{expireAfterDays: 30, expireVersionsAfterDays: 30}]}}}

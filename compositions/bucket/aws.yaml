@@ -19,7 +19,9 @@ spec:
           lifecycleRules:
           - abortUploadsAfterDays: 7
             expireAfterDays: "{{optional claim.spec.parameters.expireAfterDays}}"
-            expireVersionsAfterDays: "{{optional claim.spec.parameters.keepVersionsDays}}"
+            # Under versioning, an object that expires only becomes an earlier version.
+            expireVersionsAfterDays: >-
+              {{optional (default claim.spec.parameters.keepVersionsDays claim.spec.parameters.expireAfterDays)}}
 
   connectionDetails:
     name: "{{resources.bucket.status.atProvider.name}}"

@@ -40,7 +40,7 @@ spec:
                     type: boolean
                     default: true
                   keepVersionsDays:
-                    description: Deletes what was overwritten or deleted after this many days; never, if omitted.
+                    description: Deletes what was overwritten, deleted or expired after this many days; expireAfterDays, if omitted.
                     type: integer
                     minimum: 1
                     maximum: 36500

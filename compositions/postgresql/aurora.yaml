@@ -9,7 +9,22 @@ spec:
   values:
     classes: {small: db.t4g.medium, medium: db.r7g.large, large: db.r7g.2xlarge}
   lookups:
-    network: {apiVersion: corbel.dev/v1alpha1, kind: EnvironmentConfig, name: "aws-{{claim.spec.parameters.region}}"}
+    # Another provider config may lead to another account, which has networks of its own.
+    accountNetwork:
+      apiVersion: corbel.dev/v1alpha1
+      kind: EnvironmentConfig
+      name: "aws-{{claim.spec.parameters.region}}-{{claim.spec.parameters.providerConfigRef.name}}"
+      optional: true
+    network:
+      apiVersion: corbel.dev/v1alpha1
+      kind: EnvironmentConfig
+      name: "{{default lookups.accountNetwork.metadata.name (concat 'aws-' claim.spec.parameters.region)}}"
+    # AWS cannot move a database to a shared subnet group, so one that is in another keeps its own.
+    running:
+      apiVersion: aws.corbel.dev/v1alpha1
+      kind: DBCluster
+      name: "{{if (lookup lookups.network.data 'dbSubnetGroupName') (childName 'cluster')}}"
+      optional: true
   resources:
   # An adopted database stays in its own subnets.
   - name: subnets
@@ -20,13 +35,24 @@ spec:
     - >-
       {{require (eq (present (lookup claim.spec.adopt 'cluster')) (present (lookup claim.spec.adopt 'writer')))
       'spec.adopt needs both cluster and writer'}}
+    - >-
+      {{require (or (not claim.spec.parameters.masterRotation) (and (not (lookup claim.spec.adopt 'cluster'))
+      (default (lookup lookups.network.data 'applicationRole') true)))
+      'the Secret of this claim has the master login: use rotation in place of masterRotation'}}
     - &isNew "{{not (lookup claim.spec.adopt 'cluster')}}"
+    - >-
+      {{or (not (lookup lookups.network.data 'dbSubnetGroupName'))
+      (ne (lookup lookups.network.data 'dbSubnetGroupName')
+      (default (lookup lookups.running 'status' 'atProvider' 'dbSubnetGroupName')
+      (lookup lookups.running 'spec' 'forProvider' 'dbSubnetGroupName') (lookup lookups.network.data 'dbSubnetGroupName')))}}
     template:
       apiVersion: aws.corbel.dev/v1alpha1
       kind: DBSubnetGroup
       spec:
+        providerConfigRef: &config "{{optional claim.spec.parameters.providerConfigRef}}"
         forProvider:
           region: "{{claim.spec.parameters.region}}"
+          tags: &tags "{{optional claim.spec.parameters.tags}}"
           subnetIds: "{{lookups.network.data.subnetIds}}"
 
   # A group serves one major version. The running version keeps its own until the upgrade is made.
@@ -40,8 +66,10 @@ spec:
       apiVersion: aws.corbel.dev/v1alpha1
       kind: DBClusterParameterGroup
       spec:
+        providerConfigRef: *config
         forProvider:
           region: "{{claim.spec.parameters.region}}"
+          tags: *tags
           family: "aurora-postgresql{{item}}"
           parameters: "{{claim.spec.parameters.settings}}"
 
@@ -55,16 +83,22 @@ spec:
         annotations:
           # Without a role of its own, the application logs in as the master user. An adopted database gets no role.
           $if: &asMaster "{{or (lookup claim.spec.adopt 'cluster') (eq (lookup lookups.network.data 'applicationRole') false)}}"
-          corbel.dev/rotate-password: "{{optional claim.spec.parameters.rotation.request}}"
+          $then: {corbel.dev/rotate-password: "{{optional claim.spec.parameters.rotation.request}}"}
+          $else: {corbel.dev/rotate-password: "{{optional claim.spec.parameters.masterRotation.request}}"}
       spec:
         writeConnectionSecretToRef: {name: "{{childName 'cluster'}}-admin"}
+        providerConfigRef: *config
         forProvider:
           region: "{{claim.spec.parameters.region}}"
+          tags: *tags
           engine: aurora-postgresql
           engineVersion: "{{claim.spec.parameters.version}}"
           allowMajorVersionUpgrade: true
           storageEncrypted: true
-          dbSubnetGroupName: {$if: *isNew, $then: "{{resources.subnets.status.atProvider.name}}"}
+          kmsKeyId: "{{optional claim.spec.parameters.kmsKeyId}}"
+          dbSubnetGroupName:
+            $if: *isNew
+            $then: "{{default resources.subnets.status.atProvider.name (lookup lookups.network.data 'dbSubnetGroupName')}}"
           vpcSecurityGroupIds: "{{optional (lookup lookups.network.data 'securityGroupIds')}}"
           dbClusterParameterGroupName:
             $if: "{{present claim.spec.parameters.settings}}"
@@ -73,10 +107,16 @@ spec:
           databaseName: {$if: *asMaster, $then: app}
           password:
             $if: *asMaster
-            rotateEvery: "{{optional claim.spec.parameters.rotation.every}}"
-            secretRef: "{{optional claim.spec.parameters.passwordSecretRef}}"
-            resetAdopted: {$if: "{{and (lookup claim.spec.adopt 'cluster') claim.spec.parameters.rotation}}", $then: true}
-          backupRetentionPeriod: 7
+            $then:
+              rotateEvery: "{{optional claim.spec.parameters.rotation.every}}"
+              secretRef: "{{optional claim.spec.parameters.passwordSecretRef}}"
+              resetAdopted: {$if: "{{and (lookup claim.spec.adopt 'cluster') claim.spec.parameters.rotation}}", $then: true}
+            $else:
+              $if: "{{present claim.spec.parameters.masterRotation.every}}"
+              rotateEvery: "{{claim.spec.parameters.masterRotation.every}}"
+          backupRetentionPeriod: "{{default claim.spec.parameters.backupRetentionDays 7}}"
+          deleteAutomatedBackups: "{{optional claim.spec.parameters.deleteBackups}}"
+          preferredMaintenanceWindow: &window "{{optional claim.spec.parameters.maintenanceWindow}}"
           deletionProtection: "{{claim.spec.parameters.deletionProtection}}"
           applyImmediately: "{{claim.spec.parameters.applyImmediately}}"
           restoreFrom:
@@ -92,12 +132,15 @@ spec:
       apiVersion: aws.corbel.dev/v1alpha1
       kind: DBInstance
       spec:
+        providerConfigRef: *config
         forProvider:
           region: "{{claim.spec.parameters.region}}"
+          tags: *tags
           engine: aurora-postgresql
           dbClusterIdentifier: "{{resources.cluster.status.atProvider.identifier}}"
           instanceClass: "{{lookup values.classes claim.spec.parameters.size}}"
           publiclyAccessible: false
+          preferredMaintenanceWindow: *window
           applyImmediately: "{{claim.spec.parameters.applyImmediately}}"
 
   # A reader is also the standby.
@@ -162,7 +205,8 @@ spec:
         'spec.parameters.passwordSecretRef, or have it replaced by setting spec.parameters.rotation.request'}}
       $then: "{{default connections.auroraRole.password connections.cluster.password}}"
     database: "{{default resources.auroraDatabase.status.atProvider.name connections.cluster.database}}"
-    uri: "{{default connections.auroraRole.uri connections.cluster.uri}}"
+    uri: "{{first (split (default connections.auroraRole.uri connections.cluster.uri) '?')}}?sslmode=require"
+    ca.crt: "{{optional (lookup lookups.network.data 'caBundle')}}"
   status:
     endpoint: "{{resources.cluster.status.atProvider.address}}"
     version: "{{resources.cluster.status.atProvider.engineVersion}}"

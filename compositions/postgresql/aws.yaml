@@ -9,7 +9,22 @@ spec:
   values:
     classes: {small: db.t4g.micro, medium: db.m7g.large, large: db.r7g.2xlarge}
   lookups:
-    network: {apiVersion: corbel.dev/v1alpha1, kind: EnvironmentConfig, name: "aws-{{claim.spec.parameters.region}}"}
+    # Another provider config may lead to another account, which has networks of its own.
+    accountNetwork:
+      apiVersion: corbel.dev/v1alpha1
+      kind: EnvironmentConfig
+      name: "aws-{{claim.spec.parameters.region}}-{{claim.spec.parameters.providerConfigRef.name}}"
+      optional: true
+    network:
+      apiVersion: corbel.dev/v1alpha1
+      kind: EnvironmentConfig
+      name: "{{default lookups.accountNetwork.metadata.name (concat 'aws-' claim.spec.parameters.region)}}"
+    # AWS cannot move a database to a shared subnet group, so one that is in another keeps its own.
+    running:
+      apiVersion: aws.corbel.dev/v1alpha1
+      kind: DBInstance
+      name: "{{if (lookup lookups.network.data 'dbSubnetGroupName') (childName 'instance')}}"
+      optional: true
   resources:
   # An adopted database stays in its own subnets.
   - name: subnets
@@ -17,13 +32,24 @@ spec:
     - >-
       {{require (or (lookup claim.spec.adopt 'instance') (not claim.spec.parameters.passwordSecretRef))
       'passwordSecretRef is for a database that spec.adopt names'}}
+    - >-
+      {{require (or (not claim.spec.parameters.masterRotation) (and (not (lookup claim.spec.adopt 'instance'))
+      (default (lookup lookups.network.data 'applicationRole') true)))
+      'the Secret of this claim has the master login: use rotation in place of masterRotation'}}
     - &isNew "{{not (lookup claim.spec.adopt 'instance')}}"
+    - >-
+      {{or (not (lookup lookups.network.data 'dbSubnetGroupName'))
+      (ne (lookup lookups.network.data 'dbSubnetGroupName')
+      (default (lookup lookups.running 'status' 'atProvider' 'dbSubnetGroupName')
+      (lookup lookups.running 'spec' 'forProvider' 'dbSubnetGroupName') (lookup lookups.network.data 'dbSubnetGroupName')))}}
     template:
       apiVersion: aws.corbel.dev/v1alpha1
       kind: DBSubnetGroup
       spec:
+        providerConfigRef: &config "{{optional claim.spec.parameters.providerConfigRef}}"
         forProvider:
           region: "{{claim.spec.parameters.region}}"
+          tags: &tags "{{optional claim.spec.parameters.tags}}"
           subnetIds: "{{lookups.network.data.subnetIds}}"
 
   # A group serves one major version. The running version keeps its own until the upgrade is made.
@@ -37,8 +63,10 @@ spec:
       apiVersion: aws.corbel.dev/v1alpha1
       kind: DBParameterGroup
       spec:
+        providerConfigRef: *config
         forProvider:
           region: "{{claim.spec.parameters.region}}"
+          tags: *tags
           family: "postgres{{item}}"
           parameters: "{{claim.spec.parameters.settings}}"
 
@@ -50,19 +78,25 @@ spec:
         annotations:
           # Without a role of its own, the application logs in as the master user. An adopted database gets no role.
           $if: &asMaster "{{or (lookup claim.spec.adopt 'instance') (eq (lookup lookups.network.data 'applicationRole') false)}}"
-          corbel.dev/rotate-password: "{{optional claim.spec.parameters.rotation.request}}"
+          $then: {corbel.dev/rotate-password: "{{optional claim.spec.parameters.rotation.request}}"}
+          $else: {corbel.dev/rotate-password: "{{optional claim.spec.parameters.masterRotation.request}}"}
       spec:
         writeConnectionSecretToRef: {name: "{{childName 'instance'}}-admin"}
+        providerConfigRef: *config
         forProvider:
           region: "{{claim.spec.parameters.region}}"
+          tags: *tags
           engine: postgres
           engineVersion: "{{claim.spec.parameters.version}}"
           allowMajorVersionUpgrade: true
           instanceClass: "{{lookup values.classes claim.spec.parameters.size}}"
           allocatedStorage: "{{claim.spec.parameters.storageGB}}"
           storageEncrypted: true
+          kmsKeyId: "{{optional claim.spec.parameters.kmsKeyId}}"
           multiAZ: "{{claim.spec.parameters.highAvailability}}"
-          dbSubnetGroupName: {$if: *isNew, $then: "{{resources.subnets.status.atProvider.name}}"}
+          dbSubnetGroupName:
+            $if: *isNew
+            $then: "{{default resources.subnets.status.atProvider.name (lookup lookups.network.data 'dbSubnetGroupName')}}"
           vpcSecurityGroupIds: &securityGroups "{{optional (lookup lookups.network.data 'securityGroupIds')}}"
           publiclyAccessible: false
           dbParameterGroupName:
@@ -72,10 +106,16 @@ spec:
           dbName: {$if: *asMaster, $then: app}
           password:
             $if: *asMaster
-            rotateEvery: "{{optional claim.spec.parameters.rotation.every}}"
-            secretRef: "{{optional claim.spec.parameters.passwordSecretRef}}"
-            resetAdopted: {$if: "{{and (lookup claim.spec.adopt 'instance') claim.spec.parameters.rotation}}", $then: true}
-          backupRetentionPeriod: 7
+            $then:
+              rotateEvery: "{{optional claim.spec.parameters.rotation.every}}"
+              secretRef: "{{optional claim.spec.parameters.passwordSecretRef}}"
+              resetAdopted: {$if: "{{and (lookup claim.spec.adopt 'instance') claim.spec.parameters.rotation}}", $then: true}
+            $else:
+              $if: "{{present claim.spec.parameters.masterRotation.every}}"
+              rotateEvery: "{{claim.spec.parameters.masterRotation.every}}"
+          backupRetentionPeriod: "{{default claim.spec.parameters.backupRetentionDays 7}}"
+          deleteAutomatedBackups: "{{optional claim.spec.parameters.deleteBackups}}"
+          preferredMaintenanceWindow: &window "{{optional claim.spec.parameters.maintenanceWindow}}"
           deletionProtection: "{{claim.spec.parameters.deletionProtection}}"
           applyImmediately: "{{claim.spec.parameters.applyImmediately}}"
           restoreFrom:
@@ -94,8 +134,10 @@ spec:
       apiVersion: aws.corbel.dev/v1alpha1
       kind: DBInstance
       spec:
+        providerConfigRef: *config
         forProvider:
           region: "{{claim.spec.parameters.region}}"
+          tags: *tags
           replicaOf: "{{resources.instance.status.atProvider.identifier}}"
           instanceClass: "{{lookup values.classes claim.spec.parameters.size}}"
           allocatedStorage: "{{claim.spec.parameters.storageGB}}"
@@ -108,6 +150,7 @@ spec:
               {{get (lookup resources.settings (first (split resources.instance.status.atProvider.engineVersion '.')))
               'status.atProvider.name'}}
             $else: "default.postgres{{first (split resources.instance.status.atProvider.engineVersion '.')}}"
+          preferredMaintenanceWindow: *window
           applyImmediately: "{{claim.spec.parameters.applyImmediately}}"
 
   # The application gets a role of its own. `part-of` leaves it and its data in place for the final snapshot.
@@ -163,10 +206,15 @@ spec:
         'spec.parameters.passwordSecretRef, or have it replaced by setting spec.parameters.rotation.request'}}
       $then: "{{default connections.appRole.password connections.instance.password}}"
     database: "{{default resources.appDatabase.status.atProvider.name connections.instance.database}}"
-    uri: "{{default connections.appRole.uri connections.instance.uri}}"
+    uri: "{{first (split (default connections.appRole.uri connections.instance.uri) '?')}}?sslmode=require"
+    ca.crt: "{{optional (lookup lookups.network.data 'caBundle')}}"
   status:
     endpoint: "{{resources.instance.status.atProvider.address}}"
     version: "{{resources.instance.status.atProvider.engineVersion}}"
     identifier: "{{resources.instance.status.atProvider.identifier}}"
     finalSnapshot: "{{resources.instance.status.atProvider.finalSnapshotIdentifier}}"
-    readEndpoints: "{{pluck (values resources.replicas) 'status.atProvider.address'}}"
+    # One that has stopped replicating would give stale answers.
+    readEndpoints:
+      $each: "{{values resources.replicas}}"
+      $if: "{{ne item.status.conditions.[0].reason 'Unusable'}}"
+      $do: "{{item.status.atProvider.address}}"

@@ -6,21 +6,24 @@ observed:
   service: {metadata: {name: db}}
   network: {}
   setup: {}
+  certificate: {}
+  parameters: {}
   dumps: {status: {phase: Pending}}
 expect:
   resources:
     volume: {spec: {resources: {requests: {storage: 20Gi}}}}
     service: {spec: {clusterIP: None}}
+    parameters: {data: {max_connections: "50"}}
     server:
       spec:
         serviceName: db
+        podManagementPolicy: Parallel
         template:
           spec:
             containers:
-            - image: postgres:16
-              args: [postgres, --max_connections=50]
+            - image: postgres:16-trixie
               resources: {limits: {memory: 1Gi}}
-            volumes: [{persistentVolumeClaim: {claimName: data}}, {name: setup}, {name: memory}]
+            volumes: [{persistentVolumeClaim: {claimName: data}}, {name: setup}, {name: parameters}, {name: tls}, {name: memory}]
   waiting: {server: null, backup: server to be Ready}
   ready: false
 ---
@@ -32,6 +35,8 @@ observed:
   service: {metadata: {name: db}}
   network: {}
   setup: {}
+  certificate: {}
+  parameters: {}
   server: {status: {replicas: 1, readyReplicas: 1, currentReplicas: 1}}
   dumps: {status: {phase: Pending}}
   backup: {}
@@ -41,21 +46,24 @@ expect:
     port: "5432"
     # Offline, generated secrets are the same on every run.
     password: 4MN6BadKV5Fu7leVPAsaj7IW1C2LWQ7y
-    uri: postgresql://app:4MN6BadKV5Fu7leVPAsaj7IW1C2LWQ7y@db.payments.svc:5432/app
+    uri: postgresql://app:4MN6BadKV5Fu7leVPAsaj7IW1C2LWQ7y@db.payments.svc:5432/app?sslmode=require
   status: {endpoint: db.payments.svc, version: "16"}
   ready: true
 ---
-name: a setting cannot read the container's variables
-claim:
-  apiVersion: database.example.org/v1alpha1
-  kind: PostgreSQLInstance
-  metadata: {name: db}
-  spec: {parameters: {size: small, region: us-east-1, settings: {application_name: $(POSTGRES_PASSWORD)}}}
-composition: postgresql-in-cluster
-observed: {credentials: {}, volume: {}, service: {}, setup: {}}
-expect:
-  resources:
-    server: {spec: {template: {spec: {containers: [{args: [postgres, --application_name=$$(POSTGRES_PASSWORD)]}]}}}}
+name: a dump that has failed fails the claim
+claim: examples/in-cluster.yaml
+observed:
+  credentials: {}
+  volume: {status: {phase: Bound}}
+  service: {}
+  network: {}
+  setup: {}
+  certificate: {}
+  parameters: {}
+  server: {status: {replicas: 1, readyReplicas: 1, currentReplicas: 1}}
+  dumps: {status: {phase: Bound}}
+  backup: {status: {lastScheduleTime: "2030-01-02T03:17:00Z", lastSuccessfulTime: "2030-01-01T03:18:00Z"}}
+expect: {error: "its run of 2030-01-02T03:17:00Z failed"}
 ---
 name: a major upgrade is refused
 claim:

@@ -1,4 +1,4 @@
-# A role and a database on the server of the PostgreSQL ClusterProviderConfig `default`.
+# A role and a database on the server of a PostgreSQL provider config, `default` unless the claim names one.
 # That server decides the region and the storage, and status.version says what it runs.
 apiVersion: corbel.dev/v1alpha1
 kind: Composition
@@ -17,6 +17,9 @@ spec:
     - "{{require (not claim.spec.parameters.settings) 'a shared server takes no settings from a claim'}}"
     - "{{require (not claim.spec.parameters.restoreFrom) 'a shared server has no backups for restoreFrom'}}"
     - "{{require (not claim.spec.parameters.passwordSecretRef) 'a shared server takes no passwordSecretRef'}}"
+    - "{{require (not claim.spec.parameters.kmsKeyId) 'a shared server takes no kmsKeyId'}}"
+    - "{{require (not claim.spec.parameters.masterRotation) 'a shared server takes no masterRotation'}}"
+    - "{{require (not claim.spec.parameters.backupRetentionDays) 'a shared server takes no backupRetentionDays'}}"
     template:
       apiVersion: postgres.corbel.dev/v1alpha1
       kind: Role
@@ -24,8 +27,11 @@ spec:
         annotations:
           corbel.dev/rotate-password: "{{optional claim.spec.parameters.rotation.request}}"
       spec:
+        providerConfigRef: &config "{{optional claim.spec.parameters.providerConfigRef}}"
         forProvider:
           login: true
+          # The database's limit would not count the sessions that it opens in others, such as `postgres`.
+          connectionLimit: &sessions "{{lookup values.sessions claim.spec.parameters.size}}"
           database: "{{childName 'database'}}"
           password:
             rotateEvery: "{{optional claim.spec.parameters.rotation.every}}"
@@ -39,11 +45,12 @@ spec:
       apiVersion: postgres.corbel.dev/v1alpha1
       kind: Database
       spec:
+        providerConfigRef: *config
         forProvider:
           name: "{{childName 'database'}}"
           owner: "{{resources.role.status.atProvider.name}}"
           publicAccess: false
-          connectionLimit: "{{lookup values.sessions claim.spec.parameters.size}}"
+          connectionLimit: *sessions
           deletionProtection: "{{claim.spec.parameters.deletionProtection}}"
 
   connectionDetails:
@@ -53,6 +60,7 @@ spec:
     password: "{{connections.role.password}}"
     database: "{{resources.database.status.atProvider.name}}"
     uri: "{{connections.role.uri}}"
+    ca.crt: "{{optional (lookup connections.role 'ca.crt')}}"
   status:
     version: "{{resources.database.status.atProvider.serverVersion}}"
     identifier: "{{resources.database.status.atProvider.name}}"

@@ -18,7 +18,7 @@ spec:
       kind: Namespace
       metadata:
         name: "{{claim.metadata.name}}"
-        labels: {pod-security.kubernetes.io/enforce: baseline}
+        labels: {pod-security.kubernetes.io/enforce: "{{claim.spec.podSecurity}}"}
 
   - name: quota
     template:

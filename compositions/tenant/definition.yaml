@@ -30,6 +30,11 @@ spec:
                 type: string
                 enum: [small, medium, large]
                 default: small
+              podSecurity:
+                description: The Pod Security Standard that the namespace enforces.
+                type: string
+                enum: [baseline, restricted]
+                default: baseline
               admins: &groups
                 description: Groups that may do anything in the namespace, and grant that to others.
                 type: array

@@ -27,6 +27,7 @@ spec:
   kind: PersistentVolumeClaim
   stateful: true
   filledBy: spec.dataSource
+  inUseFinalizers: [kubernetes.io/pvc-protection]
   growsOnly: {spec.resources.requests.storage: Size}
   changes:
     spec.accessModes: Refused
@@ -127,6 +128,7 @@ metadata: {name: kubernetes-secrets}
 spec:
   group: ""
   kind: Secret
+  inUseFinalizers: ["*.corbel.dev/in-use"]
   changes:
     type: Refused
 ---
@@ -146,6 +148,7 @@ metadata: {name: corbel-settings}
 spec:
   group: corbel.dev | *.corbel.dev
   kind: "*ProviderConfig | EnvironmentConfig"
+  inUseFinalizers: ["*.corbel.dev/in-use"]
   stateful: false
   replaceable: true
 ---
@@ -155,5 +158,6 @@ metadata: {name: crossplane-settings}
 spec:
   group: "*.crossplane.io | *.upbound.io"
   kind: "*ProviderConfig | *Usage | EnvironmentConfig"
+  inUseFinalizers: [in-use.crossplane.io]
   stateful: false
   replaceable: true

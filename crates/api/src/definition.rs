@@ -57,6 +57,9 @@ pub struct ClaimDefinitionSpec {
     /// The keys that every connection Secret has. If any are listed, no others are published.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub connection_secret_keys: Vec<String>,
+    /// Further keys that are published, where a composition writes them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub optional_connection_secret_keys: Vec<String>,
 }
 
 /// What the claims are called.

@@ -97,6 +97,8 @@ pub const OTHER_VERSIONS: &str = "corbel.dev/other-versions";
 pub const CONVERSIONS: &str = "corbel.dev/conversions";
 /// Annotation on a definition: the digest of an edit that may break or prune stored claims.
 pub const ALLOW_BREAKING: &str = "corbel.dev/allow-breaking-change";
+/// Annotation on a CronJob: while it is `"true"`, a failure of its latest run fails its claim.
+pub const MUST_SUCCEED: &str = "corbel.dev/must-succeed";
 /// Annotation that stops all writes for an object while it is `"true"`.
 pub const PAUSED: &str = "crossplane.io/paused";
 /// Annotation on a managed resource: the name of what it stands for.

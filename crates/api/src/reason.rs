@@ -67,7 +67,7 @@ reasons! {
         InvalidStatus: "The status that the composition wrote does not fit the definition's schema.",
         NestedTooDeeply: "Claims are nested more than 8 deep.",
         NeverSettles: "A child renders differently each time, so Corbel writes it less often.",
-        NotKept: "A child does not keep what is written to it.",
+        NotKept: "A child, or a managed resource in its cloud, does not keep what is written to it.",
         OutsideNamespace: "A child is outside the claim's namespace, which needs `clusterWideChildren`.",
         Pruning: "A resource is no longer wanted, and is deleted once the others are written.",
         RenderFailed: "A template failed for this claim. `corbel render` shows the same error.",
@@ -147,6 +147,7 @@ reasons! {
         WaitingForClaim: "The object is being deleted, and its claim has yet to say what becomes of the resource.",
     }
     "AWS" {
+        ChangeUndone: "RDS accepted a change and went back to the old value, so it is not asked again.",
         Downgrade: "RDS cannot go back to an earlier engine version.",
         HasMembers: "A cluster is deleted after its instances.",
         HasReplicas: "An instance is deleted after its read replicas.",
@@ -155,6 +156,7 @@ reasons! {
         InvalidRegion: "The region is not the name of one.",
         InvalidRequest: "The spec does not make a request that S3 takes.",
         MajorUpgrade: "A major version upgrade needs `allowMajorVersionUpgrade`.",
+        NoUpgradePath: "RDS has no upgrade from the running version to the one that is asked for.",
         NotStandalone: "The instance is a member of a cluster or a read replica, and the spec is not for one.",
         ObjectNotDeleted: "S3 refused to delete one of the bucket's objects.",
         QueueNotEmpty: "The queue holds messages, so it is not deleted.",

@@ -1,6 +1,7 @@
 //! Whether a child has accepted its spec and is usable, by the rules of kstatus.
 
-use corbel_api::{Health, Object, Profile, Reason, Test};
+use corbel_api::{Health, Object, Profile, Reason, Test, keys};
+use corbel_compose::ratio;
 use serde_json::Value;
 
 /// What an object's own status says about it. One that has nothing to say is Ready once it exists.
@@ -13,7 +14,7 @@ pub fn readiness_by(profile: &Profile, object: &Object) -> Health {
     if object.is_deleting() {
         return deletion_health(object);
     }
-    if is_behind(object) {
+    if is_judged_by_old_news(profile, object) {
         return not_yet("its controller has not seen this spec yet");
     }
     if let Some(test) = profile.traits.failed_when.iter().find(|test| passes(test, object)) {
@@ -32,8 +33,9 @@ pub fn readiness_by(profile: &Profile, object: &Object) -> Health {
         ("apps", "DaemonSet") => daemon_set(object),
         ("apps", "ReplicaSet") => replicas_reach(object, &["readyReplicas", "availableReplicas"]),
         ("batch", "Job") => job(object),
+        ("batch", "CronJob") => cron_job(object),
         ("", "Pod") => pod(object),
-        ("", "PersistentVolumeClaim") => ready_if(object["status"]["phase"] == "Bound", "not bound yet"),
+        ("", "PersistentVolumeClaim") => volume_claim(object),
         ("", "Service") => {
             let has_address = object["spec"]["clusterIP"].as_str().is_some_and(|address| !address.is_empty());
             ready_if(object["spec"]["type"] != "LoadBalancer" || has_address, "it has no cluster IP yet")
@@ -46,8 +48,8 @@ pub fn readiness_by(profile: &Profile, object: &Object) -> Health {
 /// `readyWhen` replaces the kind's test, but not the checks that the spec was seen and that nothing has failed.
 pub(crate) fn with_ready_when(profile: &Profile, object: &Object, ready_when: Option<bool>) -> Health {
     match (readiness_by(profile, object), ready_when) {
-        (health, None) | (health @ Health::Stalled { .. }, _) => health,
-        (health, Some(_)) if is_behind(object) => health,
+        (health, None) | (health @ (Health::Stalled { .. } | Health::Retrying { .. }), _) => health,
+        (health, Some(_)) if is_judged_by_old_news(profile, object) => health,
         (_, Some(true)) => Health::Ready,
         (Health::Ready, Some(false)) => not_yet("readyWhen is not true yet"),
         (health, Some(false)) => health,
@@ -64,10 +66,23 @@ pub(crate) fn deletion_health(object: &Object) -> Health {
 }
 
 pub(crate) fn is_behind(object: &Object) -> bool {
-    let differs = |seen: &Value| seen.as_i64().is_some_and(|seen| seen != object.generation());
-    // Crossplane's providers keep the generation inside their conditions.
-    differs(&object["status"]["observedGeneration"])
-        || object.condition("Synced").is_some_and(|synced| differs(&synced["observedGeneration"]))
+    speaks_of_another_spec(object, &object["status"])
+        || ["Ready", "Synced"]
+            .iter()
+            .filter_map(|name| object.condition(name))
+            .any(|it| speaks_of_another_spec(object, it))
+}
+
+/// Many controllers keep the generation inside their conditions, and some as text.
+fn speaks_of_another_spec(object: &Object, report: &Value) -> bool {
+    let seen = &report["observedGeneration"];
+    seen.as_i64().or_else(|| seen.as_str()?.parse().ok()).is_some_and(|seen| seen != object.generation())
+}
+
+/// Whether a condition that the profile judges by is left over from an earlier spec.
+fn is_judged_by_old_news(profile: &Profile, object: &Object) -> bool {
+    let mut conditions = profile.traits.ready_when.iter().filter_map(|test| object.condition(test.condition.as_ref()?));
+    is_behind(object) || conditions.any(|condition| speaks_of_another_spec(object, condition))
 }
 
 fn reported_trouble(object: &Object) -> Option<Health> {
@@ -121,10 +136,13 @@ fn ready_condition(profile: &Profile, object: &Object) -> Health {
 }
 
 fn deployment(object: &Object) -> Health {
-    let progress = object.condition("Progressing");
+    let (progress, refusal) = (object.condition("Progressing"), condition_is(object, "ReplicaFailure", "True"));
     if let Some(progress) = progress.filter(|progress| progress["reason"] == "ProgressDeadlineExceeded") {
-        let message = progress["message"].as_str().unwrap_or("its rollout is stuck");
-        return Health::stalled(Reason::ProgressDeadlineExceeded, message);
+        let message = refusal.map(|(_, message)| message).or(progress["message"].as_str());
+        return Health::stalled(Reason::ProgressDeadlineExceeded, message.unwrap_or("its rollout is stuck"));
+    }
+    if let Some((reason, message)) = refusal {
+        return Health::retrying(reason, message);
     }
     let has_deadline = object["spec"]["progressDeadlineSeconds"].as_i64().is_some_and(|s| s != i64::from(i32::MAX));
     let rolled_out =
@@ -139,7 +157,7 @@ fn deployment(object: &Object) -> Health {
 fn stateful_set(object: &Object) -> Health {
     let (strategy, status) = (&object["spec"]["updateStrategy"], &object["status"]);
     if strategy["type"] == "OnDelete" {
-        return Health::Ready;
+        return replicas_reach(object, &["readyReplicas"]);
     }
     let wanted = wanted_replicas(object);
     match (replicas_reach(object, &["readyReplicas"]), strategy["rollingUpdate"]["partition"].as_i64()) {
@@ -167,6 +185,28 @@ fn job(object: &Object) -> Health {
     match condition_is(object, "Failed", "True") {
         Some((_, message)) => Health::stalled(Reason::JobFailed, format!("the Job failed: {message}")),
         None => ready_if(condition_is(object, "Complete", "True").is_some(), "the Job has not completed yet"),
+    }
+}
+
+/// Times in a status all have one form, so their order is that of their text.
+fn cron_job(object: &Object) -> Health {
+    let (status, must_succeed) = (&object["status"], object.annotation(keys::MUST_SUCCEED) == Some("true"));
+    let is_running = status["active"].as_array().is_some_and(|jobs| !jobs.is_empty());
+    match status["lastScheduleTime"].as_str() {
+        Some(last) if must_succeed && !is_running && status["lastSuccessfulTime"].as_str() < Some(last) => {
+            let retry = format!("kubectl create job retry --from=cronjob/{}", object.name());
+            Health::stalled(Reason::JobFailed, format!("its run of {last} failed; `{retry}` makes another now"))
+        }
+        _ => Health::Ready,
+    }
+}
+
+fn volume_claim(object: &Object) -> Health {
+    let size = |quantity: &Value| ratio(quantity.as_str()?).map(|(amount, unit)| amount / unit);
+    let (has, wanted) = (&object["status"]["capacity"]["storage"], &object["spec"]["resources"]["requests"]["storage"]);
+    match size(has).zip(size(wanted)) {
+        _ if object["status"]["phase"] != "Bound" => not_yet("not bound yet"),
+        sizes => ready_if(sizes.is_none_or(|(has, wanted)| has >= wanted), "its volume has yet to grow"),
     }
 }
 

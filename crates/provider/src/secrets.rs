@@ -86,7 +86,14 @@ impl<'a> Secrets<'a> {
             let message = format!("Secret {name} is where the password or the state is kept");
             return Err(Error::stop(Reason::SecretConflict, message));
         }
-        self.write(name, details, password.map(Entry::record_json)).await
+        // Pods restart when their Secret changes, so a stored `uri` gains its options only with its next change.
+        let (mut details, stored) = (details.clone(), self.own(name).and_then(|it| it.secret_data().remove("uri")));
+        if let Some((uri, stored)) = details.get_mut("uri").zip(stored)
+            && uri.split_once('?').is_some_and(|(address, _)| address == stored)
+        {
+            *uri = stored;
+        }
+        self.write(name, &details, password.map(Entry::record_json)).await
     }
 
     /// Deletes connection Secrets other than `wanted`.

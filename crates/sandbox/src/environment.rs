@@ -25,6 +25,8 @@ impl Environment {
             ("PATH", prepend(&bin, "PATH", ':')),
             ("PGSSLROOTCERT", text(info.dir.ca_certificate())),
             ("AWS_ENDPOINT_URL", endpoint.to_owned()),
+            // A tool that ignores the endpoint then cannot trust the real AWS, and sends it nothing.
+            ("AWS_CA_BUNDLE", text(info.dir.ca_certificate())),
             ("AWS_ACCESS_KEY_ID", crate::aws::ACCESS_KEY.to_owned()),
             ("AWS_SECRET_ACCESS_KEY", "sandbox".to_owned()),
             ("AWS_REGION", "us-east-1".to_owned()),
@@ -39,7 +41,7 @@ impl Environment {
         }
         // A profile, a role or a service's own endpoint would win over the values above.
         let unset = inherited()
-            .filter(|name| name.starts_with("AWS_") && name != "AWS_CA_BUNDLE")
+            .filter(|name| name.starts_with("AWS_"))
             .filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
             .filter(|name| set.iter().all(|(ours, _)| ours != name))
             .collect();

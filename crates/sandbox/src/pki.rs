@@ -52,7 +52,7 @@ impl Authority {
         Ok(Self { issuer: Issuer::new(params, key), folder, certificate })
     }
 
-    /// For a server that answers at `host`, which is a loopback address.
+    /// For a server that answers at `host`, which is an IP address.
     pub(crate) fn server(&self, name: &str, host: &str) -> Result<Identity> {
         let mut params = CertificateParams::new([host.to_owned(), "localhost".to_owned()])?;
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];

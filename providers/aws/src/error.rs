@@ -56,9 +56,13 @@ fn of_code(code: &str, message: &str, status: u16) -> Error {
     let bare = reason.trim_end_matches("Fault");
     let throttled = is_throttling(bare) || bare == "RequestTimeout";
     let busy = bare.starts_with("InvalidDB") && bare.ends_with("State");
+    // Each service takes a moment until all its calls know of a new resource.
+    let is_unknown = matches!(bare, "NoSuchBucket" | "QueueDoesNotExist" | "InvalidGroupNotFound")
+        || bare.ends_with("NonExistentQueue")
+        || bare.starts_with("DB") && bare.ends_with("NotFound");
     if throttled || status >= 500 || status == 429 || bare.starts_with("Insufficient") {
         Error::retry(Reason::named(&reason), text)
-    } else if busy || bare.ends_with("AlreadyExists") || bare.starts_with("DB") && bare.ends_with("NotFound") {
+    } else if busy || bare.ends_with("AlreadyExists") || is_unknown {
         // The next read shows whose the name is; a missing dependency may be on its way.
         Error::wait(Reason::named(&reason), text)
     } else {

@@ -1,7 +1,7 @@
 //! Roles and databases, as any session of an admin who is not a superuser can read them.
 
 use corbel_api::Reason;
-use corbel_provider::{Error, Result};
+use corbel_provider::{Differences, Error, Result};
 use serde::Deserialize;
 
 use crate::{comment::Comment, name::Name, server::Session};
@@ -12,6 +12,7 @@ const ROLE: &str = "
         rolcreaterole AS create_role, shobj_description(oid, 'pg_authid') AS comment,
         pg_has_role(oid, current_user, 'MEMBER') AS includes_admin,
         pg_has_role(oid, 'USAGE') AND pg_has_role(oid, CASE WHEN version < 16 THEN 'MEMBER' ELSE 'SET' END) AS is_joined,
+        version < 16 AND NOT pg_has_role(oid, 'MEMBER WITH ADMIN OPTION') AS lacks_admin,
         ARRAY(SELECT DISTINCT pg_get_userbyid(roleid) FROM pg_auth_members WHERE member = pg_roles.oid) AS member_of,
         version AS server_version
     FROM pg_roles, (SELECT current_setting('server_version_num')::int / 10000 AS version) server
@@ -37,6 +38,8 @@ pub(crate) struct FoundRole {
     includes_admin: bool,
     /// The admin can act as the role.
     is_joined: bool,
+    /// The admin manages the role by CREATEROLE alone, which from version 16 on is not enough.
+    lacks_admin: bool,
     pub(crate) member_of: Vec<Name>,
     pub(crate) server_version: i32,
 }
@@ -62,6 +65,17 @@ impl FoundRole {
     /// What the admin has to run before it can act as this role. Asking for ADMIN as well would be refused.
     pub(crate) fn join(&self) -> Option<String> {
         (!self.is_joined).then(|| join(&self.name))
+    }
+
+    /// What the admin has to run so that it can still manage a role of Corbel's after the server's upgrade to 16.
+    pub(crate) fn keep_manageable(&self, into: &mut Differences) -> Option<String> {
+        let is_due = self.lacks_admin && self.comment.marks().is_created_by_corbel() && !self.uses_iam();
+        into.value("adminOption", Some(true), Some(!is_due)).map(|_| format!("{} WITH ADMIN OPTION", join(&self.name)))
+    }
+
+    /// Joining such a role would turn the admin's own password off.
+    fn uses_iam(&self) -> bool {
+        self.member_of.iter().any(|group| group.as_str() == "rds_iam")
     }
 }
 

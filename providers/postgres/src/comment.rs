@@ -61,7 +61,7 @@ impl Comment {
         format!("COMMENT ON {object} IS {}", escape_literal(&self.stored()))
     }
 
-    fn stored(&self) -> String {
+    pub(crate) fn stored(&self) -> String {
         let gap = if self.text.is_empty() { "" } else { "\n" };
         format!("{}{gap}{PREFIX}{}", self.text, json!(self.entries))
     }

@@ -54,6 +54,9 @@ pub struct Traits {
     pub replaceable: Option<bool>,
     /// Whether a stateful object that someone has deleted is simply made again.
     pub recreate: Option<bool>,
+    /// Finalizers that only keep an object for its users. A deleted child loses them, so that it can be made again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub in_use_finalizers: Vec<String>,
     /// Whether a claim's `adopt` may name one. Allow it only where the provider checks whose a resource is.
     pub adoptable: Option<bool>,
     /// A field that, while it is true, holds up the claim's deletion.
@@ -195,6 +198,11 @@ impl Profile {
     /// Whether `object` stands for something outside the cluster. Its CRD may be unknown, or have a free `spec`.
     pub fn manages(&self, object: &Value) -> bool {
         self.is_managed || object["spec"].get("forProvider").is_some()
+    }
+
+    /// Whether `finalizer` only says that an object is in use. `*` in the profile stands for any text.
+    pub fn marks_use(&self, finalizer: &str) -> bool {
+        self.traits.in_use_finalizers.iter().any(|pattern| wildmatch::WildMatch::new(pattern).matches(finalizer))
     }
 
     /// What changing the field at `path` does. The longest entry that it is, or lies under, counts.

@@ -54,6 +54,7 @@ impl<'a> Checker<'a> {
         let arguments: Vec<Type> = (0..exprs.len()).map(|at| self.argument(function, at, &exprs[at])).collect();
         let mut result = match function.form() {
             Some(Form::Lookup) => self.lookup(call, &arguments),
+            Some(Form::GenerateCertificate) => Type::map_of(Type::of(Kinds::STRING, call), call),
             Some(Form::Get) => self.follow(call, arguments[0].clone().present(), &exprs[1]),
             Some(Form::Pluck) => {
                 let value = self.follow(call, arguments[0].items(), &exprs[1]);

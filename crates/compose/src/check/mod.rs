@@ -85,7 +85,10 @@ impl<'a> Checker<'a> {
         for template in &program.resources {
             self.scoped(|checker| checker.resource(template));
         }
-        self.connection_details(definition.map_or(&[], |definition| &definition.connection_secret_keys));
+        self.connection_details(
+            definition.map_or(&[], |definition| &definition.connection_secret_keys),
+            definition.map_or(&[], |definition| &definition.optional_connection_secret_keys),
+        );
         self.tolerates_absence = true;
         let status = self.infer(&program.status);
         self.fit(&status, &self.schemas.claim["properties"]["status"], &FieldPath::root().key("status"));
@@ -132,7 +135,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn connection_details(&mut self, promised: &[String]) {
+    fn connection_details(&mut self, promised: &[String], optional: &[String]) {
         let details = self.program.connection_details.as_ref().map(|details| self.infer(details)).unwrap_or_default();
         self.demand(&details);
         self.fit(&details, &self.schemas.texts, &FieldPath::root().key("connectionDetails"));
@@ -155,8 +158,9 @@ impl<'a> Checker<'a> {
                 format!("always write `{key}` under `connectionDetails`, or drop it from `connectionSecretKeys`");
             self.found.push(error.with_help(help));
         }
-        for (key, field) in written.fields.iter().filter(|(key, _)| !promised.contains(key)) {
-            let help = did_you_mean(key, promised.iter().map(String::as_str));
+        for (key, field) in written.fields.iter().filter(|(key, _)| !promised.contains(key) && !optional.contains(key))
+        {
+            let help = did_you_mean(key, promised.iter().chain(optional).map(String::as_str));
             let help = help.unwrap_or_else(|| "add it to the definition's `connectionSecretKeys`".to_owned());
             let warning = field.key.site.error(format!("the connection key `{key}` is not published"));
             self.found.push(warning.into_warning().with_help(help));

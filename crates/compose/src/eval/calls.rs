@@ -17,6 +17,8 @@ const USUAL_SECRET_LENGTH: u64 = 32;
 const FINGERPRINT_LENGTH: usize = 16;
 /// Compiling a regular expression costs about as much as this many steps.
 const PATTERN_STEPS: usize = 500;
+/// And so do two keys with their signatures.
+const CERTIFICATE_STEPS: usize = 10_000;
 
 impl<'a> Evaluator<'_, 'a> {
     pub(super) fn call(&mut self, call: &'a Expr, function: &Function, exprs: &'a [Expr]) -> Evaluated<'a> {
@@ -128,6 +130,15 @@ impl<'a> Evaluator<'_, 'a> {
                 };
                 self.weigh(call, &result.value)?;
                 Ok(result)
+            }
+            Form::GenerateCertificate => {
+                let arguments = self.arguments(function, exprs)?;
+                let mut texts = arguments.iter().filter_map(|argument| argument.value.as_str().map(str::to_owned));
+                let (name, hosts) = (texts.next().unwrap_or_default(), texts.collect());
+                self.world.spend(call, CERTIFICATE_STEPS)?;
+                let seed = self.world.inputs.seed.ok_or_else(|| unknown(call))?;
+                let unfit = || Stop::failed(call, "`generateCertificate` needs host names or IP addresses");
+                Ok(Datum::new(functions::generate_certificate(seed, &name, hosts).ok_or_else(unfit)?))
             }
             Form::Fingerprint => {
                 let value = &self.arguments(function, exprs)?[0].value;

@@ -1,5 +1,6 @@
 //! The functions of the language: their signatures, and the bodies of those that only map values to a value.
 
+mod certificates;
 mod collections;
 mod encoding;
 mod numbers;
@@ -12,7 +13,7 @@ use serde_json::Value;
 use crate::{kinds::Kinds, schema::items};
 
 pub use self::numbers::ratio;
-pub(crate) use self::{encoding::generate_secret, numbers::equal};
+pub(crate) use self::{certificates::generate_certificate, encoding::generate_secret, numbers::equal};
 
 const ANY: Kinds = Kinds::ANY;
 const BOOLEAN: Kinds = Kinds::BOOLEAN;
@@ -58,6 +59,7 @@ pub(crate) enum Form {
     Pluck,
     ChildName,
     GenerateSecret,
+    GenerateCertificate,
     Fingerprint,
 }
 
@@ -110,6 +112,7 @@ static FORMS: &[Function] = &[
     form("pluck", &[("ITEMS", Kinds::COLLECTION), ("PATH", STRING)], LIST, Form::Pluck),
     form("childName", &[("RESOURCE", STRING), ("KEY?", KEY)], STRING, Form::ChildName),
     form("generateSecret", &[("NAME", STRING), ("LENGTH?", INTEGER)], STRING, Form::GenerateSecret),
+    form("generateCertificate", &[("NAME", STRING), ("HOST...", STRING)], MAP, Form::GenerateCertificate),
     form("fingerprint", &[("VALUE", ANY)], STRING, Form::Fingerprint),
 ];
 

@@ -96,7 +96,8 @@ fn resources_in<'a>(spec: &CompositionSpec, exprs: impl Iterator<Item = &'a Expr
 }
 
 fn uses_seed(expr: &Expr) -> bool {
-    expr.any(|expr| expr.arguments_of(Form::GenerateSecret).or(expr.arguments_of(Form::Fingerprint)).is_some())
+    let forms = [Form::GenerateSecret, Form::GenerateCertificate, Form::Fingerprint];
+    expr.any(|expr| forms.iter().any(|form| expr.arguments_of(*form).is_some()))
 }
 
 /// Parses a name, and judges it now if it is literal.

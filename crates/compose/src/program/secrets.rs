@@ -201,7 +201,9 @@ impl<'a> Flow<'a, '_> {
 
     fn call(&mut self, call: &'a Expr, name: &str, form: Option<Form>, arguments: &'a [Expr]) -> Option<Taint<'a>> {
         match form {
-            Some(Form::GenerateSecret) => self.any(arguments).or(Some(Taint { source: call, depth: 0, object: false })),
+            Some(Form::GenerateSecret | Form::GenerateCertificate) => {
+                self.any(arguments).or(Some(Taint { source: call, depth: 0, object: false }))
+            }
             Some(Form::Fingerprint) => self.any(arguments).and(None),
             Some(Form::Fail | Form::Require) => {
                 let (condition, message) = arguments.split_at(usize::from(form == Some(Form::Require)));

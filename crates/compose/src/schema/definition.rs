@@ -60,9 +60,15 @@ impl Check {
         for (field, words) in [("shortNames", &names.short_names), ("categories", &names.categories)] {
             words.iter().enumerate().for_each(|(index, word)| self.word(path.key(field).index(index), word));
         }
-        for (index, key) in spec.connection_secret_keys.iter().enumerate() {
+        let lists = [
+            ("connectionSecretKeys", &spec.connection_secret_keys),
+            ("optionalConnectionSecretKeys", &spec.optional_connection_secret_keys),
+        ];
+        for (field, (index, key)) in
+            lists.iter().flat_map(|(field, keys)| keys.iter().enumerate().map(move |it| (field, it)))
+        {
             if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) {
-                let path = FieldPath::spec().key("connectionSecretKeys").index(index);
+                let path = FieldPath::spec().key(field).index(index);
                 let help = "use letters, digits, `-`, `_` and `.`";
                 self.fail(path, format!("a Secret cannot have the key {key:?}"), help);
             }

@@ -60,7 +60,7 @@ impl Webhook {
     /// Starts to listen. Nothing is read or issued until a definition has a conversion.
     pub async fn start(runtime: Runtime, options: WebhookOptions) -> io::Result<Self> {
         let listener = match options.address {
-            Some(address) => TcpListener::bind(address).await?,
+            Some(address) => corbel_runtime::listen(address).await?,
             None => listen_on_loopback(runtime.installation_id()).await?,
         };
         let address = listener.local_addr()?;

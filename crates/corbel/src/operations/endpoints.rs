@@ -19,7 +19,7 @@ use axum::{
     routing::get,
 };
 use corbel_runtime::Runtime;
-use tokio::{net::TcpListener, sync::Mutex};
+use tokio::{ sync::Mutex};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const CONNECT_RETRY: Duration = Duration::from_secs(1);
@@ -37,7 +37,8 @@ impl Endpoints {
     pub(crate) async fn start(runtime: Runtime, address: Option<SocketAddr>) -> anyhow::Result<Arc<Self>> {
         let endpoints = Arc::new(Self { runtime, is_ready: AtomicBool::new(false), scraping: Arc::default() });
         if let Some(address) = address {
-            let listener = TcpListener::bind(address).await.with_context(|| format!("--metrics-address {address}"))?;
+            let listener =
+                corbel_runtime::listen(address).await.with_context(|| format!("--metrics-address {address}"))?;
             tracing::info!(address = %listener.local_addr()?, "serving metrics and probes");
             let routes = Router::new()
                 .route("/healthz", get("ok\n"))

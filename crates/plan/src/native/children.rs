@@ -39,6 +39,11 @@ impl Child {
         self.object.is_deleting() && !self.is_guarded()
     }
 
+    /// Whether a finalizer keeps it for others that use it.
+    pub(super) fn is_in_use(&self) -> bool {
+        self.object.finalizers().any(|finalizer| self.profile.marks_use(finalizer))
+    }
+
     /// Whether it is released, with no order to close it.
     pub(super) fn is_left_running(&self) -> bool {
         self.object.is_released() && self.object.annotation(keys::DISPOSAL).is_none()

@@ -22,7 +22,7 @@ use super::{
         arrival::{self, Arrival},
         fates, moves, returning, volumes,
     },
-    reverts, teardown,
+    reverts, sizes, teardown,
     unready::Unready,
 };
 use crate::{
@@ -111,7 +111,7 @@ fn provenance(claim: &Claim<'_>, children: &Children, health: &Health) -> Proven
 pub(super) fn stop_if_namespace_is_terminating(claim: &Claim<'_>, children: &Children) -> Result<(), Halt> {
     let Some(name) = claim.namespace() else { return Ok(()) };
     let mut namespace = claim.pass.anchor;
-    if children.all.iter().any(|child| child.object.is_deleting() && child.is_guarded()) {
+    if children.all.iter().any(|child| child.object.is_deleting() && (child.is_guarded() || child.is_in_use())) {
         namespace = claim.pass.facts.require_live(Address::cluster_scoped("v1", "Namespace", name))?;
     }
     if namespace.is_some_and(|namespace| namespace.is_deleting()) {
@@ -184,7 +184,7 @@ impl Step<'_> {
             return Ok(Verdict::InHand(Health::Ready));
         }
         if let Some(child) = child.filter(|child| child.object.is_deleting()) {
-            return Ok(self.outlast_deletion(child));
+            return self.outlast_deletion(child);
         }
         if let Some(objection) = &desired.objection {
             self.report.needs_retry |=
@@ -252,19 +252,28 @@ impl Step<'_> {
                 .for_each(|body| drop(self.write(desired, address, Write::Update(child.object.clone(), body))));
             return Ok(Verdict::Waiting(cause));
         }
-        Ok(self.update(desired, child, address, &jobs::body_for_now(self.claim, desired, body)))
+        let mut body = jobs::body_for_now(self.claim, desired, body);
+        self.report.pending.extend(sizes::keep_until_bound(desired, &mut body));
+        Ok(self.update(desired, child, address, &body))
     }
 
     /// Someone has deleted a child that is still wanted. What it stands for is kept, and found again by its successor.
-    fn outlast_deletion(&mut self, child: &Child) -> Verdict {
+    fn outlast_deletion(&mut self, child: &Child) -> Result<Verdict, Halt> {
         // Nothing could bring the seed back, and it stays readable behind its finalizer.
         if child.id.name == SEED_SECRET && child.is_guarded() {
-            return Verdict::InHand(Health::Ready);
+            return Ok(Verdict::InHand(Health::Ready));
         }
-        match self.report.release(self.claim, child, child.is_guarded()) {
+        // Its users would never let it go, and its successor serves them as well.
+        let makes_way = child.is_in_use() && volumes::outlives(self.claim, child)?;
+        if makes_way && !self.claim.pass.facts.refused.contains_key(&child.address) {
+            let others: Vec<&str> = child.object.finalizers().filter(|it| !child.profile.marks_use(it)).collect();
+            let patch = json!({"metadata": {"finalizers": others}});
+            self.report.write(&child.id, &child.address, Write::Release(child.object.clone(), patch));
+        }
+        Ok(match self.report.release(self.claim, child, child.is_guarded() && !makes_way) {
             Some(refusal) => Verdict::Failed(refusal),
             None => Verdict::Waiting(Cause::Recreation(child.address.to_string())),
-        }
+        })
     }
 
     fn create(&mut self, desired: &Desired<'_>, address: &Address, body: &Value) -> Result<Verdict, Halt> {
@@ -296,7 +305,10 @@ impl Step<'_> {
         let current = child.object.clone();
         let write = if let Some(write) = drift::reclaim(body, &current) {
             write
-        } else if drift::is_outdated(body, &current) || jobs::lacks_ttl(body, &current) {
+        } else if drift::is_outdated(body, &current)
+            || jobs::lacks_ttl(body, &current)
+            || sizes::is_resized(body, &current)
+        {
             Write::Update(current, body.clone())
         } else if drift::has_drifted(body, &current) {
             Write::Repair(current, body.clone())

@@ -18,6 +18,7 @@ mod report;
 mod retention;
 mod reverts;
 pub(crate) mod selection;
+mod sizes;
 mod teardown;
 mod tracking;
 mod unready;

@@ -167,7 +167,9 @@ fn connection_secret(claim: &Claim<'_>, details: Outcome<BTreeMap<String, String
         Outcome::Waiting(cause) => return Some(own_secret(CONNECTION_SECRET, Outcome::Waiting(cause))),
         Outcome::Failed(cause) => return Some(own_secret(CONNECTION_SECRET, Outcome::Failed(cause))),
     };
-    details.retain(|key, _| promised.is_empty() || promised.contains(key));
+    let is_optional =
+        |key: &String| claim.pass.definition.is_some_and(|it| it.optional_connection_secret_keys.contains(key));
+    details.retain(|key, _| promised.is_empty() || promised.contains(key) || is_optional(key));
     let outcome = match promised.iter().find(|key| !details.contains_key(*key)) {
         Some(key) => Outcome::Failed(format!("the composition does not write the promised key {key:?}")),
         None => Outcome::Rendered(json!({"metadata": {"name": name}, "stringData": details})),

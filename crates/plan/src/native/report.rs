@@ -17,7 +17,7 @@ pub(super) struct Report {
     pub(super) desired: Vec<(ResourceId, Value)>,
     pub(super) needs_retry: bool,
     inventory: Vec<InventoryEntry>,
-    pending: Vec<PendingChange>,
+    pub(super) pending: Vec<PendingChange>,
     /// The most telling verdict so far, and its rank.
     cause: Option<(u8, Health)>,
 }

@@ -21,6 +21,9 @@ use crate::{
     secrets::Secrets,
 };
 
+/// A value that the external system spells in a way of its own would otherwise be written for ever.
+const FUTILE_UPDATES: u32 = 3;
+
 impl<P: Provider> Pass<'_, P> {
     pub(super) async fn create(&mut self, cx: &Call<'_, P>, credentials: &Credentials) -> Result<Health> {
         require_fresh(cx)?;
@@ -183,7 +186,7 @@ impl<P: Provider> Pass<'_, P> {
         }
         if observed.differences.is_empty() || !self.spec.allows(Action::Update) {
             if observed.differences.is_empty() && observed.state == State::Available {
-                self.memory.in_sync_at = Some(self.object.generation());
+                (self.memory.in_sync_at, self.memory.futile) = (Some(self.object.generation()), None);
             }
             return Ok(None);
         }
@@ -198,7 +201,20 @@ impl<P: Provider> Pass<'_, P> {
             return Ok(Some(unready(cx.name, &observed.state)));
         }
         refuse_replacement(self.about, observed)?;
-        self.send(cx, &format!("update {differences}"), [Request::Update(observed)]).await?;
+        let attempt = format!("{} {differences}", self.object.generation());
+        let earlier = self.memory.futile.as_ref().filter(|(what, _)| *what == attempt).map_or(0, |(_, count)| *count);
+        let is_unseen = self.memory.last_write.as_ref().is_some_and(|last| is_within(Some(last.at), P::READ_LAG));
+        if earlier >= FUTILE_UPDATES && !is_unseen {
+            let message = format!(
+                "{} has accepted a change {earlier} times, and still {differences}. If that is another spelling of \
+                 the value, use it in the spec; to try again, change any annotation",
+                cx.name
+            );
+            return Err(Error::stop(Reason::NotKept, message));
+        }
+        if self.send(cx, &format!("update {differences}"), [Request::Update(observed)]).await? {
+            self.memory.futile = Some((attempt, earlier + 1));
+        }
         Ok(Some(Health::progressing(Reason::Updating, format!("{} is being changed: {differences}", cx.name))))
     }
 }

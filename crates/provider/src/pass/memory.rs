@@ -27,6 +27,8 @@ pub(crate) struct Memory {
     /// The state of a deleted object, whose namespace may take no Secret any more.
     pub(super) unstored_state: Option<String>,
     pub(super) last_write: Option<Write>,
+    /// An update, and how often it has been accepted without removing any difference.
+    pub(super) futile: Option<(String, u32)>,
     /// The generation at which nothing differed. A difference at that generation is drift.
     pub(super) in_sync_at: Option<i64>,
     pub(super) busy_since: Option<Instant>,

@@ -159,6 +159,7 @@ impl<P: Provider> Pass<'_, P> {
         if self.memory.annotations != object["metadata"]["annotations"] {
             // A new annotation is how a person asks for a look now, perhaps after mending the cause of a refusal.
             self.memory.last_write.take_if(|last| last.result.is_err());
+            self.memory.futile = None;
         } else if is_ready(&object) && !object.is_deleting() {
             // A cached read may confirm that all is well. Anything else is decided on a fresh one.
             let cached = Context { max_age: shared.options.poll_interval, ..cx };

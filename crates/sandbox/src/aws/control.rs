@@ -69,6 +69,20 @@ pub(super) enum Event {
     MinorUpgrade(String),
     MoveEndpoint,
     Vanish,
+    Afflict(Ailment),
+}
+
+/// What can be wrong with a database that calls itself available.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Ailment {
+    /// Its queued changes are accepted, begun and undone, with this event if there is one.
+    UndoesChanges(Option<String>),
+    /// Its replication is in this state, such as `terminated`.
+    Replication(String),
+    /// Its parameters are `failed-to-apply`.
+    ParametersFailed,
+    /// Its region has no room for the automated backups of another deleted database.
+    BackupQuota,
 }
 
 /// Looks into a sandbox's AWS and disturbs it. An `id` may end in `*` for any ending.
@@ -143,7 +157,13 @@ impl Aws {
         self.event(id, Event::StaleReads).await
     }
 
-    /// Undoes [`hold`](Self::hold), [`pause`](Self::pause) and [`stale_reads`](Self::stale_reads) of the same `id`.
+    /// Gives an instance or cluster an ailment. It need not exist yet.
+    pub async fn afflict(&self, id: &str, ailment: Ailment) -> Result<()> {
+        self.event(id, Event::Afflict(ailment)).await
+    }
+
+    /// Undoes [`hold`](Self::hold), [`pause`](Self::pause), [`stale_reads`](Self::stale_reads) and
+    /// [`afflict`](Self::afflict) of the same `id`.
     pub async fn release(&self, id: &str) -> Result<()> {
         self.event(id, Event::Release).await
     }

@@ -125,8 +125,10 @@ impl Layer {
     }
 
     async fn answer(&self, call: &Call, params: Params, request: Request<Bytes>) -> Answer<Response<Bytes>> {
-        policy::check(call, &request)?;
         let account = account_of(call, &request);
+        if policy::is_corbel(&request) {
+            policy::check(call, self.target(call, &account).await.as_ref())?;
+        }
         match (call.service.as_str(), call.action.as_str()) {
             ("rds", action) => {
                 let rds = self.rds(&account, &call.region);
@@ -156,6 +158,17 @@ impl Layer {
             }
             _ => self.forward(&account, request).await,
         }
+    }
+
+    async fn target(&self, call: &Call, account: &str) -> Option<policy::Target> {
+        if !policy::reads_tags(call) {
+            return None;
+        }
+        if call.service == "rds" {
+            return self.rds(account, &call.region).lock().await.target(call).await;
+        }
+        let moto = Client { account: account.to_owned(), region: call.region.clone(), ..self.moto.clone() };
+        policy::target(&moto, call).await
     }
 
     async fn forward(&self, account: &str, mut request: Request<Bytes>) -> Answer<Response<Bytes>> {

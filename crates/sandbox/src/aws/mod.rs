@@ -25,7 +25,7 @@ use crate::ports::Port;
 use crate::postgres::Servers;
 use crate::supervisor::Host;
 pub use call::{Call, Scope};
-pub use control::{Aws, Fault};
+pub use control::{Ailment, Aws, Fault};
 use http::Client;
 use layer::Layer;
 use xml::Fields;

@@ -111,6 +111,10 @@ impl Servers {
         for file in self.host.authority.server("postgres", &address)?.write(&data, "server")? {
             hand_over(&file)?;
         }
+        // Like RDS, its servers refuse clients without TLS.
+        let transport = if name.starts_with(volume::FOLDER) { "hostssl" } else { "host" };
+        let rules = [format!("host all,replication {SUPERUSER}"), format!("{transport} all all")];
+        fs::write(data.join("pg_hba.conf"), rules.map(|rule| rule + " all scram-sha-256\n").concat())?;
         // No server runs on this folder, but after a crash the id in this file may be another process's.
         let _ = fs::remove_file(data.join("postmaster.pid"));
         let (mut command, _folder) = self.command("postgres", &data)?;

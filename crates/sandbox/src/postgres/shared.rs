@@ -5,7 +5,7 @@ use postgres_protocol::escape::escape_literal;
 
 use super::{Server, Servers};
 use crate::Login;
-use crate::ports::Port;
+use crate::ports::{Port, database_host};
 
 const FOLDER: &str = "shared";
 const ADMIN: &str = "corbel_admin";
@@ -24,7 +24,7 @@ impl SharedServer {
             servers.copy("template", "shared.new").await?;
             std::fs::rename(servers.folder("shared.new"), servers.folder(FOLDER))?;
         }
-        let server = servers.start(FOLDER, Port::remembered(dir, "postgres")?, "postgres").await?;
+        let server = servers.start(FOLDER, Port::remembered_at(database_host()?, dir, "postgres")?, "postgres").await?;
         let superuser = server.superuser.clone();
         let client = superuser.connect().await?;
         let admin =

@@ -75,7 +75,7 @@ impl<'a> Installer<'a> {
     }
 
     /// The interpreter of a virtual environment that has a PyPI package.
-    pub(super) async fn pypi(&self, package: &str) -> Result<PathBuf> {
+    pub async fn pypi(&self, package: &str) -> Result<PathBuf> {
         let prefix = install_once(&self.cache, package, self.progress, async |prefix| {
             self.run(package, Command::new(self.python().await?).args(["-I", "-m", "venv"]).arg(prefix)).await?;
             // Compiling every module takes longer than the download, and few are ever imported.

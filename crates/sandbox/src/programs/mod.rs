@@ -3,7 +3,9 @@
 mod install;
 
 use std::env;
+use std::fs::Permissions;
 use std::ops::Range;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -108,7 +110,8 @@ impl Programs {
                 std::os::unix::fs::symlink(postgres.join(client), bin.join(client))?;
             }
         }
-        Ok(())
+        std::fs::write(bin.join("aws"), include_str!("aws.sh"))?;
+        Ok(std::fs::set_permissions(bin.join("aws"), Permissions::from_mode(0o700))?)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Comparing a spec with an instance or cluster whose changes may be waiting for the maintenance window.
 
-use std::fmt::Display;
+use std::{collections::BTreeSet, fmt::Display};
 
 use aws_sdk_rds::types::{CloudwatchLogsExportConfiguration, PendingCloudwatchLogsExports, VpcSecurityGroupMembership};
 use corbel_api::{PendingChange, Reason};
@@ -20,8 +20,16 @@ pub(super) struct Comparison {
     pub(super) pending: Vec<PendingChange>,
     /// Whether changes skip the window. A queued one then still counts as a difference.
     pub(super) immediately: bool,
-    /// Why nothing may be sent.
+    /// Why a difference stays.
     pub(super) refusal: Option<Error>,
+    /// The fields whose wanted value is queued.
+    pub(super) accepted: BTreeSet<String>,
+    /// The fields whose queued value is taken back.
+    pub(super) called_off: BTreeSet<String>,
+    /// The fields that RDS has failed to change, which are not asked for again.
+    pub(super) failed: BTreeSet<String>,
+    /// Whether something is queued that no field of the spec could name.
+    pub(super) has_foreign_queue: bool,
 }
 
 /// The engine version in spec and cloud.
@@ -36,6 +44,11 @@ pub(super) struct Versions<'a> {
 impl Versions<'_> {
     fn move_from(&self, version: &str) -> Move {
         self.wanted.map_or(Move::None, |wanted| version::compare(self.engine, wanted, version))
+    }
+
+    /// Whether an upgrade is queued to a major version from which there would be no way back to the spec's.
+    pub(super) fn is_called_off(&self) -> bool {
+        self.queued_by_others() && self.queued.is_some_and(|queued| self.move_from(queued) == Move::Downgrade)
     }
 
     /// Whether an upgrade is queued that the spec does not ask for.
@@ -66,6 +79,12 @@ impl Comparison {
         if let Some(value) = &queued {
             self.defer(field, value, WINDOW);
         }
+        let wanted = wanted.filter(|_| !self.failed.contains(field));
+        if queued.is_some() && wanted == queued {
+            self.accepted.insert(field.to_owned());
+        } else if queued.is_some() && wanted == running {
+            self.called_off.insert(field.to_owned());
+        }
         let expected = if self.immediately && queued == wanted { running } else { queued.or(running) };
         self.differences.value(field, wanted, expected)
     }
@@ -87,18 +106,27 @@ impl Comparison {
         let (wanted, running) = (versions.wanted?, versions.running);
         let needed = versions.move_from(running);
         let is_queued = versions.queued.is_some_and(|queued| versions.move_from(queued) == Move::None);
-        if needed == Move::None || is_queued && !self.immediately {
+        if versions.is_called_off() {
+            self.called_off.insert("engineVersion".to_owned());
+            return self.differences.value("engineVersion", Some(running), versions.queued).map(str::to_owned);
+        }
+        self.accepted.extend((is_queued && needed != Move::None).then(|| "engineVersion".to_owned()));
+        if needed == Move::None || is_queued && !self.immediately || self.failed.contains("engineVersion") {
             return None;
         }
         self.differences.push("engineVersion", wanted, Some(running));
-        if needed == Move::Downgrade {
-            let message = format!("engineVersion is {running}, and cannot go back to {wanted}");
-            self.refusal = Some(Error::stop(Reason::Downgrade, message));
-        } else if needed == Move::Major && !versions.allow_major {
-            let message = format!("going from {running} to {wanted} cannot be undone; set allowMajorVersionUpgrade");
-            self.refusal = Some(Error::stop(Reason::MajorUpgrade, message));
-        }
-        Some(versions.queued.filter(|_| is_queued).unwrap_or(wanted).to_owned())
+        self.refusal = Some(match needed {
+            Move::Downgrade => {
+                Error::stop(Reason::Downgrade, format!("engineVersion is {running}, and cannot go back to {wanted}"))
+            }
+            Move::Major if !versions.allow_major => {
+                let message =
+                    format!("going from {running} to {wanted} cannot be undone; set allowMajorVersionUpgrade");
+                Error::stop(Reason::MajorUpgrade, message)
+            }
+            _ => return Some(versions.queued.filter(|_| is_queued).unwrap_or(wanted).to_owned()),
+        });
+        None
     }
 
     /// `upgrade` is the version that the same call asks for.
@@ -115,9 +143,9 @@ impl Comparison {
         if is_default_group(wanted) && attached.is_some_and(is_default_group) {
             return None;
         }
-        // The new family's group went with the queued upgrade, and AWS would refuse it alone.
-        if versions.is_major_upgrade() && upgrade.is_none() {
-            self.defer(field, wanted, WINDOW);
+        // Another family's group goes with its upgrade, and AWS would refuse it alone.
+        if matches!(versions.move_from(versions.running), Move::Major | Move::Downgrade) && upgrade.is_none() {
+            self.defer(field, wanted, if versions.queued.is_some() { WINDOW } else { "engineVersion has changed" });
             return None;
         }
         self.differences.name(field, Some(wanted), attached)
@@ -163,9 +191,17 @@ impl Comparison {
         }
     }
 
-    /// The `ApplyImmediately` of the call. It also releases all that is queued, so a harmless edit never sets it.
+    /// The `ApplyImmediately` of the call. It also releases all that is queued, so a harmless edit never sets it. AWS
+    /// asks for it to call a change off, which is safe once nothing else would be left in the queue.
     pub(super) fn applies_immediately(&self, effects: &[(&str, Effect)]) -> bool {
-        let waits = |field: &str| matches!(effect_of(field, effects), Some(Effect::Deferred | Effect::Disruptive));
-        self.immediately && self.differences.0.iter().any(|difference| waits(&difference.field))
+        let waits = |field: &&String| matches!(effect_of(field, effects), Some(Effect::Deferred | Effect::Disruptive));
+        let mut waiting =
+            self.differences.0.iter().map(|it| &it.field).filter(waits).filter(|it| !self.failed.contains(*it));
+        if self.immediately {
+            return waiting.next().is_some();
+        }
+        let queued = self.pending.iter().filter(|change| change.until == WINDOW).map(|change| &change.field);
+        let starts_nothing = |field: &String| self.called_off.contains(field) || field.ends_with("ParameterGroupName");
+        !self.called_off.is_empty() && !self.has_foreign_queue && waiting.chain(queued).all(starts_nothing)
     }
 }

@@ -55,13 +55,15 @@ pub(super) fn marks_given(secret: Option<&MasterUserSecret>, marks: Marks) -> Ma
 }
 
 /// A given password, unless AWS would refuse it. AWS's message could quote it.
-pub(super) fn checked(password: &Password) -> Result<String> {
+pub(super) fn checked(password: &Password, engine: &str) -> Result<String> {
     let value = password.expose();
     let allowed = |c: char| c.is_ascii_graphic() && !"/\"@'".contains(c);
-    if (8..=128).contains(&value.len()) && value.chars().all(allowed) {
+    let longest = if engine == "postgres" { 128 } else { 41 };
+    if (8..=longest).contains(&value.len()) && value.chars().all(allowed) {
         return Ok(value.to_owned());
     }
-    let rule = "a master password has 8 to 128 printable ASCII characters, without spaces, quotes, / or @";
+    let rule =
+        format!("a master password has 8 to {longest} printable ASCII characters, without spaces, quotes, / or @");
     Err(Error::stop(Reason::InvalidPassword, rule))
 }
 
@@ -80,8 +82,12 @@ impl Address<'_> {
     /// Without a known password, `password` and `uri` are left out.
     pub(super) async fn details(&self, region: &Region, password: Option<&Password>) -> Result<Option<Details>> {
         let (Some(host), Some(port)) = (self.host.filter(|host| !host.is_empty()), self.port) else { return Ok(None) };
-        let (scheme, built_in) =
-            if self.engine.contains("postgres") { ("postgresql", "postgres") } else { ("mysql", "") };
+        // RDS refuses PostgreSQL's clients without TLS, and some drivers do not try it unasked.
+        let (scheme, built_in, options) = if self.engine.contains("postgres") {
+            ("postgresql", "postgres", "?sslmode=require")
+        } else {
+            ("mysql", "", "")
+        };
         let (port, username) = (port.to_string(), self.username.unwrap_or_default());
         let database = self.database.filter(|name| !name.is_empty()).unwrap_or(built_in);
         let fields = [("host", host), ("port", &port), ("username", username), ("database", database)];
@@ -92,7 +98,7 @@ impl Address<'_> {
             (None, Some(secret)) => managed_password(region, secret).await?,
             (None, None) => return Ok(Some(details)),
         };
-        details.insert("uri".to_owned(), connection_uri(scheme, username, &password, host, &port, database));
+        details.insert("uri".to_owned(), connection_uri(scheme, username, &password, host, &port, database) + options);
         details.insert("password".to_owned(), password);
         Ok(Some(details))
     }

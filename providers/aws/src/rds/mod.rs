@@ -1,11 +1,13 @@
 //! Amazon RDS and Aurora.
 
+mod attempts;
 mod cluster;
 mod comparison;
 mod copies;
 mod instance;
 mod listed;
 mod login;
+mod modification;
 mod parameter_group;
 mod preview;
 mod removal;

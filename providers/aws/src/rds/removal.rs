@@ -1,6 +1,6 @@
 //! Deleting an instance or cluster: its protection and its final snapshot.
 
-use corbel_api::{Object, Reason, naming};
+use corbel_api::{Object, Reason, keys, naming};
 use corbel_provider::{Context, Error, Kind, Result, State};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -30,9 +30,15 @@ pub(super) struct Preparation {
 
 impl Removal {
     /// `resource_id` tells this incarnation from any other of the same name.
-    pub(super) fn final_snapshot(&self, object: &Object, name: &str, resource_id: Option<&str>) -> Option<String> {
+    pub(super) fn final_snapshot(
+        &self,
+        object: &Object,
+        name: &str,
+        resource_id: Option<&str>,
+        limit: usize,
+    ) -> Option<String> {
         let derived =
-            || naming::derive(&format!("{name}-final"), &[object.uid(), resource_id.unwrap_or_default()], 255);
+            || naming::derive(&format!("{name}-final"), &[object.uid(), resource_id.unwrap_or_default()], limit);
         (self.skip_final_snapshot != Some(true)).then(|| self.final_snapshot_identifier.clone().unwrap_or_else(derived))
     }
 
@@ -84,6 +90,11 @@ pub(super) fn prepared(name: &str) -> Result<()> {
 pub(super) fn explain<K: Kind>(cx: &Context<'_, K>, error: Error, state: &State) -> Error {
     let skip = cx.way_to_discard("skipFinalSnapshot");
     let advice = match state {
+        _ if error.reason().as_str().contains("AutomatedBackupQuotaExceeded") => {
+            let is_composed = cx.object.annotation(keys::CLAIM).is_some();
+            let field = if is_composed { "the claim's deleteBackups" } else { "deleteAutomatedBackups" };
+            format!("the region keeps no more backups of deleted databases; to leave only the snapshot, set {field}")
+        }
         _ if error.reason().as_str().contains("QuotaExceeded") => {
             format!("`corbel retained purge` deletes old snapshots; to delete this without one, {skip}")
         }

@@ -7,7 +7,10 @@ use corbel_provider::{Context, Error, Kind, Marks, Result, State};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::IDENTIFIER;
+use super::{
+    IDENTIFIER, is_default_group,
+    version::{self, Move},
+};
 use crate::{
     connection::Region,
     listing::{Listed, find},
@@ -97,4 +100,15 @@ pub(super) fn require_encryption(source: &str, encrypted: Option<bool>, wanted: 
         return Err(Error::stop(Reason::SourceNotEncrypted, message));
     }
     Ok(())
+}
+
+/// A copy starts at its source's version, which the group of another major does not fit. That comes with the upgrade.
+pub(super) fn group_for_copy(
+    group: &Option<String>,
+    wanted: Option<&str>,
+    engine: Option<&str>,
+    source: Option<&str>,
+) -> Option<String> {
+    let step = wanted.zip(source).map(|(wanted, source)| version::compare(engine.unwrap_or_default(), wanted, source));
+    group.clone().filter(|name| !is_default_group(name) && !matches!(step, Some(Move::Major | Move::Downgrade)))
 }

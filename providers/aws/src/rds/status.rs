@@ -1,6 +1,6 @@
 //! What the status words of instances and clusters mean.
 
-use corbel_provider::State;
+use corbel_provider::{Context, Kind, Marks, State};
 
 /// The state of an instance or cluster. A word that is not known means busy, never failed or absent.
 pub(super) fn state(status: &str) -> State {
@@ -48,6 +48,33 @@ pub(super) fn refined_state(status: &str, has_endpoint: bool, password_is_pendin
         State::Available if password_is_pending => State::Busy("resetting-master-credentials".to_owned()),
         state => state,
     }
+}
+
+/// Whether RDS is doing nothing that could still end in a change.
+pub(super) fn is_idle(status: &str) -> bool {
+    !matches!(state(status), State::Busy(_) | State::Unavailable(_) | State::Deleting)
+}
+
+/// A restore is followed by a backup that can take hours. The database is usable meanwhile, so its first password is
+/// offered. If RDS refuses that, it is offered again.
+pub(super) fn for_new_copy<K: Kind>(cx: &Context<'_, K>, state: State, marks: &Marks) -> State {
+    let lacks_login = marks.password_version.is_some() && cx.object["status"]["passwordVersion"].is_null();
+    let is_backing_up = matches!(&state, State::Busy(what) if what == "backing-up");
+    if is_backing_up && lacks_login && !cx.object.is_deleting() { State::Available } else { state }
+}
+
+/// Trouble outweighs a status that says all is well, and a passing one that would leave the object Ready.
+pub(super) fn given_trouble(state: State, trouble: Option<String>) -> State {
+    match (state, trouble) {
+        (State::Available, Some(trouble)) => State::Impaired(trouble),
+        (State::Busy(what), Some(trouble)) => State::Unavailable(format!("{what}, and {trouble}")),
+        (state, _) => state,
+    }
+}
+
+pub(super) fn unapplied<'a>(mut statuses: impl Iterator<Item = Option<&'a str>>) -> Option<String> {
+    let has_failed = statuses.any(|status| status == Some("failed-to-apply"));
+    has_failed.then(|| "without its parameters, which failed to apply; correct the group, then reboot".to_owned())
 }
 
 #[cfg(test)]

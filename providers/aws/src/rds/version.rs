@@ -12,7 +12,6 @@ pub(super) enum Move {
 }
 
 pub(super) fn compare(engine: &str, wanted: &str, running: &str) -> Move {
-    let numbers = |version: &str| version.split(['.', '-']).filter_map(|part| part.parse().ok()).collect::<Vec<u32>>();
     let (wanted, running) = (numbers(wanted), numbers(running));
     let order_of_first = |count: usize| {
         let count = count.min(wanted.len());
@@ -24,6 +23,16 @@ pub(super) fn compare(engine: &str, wanted: &str, running: &str) -> Move {
         (Ordering::Equal, Ordering::Greater) => Move::Minor,
         (Ordering::Equal, _) => Move::None,
     }
+}
+
+pub(super) fn numbers(version: &str) -> Vec<u32> {
+    version.split(['.', '-']).filter_map(|part| part.parse().ok()).collect()
+}
+
+/// A variant, such as `16.4-limitless`, is another product, and is chosen only by its own name.
+pub(super) fn least_satisfying<'a>(engine: &str, wanted: &str, offered: &[&'a str]) -> Option<&'a str> {
+    let fits = |it: &&str| *it == wanted || !it.contains('-') && compare(engine, wanted, it) == Move::None;
+    offered.iter().copied().filter(fits).min_by_key(|it| (*it != wanted, numbers(it)))
 }
 
 #[cfg(test)]

@@ -44,10 +44,11 @@ impl Kind for Grant {
         let mut differences = Differences::default();
         let is_member = grantee.is_some_and(|grantee| grantee.member_of.contains(&name));
         differences.value("rules.membership", Some(true), Some(is_member));
+        carrier.keep_manageable(&mut differences);
         let state = match Tenant::of(cx).visit(&spec.database).await? {
             None => State::Unavailable(format!("waiting for the database {}", spec.database)),
             Some(mut session) => {
-                let plan = Plan::read(&mut session, &name, &spec.rules).await?;
+                let plan = Plan::read(&mut session, &carrier, &spec.rules).await?;
                 plan.describe(&mut differences);
                 plan.awaited.map_or(State::Available, |what| State::Incomplete(format!("waiting for {what}")))
             }
@@ -67,12 +68,12 @@ impl Kind for Grant {
     async fn update(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
         let (spec, tenant, carrier) = (cx.parameters, Tenant::of(cx), &observed.live.name);
         let (mut session, _) = tenant.enter(&spec.database).await?;
-        let plan = Plan::read(&mut session, carrier, &spec.rules).await?;
+        let plan = Plan::read(&mut session, &observed.live, &spec.rules).await?;
         // What is taken away does not wait for what cannot be given yet.
         session.run(&plan.revocations(carrier)).await?;
 
         let grantee = tenant.role(&mut session, &spec.role).await?;
-        let mut statements = Vec::new();
+        let mut statements = Vec::from_iter(observed.live.keep_manageable(&mut Differences::default()));
         statements.extend((!grantee.member_of.contains(carrier)).then(|| format!("GRANT {carrier} TO {}", spec.role)));
         for creator in plan.creators() {
             statements.extend(tenant.role(&mut session, creator).await?.join());
@@ -88,7 +89,7 @@ impl Kind for Grant {
         session.run(&statements).await?;
 
         // A grantor without the right gets only a warning.
-        match Plan::read(&mut session, carrier, &spec.rules).await?.unchanged_since(&plan) {
+        match Plan::read(&mut session, &observed.live, &spec.rules).await?.unchanged_since(&plan) {
             Some(what) => {
                 Err(Error::stop(Reason::PermissionDenied, format!("the admin has no right to change {what}")))
             }

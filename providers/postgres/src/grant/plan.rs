@@ -9,7 +9,7 @@ use corbel_provider::{Differences, Result};
 use serde::Deserialize;
 
 use super::spec::{Objects, Rule};
-use crate::{name::Name, server::Session};
+use crate::{catalog::FoundRole, name::Name, server::Session};
 
 /// Everything that a rule can name. The server's and extensions' own objects are not among it.
 const OBJECTS: &str = "
@@ -105,7 +105,8 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) async fn read(session: &mut Session<'_>, carrier: &Name, rules: &[Rule]) -> Result<Self> {
+    pub(super) async fn read(session: &mut Session<'_>, carrier: &FoundRole, rules: &[Rule]) -> Result<Self> {
+        let (carrier, server_version) = (&carrier.name, carrier.server_version);
         let objects: Vec<Object> = session.rows(OBJECTS, &[carrier.as_str()]).await?;
         let defaults: Vec<DefaultPrivilege> = session.rows(DEFAULTS, &[carrier.as_str()]).await?;
         let held: BTreeSet<Right> = (objects.iter())
@@ -125,7 +126,7 @@ impl Plan {
             if let Some(name) = rule.names.iter().flatten().find(|name| named.iter().all(|one| one.name != **name)) {
                 awaited = Some(format!("{name} to be among the {:?}", rule.objects));
             }
-            for privilege in rule.privileges() {
+            for privilege in rule.privileges(server_version) {
                 wanted.extend(named.iter().map(|object| Right::on(object, privilege)));
                 if let (Some(creator), Some(schema)) = (&rule.created_by, &rule.schema) {
                     wanted.insert(Right::by_default(rule.objects, creator, schema, privilege));

@@ -70,6 +70,7 @@ enum Privilege {
     Delete,
     Execute,
     Insert,
+    Maintain,
     References,
     Select,
     Temporary,
@@ -86,7 +87,7 @@ impl Objects {
         match self {
             Self::Database => &["CONNECT", "CREATE", "TEMPORARY"],
             Self::Schema => &["CREATE", "USAGE"],
-            Self::Tables => &["DELETE", "INSERT", "REFERENCES", "SELECT", "TRIGGER", "TRUNCATE", "UPDATE"],
+            Self::Tables => &["DELETE", "INSERT", "MAINTAIN", "REFERENCES", "SELECT", "TRIGGER", "TRUNCATE", "UPDATE"],
             Self::Sequences => &["SELECT", "UPDATE", "USAGE"],
             Self::Functions => &["EXECUTE"],
         }
@@ -95,9 +96,11 @@ impl Objects {
 
 impl Rule {
     /// The privileges in the server's words, with `ALL` spelled out.
-    pub(super) fn privileges(&self) -> impl Iterator<Item = &'static str> {
-        let names =
-            |one: &Privilege, word: &str| *one == Privilege::All || format!("{one:?}").eq_ignore_ascii_case(word);
+    pub(super) fn privileges(&self, server_version: i32) -> impl Iterator<Item = &'static str> {
+        let names = move |one: &Privilege, word: &str| match one {
+            Privilege::All => word != "MAINTAIN" || server_version >= 17,
+            one => format!("{one:?}").eq_ignore_ascii_case(word),
+        };
         self.objects.privileges().iter().copied().filter(move |word| self.privileges.iter().any(|one| names(one, word)))
     }
 }

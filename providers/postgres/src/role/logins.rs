@@ -92,6 +92,7 @@ impl Logins {
             (!attributes.is_empty()).then(|| format!("ALTER ROLE {name} {}", attributes.join(" ")))
         };
         let mut statements = Vec::from_iter(alter(&role.name, spec.changed_attributes(role, into)));
+        statements.extend(self.all().filter_map(|login| login.keep_manageable(into)));
         let was_closed = into.value("closed", Some(false), Some(role.comment.get(CLOSED).is_some())).is_some();
         if was_closed {
             statements.push(format!("ALTER ROLE {} {}", role.name, flag("LOGIN", spec.login.unwrap_or(true))));

@@ -139,7 +139,9 @@ impl Kind for Role {
         let database = cx.parameters.database.as_ref().unwrap_or(&address.database).as_str();
         let (host, port) = (address.host.as_str(), address.port.to_string());
         let password = password.map(Password::expose);
-        let uri = password.map(|password| connection_uri("postgresql", username, password, host, &port, database));
+        // Some drivers do not try TLS unasked.
+        let options = if address.uses_tls() { "?sslmode=require" } else { "?sslmode=disable" };
+        let uri = password.map(|it| connection_uri("postgresql", username, it, host, &port, database) + options);
         let details = [
             ("host", Some(host)),
             ("port", Some(&port)),

@@ -54,6 +54,10 @@ impl Address {
         })
     }
 
+    pub(crate) fn uses_tls(&self) -> bool {
+        self.tls.is_some()
+    }
+
     pub(super) fn login(&self, database: &Name) -> tokio_postgres::Config {
         use tokio_postgres::config::SslMode::{Disable, Require};
         let mut login = tokio_postgres::Config::new();
@@ -63,7 +67,7 @@ impl Address {
             .dbname(database.as_str())
             .user(&self.username)
             .password(self.password.expose_secret())
-            .ssl_mode(if self.tls.is_some() { Require } else { Disable })
+            .ssl_mode(if self.uses_tls() { Require } else { Disable })
             .application_name("corbel")
             .keepalives_idle(Duration::from_secs(30));
         login

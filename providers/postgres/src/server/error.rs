@@ -27,6 +27,10 @@ fn of_code(code: &str, message: String) -> Error {
         ("08" | "40" | "53" | "55" | "57" | "58" | "XX", _) | (_, "25006") => {
             Error::retry(Reason::Unavailable, message)
         }
+        (_, "42501") if message.contains("ADMIN option") => {
+            let advice = "a superuser can mend that with GRANT role TO admin WITH ADMIN OPTION";
+            Error::stop(Reason::PermissionDenied, format!("{message}; {advice}"))
+        }
         (_, "42501") => Error::stop(Reason::PermissionDenied, message),
         (_, "2BP01") => Error::stop(Reason::HasDependents, message),
         _ => Error::stop(Reason::Refused, message),

@@ -85,6 +85,12 @@ pub(crate) fn keep<'a>(claim: &Claim<'_>, children: impl Iterator<Item = &'a Chi
     claim.first(writes.into_values(), "making its volumes outlive the namespace")
 }
 
+/// Whether no volume would go with `child`.
+pub(crate) fn outlives(claim: &Claim<'_>, child: &Child) -> Result<bool, Halt> {
+    let is_kept = |volume: &Object| volume.label(keys::KEPT_FOR) == Some(&claim.id);
+    Ok(!child.is_volume_claim() || bound_to(claim.pass.facts, &child.object)?.is_some_and(is_kept))
+}
+
 fn volume_claims_of<'a>(facts: &'a Facts, child: &'a Child) -> Result<Vec<&'a Object>, Halt> {
     if child.is_volume_claim() {
         return Ok(vec![&child.object]);

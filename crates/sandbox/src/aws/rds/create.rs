@@ -87,7 +87,7 @@ impl Rds {
         record.database.address = self.unreachable_address(&key.1);
         record.database.port = wanted_port.unwrap_or(if version.is_postgres() { 5432 } else { 3306 });
         if let Some(servers) = self.servers.clone().filter(|_| version.is_postgres()) {
-            let port = wanted_port.and_then(Port::on_own_address).map_or_else(Port::any, Ok)?;
+            let port = Port::for_database(wanted_port)?;
             record.database.address = port.address.ip().to_string();
             record.database.port = port.number();
             let database = record.described.text(if kind == Cluster { "DatabaseName" } else { "DBName" }).to_owned();

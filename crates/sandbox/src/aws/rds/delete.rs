@@ -5,6 +5,7 @@ use xmltree::Element;
 use super::Kind::{Cluster, ClusterSnapshot, Instance};
 use super::transitions::{Ending, Transition};
 use super::{Key, Kind, Rds};
+use crate::aws::control::Ailment;
 use crate::aws::params::Params;
 use crate::aws::refusal::{Answer, Refusal};
 use crate::aws::xml::Fields;
@@ -41,6 +42,10 @@ impl Rds {
         if snapshot.is_some() || !is_broken(self.status(&key, record)) {
             self.require_status(&key, &CAN_SNAPSHOT)?;
         }
+        let is_full = self.disturbances.ailment(&key) == Some(&Ailment::BackupQuota);
+        let code = format!("{}AutomatedBackupQuotaExceeded", kind.noun());
+        Refusal::new(&code, "The quota for retained automated backups was exceeded.")
+            .when(is_full && params.get("DeleteAutomatedBackups") == Some("false"))?;
         let mut members = if kind == Cluster { self.members(&key.1) } else { Vec::new() };
         members.retain(|member| self.require_status(member, &["deleting"]).is_err());
         Cluster

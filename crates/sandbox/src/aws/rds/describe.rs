@@ -6,6 +6,7 @@ use super::Kind::{Cluster, ClusterSnapshot, Instance, Snapshot};
 use super::engines::Version;
 use super::record::{Database, Record};
 use super::{Key, Kind, Rds};
+use crate::aws::control::Ailment;
 use crate::aws::params::Params;
 use crate::aws::refusal::{Answer, Refusal};
 use crate::aws::xml::{Fields, branch, leaf};
@@ -80,7 +81,37 @@ impl Rds {
             }
             _ => {}
         }
+        if let Some(ailment) = self.disturbances.ailment(key).filter(|_| key.0 == Instance) {
+            show_ailment(&mut item, ailment);
+        }
         item
+    }
+
+    /// Only failures are on record. RDS files a failed upgrade under maintenance.
+    pub(super) fn describe_events(&self, params: &Params) -> Element {
+        let kind = if params.text("SourceType") == "db-cluster" { Cluster } else { Instance };
+        let record = self.records.get(&(kind, params.text("SourceIdentifier").to_owned()));
+        let start = params.text("StartTime").parse().ok();
+        let failures = record.iter().flat_map(|record| &record.database.failures);
+        let events = failures.filter(|(date, _)| Some(*date) >= start).map(|(date, message)| {
+            let categories = branch("EventCategories", [leaf("EventCategory", "maintenance")]);
+            branch("Event", [leaf("Message", message), leaf("Date", date), categories])
+        });
+        branch("Result", [branch("Events", events)])
+    }
+}
+
+fn show_ailment(item: &mut Element, ailment: &Ailment) {
+    match ailment {
+        Ailment::Replication(status) => {
+            let info = [leaf("StatusType", "read replication"), leaf("Normal", false), leaf("Status", status)];
+            item.put(branch("StatusInfos", [branch("DBInstanceStatusInfo", info)]));
+        }
+        Ailment::ParametersFailed => {
+            let group = item.get_mut_child("DBParameterGroups").and_then(|all| all.get_mut_child("DBParameterGroup"));
+            group.into_iter().for_each(|group| group.set("ParameterApplyStatus", "failed-to-apply"));
+        }
+        Ailment::UndoesChanges(_) | Ailment::BackupQuota => {}
     }
 }
 

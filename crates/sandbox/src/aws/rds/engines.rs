@@ -64,6 +64,24 @@ impl Version {
         self.text.split('.').filter_map(|part| part.parse().ok()).collect()
     }
 
+    /// The later majors that it can go to in one step. For MySQL that is only the next. PostgreSQL's minors are
+    /// released together, and none can go to an earlier release.
+    pub(super) fn major_upgrades(&self) -> Vec<Self> {
+        let known = || versions(&self.engine).into_iter().flatten();
+        let later = known().filter(|other| other.major() != self.major() && other.numbers() > self.numbers());
+        if !self.is_postgres() {
+            return later.min_by_key(Self::numbers).into_iter().collect();
+        }
+        let minor = |version: &Self| version.numbers().get(1).copied().unwrap_or_default();
+        let usual = known().find(|usual| usual.major() == self.major()).map_or(0, |usual| minor(&usual));
+        let releases = |target: Self| {
+            let first = minor(&target) + minor(self).saturating_sub(usual);
+            (first..MINOR_LIMIT)
+                .map(move |minor| Self { engine: target.engine.clone(), text: format!("{}.{minor}", target.major()) })
+        };
+        later.flat_map(releases).collect()
+    }
+
     /// The family of its parameter groups.
     pub(super) fn family(&self) -> String {
         format!("{}{}", self.engine, self.major())
@@ -90,12 +108,15 @@ pub(super) fn describe(params: &Params) -> Element {
             .filter(|version| params.get("Engine").is_none_or(|engine| engine == version.engine))
             .collect::<Vec<_>>(),
     };
+    let target =
+        |to: &Version| branch("UpgradeTarget", [leaf("EngineVersion", &to.text), leaf("IsMajorVersionUpgrade", true)]);
     let items = found.iter().map(|version| {
         let fields = [
             leaf("Engine", &version.engine),
             leaf("EngineVersion", &version.text),
             leaf("MajorEngineVersion", version.major()),
             leaf("DBParameterGroupFamily", version.family()),
+            branch("ValidUpgradeTarget", version.major_upgrades().iter().map(target)),
         ];
         branch("DBEngineVersion", fields)
     });

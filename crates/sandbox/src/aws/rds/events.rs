@@ -8,7 +8,7 @@ use super::Kind::{Cluster, ClusterSnapshot, Instance, Snapshot};
 use super::transitions::Transition;
 use super::{Key, Rds};
 use crate::aws::call::matches;
-use crate::aws::control::Event;
+use crate::aws::control::{Ailment, Event};
 use crate::aws::refusal::{Answer, Refusal};
 
 /// Each by the pattern of identifiers that it was asked for.
@@ -16,6 +16,7 @@ use crate::aws::refusal::{Answer, Refusal};
 pub(super) struct Disturbances {
     held: BTreeMap<String, String>,
     paused: BTreeSet<String>,
+    ailments: BTreeMap<String, Ailment>,
     stale: BTreeMap<String, BTreeMap<Key, Element>>,
 }
 
@@ -23,6 +24,10 @@ impl Disturbances {
     pub(super) fn held_status(&self, (kind, id): &Key) -> Option<&str> {
         let has_status = matches!(kind, Instance | Cluster | Snapshot | ClusterSnapshot);
         self.held.iter().find(|(pattern, _)| has_status && matches(pattern, id)).map(|(_, status)| status.as_str())
+    }
+
+    pub(super) fn ailment(&self, (_, id): &Key) -> Option<&Ailment> {
+        self.ailments.iter().find(|(pattern, _)| matches(pattern, id)).map(|(_, ailment)| ailment)
     }
 
     pub(super) fn is_paused(&self, (_, id): &Key) -> bool {
@@ -52,7 +57,11 @@ impl Rds {
                 }
                 self.disturbances.stale.insert(pattern.to_owned(), views);
             }
+            Event::Afflict(ailment) => {
+                self.disturbances.ailments.insert(pattern.to_owned(), ailment);
+            }
             Event::Release => {
+                self.disturbances.ailments.remove(pattern);
                 self.disturbances.held.remove(pattern);
                 self.disturbances.paused.remove(pattern);
                 self.disturbances.stale.remove(pattern);

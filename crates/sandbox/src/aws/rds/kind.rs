@@ -39,6 +39,10 @@ impl Kind {
         NAMES.iter().find(|names| names.3 == part).map(|names| (names.0, id.to_owned()))
     }
 
+    pub(super) fn arn_part(self) -> &'static str {
+        NAMES[self as usize].3
+    }
+
     pub(super) fn noun(self) -> &'static str {
         NAMES[self as usize].1
     }

@@ -64,6 +64,7 @@ impl Rds {
             "PromoteReadReplica" => self.promote_replica(&Instance.key(&params)),
             "DescribeDBParameters" => self.describe_parameters(ParameterGroup, &params),
             "DescribeDBClusterParameters" => self.describe_parameters(ClusterParameterGroup, &params),
+            "DescribeEvents" => Ok(self.describe_events(&params)),
             "DescribeDBEngineVersions" => Ok(engines::describe(&params)),
             "AddTagsToResource" | "RemoveTagsFromResource" | "ListTagsForResource" => self.tags(action, &params).await,
             _ => match Kind::of_action(action) {

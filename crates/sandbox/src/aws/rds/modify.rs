@@ -89,6 +89,8 @@ impl Rds {
         match self.status(key, record) {
             "storage-optimization" => Refusal::combination("You can't currently modify the storage of this DB instance because the previous storage change is being optimized.").when(changes_storage)?,
             "storage-full" if params.has("AllocatedStorage") => {}
+            // AWS does not say whether it takes a password during a backup. A test can inject the refusal.
+            "backing-up" if params.names().all(|name| name == "MasterUserPassword") => {}
             "stopped" if params.has(kind.parameter_group().id_field()) => {}
             _ => self.require_status(key, &["available", "incompatible-parameters", "incompatible-option-group"])?,
         }
@@ -127,8 +129,12 @@ impl Rds {
         };
         let wanted =
             Version::resolve(&running.engine, Some(if asked == running.major() { &running.text } else { asked }))?;
+        let is_offered = match wanted.major() == running.major() {
+            true => wanted.numbers() >= running.numbers(),
+            false => running.major_upgrades().iter().any(|target| target.text == wanted.text),
+        };
         Refusal::combination(format!("Cannot upgrade {} from {} to {}", running.engine, running.text, wanted.text))
-            .when(wanted.numbers() < running.numbers())?;
+            .when(!is_offered)?;
         let changes_class = params.get("DBInstanceClass").is_some_and(|class| class != current.text("DBInstanceClass"));
         Refusal::combination(
             "Cannot change the DB instance class and upgrade the major engine version in one request.",
@@ -221,7 +227,7 @@ impl Rds {
             (record.database.address, record.database.port) = (unreachable, port);
             return Ok(transition);
         };
-        let port = Port::on_own_address(port).map_or_else(Port::any, Ok)?;
+        let port = Port::for_database(Some(port))?;
         (record.database.address, record.database.port) = (port.address.ip().to_string(), port.number());
         Ok(transition.doing(async move { volume.move_to(port).await }))
     }

@@ -122,7 +122,9 @@ impl Rds {
             } else {
                 Refusal::value(format!("Invalid parameter value: {value} for: {name}"))
                     .when(!parameter.accepts(value))?;
-                values.insert(name.to_owned(), value.to_owned());
+                // RDS drops the spaces from a list.
+                let value = if parameter.data_type == "list" { value.replace(", ", ",") } else { value.to_owned() };
+                values.insert(name.to_owned(), value);
             }
         }
         let old = &record.parameters;

@@ -49,7 +49,8 @@ pub(super) fn check(kind: Kind, version: &Version, current: &Element, params: &P
 }
 
 impl Rds {
-    /// Stores a new password in a database's managed secret, where moto puts the same made-up login for all.
+    /// Stores a new password in a database's managed secret, where moto puts the same made-up login for all. The
+    /// secret gets the database's tags.
     pub(super) async fn renew_managed_password(&self, database: &Element) -> Answer<String> {
         let password = random_token(28);
         let login = json!({"username": database.text("MasterUsername"), "password": password});
@@ -59,6 +60,9 @@ impl Rds {
             "ClientRequestToken": random_token(32),
         });
         self.moto.json("secretsmanager", "PutSecretValue", input).await?;
+        let tags = database.items("TagList").map(|tag| json!({"Key": tag.text("Key"), "Value": tag.text("Value")}));
+        let input = json!({"SecretId": database.text("MasterUserSecret/SecretArn"), "Tags": tags.collect::<Vec<_>>()});
+        self.moto.json("secretsmanager", "TagResource", input).await?;
         Ok(password)
     }
 }

@@ -55,6 +55,8 @@ pub(super) struct Database {
     /// None for the default group.
     pub(super) parameter_group: Option<String>,
     pub(super) needs_reboot: bool,
+    /// The events that tell of changes that were undone.
+    pub(super) failures: Vec<(jiff::Timestamp, String)>,
     pub(super) log_exports: BTreeSet<String>,
     pub(super) replica_of: Option<String>,
     pub(super) replicas: BTreeSet<String>,

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use xmltree::Element;
 
 use super::Kind::{Cluster, Instance};
+use super::engines::Version;
 use super::transitions::Transition;
 use super::{Key, Kind, Rds};
 use crate::aws::params::Params;
@@ -36,6 +37,10 @@ impl Rds {
         inherit_tags(&self.fresh_view(&snapshot).await?, &mut params);
         let record = self.record(&snapshot)?;
         if let Some(original) = &record.original {
+            if kind == Cluster {
+                // Its documentation says that AWS would take the region's default version.
+                params.set_default("EngineVersion", Version::resolve(original.text("Engine"), None)?.text);
+            }
             inherit(kind, original, &mut params)?;
             inherit_tags(original, &mut params);
         }

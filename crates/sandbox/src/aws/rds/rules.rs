@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use xmltree::Element;
 
-use super::Kind::{Cluster, Instance, SubnetGroup};
+use super::Kind::{Cluster, ClusterSnapshot, Instance, SubnetGroup};
 use super::engines::{self, Version};
 use super::{Key, Kind, Rds};
 use crate::aws::params::Params;
@@ -32,7 +32,7 @@ const CLUSTER_ONLY: [&str; 16] = [
 ];
 
 pub(super) fn check_identifier((kind, id): &Key) -> Answer {
-    let longest = if matches!(kind, Instance | Cluster) { 63 } else { 255 };
+    let longest = if matches!(kind, Instance | Cluster | ClusterSnapshot) { 63 } else { 255 };
     let is_plain = |extra: &str| id.chars().all(|c| c.is_ascii_alphanumeric() || extra.contains(c));
     let is_legal = match kind {
         SubnetGroup => is_plain("-._ ") && id != "default",

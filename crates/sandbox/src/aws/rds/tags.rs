@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use xmltree::Element;
 
 use super::{Kind, Rds};
+use crate::aws::call::Call;
 use crate::aws::params::Params;
+use crate::aws::policy::{OWNER_TAG, Target};
 use crate::aws::refusal::{Answer, Refusal};
 use crate::aws::xml::Fields;
 
@@ -34,6 +36,19 @@ fn check_count(count: usize) -> Answer {
 }
 
 impl Rds {
+    /// What a call is for, if that exists.
+    pub(in crate::aws) async fn target(&self, call: &Call) -> Option<Target> {
+        let arn = match Kind::of_action(&call.action) {
+            Some((_, kind)) => {
+                let id = call.param(kind.id_field()).to_lowercase();
+                format!("arn:aws:rds:{}:{}:{}:{id}", self.moto.region, self.moto.account, kind.arn_part())
+            }
+            None => call.param("ResourceName").to_owned(),
+        };
+        let tags = self.tags("ListTagsForResource", &[("ResourceName", arn.as_str())].into()).await.ok()?;
+        Some(Target { is_marked: tags.items("TagList").any(|tag| tag.text("Key") == OWNER_TAG), arn })
+    }
+
     pub(super) async fn tags(&self, action: &str, params: &Params) -> Answer<Element> {
         let arn = params.text("ResourceName");
         // Automated snapshots and default groups have no record.

@@ -6,6 +6,7 @@ use tokio::task::JoinHandle;
 
 use super::Kind::Cluster;
 use super::{Key, Rds};
+use crate::aws::control::Ailment;
 use crate::aws::params::Params;
 use crate::aws::refusal::Answer;
 
@@ -107,8 +108,13 @@ impl Rds {
         if let Some(work) = transition.work {
             work.await.map_err(anyhow::Error::from)??;
         }
+        let ailment = self.disturbances.ailment(key).cloned();
         let database = &mut self.record_mut(key)?.database;
         match transition.ending {
+            Ending::PendingChanges if let Some(Ailment::UndoesChanges(event)) = ailment => {
+                database.pending = Params::default();
+                database.failures.extend(event.map(|message| (jiff::Timestamp::now(), message)));
+            }
             Ending::PendingChanges => {
                 let changes = std::mem::take(&mut database.pending);
                 if self.apply(key, changes).await? {

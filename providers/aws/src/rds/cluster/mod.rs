@@ -16,9 +16,15 @@ use serde_json::Value;
 
 use self::spec::{Observation, Parameters};
 use super::{
-    Tagging, chosen_subnet_group, copies,
+    Tagging,
+    attempts::{self, Subject},
+    chosen_subnet_group,
+    comparison::Comparison,
+    copies,
     login::{self, Address},
-    marks_in, rds,
+    marks_in,
+    modification::{first_accepted, upgrade_target},
+    rds,
     removal::{self, Preparation},
     security_group_ids,
     source::Source,
@@ -35,7 +41,7 @@ pub(crate) struct DbCluster;
 pub(crate) struct Live {
     cluster: Arc<types::DbCluster>,
     tagging: Tagging,
-    request: Option<Request>,
+    requests: Vec<Request>,
     refusal: Option<Error>,
 }
 
@@ -97,12 +103,23 @@ impl Kind for DbCluster {
     async fn observe(cx: &Context<'_, Self>) -> Result<Option<Observed<Self>>> {
         let (spec, region) = (cx.parameters, cx.connection.region(&cx.parameters.region).await?);
         let Some(live) = find::<types::DbCluster>(&region, cx.name, cx.max_age).await? else { return Ok(None) };
-        let marks = live.marks();
-        let (mut comparison, request) = plan::plan(spec, &live, !marks.is_created_by_corbel());
+        let (status, marks) = (live.status().unwrap_or_default(), live.marks());
+        let plan_from = |start| plan::plan(spec, &live, !marks.is_created_by_corbel(), start);
+        let plan = plan_from(Comparison::default());
+        let subject = Subject { region: &region, source_type: types::SourceType::DbCluster, status };
+        let earlier = cx.previous.map_or(&[][..], |previous| &previous.attempts);
+        let attempts = attempts::follow(cx, &subject, earlier, &plan.0).await?;
+        let (mut comparison, requests) = attempts::without_failures(&attempts, &plan.0).map_or(plan, plan_from);
         let managed = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
         let change = Tags::compare(spec.tags.as_ref(), &tag_map(live.tag_list()), managed, &mut comparison.differences);
-        let final_snapshot = spec.removal.final_snapshot(cx.object, cx.name, live.db_cluster_resource_id());
         let state = state_with_writer(cx, &region, &live).await?;
+        let members = live.db_cluster_members().iter().map(|member| member.db_cluster_parameter_group_status());
+        let state = status::given_trouble(state, status::unapplied(members));
+        // A snapshot that is being taken keeps its name.
+        let taken =
+            cx.previous.filter(|_| state == State::Deleting).and_then(|it| it.final_snapshot_identifier.clone());
+        let final_snapshot =
+            taken.or_else(|| spec.removal.final_snapshot(cx.object, cx.name, live.db_cluster_resource_id(), 63));
         let at_provider = Observation {
             identifier: live.db_cluster_identifier.clone(),
             arn: live.db_cluster_arn.clone(),
@@ -118,10 +135,11 @@ impl Kind for DbCluster {
             vpc_security_group_ids: security_group_ids(live.vpc_security_groups()),
             master_user_secret_arn: live.master_user_secret().and_then(|secret| secret.secret_arn.clone()),
             final_snapshot_identifier: final_snapshot,
+            attempts,
             managed_tags: change.managed.clone(),
         };
         let tagging = Tagging { region, arn: live.db_cluster_arn.clone().unwrap_or_default(), change };
-        let live = Live { cluster: live, tagging, request, refusal: comparison.refusal };
+        let live = Live { cluster: live, tagging, requests, refusal: comparison.refusal };
         let observed = Observed::new(state, marks, at_provider, comparison.differences, live);
         Ok(Some(Observed { pending: comparison.pending, ..observed }))
     }
@@ -131,13 +149,15 @@ impl Kind for DbCluster {
     }
 
     async fn update(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
-        let Live { tagging, request, refusal, .. } = &observed.live;
-        refusal.clone().map_or(Ok(()), Err)?;
+        let Live { cluster, tagging, requests, refusal } = &observed.live;
+        let region = &tagging.region;
         tagging.apply().await?;
-        match request {
-            Some(request) => modify(cx, &tagging.region, request.clone()).await,
-            None => Ok(()),
-        }
+        let [engine, running] = [cluster.engine(), cluster.engine_version()].map(Option::unwrap_or_default);
+        let send = |request: Request| async move {
+            let target = upgrade_target(region, engine, running, request.get_engine_version().as_deref()).await?;
+            modify(cx, region, request.set_engine_version(target)).await
+        };
+        first_accepted(requests, refusal.as_ref(), send).await
     }
 
     async fn delete(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
@@ -185,7 +205,7 @@ impl Kind for DbCluster {
 
     async fn set_password(cx: &Context<'_, Self>, observed: &Observed<Self>, password: &Password) -> Result<()> {
         let request = Request::default()
-            .master_user_password(login::checked(password)?)
+            .master_user_password(login::checked(password, &cx.parameters.engine)?)
             .set_manage_master_user_password(observed.live.cluster.master_user_secret().map(|_| false));
         modify(cx, &observed.live.tagging.region, request).await
     }
@@ -221,7 +241,7 @@ pub(super) fn writer(cluster: &types::DbCluster) -> Option<&str> {
 
 /// A cluster calls itself available with no instance to connect to.
 async fn state_with_writer(cx: &Context<'_, DbCluster>, region: &Region, live: &types::DbCluster) -> Result<State> {
-    let state = live.state();
+    let state = status::for_new_copy(cx, live.state(), &live.marks());
     if state != State::Available {
         return Ok(state);
     }

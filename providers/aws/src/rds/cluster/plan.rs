@@ -1,4 +1,4 @@
-//! From a spec and a cluster to the one modify call that holds only what differs.
+//! From a spec and a cluster to the modify calls that hold only what differs.
 
 use aws_sdk_rds::{
     operation::modify_db_cluster::builders::ModifyDbClusterInputBuilder as Request,
@@ -8,8 +8,13 @@ use aws_sdk_rds::{
 use super::spec::{EFFECTS, Parameters};
 use crate::rds::comparison::{Comparison, Versions};
 
-/// The request is absent if it would be empty.
-pub(super) fn plan(spec: &Parameters, live: &DbCluster, adopted: bool) -> (Comparison, Option<Request>) {
+/// The requests are an upgrade, if any, and then the rest.
+pub(super) fn plan(
+    spec: &Parameters,
+    live: &DbCluster,
+    adopted: bool,
+    start: Comparison,
+) -> (Comparison, Vec<Request>) {
     let empty = ClusterPendingModifiedValues::builder().build();
     let queue = live.pending_modified_values().unwrap_or(&empty);
     let versions = Versions {
@@ -19,8 +24,9 @@ pub(super) fn plan(spec: &Parameters, live: &DbCluster, adopted: bool) -> (Compa
         queued: queue.engine_version(),
         allow_major: spec.allow_major_version_upgrade == Some(true),
     };
-    let queued_by_others = versions.queued_by_others() || queue.db_cluster_identifier.is_some();
-    let mut c = Comparison { immediately: spec.schedule.may_disrupt() && !queued_by_others, ..Comparison::default() };
+    let has_foreign_queue = queue.db_cluster_identifier.is_some();
+    let immediately = spec.schedule.may_disrupt() && !versions.queued_by_others() && !has_foreign_queue;
+    let mut c = Comparison { immediately, has_foreign_queue, ..start };
     compare_identity(spec, live, &mut c);
 
     let version = c.version(&versions);
@@ -56,10 +62,13 @@ pub(super) fn plan(spec: &Parameters, live: &DbCluster, adopted: bool) -> (Compa
     let window = schedule.preferred_maintenance_window.as_deref();
     let window = d.name("preferredMaintenanceWindow", window, live.preferred_maintenance_window());
     let protected = live.deletion_protection.or(Some(false));
-    let request = Request::default()
+    let goes_alone = version.is_some() && !versions.is_called_off();
+    let engine = Request::default()
         .set_allow_major_version_upgrade((version.is_some() && versions.is_major_upgrade()).then_some(true))
         .set_engine_version(version)
-        .set_db_cluster_parameter_group_name(group)
+        .set_db_cluster_parameter_group_name(group);
+    let (upgrade, request) = if goes_alone { (engine, Request::default()) } else { (Request::default(), engine) };
+    let request = request
         .set_enable_iam_database_authentication(iam)
         .set_backup_retention_period(retention)
         .set_cloudwatch_logs_export_configuration(logs)
@@ -71,8 +80,9 @@ pub(super) fn plan(spec: &Parameters, live: &DbCluster, adopted: bool) -> (Compa
         .set_preferred_maintenance_window(window)
         .set_deletion_protection(d.value("deletionProtection", spec.removal.deletion_protection, protected))
         .set_copy_tags_to_snapshot(c.copy_tags(adopted, live.copy_tags_to_snapshot));
-    let request = (request != Request::default()).then(|| request.apply_immediately(c.applies_immediately(EFFECTS)));
-    (c, request)
+    let requests = [upgrade, request].into_iter().filter(|request| *request != Request::default());
+    let requests = requests.map(|request| request.apply_immediately(c.applies_immediately(EFFECTS))).collect();
+    (c, requests)
 }
 
 /// What no call can change.

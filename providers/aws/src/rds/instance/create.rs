@@ -13,7 +13,7 @@ use crate::{
     connection::Region,
     rds::{
         DEFAULT_RETENTION, initial_tags, is_default_group, login, rds,
-        source::{PointInTime, held, permitted, require_encryption},
+        source::{self, PointInTime, held, permitted, require_encryption},
     },
 };
 
@@ -88,11 +88,11 @@ async fn empty(
     password: Option<&Password>,
 ) -> Result<()> {
     let spec = cx.parameters;
-    let size = spec.allocated_storage.unwrap_or(DEFAULT_STORAGE);
+    let (engine, size) = (engine(spec)?, spec.allocated_storage.unwrap_or(DEFAULT_STORAGE));
     let managed = spec.login.is_managed_by_aws();
     let request = standalone!(rds(region).create_db_instance(), spec, marks, Some(size))
         .db_instance_identifier(cx.name)
-        .engine(engine(spec)?)
+        .engine(engine)
         .set_engine_version(spec.engine_version.clone())
         .allocated_storage(size)
         .set_max_allocated_storage(spec.max_allocated_storage.filter(|ceiling| *ceiling > size))
@@ -101,7 +101,7 @@ async fn empty(
         .set_kms_key_id(spec.kms_key_id.clone())
         .set_db_name(spec.db_name.clone())
         .master_username(spec.login.username())
-        .set_master_user_password(password.map(login::checked).transpose()?)
+        .set_master_user_password(password.map(|password| login::checked(password, engine)).transpose()?)
         .set_manage_master_user_password(managed.then_some(true))
         .set_master_user_secret_kms_key_id(spec.login.master_user_secret_kms_key_id.clone().filter(|_| managed))
         .backup_retention_period(spec.backup_retention_period.unwrap_or(DEFAULT_RETENTION))
@@ -151,7 +151,8 @@ async fn from_snapshot(cx: &Context<'_, DbInstance>, region: &Region, marks: &Ma
     }
     let request = copy!(rds(region).restore_db_instance_from_db_snapshot(), spec, marks, snapshot)
         .db_instance_identifier(cx.name)
-        .db_snapshot_identifier(name);
+        .db_snapshot_identifier(name)
+        .set_db_parameter_group_name(group_for_copy(spec, snapshot.engine(), snapshot.engine_version()));
     region.call(request.send()).await.map(drop)
 }
 
@@ -167,9 +168,14 @@ async fn from_point_in_time(
     let request = copy!(rds(region).restore_db_instance_to_point_in_time(), spec, marks, source)
         .target_db_instance_identifier(cx.name)
         .source_db_instance_identifier(name)
+        .set_db_parameter_group_name(group_for_copy(spec, source.engine(), source.engine_version()))
         .set_restore_time(point.time())
         .set_use_latest_restorable_time(point.use_latest());
     region.call(request.send()).await.map(drop)
+}
+
+fn group_for_copy(spec: &Parameters, engine: Option<&str>, version: Option<&str>) -> Option<String> {
+    source::group_for_copy(&spec.db_parameter_group_name, spec.engine_version.as_deref(), engine, version)
 }
 
 fn engine(spec: &Parameters) -> Result<&str> {

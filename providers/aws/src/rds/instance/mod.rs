@@ -16,9 +16,15 @@ use serde_json::Value;
 
 use self::spec::{Observation, Parameters};
 use super::{
-    Tagging, chosen_subnet_group, copies,
+    Tagging,
+    attempts::{self, Subject},
+    chosen_subnet_group,
+    comparison::Comparison,
+    copies,
     login::{self, Address},
-    marks_in, rds,
+    marks_in,
+    modification::{first_accepted, upgrade_target},
+    rds,
     removal::{self, Preparation},
     security_group_ids,
     source::Source,
@@ -35,7 +41,7 @@ pub(crate) struct DbInstance;
 pub(crate) struct Live {
     instance: Arc<types::DbInstance>,
     tagging: Tagging,
-    request: Option<Request>,
+    requests: Vec<Request>,
     reboot: bool,
     refusal: Option<Error>,
 }
@@ -100,11 +106,18 @@ impl Kind for DbInstance {
     async fn observe(cx: &Context<'_, Self>) -> Result<Option<Observed<Self>>> {
         let (spec, region) = (cx.parameters, cx.connection.region(&cx.parameters.region).await?);
         let Some(live) = find::<types::DbInstance>(&region, cx.name, cx.max_age).await? else { return Ok(None) };
-        let (state, marks) = (live.state(), live.marks());
-        let plan::Plan { mut comparison, request, reboot } = plan::plan(spec, &live, !marks.is_created_by_corbel());
+        let (status, marks) = (live.db_instance_status().unwrap_or_default(), live.marks());
+        let state = status::given_trouble(status::for_new_copy(cx, live.state(), &marks), trouble(&live));
+        let plan_from = |start| plan::plan(spec, &live, !marks.is_created_by_corbel(), start);
+        let plan = plan_from(Comparison::default());
+        let subject = Subject { region: &region, source_type: types::SourceType::DbInstance, status };
+        let earlier = cx.previous.map_or(&[][..], |previous| &previous.attempts);
+        let attempts = attempts::follow(cx, &subject, earlier, &plan.comparison).await?;
+        let plan::Plan { mut comparison, requests, reboot } =
+            attempts::without_failures(&attempts, &plan.comparison).map_or(plan, plan_from);
         let managed = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
         let change = Tags::compare(spec.tags.as_ref(), &tag_map(live.tag_list()), managed, &mut comparison.differences);
-        let final_snapshot = spec.removal.final_snapshot(cx.object, cx.name, live.dbi_resource_id());
+        let final_snapshot = spec.removal.final_snapshot(cx.object, cx.name, live.dbi_resource_id(), 255);
         let subnet_group = live.db_subnet_group().and_then(|it| it.db_subnet_group_name());
         let parameter_group = live.db_parameter_groups().first().and_then(|it| it.db_parameter_group_name.clone());
         let at_provider = Observation {
@@ -126,10 +139,11 @@ impl Kind for DbInstance {
             vpc_security_group_ids: security_group_ids(live.vpc_security_groups()),
             master_user_secret_arn: live.master_user_secret().and_then(|secret| secret.secret_arn.clone()),
             final_snapshot_identifier: final_snapshot.filter(|_| holds_its_own_data(&live)),
+            attempts,
             managed_tags: change.managed.clone(),
         };
         let tagging = Tagging { region, arn: live.db_instance_arn.clone().unwrap_or_default(), change };
-        let live = Live { instance: live, tagging, request, reboot, refusal: comparison.refusal };
+        let live = Live { instance: live, tagging, requests, reboot, refusal: comparison.refusal };
         let observed = Observed::new(state, marks, at_provider, comparison.differences, live);
         Ok(Some(Observed { pending: comparison.pending, ..observed }))
     }
@@ -139,24 +153,31 @@ impl Kind for DbInstance {
     }
 
     async fn update(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
-        let Live { tagging, request, reboot, refusal, .. } = &observed.live;
-        refusal.clone().map_or(Ok(()), Err)?;
+        let Live { instance, tagging, requests, reboot, refusal } = &observed.live;
+        let region = &tagging.region;
         tagging.apply().await?;
-        if let Some(request) = request {
-            modify(cx, &tagging.region, request.clone()).await?;
-        } else if *reboot {
-            let request = rds(&tagging.region).reboot_db_instance().db_instance_identifier(cx.name);
-            tagging.region.call(request.send()).await?;
+        if *reboot {
+            return region
+                .call(rds(region).reboot_db_instance().db_instance_identifier(cx.name).send())
+                .await
+                .map(drop);
         }
-        Ok(())
+        let [engine, running] = [instance.engine(), instance.engine_version()].map(Option::unwrap_or_default);
+        let send = |request: Request| async move {
+            let target = upgrade_target(region, engine, running, request.get_engine_version().as_deref()).await?;
+            modify(cx, region, request.set_engine_version(target)).await
+        };
+        first_accepted(requests, refusal.as_ref(), send).await
     }
 
     async fn delete(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
         let (spec, live, region) = (&cx.parameters.removal, &observed.live.instance, &observed.live.tagging.region);
         let snapshot = &observed.at_provider.final_snapshot_identifier.clone().filter(|_| !cx.discards);
         // Growing a full volume, or swapping a broken parameter group, is what makes the final snapshot possible.
-        if let (State::Impaired(_), Some(_), Some(repair)) = (&observed.state, snapshot, &observed.live.request) {
-            observed.live.refusal.clone().map_or(Ok(()), Err)?;
+        if matches!(live.state(), State::Impaired(_))
+            && let Some(repair) = snapshot.as_ref().and(observed.live.requests.last())
+            && repair.get_engine_version().is_none()
+        {
             return modify(cx, region, repair.clone()).await;
         }
         // A member repeats its cluster's flag, which does not protect it.
@@ -204,7 +225,7 @@ impl Kind for DbInstance {
             return Err(Error::stop(Reason::NotStandalone, message));
         }
         let request = Request::default()
-            .master_user_password(login::checked(password)?)
+            .master_user_password(login::checked(password, live.engine().unwrap_or_default())?)
             .set_manage_master_user_password(live.master_user_secret().map(|_| false));
         modify(cx, &observed.live.tagging.region, request).await
     }
@@ -228,6 +249,17 @@ impl Kind for DbInstance {
         }
         address.details(&observed.live.tagging.region, password).await
     }
+}
+
+/// What is wrong with an instance that may call itself available.
+fn trouble(live: &types::DbInstance) -> Option<String> {
+    let replication = live.status_infos().iter().filter(|info| info.status_type() == Some("read replication"));
+    let mut broken = replication.filter(|info| matches!(info.status(), Some("error" | "stopped" | "terminated")));
+    let stale = broken.next().map(|info| {
+        let [status, message] = [info.status(), info.message()].map(Option::unwrap_or_default);
+        format!("not replicating ({status}), so its data is stale. {message}").trim_end().to_owned()
+    });
+    stale.or_else(|| status::unapplied(live.db_parameter_groups().iter().map(|group| group.parameter_apply_status())))
 }
 
 /// Replicas and members take no final snapshot. A promoted replica does.

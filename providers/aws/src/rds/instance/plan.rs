@@ -1,4 +1,4 @@
-//! From a spec and an instance to the one modify call that holds only what differs.
+//! From a spec and an instance to the modify calls that hold only what differs.
 
 use aws_sdk_rds::{
     operation::modify_db_instance::builders::ModifyDbInstanceInputBuilder as Request,
@@ -15,8 +15,8 @@ const GP3_BASE_THROUGHPUT: i32 = 500;
 
 pub(super) struct Plan {
     pub(super) comparison: Comparison,
-    /// Absent if it would be empty, which AWS refuses.
-    pub(super) request: Option<Request>,
+    /// An upgrade, if any, and then the rest. None is empty, which AWS refuses.
+    pub(super) requests: Vec<Request>,
     pub(super) reboot: bool,
 }
 
@@ -27,7 +27,7 @@ struct Planner<'a> {
     c: Comparison,
 }
 
-pub(super) fn plan(spec: &Parameters, live: &DbInstance, adopted: bool) -> Plan {
+pub(super) fn plan(spec: &Parameters, live: &DbInstance, adopted: bool, start: Comparison) -> Plan {
     let queue = live.pending_modified_values.clone().unwrap_or_else(|| PendingModifiedValues::builder().build());
     let versions = Versions {
         engine: live.engine().unwrap_or_default(),
@@ -37,16 +37,16 @@ pub(super) fn plan(spec: &Parameters, live: &DbInstance, adopted: bool) -> Plan 
         allow_major: spec.allow_major_version_upgrade == Some(true),
     };
     // Hurrying our changes would set off the outage that someone else has queued for the window.
+    let has_foreign_queue = queue.ca_certificate_identifier.is_some() || queue.db_instance_identifier.is_some();
     let queued_by_others = versions.queued_by_others()
         || queue.db_instance_class.is_some() && spec.instance_class.is_none()
         || queue.db_subnet_group_name.is_some() && spec.db_subnet_group_name.is_none()
         || queue.backup_retention_period.is_some() && spec.backup_retention_period.is_none()
-        || queue.ca_certificate_identifier.is_some()
-        || queue.db_instance_identifier.is_some();
+        || has_foreign_queue;
     // A full volume has taken the database down already, and only growing it is accepted.
     let is_full = live.db_instance_status() == Some("storage-full");
     let immediately = is_full || spec.schedule.may_disrupt() && !queued_by_others;
-    let mut planner = Planner { spec, live, queue, c: Comparison { immediately, ..Comparison::default() } };
+    let mut planner = Planner { spec, live, queue, c: Comparison { immediately, has_foreign_queue, ..start } };
 
     planner.identity();
     let mut request = Request::default();
@@ -60,9 +60,18 @@ pub(super) fn plan(spec: &Parameters, live: &DbInstance, adopted: bool) -> Plan 
         }
     }
     let reboot = planner.reboot(request == Request::default());
-    let request =
-        (request != Request::default()).then(|| request.apply_immediately(planner.c.applies_immediately(EFFECTS)));
-    Plan { comparison: planner.c, request, reboot }
+    let mut upgrade = Request::default();
+    // An upgrade goes alone, so that its refusal holds up nothing else, and its class is one that both versions know.
+    if request.get_engine_version().is_some() && !versions.is_called_off() {
+        upgrade = upgrade
+            .set_engine_version(request.get_engine_version().clone())
+            .set_allow_major_version_upgrade(versions.is_major_upgrade().then_some(true))
+            .set_db_parameter_group_name(request.get_db_parameter_group_name().clone());
+        request = request.set_engine_version(None).set_db_parameter_group_name(None);
+    }
+    let requests = [upgrade, request].into_iter().filter(|request| *request != Request::default());
+    let requests = requests.map(|request| request.apply_immediately(planner.c.applies_immediately(EFFECTS))).collect();
+    Plan { comparison: planner.c, requests, reboot }
 }
 
 impl Planner<'_> {
@@ -83,6 +92,11 @@ impl Planner<'_> {
 
     fn storage(&mut self, request: Request) -> Request {
         let (spec, live, queue) = (self.spec, self.live, &self.queue);
+        // These are stated together, so they fail together.
+        if ["allocatedStorage", "storageType", "iops", "storageThroughput"].iter().any(|it| self.c.failed.contains(*it))
+        {
+            return request;
+        }
         let running = live.allocated_storage.unwrap_or_default();
         let size = spec
             .allocated_storage
@@ -103,6 +117,8 @@ impl Planner<'_> {
         let throughput =
             c.queued("storageThroughput", wanted_throughput, live.storage_throughput, queue.storage_throughput);
         self.c.pending.append(&mut c.pending);
+        self.c.accepted.append(&mut c.accepted);
+        self.c.called_off.append(&mut c.called_off);
 
         let ceiling = autoscaling(spec, live, final_size, &mut self.c);
         let request = request.set_max_allocated_storage(ceiling);
@@ -157,9 +173,7 @@ impl Planner<'_> {
         let window = spec.schedule.preferred_maintenance_window.as_deref();
         let window = d.name("preferredMaintenanceWindow", window, live.preferred_maintenance_window());
         request
-            // Class and version go in separate calls: either may be unknown to the other's old value.
-            .set_db_instance_class(class.filter(|_| version.is_none()).map(str::to_owned))
-            .set_allow_major_version_upgrade((version.is_some() && versions.is_major_upgrade()).then_some(true))
+            .set_db_instance_class(class.map(str::to_owned))
             .set_engine_version(version)
             .set_db_parameter_group_name(group)
             .set_monitoring_interval(interval.or(role.and(final_interval)))
@@ -229,7 +243,7 @@ impl Planner<'_> {
         if asked {
             self.c.differences.push("parameterApplyStatus", "in-sync", Some("pending-reboot"));
         }
-        asked && is_otherwise_done
+        asked && is_otherwise_done && self.c.refusal.is_none()
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     config::RegionName,
-    rds::{IDENTIFIER, login::Login, removal::Removal, schedule::Schedule, source::RestoreFrom},
+    rds::{IDENTIFIER, attempts::Attempt, login::Login, removal::Removal, schedule::Schedule, source::RestoreFrom},
     tags::Tags,
 };
 
@@ -242,6 +242,9 @@ pub(crate) struct Observation {
     pub(super) master_user_secret_arn: Option<String>,
     /// The snapshot that deleting this object will leave.
     pub(super) final_snapshot_identifier: Option<String>,
+    /// Changes that RDS has accepted, and has yet to make or has undone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) attempts: Vec<Attempt>,
     /// The keys of the tags that the spec has set.
     pub(super) managed_tags: Vec<String>,
 }

@@ -2,6 +2,7 @@
 
 mod batches;
 mod calls;
+mod spelling;
 
 use std::collections::BTreeMap;
 
@@ -111,7 +112,8 @@ impl<const OF_CLUSTER: bool> Kind for ParameterGroup<OF_CLUSTER> {
         let value_of = |name: &str| known.get(name).and_then(Parameter::parameter_value);
         let mut to_set = Vec::new();
         for (name, value) in &wanted {
-            if differences.value(&format!("parameters.{name}"), Some(value.as_str()), value_of(name)).is_some() {
+            if !known.get(name).is_some_and(|stored| spelling::has_value(stored, value)) {
+                differences.push(&format!("parameters.{name}"), value, value_of(name));
                 to_set.push(name.clone());
             }
         }

@@ -1,5 +1,7 @@
 //! `Extension`.
 
+mod marks;
+
 use corbel_api::Reason;
 use corbel_provider::{Context, Differences, Effect, Error, Kind, Marks, Observed, Password, Result, State};
 use schemars::JsonSchema;
@@ -8,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::{comment::Comment, config::Postgres, name::Name, server::Session, tenant::Tenant};
 
 const INSTALLED: &str = "
-    SELECT extname AS name, extversion AS version, nspname AS schema, obj_description(e.oid, 'pg_extension') AS comment
+    SELECT extname AS name, extversion AS version, nspname AS schema, obj_description(e.oid, 'pg_extension') AS comment,
+        (SELECT shobj_description(oid, 'pg_database') FROM pg_database WHERE datname = current_database()) AS database_comment
     FROM pg_extension e JOIN pg_namespace n ON n.oid = extnamespace WHERE extname = $1";
 
 const AVAILABLE: &str = "
@@ -44,6 +47,18 @@ pub(crate) struct Installed {
     version: String,
     schema: String,
     comment: Comment,
+    database_comment: Option<String>,
+}
+
+impl Installed {
+    fn line(&self) -> Option<Comment> {
+        marks::in_database(&self.name, self.database_comment.as_deref())
+    }
+
+    fn marks(&self) -> Marks {
+        let own = self.comment.marks();
+        self.line().filter(|_| own.owner.is_none()).map_or(own, |line| line.marks())
+    }
 }
 
 #[derive(Deserialize)]
@@ -84,7 +99,7 @@ impl Kind for Extension {
         differences.value("schema", spec.schema.as_ref().map(Name::as_str), Some(&found.schema));
         differences.value("version", spec.version.as_ref().map(Name::as_str), Some(&found.version));
         let at_provider = Observation { version: found.version.clone(), schema: found.schema.clone() };
-        Ok(Some(Observed::new(State::Available, found.comment.marks(), at_provider, differences, found)))
+        Ok(Some(Observed::new(State::Available, found.marks(), at_provider, differences, found)))
     }
 
     async fn create(cx: &Context<'_, Self>, marks: &Marks, _: Option<&Password>) -> Result<()> {
@@ -92,7 +107,7 @@ impl Kind for Extension {
         let (mut session, _) = Tenant::of(cx).enter(&spec.database).await?;
         let Available { version, schema, comment, .. } = permitted(cx, &mut session, &name).await?;
         let schema = spec.schema.as_ref().unwrap_or(&schema);
-        let mark = comment.with_marks(marks).statement(&format!("EXTENSION {name}"));
+        let mark = marks::storing(&name, &comment, marks);
         session.run(&[format!("CREATE EXTENSION {name} SCHEMA {schema} VERSION {version}"), mark]).await
     }
 
@@ -101,14 +116,16 @@ impl Kind for Extension {
         let Installed { name, comment, .. } = &observed.live;
         let version = permitted(cx, &mut session, name).await?.version;
         // An update script may write a comment of its own.
-        let mark = comment.statement(&format!("EXTENSION {name}"));
+        let mark = marks::storing(name, comment, &observed.marks);
         session.run(&[format!("ALTER EXTENSION {name} UPDATE TO {version}"), mark]).await
     }
 
     async fn delete(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
         let (mut session, _) = Tenant::of(cx).enter(&cx.parameters.database).await?;
         // CASCADE would drop the columns that use its types. Those may be about to go with their database.
-        match session.run(&[format!("DROP EXTENSION {} RESTRICT", observed.live.name)]).await {
+        let mut statements = vec![format!("DROP EXTENSION {} RESTRICT", observed.live.name)];
+        statements.extend(observed.live.line().map(|_| marks::forgetting(&observed.live.name)));
+        match session.run(&statements).await {
             Err(error) if *error.reason() == Reason::HasDependents => {
                 Err(Error::retry(Reason::HasDependents, error.to_string()))
             }
@@ -118,8 +135,7 @@ impl Kind for Extension {
 
     async fn mark(cx: &Context<'_, Self>, observed: &Observed<Self>, marks: &Marks) -> Result<()> {
         let (mut session, _) = Tenant::of(cx).enter(&cx.parameters.database).await?;
-        let comment = observed.live.comment.with_marks(marks);
-        session.run(&[comment.statement(&format!("EXTENSION {}", observed.live.name))]).await
+        session.run(&[marks::storing(&observed.live.name, &observed.live.comment, marks)]).await
     }
 }
 
