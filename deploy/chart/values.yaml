@@ -64,7 +64,7 @@ aws:
   egressPorts: [443, 6443]
   # The agent of EKS Pod Identity.
   extraEgress:
-  - to: [{ipBlock: {cidr: 169.254.170.23/32}}]
+  - to: [{ipBlock: {cidr: 169.254.170.23/32}}, {ipBlock: {cidr: "fd00:ec2::23/128"}}]
     ports: [{port: 80, protocol: TCP}]
   # For IRSA: {eks.amazonaws.com/role-arn: ROLE}
   serviceAccountAnnotations: {}

@@ -26,7 +26,7 @@ spec:
     spec:
       serviceAccountName: corbel-{{ $component }}
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 15
+      terminationGracePeriodSeconds: {{ if $servesWebhook }}20{{ else }}15{{ end }}
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
@@ -53,7 +53,8 @@ spec:
         - run
         - --controllers={{ $component }}
         - --leader-elect
-        - --metrics-address=0.0.0.0:8080
+        {{- /* Both IPv6 and IPv4, or IPv4 alone on a kernel without IPv6. */}}
+        - --metrics-address=[::]:8080
         - --log-format={{ $.Values.log.format }}
         {{- with $.Values.otlpEndpoint }}
         - {{ print "--otlp-endpoint=" . | quote }}
@@ -62,7 +63,7 @@ spec:
         - --shard={{ . }}
         {{- end }}
         {{- if $servesWebhook }}
-        - --webhook-address=0.0.0.0:9443
+        - --webhook-address=[::]:9443
         - --webhook-service=corbel-webhook
         {{- if $.Values.legacy.enabled }}
         - --crossplane
@@ -102,6 +103,9 @@ spec:
         - {name: metrics, containerPort: 8080}
         {{- if $servesWebhook }}
         - {name: webhook, containerPort: 9443}
+        {{- /* The API server goes on calling a pod for a moment after it has left the Service. */}}
+        lifecycle:
+          preStop: {sleep: {seconds: 5}}
         {{- end }}
         livenessProbe:
           httpGet: {path: /healthz, port: metrics}

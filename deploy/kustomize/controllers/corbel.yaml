@@ -418,6 +418,8 @@ spec:
     to:
     - ipBlock:
         cidr: 169.254.170.23/32
+    - ipBlock:
+        cidr: fd00:ec2::23/128
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -522,7 +524,7 @@ spec:
     spec:
       serviceAccountName: corbel-core
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 15
+      terminationGracePeriodSeconds: 20
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
@@ -540,9 +542,9 @@ spec:
         - run
         - --controllers=core
         - --leader-elect
-        - --metrics-address=0.0.0.0:8080
+        - --metrics-address=[::]:8080
         - --log-format=json
-        - --webhook-address=0.0.0.0:9443
+        - --webhook-address=[::]:9443
         - --webhook-service=corbel-webhook
         env:
         - name: CORBEL_INSTALLATION_ID
@@ -556,6 +558,8 @@ spec:
         ports:
         - {name: metrics, containerPort: 8080}
         - {name: webhook, containerPort: 9443}
+        lifecycle:
+          preStop: {sleep: {seconds: 5}}
         livenessProbe:
           httpGet: {path: /healthz, port: metrics}
           timeoutSeconds: 5
@@ -620,7 +624,7 @@ spec:
         - run
         - --controllers=aws
         - --leader-elect
-        - --metrics-address=0.0.0.0:8080
+        - --metrics-address=[::]:8080
         - --log-format=json
         - --poll-interval=1m
         env:
@@ -698,7 +702,7 @@ spec:
         - run
         - --controllers=postgres
         - --leader-elect
-        - --metrics-address=0.0.0.0:8080
+        - --metrics-address=[::]:8080
         - --log-format=json
         - --poll-interval=1m
         env:
