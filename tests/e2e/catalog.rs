@@ -85,7 +85,7 @@ async fn a_database_in_the_cluster_keeps_its_password_with_its_volume_and_refuse
     edit(json!({"parameters": {"highAvailability": false, "version": "17"}})).await;
     let refused = sandbox.reports(POSTGRESQL_INSTANCE, "preview-db", "cannot upgrade its data from version 16").await;
     assert_eq!(condition(&refused, "Stalled")["status"], "True");
-    assert_eq!(image_of(&only(&sandbox, STATEFUL_SET).await), "postgres:16");
+    assert_eq!(image_of(&only(&sandbox, STATEFUL_SET).await), "postgres:16-trixie");
 
     edit(json!({"deletionPolicy": "Orphan"})).await;
     sandbox.delete(POSTGRESQL_INSTANCE, "preview-db").await;
@@ -99,6 +99,35 @@ async fn a_database_in_the_cluster_keeps_its_password_with_its_volume_and_refuse
     edit(json!({"retainFor": "0s"})).await;
     sandbox.delete_and_wait(POSTGRESQL_INSTANCE, "preview-db").await;
     assert_eq!((sandbox.list(VOLUME_CLAIM).await.len(), sandbox.list(SECRET).await.len()), (0, 0));
+}
+
+#[tokio::test]
+async fn a_volume_that_is_not_bound_yet_grows_later_and_holds_nothing_up() {
+    let sandbox = Sandbox::shared().await;
+    apply_example(&sandbox, "postgresql/examples/in-cluster.yaml").await;
+    start_database(&sandbox).await;
+    sandbox.ready(POSTGRESQL_INSTANCE, "preview-db").await;
+    sandbox.patch(POSTGRESQL_INSTANCE, "preview-db", json!({"spec": {"parameters": {"storageGB": 30}}})).await;
+    let pending = sandbox.ready(POSTGRESQL_INSTANCE, "preview-db").await["status"]["pending"].take();
+    assert_eq!(
+        pending[1],
+        json!({"resource": "dumps", "field": "storage", "value": "30Gi", "until": "the volume is bound"})
+    );
+}
+
+#[tokio::test]
+async fn an_app_makes_pods_that_a_restricted_namespace_admits_and_leaves_the_user_alone_elsewhere() {
+    let sandbox = Sandbox::shared().await;
+    let pod = async || only(&sandbox, DEPLOYMENT).await["spec"]["template"]["spec"].take();
+    let admit = async |spec: Value| sandbox.try_apply_spec(("v1", "Pod"), "probe", spec).await;
+    apply_example(&sandbox, "app/examples/minimal.yaml").await;
+    let plain = pod().await;
+    assert_eq!(plain["securityContext"], json!({}));
+
+    let restricted = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
+    sandbox.patch(NAMESPACE, &sandbox.namespace, restricted).await;
+    let confined = sandbox.eventually("the pods change", pod, |pod| *pod != plain).await;
+    admit(confined).await.unwrap();
 }
 
 #[tokio::test]

@@ -8,6 +8,7 @@ mod conformance;
 mod deploy;
 mod disaster;
 mod dynamic_kinds;
+mod environment;
 mod example_provider;
 mod faults;
 #[path = "../function/mod.rs"]

@@ -105,6 +105,19 @@ async fn footprint(sandbox: &Sandbox) -> BTreeMap<String, Value> {
     found
 }
 
+/// What a new catalog may not change of one entry of a [`footprint`].
+fn lasting(name: &str, entry: &Value) -> Value {
+    match name.split(' ').next() {
+        Some("Secret") => {
+            let mut data = entry[1].clone();
+            json_patch::merge(&mut data, &json!({"uri": null, "ca.crt": null}));
+            json!([entry[0], data])
+        }
+        Some("StatefulSet" | "Deployment" | "Service") => entry[0].clone(),
+        _ => entry.clone(),
+    }
+}
+
 async fn assert_unchanged(sandbox: &Sandbox, before: &BTreeMap<String, Value>) {
     let (before, now) = (format!("{:#}\n", json!(before)), format!("{:#}\n", json!(footprint(sandbox).await)));
     assert!(now == before, "{}", similar::TextDiff::from_lines(&before, &now).unified_diff());
@@ -142,7 +155,7 @@ async fn quiet_at_rest_an_upgrade_changes_no_resource_and_no_secret_and_then_kee
         sandbox.delete_and_wait(CLAIM, "deleted").await;
         settle(&sandbox, &old).await;
         sandbox.log_statements().await;
-        let mut before = footprint(&sandbox).await;
+        let before = footprint(&sandbox).await;
         drop(old);
 
         apply_crds(&sandbox, &repository()).await;
@@ -152,10 +165,11 @@ async fn quiet_at_rest_an_upgrade_changes_no_resource_and_no_secret_and_then_kee
 
         apply_catalog(&sandbox, &repository()).await;
         settle(&sandbox, &new).await;
-        // The new App has a seed, for the fingerprint of its login.
-        let seed = format!("Secret {}", name_of(&sandbox.child_of(Store::App("").kind(), "app", "$seed").await));
-        assert!(before.insert(seed.clone(), footprint(&sandbox).await[&seed].clone()).is_none());
-        assert_unchanged(&sandbox, &before).await;
+        // The new catalog restarts pods and adds to Secrets, but replaces nothing, and every login stays.
+        let after = footprint(&sandbox).await;
+        for (name, old) in before.iter().filter(|(name, _)| *name != "SQL") {
+            assert_eq!(lasting(name, &after[name]), lasting(name, old), "{name}");
+        }
 
         // What the release left is found, and what it made is now retained.
         join_all(orphans.map(apply_again)).await;

@@ -315,6 +315,28 @@ mod tests {
     }
 
     #[test]
+    fn status_is_true_old_or_contrary_evidence_is_never_ready() {
+        let ready_at =
+            |seen: Value| json!({"conditions": [{"type": "Ready", "status": "True", "observedGeneration": seen}]});
+        let bound = |size: &str| json!({"phase": "Bound", "capacity": {"storage": size}});
+        let (none, size) = (json!({}), json!({"resources": {"requests": {"storage": "1Gi"}}}));
+        for (kind, spec, status, wanted) in [
+            ("example.org/v1/Thing", &none, ready_at(json!(2)), "ready"),
+            ("example.org/v1/Thing", &none, ready_at(json!(1)), "progressing"),
+            ("example.org/v1/Thing", &none, json!({"observedGeneration": "1"}), "progressing"),
+            ("v1/PersistentVolumeClaim", &size, bound("1024Mi"), "ready"),
+            ("v1/PersistentVolumeClaim", &size, bound("1G"), "progressing"),
+            ("apps/v1/StatefulSet", &json!({"updateStrategy": {"type": "OnDelete"}}), json!({}), "progressing"),
+            ("apps/v1/Deployment", &none, conditions(&[("ReplicaFailure", "True", "FailedCreate")]), "retrying"),
+            ("batch/v1/CronJob", &none, json!({"lastScheduleTime": "2030-01-01T00:00:00Z"}), "ready"),
+        ] {
+            assert_eq!(verdict(kind, spec.clone(), status.clone()), wanted, "{kind} {status}");
+        }
+        let failing = json!({"status": conditions(&[("Synced", "False", "")])}).into();
+        assert_ne!(with_ready_when(&Profile::default(), &failing, Some(true)), Health::Ready);
+    }
+
+    #[test]
     fn status_is_true_for_kinds_with_a_profile() {
         let verdict = |api_version: &str, kind: &str, status: Value| {
             let object = Object::from(json!({"apiVersion": api_version, "kind": kind, "status": status}));

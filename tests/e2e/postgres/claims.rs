@@ -49,7 +49,7 @@ async fn tenants_stay_in_their_namespace_on_a_shared_server_and_deletion_finishe
     let neighbour = sandbox.neighbour().await;
     let (ours, theirs) = tokio::join!(claim(&sandbox), claim(&neighbour));
     let secret = sandbox.secret("db").await;
-    assert_eq!(Vec::from_iter(secret.keys()), ["database", "host", "password", "port", "uri", "username"]);
+    assert_eq!(Vec::from_iter(secret.keys()), ["ca.crt", "database", "host", "password", "port", "uri", "username"]);
     assert_eq!(sandbox.psql(&secret["uri"], "CREATE TABLE t AS SELECT 7; TABLE t").await.success(), "7\n");
     let refusal = query(&Login { database: ours.database.clone(), ..theirs.clone() }, "TABLE t").await.unwrap_err();
     assert!(refusal.contains("permission denied for database"), "{refusal}");
@@ -105,4 +105,15 @@ async fn status_is_true_about_what_a_shared_server_cannot_do_and_protection_can_
     sandbox.gone(CLAIM, "db").await;
     sandbox.end_retentions().await;
     sandbox.eventually("it has expired", async || remains(&sandbox, &login).await, |left| left == "0|0").await;
+}
+
+#[tokio::test]
+async fn a_tenant_cannot_open_more_sessions_by_naming_another_database() {
+    let sandbox = Sandbox::shared().await;
+    let login = Login { database: "postgres".to_owned(), ..claim(&sandbox).await };
+    let mut sessions = Vec::new();
+    for _ in 0..20 {
+        sessions.push(login.connect().await.unwrap());
+    }
+    assert!(query(&login, "SELECT 1").await.unwrap_err().contains("too many connections for role"));
 }

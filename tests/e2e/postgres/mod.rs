@@ -3,7 +3,9 @@
 mod claims;
 mod configs;
 mod databases;
+mod extensions;
 mod grants;
 mod removal;
 mod roles;
 mod tenants;
+mod versions;

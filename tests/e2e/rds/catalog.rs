@@ -10,7 +10,7 @@ const READ: &str = "SELECT note FROM notes";
 
 impl Account {
     /// A claim whose Secret has its own name.
-    async fn claim(&self, name: &str, provider: &str, parameters: Value) {
+    pub(super) async fn claim(&self, name: &str, provider: &str, parameters: Value) {
         let spec = json!({
             "parameters": merged(json!({"size": "small", "region": "us-east-1"}), parameters),
             "compositionSelector": {"matchLabels": {"provider": provider}},
@@ -20,7 +20,7 @@ impl Account {
             .await;
     }
 
-    async fn edit_claim(&self, name: &str, parameters: Value) {
+    pub(super) async fn edit_claim(&self, name: &str, parameters: Value) {
         self.patch(CLAIM, name, json!({"spec": {"parameters": parameters}})).await;
     }
 }

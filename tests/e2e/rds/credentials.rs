@@ -79,18 +79,33 @@ async fn a_session_is_renewed_before_it_expires() {
 /// The emulated AWS refuses Corbel whatever the policy lacks, so every other test shows that the policy is enough.
 #[tokio::test]
 async fn the_sandbox_holds_corbel_to_its_iam_policy() {
-    use aws_sdk_rds::config::{AppName, BehaviorVersion, Credentials, Region};
     use aws_sdk_rds::error::ProvideErrorMetadata;
 
     let account = Account::shared().await;
     for (app, code) in [("corbel", "AccessDenied"), ("other", "DBInstanceNotFound")] {
-        let config = aws_sdk_rds::Config::builder()
-            .behavior_version(BehaviorVersion::latest())
-            .region(Region::new("us-east-1"))
-            .endpoint_url(account.info.aws_endpoint.clone().unwrap())
-            .credentials_provider(Credentials::new("key", "secret", None, None, "test"))
-            .app_name(AppName::new(app).unwrap());
-        let stop = aws_sdk_rds::Client::from_conf(config.build()).stop_db_instance();
+        let stop = client(&account, app).stop_db_instance();
         assert_eq!(stop.db_instance_identifier(account.id("db")).send().await.unwrap_err().code(), Some(code));
     }
+}
+
+#[tokio::test]
+async fn only_what_is_ours_the_policy_itself_keeps_corbel_from_a_strangers_database() {
+    use aws_sdk_rds::error::ProvideErrorMetadata;
+
+    let account = Account::shared().await;
+    account.unmarked_instance("theirs", "Engine=mysql").await;
+    let delete = client(&account, "corbel").delete_db_instance().db_instance_identifier(account.id("theirs"));
+    assert_eq!(delete.skip_final_snapshot(true).send().await.unwrap_err().code(), Some("AccessDenied"));
+}
+
+fn client(account: &Account, app: &'static str) -> aws_sdk_rds::Client {
+    use aws_sdk_rds::config::{AppName, BehaviorVersion, Credentials, Region};
+
+    let config = aws_sdk_rds::Config::builder()
+        .behavior_version(BehaviorVersion::latest())
+        .region(Region::new("us-east-1"))
+        .endpoint_url(account.info.aws_endpoint.clone().unwrap())
+        .credentials_provider(Credentials::new("key", "secret", None, None, "test"))
+        .app_name(AppName::new(app).unwrap());
+    aws_sdk_rds::Client::from_conf(config.build())
 }

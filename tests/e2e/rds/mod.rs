@@ -3,8 +3,10 @@
 //! A test that needs no login uses MySQL, for which the sandbox starts no server.
 
 mod account;
+mod ailments;
 mod aurora;
 mod catalog;
+mod catalog_options;
 mod changes;
 mod copies;
 mod credentials;
@@ -13,4 +15,6 @@ mod deletion;
 mod passwords;
 mod processes;
 mod scenarios;
+mod smoke;
 mod tenants;
+mod upgrades;

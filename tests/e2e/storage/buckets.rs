@@ -99,3 +99,16 @@ async fn only_what_is_ours_another_accounts_bucket_is_refused_whatever_its_tags(
     sandbox.reports(BUCKET, "b", "another account may have a bucket of this name").await;
     assert_eq!(actions(&sandbox, name).await, [""; 0]);
 }
+
+#[tokio::test]
+async fn a_new_bucket_that_s3_does_not_know_everywhere_yet_is_not_stalled() {
+    let sandbox = Sandbox::shared().await;
+    let (aws, name) = (sandbox.aws(), &sandbox.namespace);
+    aws.inject(Scope::id(name), "PutPublicAccessBlock", Fault::error("NoSuchBucket", "No such bucket"), u32::MAX)
+        .await
+        .unwrap();
+    sandbox.manage(BUCKET, "b", json!({"region": "us-east-1", "name": name})).await;
+    assert!(crate::support::condition(&sandbox.reports(BUCKET, "b", "NoSuchBucket").await, "Stalled").is_null());
+    aws.clear_faults(Scope::id(name)).await.unwrap();
+    sandbox.ready(BUCKET, "b").await;
+}

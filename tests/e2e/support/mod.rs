@@ -13,6 +13,7 @@ mod servers;
 mod stand_ins;
 pub(crate) mod stores;
 mod things;
+mod tls;
 pub(crate) mod tools;
 mod waiting;
 pub(crate) mod witness;
@@ -26,7 +27,7 @@ use serde_json::json;
 use tokio::sync::OnceCell;
 
 use controllers::Controllers;
-pub(crate) use corbel_sandbox::aws::{Aws, Call, Fault, Scope};
+pub(crate) use corbel_sandbox::aws::{Ailment, Aws, Call, Fault, Scope};
 pub(crate) use corbel_sandbox::{Options, is_ready};
 pub(crate) use kube::api::PropagationPolicy;
 pub(crate) use replica::Replica;

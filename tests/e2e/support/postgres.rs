@@ -19,7 +19,9 @@ pub(crate) const EXTENSION: Kind = (GROUP, "Extension");
 /// Runs SQL in a new session. The result has a line for each row, with `|` between its values.
 pub(crate) async fn query(login: &Login, sql: &str) -> Result<String, String> {
     let said = |error: tokio_postgres::Error| error.as_db_error().map_or(error.to_string(), ToString::to_string);
-    let messages = login.connect().await.map_err(said)?.simple_query(sql).await.map_err(said)?;
+    let (client, connection) = login.config().connect(super::tls::unverified()).await.map_err(said)?;
+    tokio::spawn(connection);
+    let messages = client.simple_query(sql).await.map_err(said)?;
     let rows = messages.iter().filter_map(|message| match message {
         SimpleQueryMessage::Row(row) => Some((0..row.len()).map(|at| row.get(at).unwrap_or_default()).collect()),
         _ => None,

@@ -12,6 +12,7 @@ const HELM: &str = "kubernetes-helm=4.2.0";
 const KUSTOMIZE: &str = "kustomize=5.8.1";
 /// The version that Argo CD's interpreter implements.
 const LUA: &str = "lua=5.1.5";
+const AWS_CLI: &str = "awscli==1.46.3";
 const NODE: &str = "nodejs=22.22.3";
 
 /// A path from the root of the repository.
@@ -32,6 +33,16 @@ pub(crate) async fn kustomize() -> Command {
 
 pub(crate) async fn lua() -> PathBuf {
     bin_of(LUA).await.join("lua")
+}
+
+/// The `bin` folder of a PostgreSQL that any user can run.
+pub(crate) async fn postgresql(version: &str) -> PathBuf {
+    install(async |installer| installer.conda(&format!("postgresql={version}"), true).await).await
+}
+
+/// The `bin` folder of version 1 of the AWS CLI.
+pub(crate) async fn old_aws_cli() -> PathBuf {
+    install(async |installer| installer.pypi(AWS_CLI).await).await.parent().unwrap().to_owned()
 }
 
 /// Node, where `require` finds these packages.

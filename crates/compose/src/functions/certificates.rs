@@ -98,7 +98,7 @@ mod tests {
     #[test]
     fn quiet_at_rest_a_certificate_never_changes() {
         let digest = hex::encode(Sha256::digest(generated("seed", "server", "db.shop.svc").to_string()));
-        assert_eq!(digest, "DIGEST");
+        assert_eq!(digest, "eccf0d82538f12a809fb385992775257c28cb181a5611b9a1467ae4709d51fb2");
     }
 
     #[test]

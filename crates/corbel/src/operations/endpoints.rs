@@ -19,7 +19,7 @@ use axum::{
     routing::get,
 };
 use corbel_runtime::Runtime;
-use tokio::{ sync::Mutex};
+use tokio::sync::Mutex;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const CONNECT_RETRY: Duration = Duration::from_secs(1);

@@ -82,7 +82,7 @@ impl Comparison {
         let wanted = wanted.filter(|_| !self.failed.contains(field));
         if queued.is_some() && wanted == queued {
             self.accepted.insert(field.to_owned());
-        } else if queued.is_some() && wanted == running {
+        } else if queued.is_some() && wanted.is_some() && wanted == running {
             self.called_off.insert(field.to_owned());
         }
         let expected = if self.immediately && queued == wanted { running } else { queued.or(running) };

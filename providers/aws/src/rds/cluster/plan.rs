@@ -118,8 +118,12 @@ mod tests {
                 .set_availability_zones(Some(zones.map(Into::into).into()))
                 .build()
         };
-        let differences =
-            |zones| plan(&serde_json::from_value(spec.clone()).unwrap(), &live(zones), true).0.differences.0;
+        let differences = |zones| {
+            plan(&serde_json::from_value(spec.clone()).unwrap(), &live(zones), true, Comparison::default())
+                .0
+                .differences
+                .0
+        };
         assert_eq!(differences(["a", "b", "c"]), []);
         assert_eq!(differences(["a", "c", "d"])[0].field, "availabilityZones");
     }
