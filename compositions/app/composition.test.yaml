@@ -32,10 +32,10 @@ name: the Deployment waits for a migration that is running
 claim: examples/shop.yaml
 observed:
   database: {}
-  migration[47309363]: {status: {active: 1}}
+  migration[e09d73d1]: {status: {active: 1}}
 expect:
   resources:
-    migration[47309363]: {spec: {template: {spec: {containers: [{image: "shop:1.0", command: [shop, migrate]}]}}}}
+    migration[e09d73d1]: {spec: {template: {spec: {containers: [{image: "shop:1.0", command: [shop, migrate]}]}}}}
     deployment: null
   waiting: {deployment: resources.migration}
 ---
@@ -43,7 +43,7 @@ name: the Deployment follows a migration that has succeeded
 claim: examples/shop.yaml
 observed:
   database: {}
-  migration[47309363]: {status: {completionTime: "2030-01-01T00:00:00Z", conditions: [{type: Complete, status: "True"}]}}
+  migration[e09d73d1]: {status: {completionTime: "2030-01-01T00:00:00Z", conditions: [{type: Complete, status: "True"}]}}
 expect:
   resources:
     deployment:
@@ -63,7 +63,7 @@ name: a migration that has failed fails the claim
 claim: examples/shop.yaml
 observed:
   database: {}
-  migration[47309363]: {status: {conditions: [{type: Failed, status: "True", message: too many tries}]}}
+  migration[e09d73d1]: {status: {conditions: [{type: Failed, status: "True", message: too many tries}]}}
 expect:
   waiting: {deployment: resources.migration}
   error: "the Job failed: too many tries"
@@ -80,10 +80,10 @@ name: its pods are within the restricted standard, and trust the database's auth
 claim: examples/shop.yaml
 observed:
   database: {}
-  migration[47309363]: {status: {completionTime: "2030-01-01T00:00:00Z", conditions: [{type: Complete, status: "True"}]}}
+  migration[e09d73d1]: {status: {completionTime: "2030-01-01T00:00:00Z", conditions: [{type: Complete, status: "True"}]}}
 expect:
   resources:
-    migration[47309363]: &confined
+    migration[e09d73d1]: &confined
       spec:
         template:
           spec:
@@ -111,3 +111,11 @@ claim:
   metadata: {name: hello}
   spec: {image: "hello:1.0", env: {PORT: "80"}}
 expect: {error: set it in http.port}
+---
+name: a migration first waits until a database in the cluster admits its pod
+claim: examples/shop.yaml
+observed:
+  database: {}
+expect:
+  resources:
+    migration[e09d73d1]: {spec: {template: {spec: {initContainers: [{name: wait-for-database, image: "postgres:16-trixie"}]}}}}

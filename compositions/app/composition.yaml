@@ -54,6 +54,8 @@ spec:
           {{or (present claim.spec.runAsUser) (not (present lookups.namespace))
           (eq (lookup lookups.namespace 'metadata' 'labels' 'pod-security.kubernetes.io/enforce') 'restricted')}}
         $then: &user "{{default claim.spec.runAsUser 65532}}"
+      # The database's NetworkPolicy may admit a new pod only after a moment, and each try of the Job is a new pod.
+      waiter: {$if: "{{eq (default claim.spec.database.class '') 'in-cluster'}}", $then: postgres:16-trixie}
     key: "{{truncate (sha256 (toJson item)) 8}}"
     template:
       apiVersion: batch/v1
@@ -64,11 +66,22 @@ spec:
           spec:
             restartPolicy: Never
             securityContext: &podSecurity {$if: *confined, $then: {$merge: "{{values.podSecurity}}", runAsUser: *user}}
+            initContainers:
+              $if: "{{and (present claim.spec.database) (present item.waiter)}}"
+              $then:
+              - name: wait-for-database
+                image: "{{item.waiter}}"
+                command: [sh, -c, "timeout 60 sh -c 'until pg_isready --username app; do sleep 1; done' || true"]
+                env:
+                - name: PGHOST
+                  valueFrom: {secretKeyRef: {name: "{{resources.database.spec.writeConnectionSecretToRef.name}}", key: host}}
+                resources: "{{values.resources}}"
+                securityContext: &containerSecurity {$if: *confined, $then: "{{values.containerSecurity}}"}
             containers:
             - $merge: "{{pick item 'command' 'image' 'env'}}"
               name: migration
               resources: "{{values.resources}}"
-              securityContext: &containerSecurity {$if: *confined, $then: "{{values.containerSecurity}}"}
+              securityContext: *containerSecurity
               volumeMounts: &mounts
                 $if: "{{present claim.spec.database}}"
                 $then: [{name: database, mountPath: /etc/database, readOnly: true}]
