@@ -6,6 +6,8 @@
 {{- range $path, $_ := $files }}
 {{- $crd := $.Files.Get $path | fromYaml }}
 {{- $kept := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" }}
+{{- /* Argo CD calls a new CRD Degraded, and looks again only minutes later. */}}
+{{- $_ := set $kept "argocd.argoproj.io/ignore-healthcheck" "true" }}
 {{- $_ := set $crd.metadata "annotations" (merge $kept ($crd.metadata.annotations | default dict)) }}
 ---
 {{ toYaml $crd }}
