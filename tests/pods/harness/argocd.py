@@ -3,13 +3,19 @@
 from harness import peers
 from harness.cluster import Cluster, Json, dig
 from harness.fleet import Fleet
-from harness.shell import run
+from harness.shell import run, until
 from harness.site import Site
 
 APPLICATION = "applications.argoproj.io"
+REFRESH = "argocd.argoproj.io/refresh"
 APPLICATIONS = {"corbel": "corbel", "platform": "corbel-platform", "teams": "corbel-teams"}
-# Argo CD's server makes this project, and its core installation has no server.
-DEFAULT_PROJECT = """
+# The core installation has no server, which would make these. Without a key, the controller misses changed settings.
+MADE_BY_THE_SERVER = """
+apiVersion: v1
+kind: Secret
+metadata: {name: argocd-secret, labels: {app.kubernetes.io/part-of: argocd}}
+stringData: {server.secretkey: unused}
+---
 apiVersion: argoproj.io/v1alpha1
 kind: AppProject
 metadata: {name: default}
@@ -29,15 +35,20 @@ class ArgoCd:
 
     def bootstrap(self, site: Site, fleet: Fleet) -> None:
         peers.install(site, site.argocd, self.namespace)
-        self.namespace.apply_text(DEFAULT_PROJECT)
+        self.namespace.apply_text(MADE_BY_THE_SERVER)
         health = run(site.corbel, "export", "argocd", fleet.folder / "compositions")
         for patch in [health, (fleet.folder / "deploy/argocd/argocd-cm.yaml").read_text()]:
             self.namespace.kubectl("patch", "configmap", "argocd-cm", "--patch-file=/dev/stdin", stdin=patch)
         self.namespace.apply_text((fleet.folder / "deploy/argocd/root.yaml").read_text())
 
     def notify(self) -> None:
-        """What a webhook from the Git server does."""
-        self.namespace.kubectl("annotate", APPLICATION, "--all", "--overwrite", "argocd.argoproj.io/refresh=normal")
+        """What a webhook from the Git server does. A request that comes during a refresh would be lost."""
+
+        def is_refreshing(application: Json) -> bool:
+            return REFRESH in application["metadata"].get("annotations", {})
+
+        until("no refresh is under way", lambda: not any(map(is_refreshing, self.namespace.all(APPLICATION))))
+        self.namespace.kubectl("annotate", APPLICATION, "--all", "--overwrite", f"{REFRESH}=normal")
 
     def green(self, part: str, commit: str) -> None:
         def is_green(application: Json) -> bool:

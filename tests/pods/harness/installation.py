@@ -78,6 +78,12 @@ def _custom_kinds() -> list[str]:
     return [name for name in names if name.endswith(GROUPS)]
 
 
+def _is_held(thing: Json) -> bool:
+    """By a controller that is gone."""
+    finalizers = dig(thing, "metadata.finalizers") or []
+    return bool(dig(thing, "metadata.deletionTimestamp")) and not all("kubernetes.io/" in name for name in finalizers)
+
+
 def take_cluster() -> None:
     """Refuses a cluster in which `remove` would find anything that is not the suite's."""
     if not Cluster().get("configmap", "corbel-pod-suite"):
@@ -105,7 +111,9 @@ def remove() -> None:
             cluster.delete("namespace", *names)
         if kinds := _custom_kinds():
             cluster.delete("crd", *kinds)
-        if (kinds := _custom_kinds()) and (held := cluster.all(",".join(kinds), "--all-namespaces")):
+        kinds = _custom_kinds()
+        things = cluster.all(",".join([*kinds, "secrets", "configmaps", "pvc", "networkpolicies"]), "--all-namespaces")
+        if held := [thing for thing in things if _is_held(thing)]:
             release = ["--type=merge", '--patch={"metadata": {"finalizers": null}}', "--filename=-"]
             run("kubectl", "patch", *release, stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": held}))
         return names + kinds

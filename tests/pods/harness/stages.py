@@ -19,14 +19,14 @@ NO_TEST_CHOSEN = 5
 class Stage:
     # The others install Corbel themselves.
     needs_corbel: bool
-    # Tests at once. A node with two cores has room for three databases with their applications.
+    # Tests at once. A node with two cores has room for four databases with their applications.
     workers: int = 0
 
 
 STAGES = {
     "lifecycle": Stage(needs_corbel=False),
     "upgrade": Stage(needs_corbel=False),
-    "catalog": Stage(needs_corbel=True, workers=3),
+    "catalog": Stage(needs_corbel=True, workers=4),
     "chart": Stage(needs_corbel=True),
     "gitops": Stage(needs_corbel=False),
 }

@@ -4,7 +4,7 @@ from contextlib import suppress
 import pytest
 
 from harness.cloud import Cloud
-from harness.installation import SYSTEM
+from harness.cluster import Cluster
 from harness.paths import RUN
 from harness.shell import Failed
 from harness.site import Site
@@ -40,9 +40,10 @@ def figure(record_property: Callable[[str, object], None]) -> Callable[[str], No
 def pytest_runtest_makereport(item: pytest.Function) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     if report.failed:
-        with suppress(Failed):
-            logs = SYSTEM.kubectl("logs", "--selector=app.kubernetes.io/name=corbel", "--prefix", "--tail=1000")
-            (RUN / f"{item.name}.log").write_text(logs)
+        for namespace in ["corbel-system", "argocd", "flux-system"]:
+            with suppress(Failed):
+                if logs := Cluster(namespace).kubectl("logs", "--selector=!no-such-label", "--prefix", "--tail=2000"):
+                    (RUN / f"{item.name}.{namespace}.log").write_text(logs)
         for value in item.funcargs.values():
             if isinstance(value, Team):
                 with suppress(Failed):
