@@ -537,6 +537,10 @@ spec:
                     format: int32
                     nullable: true
                     type: integer
+                  replication:
+                    description: AWS's word for how a replica follows its source, such as `replicating` or `error`.
+                    nullable: true
+                    type: string
                   resourceId:
                     description: The id that never changes, as IAM authentication needs it.
                     nullable: true

@@ -98,7 +98,9 @@ spec:
           kmsKeyId: "{{optional claim.spec.parameters.kmsKeyId}}"
           dbSubnetGroupName:
             $if: *isNew
-            $then: "{{default resources.subnets.status.atProvider.name (lookup lookups.network.data 'dbSubnetGroupName')}}"
+            $then: >-
+              {{default (lookup lookups.running 'status' 'atProvider' 'dbSubnetGroupName')
+              resources.subnets.status.atProvider.name (lookup lookups.network.data 'dbSubnetGroupName')}}
           vpcSecurityGroupIds: "{{optional (lookup lookups.network.data 'securityGroupIds')}}"
           dbClusterParameterGroupName:
             $if: "{{present claim.spec.parameters.settings}}"
@@ -116,6 +118,7 @@ spec:
               rotateEvery: "{{claim.spec.parameters.masterRotation.every}}"
           backupRetentionPeriod: "{{default claim.spec.parameters.backupRetentionDays 7}}"
           deleteAutomatedBackups: "{{optional claim.spec.parameters.deleteBackups}}"
+          preferredBackupWindow: "{{optional claim.spec.parameters.backupWindow}}"
           preferredMaintenanceWindow: &window "{{optional claim.spec.parameters.maintenanceWindow}}"
           deletionProtection: "{{claim.spec.parameters.deletionProtection}}"
           applyImmediately: "{{claim.spec.parameters.applyImmediately}}"

@@ -96,7 +96,9 @@ spec:
           multiAZ: "{{claim.spec.parameters.highAvailability}}"
           dbSubnetGroupName:
             $if: *isNew
-            $then: "{{default resources.subnets.status.atProvider.name (lookup lookups.network.data 'dbSubnetGroupName')}}"
+            $then: >-
+              {{default (lookup lookups.running 'status' 'atProvider' 'dbSubnetGroupName')
+              resources.subnets.status.atProvider.name (lookup lookups.network.data 'dbSubnetGroupName')}}
           vpcSecurityGroupIds: &securityGroups "{{optional (lookup lookups.network.data 'securityGroupIds')}}"
           publiclyAccessible: false
           dbParameterGroupName:
@@ -115,6 +117,7 @@ spec:
               rotateEvery: "{{claim.spec.parameters.masterRotation.every}}"
           backupRetentionPeriod: "{{default claim.spec.parameters.backupRetentionDays 7}}"
           deleteAutomatedBackups: "{{optional claim.spec.parameters.deleteBackups}}"
+          preferredBackupWindow: "{{optional claim.spec.parameters.backupWindow}}"
           preferredMaintenanceWindow: &window "{{optional claim.spec.parameters.maintenanceWindow}}"
           deletionProtection: "{{claim.spec.parameters.deletionProtection}}"
           applyImmediately: "{{claim.spec.parameters.applyImmediately}}"
@@ -216,5 +219,7 @@ spec:
     # One that has stopped replicating would give stale answers.
     readEndpoints:
       $each: "{{values resources.replicas}}"
-      $if: "{{ne item.status.conditions.[0].reason 'Unusable'}}"
+      $if: >-
+        {{and (ne item.status.conditions.[0].reason 'Unusable')
+        (not (contains (list 'error' 'stopped' 'terminated') (lookup item.status.atProvider 'replication')))}}
       $do: "{{item.status.atProvider.address}}"

@@ -41,7 +41,11 @@ spec:
   - name: volume
     dependsOn: [credentials]
     # Most storage classes bind a volume only once a pod uses it.
-    readyWhen: &usable "{{ne self.status.phase 'Lost'}}"
+    readyWhen: &usable
+    - "{{ne self.status.phase 'Lost'}}"
+    - >-
+      {{or (not (lookup self.status 'capacity')) (eq (condition self 'FileSystemResizePending') 'True')
+      (gte (quantity self.status.capacity.storage 'Gi') claim.spec.parameters.storageGB)}}
     template:
       apiVersion: v1
       kind: PersistentVolumeClaim

@@ -69,7 +69,7 @@ fn equal_checkouts_change_nothing() {
 #[test]
 fn changes_are_grouped_and_classed_by_their_provider() {
     let folder = checkouts();
-    folder.edit(AWS, "backupRetentionPeriod: 7", "backupRetentionPeriod: 14");
+    folder.edit(AWS, "backupRetentionDays 7", "backupRetentionDays 14");
     assert_starts(&findings(&folder), &["in place 3 claims: `instance` backupRetentionPeriod 7 -> 14"]);
     let one_file = folder.corbel(&["plan", AWS, "--against", "old"]).exits(0).stdout;
     assert_eq!(one_file.lines().next(), plan(&folder, &["--fail-on", "disruptive"]).exits(0).stdout.lines().next());
@@ -264,7 +264,7 @@ fn a_pinned_claim_is_not_reached() {
     for side in ["old", "new"] {
         folder.edit(&format!("{side}/a.yaml"), "spec:", "spec:\n  compositionUpdatePolicy: Manual");
     }
-    folder.edit(AWS, "backupRetentionPeriod: 7", "backupRetentionPeriod: 14");
+    folder.edit(AWS, "backupRetentionDays 7", "backupRetentionDays 14");
     assert!(
         plan(&folder, &[])
             .exits(0)

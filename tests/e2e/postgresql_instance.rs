@@ -49,7 +49,10 @@ async fn a_new_size_modifies_the_instance_and_status_is_true_about_it() {
     let sandbox = Sandbox::shared().await;
     let (database, aws) = (provision(&sandbox, CLAIM).await, sandbox.aws());
     let secret = sandbox.secret(CONNECTION).await;
-    assert_eq!(secret.keys().collect::<Vec<_>>(), ["database", "host", "password", "port", "uri", "username"]);
+    assert_eq!(
+        secret.keys().collect::<Vec<_>>(),
+        ["ca.crt", "database", "host", "password", "port", "uri", "username"]
+    );
     let instance = aws.instance(&database.instance).await.unwrap();
     assert_eq!([&instance["StorageEncrypted"], &instance["PubliclyAccessible"]], ["true", "false"]);
 

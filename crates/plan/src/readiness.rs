@@ -33,7 +33,7 @@ pub fn readiness_by(profile: &Profile, object: &Object) -> Health {
         ("apps", "DaemonSet") => daemon_set(object),
         ("apps", "ReplicaSet") => replicas_reach(object, &["readyReplicas", "availableReplicas"]),
         ("batch", "Job") => job(object),
-        ("batch", "CronJob") => cron_job(object),
+        ("batch", "CronJob") => failed_run(object, false).unwrap_or(Health::Ready),
         ("", "Pod") => pod(object),
         ("", "PersistentVolumeClaim") => volume_claim(object),
         ("", "Service") => {
@@ -188,17 +188,17 @@ fn job(object: &Object) -> Health {
     }
 }
 
-/// Times in a status all have one form, so their order is that of their text.
-fn cron_job(object: &Object) -> Health {
-    let (status, must_succeed) = (&object["status"], object.annotation(keys::MUST_SUCCEED) == Some("true"));
-    let is_running = status["active"].as_array().is_some_and(|jobs| !jobs.is_empty());
-    match status["lastScheduleTime"].as_str() {
-        Some(last) if must_succeed && !is_running && status["lastSuccessfulTime"].as_str() < Some(last) => {
-            let retry = format!("kubectl create job retry --from=cronjob/{}", object.name());
-            Health::stalled(Reason::JobFailed, format!("its run of {last} failed; `{retry}` makes another now"))
-        }
-        _ => Health::Ready,
-    }
+/// The verdict on a CronJob that must succeed and has not. One that `had_failed` is not mended by starting another run.
+pub(crate) fn failed_run(object: &Object, had_failed: bool) -> Option<Health> {
+    object.annotation(keys::MUST_SUCCEED).filter(|word| *word == "true")?;
+    let (status, is_running) = (&object["status"], object["status"]["active"].get(0).is_some());
+    // Times in a status all have one form, so their order is that of their text.
+    let (last, succeeded) = (status["lastScheduleTime"].as_str()?, status["lastSuccessfulTime"].as_str());
+    (succeeded < Some(last) && (had_failed || !is_running)).then(|| {
+        let run = if is_running { "before" } else { "of" };
+        let retry = format!("kubectl create job retry --from=cronjob/{}", object.name());
+        Health::stalled(Reason::JobFailed, format!("its run {run} {last} failed; `{retry}` makes another now"))
+    })
 }
 
 fn volume_claim(object: &Object) -> Health {
@@ -206,6 +206,8 @@ fn volume_claim(object: &Object) -> Health {
     let (has, wanted) = (&object["status"]["capacity"]["storage"], &object["spec"]["resources"]["requests"]["storage"]);
     match size(has).zip(size(wanted)) {
         _ if object["status"]["phase"] != "Bound" => not_yet("not bound yet"),
+        // It has grown, and the next pod that mounts it sees that.
+        _ if condition_is(object, "FileSystemResizePending", "True").is_some() => Health::Ready,
         sizes => ready_if(sizes.is_none_or(|(has, wanted)| has >= wanted), "its volume has yet to grow"),
     }
 }
@@ -332,6 +334,9 @@ mod tests {
         ] {
             assert_eq!(verdict(kind, spec.clone(), status.clone()), wanted, "{kind} {status}");
         }
+        let status = json!({"lastScheduleTime": "2030-01-02T00:00:00Z", "active": [{}]});
+        let retrying = json!({"metadata": {"annotations": {keys::MUST_SUCCEED: "true"}}, "status": status}).into();
+        assert!(failed_run(&retrying, false).is_none() && failed_run(&retrying, true).is_some());
         let failing = json!({"status": conditions(&[("Synced", "False", "")])}).into();
         assert_ne!(with_ready_when(&Profile::default(), &failing, Some(true)), Health::Ready);
     }

@@ -86,12 +86,10 @@ impl<'a> Secrets<'a> {
             let message = format!("Secret {name} is where the password or the state is kept");
             return Err(Error::stop(Reason::SecretConflict, message));
         }
-        // Pods restart when their Secret changes, so a stored `uri` gains its options only with its next change.
+        // Options change how clients connect, so a `uri` that they have without any does not gain them unasked.
         let (mut details, stored) = (details.clone(), self.own(name).and_then(|it| it.secret_data().remove("uri")));
-        if let Some((uri, stored)) = details.get_mut("uri").zip(stored)
-            && uri.split_once('?').is_some_and(|(address, _)| address == stored)
-        {
-            *uri = stored;
+        if let Some(uri) = details.get_mut("uri").filter(|_| stored.is_some_and(|stored| !stored.contains('?'))) {
+            uri.truncate(uri.find('?').unwrap_or(uri.len()));
         }
         self.write(name, &details, password.map(Entry::record_json)).await
     }

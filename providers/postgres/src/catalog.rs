@@ -12,7 +12,8 @@ const ROLE: &str = "
         rolcreaterole AS create_role, shobj_description(oid, 'pg_authid') AS comment,
         pg_has_role(oid, current_user, 'MEMBER') AS includes_admin,
         pg_has_role(oid, 'USAGE') AND pg_has_role(oid, CASE WHEN version < 16 THEN 'MEMBER' ELSE 'SET' END) AS is_joined,
-        version < 16 AND NOT pg_has_role(oid, 'MEMBER WITH ADMIN OPTION') AS lacks_admin,
+        version < 16 AND NOT pg_has_role(oid, 'MEMBER WITH ADMIN OPTION')
+            AND pg_has_role(oid, to_regrole('rds_iam')::oid, 'MEMBER') IS NOT TRUE AS lacks_admin,
         ARRAY(SELECT DISTINCT pg_get_userbyid(roleid) FROM pg_auth_members WHERE member = pg_roles.oid) AS member_of,
         version AS server_version
     FROM pg_roles, (SELECT current_setting('server_version_num')::int / 10000 AS version) server
@@ -38,7 +39,8 @@ pub(crate) struct FoundRole {
     includes_admin: bool,
     /// The admin can act as the role.
     is_joined: bool,
-    /// The admin manages the role by CREATEROLE alone, which from version 16 on is not enough.
+    /// The admin manages the role by CREATEROLE alone, which from version 16 on is not enough. A role within `rds_iam`
+    /// does not count: joining it would turn the admin's own password off.
     lacks_admin: bool,
     pub(crate) member_of: Vec<Name>,
     pub(crate) server_version: i32,
@@ -69,13 +71,8 @@ impl FoundRole {
 
     /// What the admin has to run so that it can still manage a role of Corbel's after the server's upgrade to 16.
     pub(crate) fn keep_manageable(&self, into: &mut Differences) -> Option<String> {
-        let is_due = self.lacks_admin && self.comment.marks().is_created_by_corbel() && !self.uses_iam();
+        let is_due = self.lacks_admin && self.comment.marks().is_created_by_corbel();
         into.value("adminOption", Some(true), Some(!is_due)).map(|_| format!("{} WITH ADMIN OPTION", join(&self.name)))
-    }
-
-    /// Joining such a role would turn the admin's own password off.
-    fn uses_iam(&self) -> bool {
-        self.member_of.iter().any(|group| group.as_str() == "rds_iam")
     }
 }
 

@@ -2,8 +2,5 @@
 
 mod argocd;
 mod backstage;
-mod flux;
-mod install;
 mod kstatus;
-mod kubelet;
 mod manifests;

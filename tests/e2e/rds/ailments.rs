@@ -18,6 +18,10 @@ async fn status_is_true_a_replica_that_has_stopped_is_not_ready_and_is_no_read_e
     let claim = account.reports(CLAIM, "db", "is not replicating (terminated)").await;
     assert_eq!((is_ready(&claim), &claim["status"]["readEndpoints"]), (false, &json!([])));
 
+    account.aws.hold(id, "backing-up").await.unwrap();
+    account.nudge(INSTANCE, name_of(&replica)).await;
+    assert_eq!(account.reports(CLAIM, "db", "backing-up").await["status"]["readEndpoints"], json!([]));
+
     account.aws.release(id).await.unwrap();
     account.nudge(INSTANCE, name_of(&replica)).await;
     assert_eq!(account.ready(CLAIM, "db").await["status"]["readEndpoints"].as_array().unwrap().len(), 1);

@@ -43,7 +43,7 @@ async fn a_claim_has_tags_a_key_a_window_backups_a_config_and_a_master_password_
     let key = "arn:aws:kms:us-east-1:123456789012:key/1234abcd-12ab-34cd-56ef-1234567890ab";
     let options = json!({
         "tags": {"team": "payments"}, "kmsKeyId": key, "maintenanceWindow": "sat:08:00-sat:09:00",
-        "backupRetentionDays": 21, "masterRotation": {"every": "30d"},
+        "backupWindow": "01:00-02:00", "backupRetentionDays": 21, "masterRotation": {"every": "30d"},
     });
     let options = merged(options, account.cluster_config(json!({})).await);
     let check = async |provider: &str, resource: &str| {
@@ -51,8 +51,8 @@ async fn a_claim_has_tags_a_key_a_window_backups_a_config_and_a_master_password_
         let id = text(&account.ready(CLAIM, provider).await["status"]["identifier"]).to_owned();
         let live = if resource == "cluster" { account.aws.cluster(&id).await } else { account.aws.instance(&id).await };
         let live = live.unwrap();
-        let fields = ["KmsKeyId", "PreferredMaintenanceWindow", "BackupRetentionPeriod"];
-        assert_eq!(fields.map(|field| text(&live[field])), [key, "sat:08:00-sat:09:00", "21"]);
+        let fields = ["KmsKeyId", "PreferredMaintenanceWindow", "PreferredBackupWindow", "BackupRetentionPeriod"];
+        assert_eq!(fields.map(|field| text(&live[field])), [key, "sat:08:00-sat:09:00", "01:00-02:00", "21"]);
         assert!(live["TagList"].as_array().unwrap().contains(&json!({"Key": "team", "Value": "payments"})));
 
         let child = account.child_of(CLAIM, provider, resource).await;

@@ -98,3 +98,15 @@ async fn exactly_once_a_cluster_rebuilt_without_its_secrets_resets_the_password(
     assert_ne!(account.secret("db").await["password"], lost);
     account.sql("db", "SELECT 1").await.success();
 }
+
+#[tokio::test]
+async fn a_uri_that_clients_have_without_options_gains_none_by_a_rotation() {
+    let account = Account::shared().await;
+    account.create(INSTANCE, "db", postgres(json!({}))).await;
+    let first = account.secret("db").await;
+    let plain = first["uri"].strip_suffix("?sslmode=require").unwrap();
+    account.patch(SECRET, "db", json!({"stringData": {"uri": plain}})).await;
+    account.annotate(INSTANCE, "db", "corbel.dev/rotate-password", "1").await;
+    let password = account.password_after("db", &first["password"]).await;
+    assert_eq!(account.secret("db").await["uri"], plain.replace(&first["password"], &password));
+}

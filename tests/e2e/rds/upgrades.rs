@@ -87,13 +87,13 @@ async fn a_queued_upgrade_goes_to_a_valid_target_and_can_be_called_off() {
     let id = text(&account.ready(CLAIM, "db").await["status"]["identifier"]).to_owned();
     account.aws.upgrade_minor(&id, "16.13").await.unwrap();
     account.edit_claim("db", json!({"version": "17"})).await;
-    account.until(CLAIM, "db", "is queued", |it| is_ready(it) && it["status"]["pending"][0]["value"] == "17.9").await;
+    account.until(CLAIM, "db", "is queued", |it| is_ready(it) && it["status"]["pending"][0]["value"] == "17.16").await;
 
     account.edit_claim("db", json!({"version": "16"})).await;
     account.ready(CLAIM, "db").await;
     let live = account.aws.instance(&id).await.unwrap();
     assert_eq!((&live["EngineVersion"], &live["PendingModifiedValues"]), (&json!("16.13"), &Value::Null));
-    assert_eq!(account.upgrades_sent(&id).await, ["17.9", "16.13"]);
+    assert_eq!(account.upgrades_sent(&id).await, ["17.16", "16.13"]);
     assert_eq!(account.list(PARAMETER_GROUP).await.len(), 1);
 }
 

@@ -111,7 +111,7 @@ fn provenance(claim: &Claim<'_>, children: &Children, health: &Health) -> Proven
 pub(super) fn stop_if_namespace_is_terminating(claim: &Claim<'_>, children: &Children) -> Result<(), Halt> {
     let Some(name) = claim.namespace() else { return Ok(()) };
     let mut namespace = claim.pass.anchor;
-    if children.all.iter().any(|child| child.object.is_deleting() && (child.is_guarded() || child.is_in_use())) {
+    if children.all.iter().any(|child| child.object.is_deleting() && child.is_guarded()) {
         namespace = claim.pass.facts.require_live(Address::cluster_scoped("v1", "Namespace", name))?;
     }
     if namespace.is_some_and(|namespace| namespace.is_deleting()) {
@@ -184,7 +184,7 @@ impl Step<'_> {
             return Ok(Verdict::InHand(Health::Ready));
         }
         if let Some(child) = child.filter(|child| child.object.is_deleting()) {
-            return self.outlast_deletion(child);
+            return self.outlast_deletion(desired, child);
         }
         if let Some(objection) = &desired.objection {
             self.report.needs_retry |=
@@ -197,6 +197,9 @@ impl Step<'_> {
             (Outcome::Waiting(what), _) => return Ok(Verdict::Waiting(what.clone())),
             _ => return Ok(Verdict::Waiting(Cause::Name)),
         };
+        let (smaller, growth) = sizes::kept_until_bound(desired).unzip();
+        let rendered = smaller.as_ref().unwrap_or(rendered);
+        self.report.pending.extend(growth);
         let arrival = arrival::prepare(self.claim, desired, address)?;
         let found_with = if let Arrival::With(patch) = &arrival { patch } else { &json!({}) };
         let mut body = match body::complete(self.claim, desired, rendered, address, found_with) {
@@ -252,19 +255,17 @@ impl Step<'_> {
                 .for_each(|body| drop(self.write(desired, address, Write::Update(child.object.clone(), body))));
             return Ok(Verdict::Waiting(cause));
         }
-        let mut body = jobs::body_for_now(self.claim, desired, body);
-        self.report.pending.extend(sizes::keep_until_bound(desired, &mut body));
-        Ok(self.update(desired, child, address, &body))
+        Ok(self.update(desired, child, address, &jobs::body_for_now(self.claim, desired, body)))
     }
 
     /// Someone has deleted a child that is still wanted. What it stands for is kept, and found again by its successor.
-    fn outlast_deletion(&mut self, child: &Child) -> Result<Verdict, Halt> {
+    fn outlast_deletion(&mut self, desired: &Desired<'_>, child: &Child) -> Result<Verdict, Halt> {
         // Nothing could bring the seed back, and it stays readable behind its finalizer.
         if child.id.name == SEED_SECRET && child.is_guarded() {
             return Ok(Verdict::InHand(Health::Ready));
         }
         // Its users would never let it go, and its successor serves them as well.
-        let makes_way = child.is_in_use() && volumes::outlives(self.claim, child)?;
+        let makes_way = child.is_in_use() && self.can_replace(desired, child)?;
         if makes_way && !self.claim.pass.facts.refused.contains_key(&child.address) {
             let others: Vec<&str> = child.object.finalizers().filter(|it| !child.profile.marks_use(it)).collect();
             let patch = json!({"metadata": {"finalizers": others}});
@@ -274,6 +275,17 @@ impl Step<'_> {
             Some(refusal) => Verdict::Failed(refusal),
             None => Verdict::Waiting(Cause::Recreation(child.address.to_string())),
         })
+    }
+
+    fn can_replace(&self, desired: &Desired<'_>, child: &Child) -> Result<bool, Halt> {
+        if let Some(name) = &child.address.key.namespace {
+            // A namespace may mark its objects before a cache shows that it is going.
+            let namespace = self.claim.pass.facts.require_live(Address::cluster_scoped("v1", "Namespace", name))?;
+            if namespace.is_none_or(|namespace| namespace.is_deleting()) {
+                return Ok(false);
+            }
+        }
+        Ok(desired.rendered().is_some() && desired.objection.is_none() && volumes::outlives(self.claim, child)?)
     }
 
     fn create(&mut self, desired: &Desired<'_>, address: &Address, body: &Value) -> Result<Verdict, Halt> {
@@ -305,15 +317,14 @@ impl Step<'_> {
         let current = child.object.clone();
         let write = if let Some(write) = drift::reclaim(body, &current) {
             write
-        } else if drift::is_outdated(body, &current)
-            || jobs::lacks_ttl(body, &current)
-            || sizes::is_resized(body, &current)
-        {
+        } else if drift::is_outdated(body, &current) || jobs::lacks_ttl(body, &current) {
             Write::Update(current, body.clone())
         } else if drift::has_drifted(body, &current) {
             Write::Repair(current, body.clone())
         } else {
-            return Verdict::InHand(readiness::with_ready_when(&child.profile, &current, desired.resource.ready_when));
+            let had_failed = self.claim.recorded(address).is_some_and(|entry| entry.state == ResourceState::Failed);
+            let health = || readiness::with_ready_when(&child.profile, &current, desired.resource.ready_when);
+            return Verdict::InHand(readiness::failed_run(&current, had_failed).unwrap_or_else(health));
         };
         self.write(desired, address, write)
     }

@@ -1,8 +1,6 @@
 //! The size of a PersistentVolumeClaim, which Kubernetes lets change only once that is bound.
 
-use std::borrow::Cow;
-
-use corbel_api::{Object, PendingChange, TypeRef};
+use corbel_api::PendingChange;
 use corbel_compose::ratio;
 use serde_json::Value;
 
@@ -10,23 +8,22 @@ use super::render::Desired;
 
 const SIZE: &str = "/spec/resources/requests/storage";
 
-/// Whether `body` asks for another size than `child` does.
-pub(super) fn is_resized(body: &Value, child: &Object) -> bool {
-    let size = |object: &Value| ratio(object.pointer(SIZE)?.as_str()?).map(|(amount, unit)| amount / unit);
-    child.type_ref() == TypeRef::volume_claim() && size(body).zip(size(child)).is_some_and(|(new, old)| new != old)
-}
-
-/// Leaves an unbound child at its size for now, and says what that keeps back.
-pub(super) fn keep_until_bound(desired: &Desired<'_>, body: &mut Cow<'_, Value>) -> Option<PendingChange> {
-    let child = &desired.child?.object;
-    if child["status"]["phase"] == "Bound" || !is_resized(body, child) {
+/// If a child that waits for its volume is to change its size: its body at the present size, and what that keeps back.
+pub(super) fn kept_until_bound(desired: &Desired<'_>) -> Option<(Value, PendingChange)> {
+    let child =
+        desired.child.filter(|child| child.is_volume_claim() && child.object["status"]["phase"] == "Pending")?;
+    let (wanted, present) = (desired.rendered()?.pointer(SIZE)?.as_str()?, child.object.pointer(SIZE)?);
+    let bytes = |quantity: &str| ratio(quantity).map(|(amount, unit)| amount / unit);
+    if bytes(wanted)? == bytes(present.as_str()?)? {
         return None;
     }
-    let wanted = std::mem::replace(body.to_mut().pointer_mut(SIZE)?, child.pointer(SIZE)?.clone());
-    Some(PendingChange {
+    let mut body = desired.rendered()?.clone();
+    *body.pointer_mut(SIZE)? = present.clone();
+    let change = PendingChange {
         resource: Some(desired.resource.id.to_string()),
         field: "storage".to_owned(),
-        value: wanted.as_str()?.to_owned(),
+        value: wanted.to_owned(),
         until: "the volume is bound".to_owned(),
-    })
+    };
+    Some((body, change))
 }

@@ -206,8 +206,8 @@ impl<P: Provider> Pass<'_, P> {
         let is_unseen = self.memory.last_write.as_ref().is_some_and(|last| is_within(Some(last.at), P::READ_LAG));
         if earlier >= FUTILE_UPDATES && !is_unseen {
             let message = format!(
-                "{} has accepted a change {earlier} times, and still {differences}. If that is another spelling of \
-                 the value, use it in the spec; to try again, change any annotation",
+                "{} has accepted a change {earlier} times, and still {differences}. It may ignore the change, or \
+                 spell the value in its own way; to try again, change any annotation",
                 cx.name
             );
             return Err(Error::stop(Reason::NotKept, message));

@@ -56,6 +56,8 @@ pub(super) async fn follow<K: Kind>(
     for mut attempt in previous.iter().filter(|attempt| attempt.value == value_of(&attempt.field)).cloned() {
         if accepted.remove(&attempt.field) {
             (attempt.started, attempt.failure) = (started || attempt.started && !is_idle, None);
+        } else if subject.status == "storage-full" {
+            // Only the storage is compared meanwhile, so nothing can be told.
         } else if !differs(&attempt.field) {
             continue;
         } else if attempt.failure.is_none() && is_idle {

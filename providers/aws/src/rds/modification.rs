@@ -48,9 +48,14 @@ pub(super) async fn upgrade_target(
     let reply = region.call(request.send()).await?;
     let Some(known) = reply.db_engine_versions().first() else { return Ok(Some(wanted.to_owned())) };
     let targets: Vec<&str> = known.valid_upgrade_target().iter().filter_map(|it| it.engine_version()).collect();
-    version::least_satisfying(engine, wanted, &targets).map(|target| Some(target.to_owned())).ok_or_else(|| {
-        let furthest = targets.iter().max_by_key(|target| version::numbers(target));
-        let advice = furthest.map_or_else(|| "nor to any other".to_owned(), |it| format!("the furthest is {it}"));
-        Error::stop(Reason::NoUpgradePath, format!("RDS has no upgrade from {running} to {wanted}; {advice}"))
-    })
+    let request = rds(region).describe_db_engine_versions().engine(engine).engine_version(wanted).default_only(true);
+    let usual =
+        region.call(request.send()).await.ok().and_then(|reply| reply.db_engine_versions?.pop()?.engine_version);
+    version::best_of(engine, wanted, usual.as_deref(), &targets).map(|target| Some(target.to_owned())).ok_or_else(
+        || {
+            let furthest = targets.iter().max_by_key(|target| version::numbers(target));
+            let advice = furthest.map_or_else(|| "nor to any other".to_owned(), |it| format!("the furthest is {it}"));
+            Error::stop(Reason::NoUpgradePath, format!("RDS has no upgrade from {running} to {wanted}; {advice}"))
+        },
+    )
 }

@@ -29,10 +29,11 @@ pub(super) fn numbers(version: &str) -> Vec<u32> {
     version.split(['.', '-']).filter_map(|part| part.parse().ok()).collect()
 }
 
-/// A variant, such as `16.4-limitless`, is another product, and is chosen only by its own name.
-pub(super) fn least_satisfying<'a>(engine: &str, wanted: &str, offered: &[&'a str]) -> Option<&'a str> {
+/// Of the versions that satisfy `wanted`: itself, else the one that AWS recommends, else the newest. A variant, such as
+/// `16.4-limitless`, is another product, and is chosen only by its own name.
+pub(super) fn best_of<'a>(engine: &str, wanted: &str, usual: Option<&str>, offered: &[&'a str]) -> Option<&'a str> {
     let fits = |it: &&str| *it == wanted || !it.contains('-') && compare(engine, wanted, it) == Move::None;
-    offered.iter().copied().filter(fits).min_by_key(|it| (*it != wanted, numbers(it)))
+    offered.iter().copied().filter(fits).max_by_key(|it| (*it == wanted, Some(*it) == usual, numbers(it)))
 }
 
 #[cfg(test)]

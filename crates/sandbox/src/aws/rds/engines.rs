@@ -18,6 +18,8 @@ const ENGINES: [(&str, &[&str]); 5] = [
 
 /// AWS's list changes monthly, so any minor below this one is taken to exist.
 const MINOR_LIMIT: u32 = 60;
+/// How many releases after its default a major of PostgreSQL offers as targets of an upgrade.
+const LATER_RELEASES: u32 = 12;
 
 /// An engine with one of its versions.
 pub(super) struct Version {
@@ -76,7 +78,7 @@ impl Version {
         let usual = known().find(|usual| usual.major() == self.major()).map_or(0, |usual| minor(&usual));
         let releases = |target: Self| {
             let first = minor(&target) + minor(self).saturating_sub(usual);
-            (first..MINOR_LIMIT)
+            (first..=first.max(minor(&target) + LATER_RELEASES))
                 .map(move |minor| Self { engine: target.engine.clone(), text: format!("{}.{minor}", target.major()) })
         };
         later.flat_map(releases).collect()

@@ -139,6 +139,7 @@ impl Kind for DbInstance {
             vpc_security_group_ids: security_group_ids(live.vpc_security_groups()),
             master_user_secret_arn: live.master_user_secret().and_then(|secret| secret.secret_arn.clone()),
             final_snapshot_identifier: final_snapshot.filter(|_| holds_its_own_data(&live)),
+            replication: replication(&live).and_then(|info| info.status.clone()),
             attempts,
             managed_tags: change.managed.clone(),
         };
@@ -251,11 +252,14 @@ impl Kind for DbInstance {
     }
 }
 
+fn replication(live: &types::DbInstance) -> Option<&types::DbInstanceStatusInfo> {
+    live.status_infos().iter().find(|info| info.status_type() == Some("read replication"))
+}
+
 /// What is wrong with an instance that may call itself available.
 fn trouble(live: &types::DbInstance) -> Option<String> {
-    let replication = live.status_infos().iter().filter(|info| info.status_type() == Some("read replication"));
-    let mut broken = replication.filter(|info| matches!(info.status(), Some("error" | "stopped" | "terminated")));
-    let stale = broken.next().map(|info| {
+    let broken = replication(live).filter(|info| matches!(info.status(), Some("error" | "stopped" | "terminated")));
+    let stale = broken.map(|info| {
         let [status, message] = [info.status(), info.message()].map(Option::unwrap_or_default);
         format!("not replicating ({status}), so its data is stale. {message}").trim_end().to_owned()
     });

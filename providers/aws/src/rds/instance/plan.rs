@@ -92,9 +92,11 @@ impl Planner<'_> {
 
     fn storage(&mut self, request: Request) -> Request {
         let (spec, live, queue) = (self.spec, self.live, &self.queue);
-        // These are stated together, so they fail together.
-        if ["allocatedStorage", "storageType", "iops", "storageThroughput"].iter().any(|it| self.c.failed.contains(*it))
-        {
+        // These are stated together, so they fail together. With a full volume there is nothing left to lose.
+        let has_failed = ["allocatedStorage", "storageType", "iops", "storageThroughput"]
+            .iter()
+            .any(|it| self.c.failed.contains(*it));
+        if has_failed && live.db_instance_status() != Some("storage-full") {
             return request;
         }
         let running = live.allocated_storage.unwrap_or_default();
@@ -243,7 +245,7 @@ impl Planner<'_> {
         if asked {
             self.c.differences.push("parameterApplyStatus", "in-sync", Some("pending-reboot"));
         }
-        asked && is_otherwise_done && self.c.refusal.is_none()
+        asked && is_otherwise_done
     }
 }
 

@@ -212,6 +212,8 @@ pub(crate) struct Observation {
     pub(super) resource_id: Option<String>,
     /// AWS's word for what the instance is doing.
     pub(super) status: Option<String>,
+    /// AWS's word for how a replica follows its source, such as `replicating` or `error`.
+    pub(super) replication: Option<String>,
     /// The host name.
     pub(super) address: Option<String>,
     /// The port.
