@@ -55,5 +55,6 @@ spec:
   syncPolicy:
     automated: {prune: true, selfHeal: true}
     # A commit may bring a claim together with its definition. Replace and Force would delete and recreate claims.
-    syncOptions: [ServerSideApply=true, SkipDryRunOnMissingResource=true]
+    # PruneLast lets a renamed claim take its resources over before the old one is deleted.
+    syncOptions: [ServerSideApply=true, SkipDryRunOnMissingResource=true, PruneLast=true]
     retry: {limit: 5}
