@@ -60,8 +60,8 @@ class ArgoCd:
     def waiting(self, part: str, commit: str) -> None:
         self._health(part, commit, "Progressing")
 
-    def gated(self, part: str, commit: str) -> None:
-        self._health(part, commit, "Suspended")
+    def rolling_out(self, part: str, commit: str) -> None:
+        self.waiting(part, commit)
 
     def red(self, part: str, commit: str) -> None:
         self._health(part, commit, "Degraded")

@@ -46,7 +46,7 @@ class Flux:
 
         self.namespace.until(KUSTOMIZATION, part, f"checks health at {commit}", is_waiting)
 
-    def gated(self, part: str, commit: str) -> None:
+    def rolling_out(self, part: str, commit: str) -> None:
         self.green(part, commit)
 
     def red(self, part: str, commit: str) -> None:

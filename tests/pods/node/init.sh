@@ -31,6 +31,11 @@ isolate() {
     mkdir "$path"
     controllers=${path##*/}
     mount -t cgroup -o "${controllers/systemd/none,name=systemd}" none "$path"
+    # On a busy machine, all containers together would otherwise get the share of one process.
+    if [ -f "$path/cpu.shares" ]; then
+      mkdir -p "$path/k8s.io"
+      echo 10240 >"$path/k8s.io/cpu.shares"
+    fi
   done
 }
 

@@ -125,13 +125,13 @@ def test_an_invalid_composition_fails_the_platform_and_spares_the_claim(gitops: 
         gitops.green(gitops.revert())
 
 
-def test_a_rollout_that_waits_at_a_gate_does_not_hold_up_the_teams(gitops: GitOps) -> None:
-    gated = "\n  rollout: {waves: [{count: 1, manualGate: true, soak: 1h}]}\n  values:\n    edition: 2\n"
-    gitops.fleet.replace(COMPOSITION_FILE, "\n  values:\n", gated)
+def test_a_rollout_that_soaks_does_not_hold_up_the_teams(gitops: GitOps) -> None:
+    slow = "\n  rollout: {waves: [{count: 1, soak: 1h}]}\n  values:\n    edition: 2\n"
+    gitops.fleet.replace(COMPOSITION_FILE, "\n  values:\n", slow)
     gitops.fleet.replace(CLAIM_FILE, "spec:\n", "spec:\n  retainFor: 100h\n")
     try:
         commit = gitops.push()
-        gitops.tool.gated("platform", commit)
+        gitops.tool.rolling_out("platform", commit)
         gitops.tool.green("teams", commit)
         assert not is_ready(gitops.team.get(COMPOSITIONS, "postgresql-aws"))
         assert gitops.team.get(DATABASE, CLAIM)["spec"]["retainFor"] == "100h"
