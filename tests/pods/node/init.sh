@@ -69,8 +69,8 @@ start() { "$@" >"$(basename "$1").log" 2>&1 & }
 isolate
 connect
 certify
-cp -r "$settings/cni" /run/cni-settings
-cp -r "$settings/seccomp" /var/lib/kubelet/
+cp -R "$settings/cni" /run/cni-settings
+cp -R "$settings/seccomp" /var/lib/kubelet/
 start containerd --config "$settings/containerd.toml" --root "$PWD/containerd"
 start etcd --data-dir=/run/etcd --listen-client-urls=http://127.0.0.1:2379 --advertise-client-urls=http://127.0.0.1:2379
 start kube-apiserver --etcd-servers=http://127.0.0.1:2379 --bind-address=10.244.0.1 --advertise-address=10.244.0.1 \

@@ -9,6 +9,7 @@ if [ "$1" = postgres ]; then
     settings=("${@:2}" --listen_addresses=)
     pg_ctl start --wait --options "${settings[*]@Q}"
     for script in /docker-entrypoint-initdb.d/*.sh; do
+      # shellcheck source=/dev/null
       if [ -f "$script" ]; then . "$script"; fi
     done
     pg_ctl stop --wait
