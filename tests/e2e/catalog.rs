@@ -1,4 +1,4 @@
-//! The catalog's workloads. No pod runs in the sandbox, so the tests write the status of workloads themselves.
+//! How the catalog answers its workloads' status, which the tests write themselves. `tests/pods` runs the pods.
 
 use serde_json::{Value, json};
 
