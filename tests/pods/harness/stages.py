@@ -24,8 +24,8 @@ class Stage:
 
 
 STAGES = {
-    "lifecycle": Stage(needs_corbel=False),
     "upgrade": Stage(needs_corbel=False),
+    "lifecycle": Stage(needs_corbel=False),
     "catalog": Stage(needs_corbel=True, workers=4),
     "chart": Stage(needs_corbel=True),
     "gitops": Stage(needs_corbel=False),

@@ -32,9 +32,9 @@ def team(site: Site, cloud: Cloud) -> Iterator[Team]:
     installation.remove()
     installation.install(site, cloud, release.source(), site.previous_image)
     team = Team(site, new_namespace())
-    # That release's App starts no pod under `restricted`.
+    # That release's App starts no pod under `restricted`, and its migration does not wait for a NetworkPolicy.
     team.kubectl("create", "namespace", team.namespace)
-    team.apply(team.app("shop", "in-cluster"), *(database(name, name) for name in CLASSES))
+    team.apply(team.app("shop", "shared"), *(database(name, name) for name in CLASSES))
     for name in CLASSES:
         team.write_row(name, name)
     assert team.page("shop") == (200, "anvil")
@@ -57,7 +57,7 @@ def until_every_controller_has_seen_every_claim(team: Team) -> None:
 
 def test_helm_upgrade_restarts_no_pod_and_changes_no_secret(site: Site, cloud: Cloud, team: Team) -> None:
     before = pods(team), secrets(team)
-    assert len(before[0]) == 3
+    assert len(before[0]) == 2
     instance = team.get(DATABASE, "aws")["status"]["identifier"]
     calls = len(cloud.actions(instance))
 
