@@ -119,3 +119,15 @@ observed:
 expect:
   resources:
     migration[e09d73d1]: {spec: {template: {spec: {initContainers: [{name: wait-for-database, image: "postgres:16-trixie"}]}}}}
+---
+name: a migration on another class of database starts without that wait
+claim:
+  apiVersion: platform.example.com/v1
+  kind: App
+  metadata: {name: shop}
+  spec: {image: "shop:1.0", database: {class: shared}, migration: {command: [shop, migrate]}}
+observed:
+  database: {}
+expect:
+  resources:
+    migration[3609db6f]: {spec: {template: {spec: {initContainers: null, containers: [{name: migration}]}}}}

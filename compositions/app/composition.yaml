@@ -67,7 +67,7 @@ spec:
             restartPolicy: Never
             securityContext: &podSecurity {$if: *confined, $then: {$merge: "{{values.podSecurity}}", runAsUser: *user}}
             initContainers:
-              $if: "{{and (present claim.spec.database) (present item.waiter)}}"
+              $if: "{{and (present claim.spec.database) (present (lookup item 'waiter'))}}"
               $then:
               - name: wait-for-database
                 image: "{{item.waiter}}"
