@@ -1,4 +1,4 @@
-"""The node's storage: each volume is a folder under the one given. Like kind's, it enforces and changes no size."""
+"""The node's storage: each volume is a folder under the one given. Its size is only a number."""
 
 import json
 import shutil
@@ -36,6 +36,15 @@ def provision(claim: Json) -> None:
     Cluster().create({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": named, "spec": volume})
 
 
+def grow(claim: Json) -> None:
+    metadata, wanted = claim["metadata"], claim["spec"]["resources"]["requests"]
+    if claim["status"]["phase"] == "Bound" and claim["status"]["capacity"] != wanted:
+        grown = json.dumps({"status": {"capacity": wanted}})
+        Cluster(metadata["namespace"]).kubectl(
+            "patch", "pvc", metadata["name"], "--subresource=status", "--patch", grown
+        )
+
+
 def reclaim(volume: Json) -> None:
     spec = volume["spec"]
     if volume["status"]["phase"] == "Released" and spec["persistentVolumeReclaimPolicy"] == "Delete":
@@ -56,4 +65,5 @@ def watch(kind: str, handle: Callable[[Json], None]) -> None:
 
 if __name__ == "__main__":
     Thread(target=watch, args=("pv", reclaim)).start()
+    Thread(target=watch, args=("pvc", grow)).start()
     watch("pvc", provision)

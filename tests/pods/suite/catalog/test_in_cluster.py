@@ -102,10 +102,13 @@ def test_storage_can_be_raised_before_the_first_nightly_dump(team: Team) -> None
     team.apply(database("db", "in-cluster"))
     team.ready(DATABASE, "db")
     team.set_parameters("db", storageGB=30)
-    team.ready(DATABASE, "db")
+    assert condition(team.until(DATABASE, "db", "has seen it", is_current), "Synced")["status"] == "True"
     assert sizes(team) == {"Bound": ["30Gi"], "Pending": ["20Gi"]}
     dump(team, "dump")
     until("the dumps' volume follows", lambda: sizes(team), lambda found: found == {"Bound": ["30Gi", "30Gi"]})
+    # The claim waits until its volumes have grown, which kind's never do.
+    if team.site.is_own_node:
+        team.ready(DATABASE, "db")
 
 
 def test_a_nightly_dump_that_failed_is_reported_until_one_succeeds(team: Team) -> None:
