@@ -115,7 +115,8 @@ pub(super) fn stop_if_namespace_is_terminating(claim: &Claim<'_>, children: &Chi
         namespace = claim.pass.facts.require_live(Address::cluster_scoped("v1", "Namespace", name))?;
     }
     if namespace.is_some_and(|namespace| namespace.is_deleting()) {
-        return Err(Halt::Blocked(Health::progressing(Reason::Deleting, "the namespace is being deleted")));
+        // The cache may still hold an earlier namespace of this name, and its successor wakes no claim.
+        return Err(Halt::Retry(Health::progressing(Reason::Deleting, "the namespace is being deleted")));
     }
     Ok(())
 }

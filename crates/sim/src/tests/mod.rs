@@ -1,6 +1,7 @@
 //! The planner against a model of a cluster, under random user actions, composition edits and faults.
 
 mod legacy;
+mod namespaces;
 mod native;
 mod steps;
 
