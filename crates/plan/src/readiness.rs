@@ -201,10 +201,14 @@ pub(crate) fn failed_run(object: &Object, had_failed: bool) -> Option<Health> {
     })
 }
 
+/// A volume's size, however it is spelled.
+pub(crate) fn bytes(quantity: &Value) -> Option<i128> {
+    ratio(quantity.as_str()?).map(|(amount, unit)| amount / unit)
+}
+
 fn volume_claim(object: &Object) -> Health {
-    let size = |quantity: &Value| ratio(quantity.as_str()?).map(|(amount, unit)| amount / unit);
     let (has, wanted) = (&object["status"]["capacity"]["storage"], &object["spec"]["resources"]["requests"]["storage"]);
-    match size(has).zip(size(wanted)) {
+    match bytes(has).zip(bytes(wanted)) {
         _ if object["status"]["phase"] != "Bound" => not_yet("not bound yet"),
         // It has grown, and the next pod that mounts it sees that.
         _ if condition_is(object, "FileSystemResizePending", "True").is_some() => Health::Ready,

@@ -64,14 +64,16 @@ impl Check {
             ("connectionSecretKeys", &spec.connection_secret_keys),
             ("optionalConnectionSecretKeys", &spec.optional_connection_secret_keys),
         ];
-        for (field, (index, key)) in
-            lists.iter().flat_map(|(field, keys)| keys.iter().enumerate().map(move |it| (field, it)))
-        {
-            if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) {
-                let path = FieldPath::spec().key(field).index(index);
-                let help = "use letters, digits, `-`, `_` and `.`";
-                self.fail(path, format!("a Secret cannot have the key {key:?}"), help);
-            }
+        for (field, keys) in lists {
+            keys.iter()
+                .enumerate()
+                .for_each(|(index, key)| self.secret_key(FieldPath::spec().key(field).index(index), key));
+        }
+    }
+
+    fn secret_key(&mut self, path: FieldPath, key: &str) {
+        if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) {
+            self.fail(path, format!("a Secret cannot have the key {key:?}"), "use letters, digits, `-`, `_` and `.`");
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use corbel_api::{Cause, Health, InventoryEntry, Provenance, Reason, ResourceState, keys, naming::ClaimRef};
+use corbel_api::{Cause, Health, InventoryEntry, Object, Provenance, Reason, ResourceState, keys, naming::ClaimRef};
 use corbel_compose::{Outcome, Program};
 use serde_json::{Value, json};
 
@@ -112,13 +112,18 @@ pub(super) fn stop_if_namespace_is_terminating(claim: &Claim<'_>, children: &Chi
     let Some(name) = claim.namespace() else { return Ok(()) };
     let mut namespace = claim.pass.anchor;
     if children.all.iter().any(|child| child.object.is_deleting() && child.is_guarded()) {
-        namespace = claim.pass.facts.require_live(Address::cluster_scoped("v1", "Namespace", name))?;
+        namespace = live_namespace(claim, name)?;
     }
     if namespace.is_some_and(|namespace| namespace.is_deleting()) {
         // The cache may still hold an earlier namespace of this name, and its successor wakes no claim.
         return Err(Halt::Retry(Health::progressing(Reason::Deleting, "the namespace is being deleted")));
     }
     Ok(())
+}
+
+/// A namespace may mark its objects before a cache shows that it is going.
+fn live_namespace<'a>(claim: &Claim<'a>, name: &str) -> Result<Option<&'a Object>, Halt> {
+    claim.pass.facts.require_live(Address::cluster_scoped("v1", "Namespace", name))
 }
 
 /// What came of one desired resource.
@@ -279,12 +284,10 @@ impl Step<'_> {
     }
 
     fn can_replace(&self, desired: &Desired<'_>, child: &Child) -> Result<bool, Halt> {
-        if let Some(name) = &child.address.key.namespace {
-            // A namespace may mark its objects before a cache shows that it is going.
-            let namespace = self.claim.pass.facts.require_live(Address::cluster_scoped("v1", "Namespace", name))?;
-            if namespace.is_none_or(|namespace| namespace.is_deleting()) {
-                return Ok(false);
-            }
+        if let Some(name) = &child.address.key.namespace
+            && live_namespace(self.claim, name)?.is_none_or(|namespace| namespace.is_deleting())
+        {
+            return Ok(false);
         }
         Ok(desired.rendered().is_some() && desired.objection.is_none() && volumes::outlives(self.claim, child)?)
     }

@@ -1,10 +1,10 @@
 //! The size of a PersistentVolumeClaim, which Kubernetes lets change only once that is bound.
 
 use corbel_api::PendingChange;
-use corbel_compose::ratio;
 use serde_json::Value;
 
 use super::render::Desired;
+use crate::readiness::bytes;
 
 const SIZE: &str = "/spec/resources/requests/storage";
 
@@ -12,9 +12,8 @@ const SIZE: &str = "/spec/resources/requests/storage";
 pub(super) fn kept_until_bound(desired: &Desired<'_>) -> Option<(Value, PendingChange)> {
     let child =
         desired.child.filter(|child| child.is_volume_claim() && child.object["status"]["phase"] == "Pending")?;
-    let (wanted, present) = (desired.rendered()?.pointer(SIZE)?.as_str()?, child.object.pointer(SIZE)?);
-    let bytes = |quantity: &str| ratio(quantity).map(|(amount, unit)| amount / unit);
-    if bytes(wanted)? == bytes(present.as_str()?)? {
+    let (wanted, present) = (desired.rendered()?.pointer(SIZE)?, child.object.pointer(SIZE)?);
+    if bytes(wanted)? == bytes(present)? {
         return None;
     }
     let mut body = desired.rendered()?.clone();
@@ -22,7 +21,7 @@ pub(super) fn kept_until_bound(desired: &Desired<'_>) -> Option<(Value, PendingC
     let change = PendingChange {
         resource: Some(desired.resource.id.to_string()),
         field: "storage".to_owned(),
-        value: wanted.to_owned(),
+        value: wanted.as_str()?.to_owned(),
         until: "the volume is bound".to_owned(),
     };
     Some((body, change))
