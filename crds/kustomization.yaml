@@ -21,6 +21,7 @@ resources:
 - kindprofiles.corbel.dev.yaml
 - providerconfigs.aws.corbel.dev.yaml
 - providerconfigs.postgres.corbel.dev.yaml
+- providers.tofu.corbel.dev.yaml
 - queues.aws.corbel.dev.yaml
 - retainedclaims.corbel.dev.yaml
 - roles.postgres.corbel.dev.yaml

@@ -9,8 +9,22 @@ spec:
     resources: {requests: {cpu: 100m, memory: 128Mi}}
     containerSecurity: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
     podSecurity: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+    cacheNodes: {small: cache.t4g.micro, medium: cache.m7g.large, large: cache.r7g.xlarge}
   lookups:
     namespace: {apiVersion: v1, kind: Namespace, name: "{{claim.metadata.namespace}}", optional: true}
+    # docs/reference/catalog.md says what these two must hold.
+    aws:
+      apiVersion: corbel.dev/v1alpha1
+      kind: EnvironmentConfig
+      name: >-
+        {{if (or claim.spec.buckets claim.spec.queues (present claim.spec.cache))
+        (concat 'aws-' (default claim.spec.region 'us-east-1'))}}
+      optional: true
+    dns:
+      apiVersion: corbel.dev/v1alpha1
+      kind: EnvironmentConfig
+      name: "{{if (present claim.spec.http.publicHost) 'dns'}}"
+      optional: true
   resources:
   - name: database
     when:
@@ -29,6 +43,162 @@ spec:
         parameters: {size: "{{claim.spec.database.size}}", region: "{{claim.spec.database.region}}"}
         writeConnectionSecretToRef: {name: "{{childName 'deployment'}}-database"}
 
+  - name: buckets
+    forEach: "{{optional claim.spec.buckets}}"
+    key: "{{item.name}}"
+    stateful: true
+    template:
+      apiVersion: storage.example.org/v1alpha1
+      kind: Bucket
+      spec:
+        compositionRef: {name: bucket-aws}
+        parameters:
+          region: &region "{{default claim.spec.region 'us-east-1'}}"
+          dedicatedKey: "{{optional item.dedicatedKey}}"
+
+  - name: queues
+    forEach: "{{optional claim.spec.queues}}"
+    key: "{{item.name}}"
+    stateful: true
+    template:
+      apiVersion: messaging.example.org/v1alpha1
+      kind: Queue
+      spec:
+        compositionRef: {name: queue-aws}
+        parameters: {region: *region, fifo: "{{optional item.fifo}}"}
+
+  # Only pods of this App's ServiceAccount can take the role.
+  - name: role
+    when:
+    - &hasRole "{{or claim.spec.buckets claim.spec.queues}}"
+    - >-
+      {{require (or (not (or claim.spec.buckets claim.spec.queues)) (lookup lookups.aws 'data' 'oidcProviderArn'))
+      'buckets and queues need oidcProviderArn in the EnvironmentConfig aws-' (default claim.spec.region 'us-east-1')}}
+    template:
+      apiVersion: aws.tofu.corbel.dev/v1alpha1
+      kind: IamRole
+      spec:
+        forProvider:
+          description: "The pods of the App {{claim.metadata.namespace}}/{{claim.metadata.name}}"
+          assumeRolePolicy:
+            $json:
+              Version: "2012-10-17"
+              Statement:
+              - $each: ["{{lookup lookups.aws 'data' 'oidcProviderArn'}}"]
+                Effect: Allow
+                Action: sts:AssumeRoleWithWebIdentity
+                Principal: {Federated: "{{item}}"}
+                Condition:
+                  StringEquals:
+                    "{{last (split item ':oidc-provider/')}}:aud": sts.amazonaws.com
+                    "{{last (split item ':oidc-provider/')}}:sub": >-
+                      system:serviceaccount:{{claim.metadata.namespace}}:{{childName 'account'}}
+
+  - name: access
+    when: *hasRole
+    template:
+      apiVersion: aws.tofu.corbel.dev/v1alpha1
+      kind: IamRolePolicy
+      spec:
+        forProvider:
+          role: "{{resources.role.status.atProvider.name}}"
+          name: buckets-and-queues
+          policy:
+            $json:
+              Version: "2012-10-17"
+              Statement:
+              - $each: "{{optional claim.spec.buckets}}"
+                Effect: Allow
+                Action:
+                - s3:AbortMultipartUpload
+                - s3:DeleteObject
+                - s3:GetBucketLocation
+                - s3:GetObject
+                - s3:ListBucket
+                - s3:ListBucketMultipartUploads
+                - s3:ListMultipartUploadParts
+                - s3:PutObject
+                Resource:
+                - "{{get (lookup resources.buckets item.name) 'status.arn'}}"
+                - "{{get (lookup resources.buckets item.name) 'status.arn'}}/*"
+              - $each: "{{optional claim.spec.buckets}}"
+                $if: "{{default item.dedicatedKey false}}"
+                Effect: Allow
+                Action: [kms:Decrypt, kms:GenerateDataKey]
+                Resource: "{{get (lookup resources.buckets item.name) 'status.keyArn'}}"
+              - $each: "{{optional claim.spec.queues}}"
+                Effect: Allow
+                Action:
+                - sqs:ChangeMessageVisibility
+                - sqs:DeleteMessage
+                - sqs:GetQueueAttributes
+                - sqs:GetQueueUrl
+                - sqs:ReceiveMessage
+                - sqs:SendMessage
+                Resource: "{{get (lookup resources.queues item.name) 'status.arn'}}"
+
+  - name: account
+    when: *hasRole
+    dependsOn: [access]
+    template:
+      apiVersion: v1
+      kind: ServiceAccount
+      metadata:
+        annotations: {eks.amazonaws.com/role-arn: "{{resources.role.status.atProvider.arn}}"}
+
+  - name: cacheSubnets
+    when:
+    - &hasCache "{{present claim.spec.cache}}"
+    - >-
+      {{require (or (not (present claim.spec.cache))
+      (and (lookup lookups.aws 'data' 'subnetIds') (lookup lookups.aws 'data' 'cacheSecurityGroupIds')))
+      'a cache needs subnetIds and cacheSecurityGroupIds in the EnvironmentConfig aws-' (default claim.spec.region 'us-east-1')}}
+    template:
+      apiVersion: aws.tofu.corbel.dev/v1alpha1
+      kind: ElasticacheSubnetGroup
+      spec:
+        forProvider:
+          region: *region
+          name: "{{childName 'cacheSubnets'}}"
+          subnetIds: "{{optional (lookup lookups.aws 'data' 'subnetIds')}}"
+
+  - name: cachePassword
+    when: *hasCache
+    template:
+      apiVersion: v1
+      kind: Secret
+      stringData: {password: "{{generateSecret 'cache'}}"}
+
+  - name: cache
+    when: *hasCache
+    stateful: false
+    template:
+      apiVersion: aws.tofu.corbel.dev/v1alpha1
+      kind: ElasticacheReplicationGroup
+      spec:
+        forProvider:
+          region: *region
+          # At most 40 characters.
+          replicationGroupId: "{{trimSuffix (truncate (childName 'cache') 24) '-'}}-{{truncate (sha256 (childName 'cache')) 12}}"
+          description: "The cache of the App {{claim.metadata.namespace}}/{{claim.metadata.name}}"
+          engine: redis
+          nodeType: "{{lookup values.cacheNodes claim.spec.cache.size}}"
+          numCacheClusters: 1
+          applyImmediately: true
+          atRestEncryptionEnabled: "true"
+          transitEncryptionEnabled: true
+          authTokenSecretRef: {name: "{{resources.cachePassword.metadata.name}}", key: password}
+          subnetGroupName: "{{resources.cacheSubnets.status.atProvider.name}}"
+          securityGroupIds: "{{optional (lookup lookups.aws 'data' 'cacheSecurityGroupIds')}}"
+
+  - name: cacheLogin
+    when: *hasCache
+    template:
+      apiVersion: v1
+      kind: Secret
+      stringData:
+        url: "rediss://:{{generateSecret 'cache'}}@{{resources.cache.status.atProvider.primaryEndpointAddress}}:6379"
+
   # A Job cannot be changed, so whatever goes into it goes into its key, and each release gets its own.
   - name: migration
     when: "{{present claim.spec.migration}}"
@@ -45,6 +215,20 @@ spec:
       - $if: "{{and (present claim.spec.database) (not (present (lookup claim.spec.env 'NODE_EXTRA_CA_CERTS')))}}"
         name: NODE_EXTRA_CA_CERTS
         value: /etc/database/ca.crt
+      - $if: "{{and (or claim.spec.buckets claim.spec.queues) (not (present (lookup claim.spec.env 'AWS_REGION')))}}"
+        name: AWS_REGION
+        value: *region
+      - $each: "{{optional claim.spec.buckets}}"
+        $if: "{{not (present (lookup claim.spec.env (concat 'BUCKET_' (upper (replace item.name '-' '_')))))}}"
+        name: "BUCKET_{{upper (replace item.name '-' '_')}}"
+        value: "{{get (lookup resources.buckets item.name) 'status.name'}}"
+      - $each: "{{optional claim.spec.queues}}"
+        $if: "{{not (present (lookup claim.spec.env (concat 'QUEUE_' (upper (replace item.name '-' '_')) '_URL')))}}"
+        name: "QUEUE_{{upper (replace item.name '-' '_')}}_URL"
+        value: "{{get (lookup resources.queues item.name) 'status.url'}}"
+      - $if: "{{and (present claim.spec.cache) (not (present (lookup claim.spec.env 'REDIS_URL')))}}"
+        name: REDIS_URL
+        valueFrom: {secretKeyRef: {name: "{{resources.cacheLogin.metadata.name}}", key: url}}
       - $each: "{{optional claim.spec.env}}"
         name: "{{index}}"
         value: "{{item}}"
@@ -65,6 +249,7 @@ spec:
         template:
           spec:
             restartPolicy: Never
+            serviceAccountName: &account {$if: *hasRole, $then: "{{resources.account.metadata.name}}"}
             securityContext: &podSecurity {$if: *confined, $then: {$merge: "{{values.podSecurity}}", runAsUser: *user}}
             initContainers:
               $if: "{{and (present claim.spec.database) (present (lookup item 'waiter'))}}"
@@ -116,6 +301,7 @@ spec:
                 (ne (fingerprint connections.database.uri) claim.status.firstLogin)}}
               platform.example.com/login: "{{fingerprint connections.database.uri}}"
           spec:
+            serviceAccountName: *account
             securityContext: *podSecurity
             containers:
             - name: app
@@ -161,7 +347,26 @@ spec:
               pathType: Prefix
               backend: {service: {name: "{{resources.service.metadata.name}}", port: {name: http}}}
 
+  # A host outside the platform's domain has its record elsewhere.
+  - name: record
+    when: >-
+      {{and (present claim.spec.http.publicHost) (present lookups.dns)
+      (endsWith claim.spec.http.publicHost (concat '.' lookups.dns.data.domain))}}
+    # Another host is another record, and so needs no replacement.
+    forEach: ["{{optional claim.spec.http.publicHost}}"]
+    template:
+      apiVersion: aws.tofu.corbel.dev/v1alpha1
+      kind: Route53Record
+      spec:
+        forProvider:
+          zoneId: "{{lookups.dns.data.zoneId}}"
+          name: "{{item}}"
+          type: CNAME
+          ttl: 300
+          records: ["{{lookups.dns.data.target}}"]
+
   status:
+    roleArn: "{{resources.role.status.atProvider.arn}}"
     replicas: "{{default (lookup resources.deployment.status 'replicas') 0}}"
     url: "http://{{default claim.spec.http.publicHost (concat resources.service.metadata.name '.' claim.metadata.namespace '.svc')}}"
     database: "{{resources.database.metadata.name}}"

@@ -29,3 +29,17 @@ claim:
 expect:
   resources:
     bucket: {spec: {forProvider: {lifecycleRules: [{expireAfterDays: 30, expireVersionsAfterDays: 30}]}}}
+---
+name: a dedicated key comes first, and encrypts the bucket
+claim:
+  apiVersion: storage.example.org/v1alpha1
+  kind: Bucket
+  metadata: {name: cards}
+  spec: {parameters: {region: us-east-1, dedicatedKey: true}}
+observed:
+  key: {status: {atProvider: {arn: "arn:aws:kms:us-east-1:1:key/k"}}}
+expect:
+  resources:
+    key: {spec: {forProvider: {enableKeyRotation: true}}}
+    bucket: {spec: {forProvider: {kmsKeyId: "arn:aws:kms:us-east-1:1:key/k"}}}
+  status: {keyArn: "arn:aws:kms:us-east-1:1:key/k"}

@@ -6,6 +6,19 @@ metadata:
 spec:
   compositeTypeRef: {apiVersion: storage.example.org/v1alpha1, kind: Bucket}
   resources:
+  # Only this needs the OpenTofu provider aws.
+  - name: key
+    when: &hasKey "{{default claim.spec.parameters.dedicatedKey false}}"
+    template:
+      apiVersion: aws.tofu.corbel.dev/v1alpha1
+      kind: KmsKey
+      spec:
+        forProvider:
+          region: "{{claim.spec.parameters.region}}"
+          description: "Encrypts the bucket {{claim.metadata.namespace}}/{{claim.metadata.name}}"
+          enableKeyRotation: true
+          deletionWindowInDays: 30
+
   - name: bucket
     template:
       apiVersion: aws.corbel.dev/v1alpha1
@@ -14,6 +27,7 @@ spec:
         forProvider:
           region: "{{claim.spec.parameters.region}}"
           blockPublicAccess: true
+          kmsKeyId: {$if: *hasKey, $then: "{{resources.key.status.atProvider.arn}}"}
           versioning: "{{claim.spec.parameters.versioning}}"
           deleteContents: "{{claim.spec.parameters.deleteContents}}"
           lifecycleRules:
@@ -30,3 +44,4 @@ spec:
   status:
     name: "{{resources.bucket.status.atProvider.name}}"
     arn: "{{resources.bucket.status.atProvider.arn}}"
+    keyArn: "{{resources.key.status.atProvider.arn}}"

@@ -29,10 +29,10 @@ spec:
                 required: [region]
                 properties:
                   region:
-                    description: Where the objects are kept, such as us-east-1.
+                    description: Where the objects are kept, such as us-east-1, or us-central1 on Google Cloud.
                     type: string
                     maxLength: 32
-                    pattern: ^[a-z]+(-[a-z]+)+-[0-9]+$
+                    pattern: ^[a-z]+(-[a-z]+)+-?[0-9]+$
                     x-kubernetes-validations:
                     - {rule: self == oldSelf, message: a bucket cannot move to another region}
                   versioning:
@@ -49,6 +49,9 @@ spec:
                     type: integer
                     minimum: 1
                     maximum: 36500
+                  dedicatedKey:
+                    description: Encrypts new objects with a KMS key of the bucket's own, on AWS.
+                    type: boolean
                   deleteContents:
                     description: Lets deleting the claim destroy the objects. Otherwise that waits until there are none.
                     type: boolean
@@ -60,5 +63,8 @@ spec:
                 description: The bucket's name in the cloud.
                 type: string
               arn:
-                description: The bucket's ARN, for an IAM policy.
+                description: The bucket's ARN, or its resource name on Google Cloud, for an IAM policy.
+                type: string
+              keyArn:
+                description: The ARN of its dedicated key.
                 type: string

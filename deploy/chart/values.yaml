@@ -83,5 +83,23 @@ postgres:
     requests: {cpu: 50m, memory: 64Mi}
     limits: {memory: 512Mi}
 
-# core, aws and postgres also take: extraArgs, extraEnv, extraEgress, extraVolumes, extraVolumeMounts, podLabels,
+# Runs OpenTofu providers.
+tofu:
+  enabled: false
+  # The names that Provider objects may have. RBAC needs each one's API group spelled out.
+  providers: [aws, azurerm, google]
+  pollInterval: 5m
+  # The API server, registries and clouds.
+  egressPorts: [443, 6443]
+  # The agent of EKS Pod Identity.
+  extraEgress:
+  - to: [{ipBlock: {cidr: 169.254.170.23/32}}, {ipBlock: {cidr: "fd00:ec2::23/128"}}]
+    ports: [{port: 80, protocol: TCP}]
+  replicas: 2
+  # Each provider config has a process. AWS's needs about 300 MiB, and twice that when it is first installed.
+  resources:
+    requests: {cpu: 100m, memory: 512Mi}
+    limits: {memory: 2Gi}
+
+# Each component also takes: extraArgs, extraEnv, extraEgress, extraVolumes, extraVolumeMounts, podLabels,
 # podAnnotations, serviceAccountAnnotations, priorityClassName, nodeSelector, tolerations and affinity.

@@ -28,6 +28,7 @@ mod storage;
 mod strict_aws;
 mod support;
 mod tenants;
+mod tofu;
 mod trace;
 mod tutorial;
 mod upgrade;

@@ -127,6 +127,7 @@ reasons! {
         InvalidName: "The external system does not allow this name.",
         InvalidProviderConfig: "The provider config, or a Secret that it names, is wrong.",
         InvalidSpec: "The spec cannot be read, or its fields contradict each other.",
+        MayExist: "The cluster seems rebuilt, and a resource that the earlier one may have made cannot be searched for.",
         NamespaceNotAllowed: "The provider config's `allowedNamespaces` leave this namespace out.",
         NamespaceTerminating: "A Secret cannot be written, because the namespace is being deleted.",
         NoCredentials: "A Secret that the provider config names does not exist.",
@@ -136,6 +137,7 @@ reasons! {
         Outdated: "A read was out of date, and is repeated.",
         OwnershipConflict: "The resource exists, and is not this object's.",
         PasswordOutdated: "The password must be set, and `managementPolicies` do not allow `Update`.",
+        ReplacementHeld: "A change needs the resource deleted and made anew. Undo it, or run `corbel approve`.",
         SecretConflict: "The connection Secret's name is taken.",
         SecretDeleting: "The connection Secret is being deleted, and is written again once it is gone.",
         SettingPassword: "A new password is being set.",
@@ -164,6 +166,16 @@ reasons! {
         SourceForbidden: "The database or snapshot to copy is not this namespace's.",
         SourceNotEncrypted: "The source is not encrypted, and its copy could not be.",
         SourceNotFound: "The database or snapshot to copy does not exist.",
+    }
+    "OpenTofu providers" {
+        BrokenState: "A resource's state has been edited or lost, or the key that sealed it has.",
+        ChecksumMismatch: "The provider's package is not the one that is pinned, so it is not run.",
+        HasObjects: "A kind, or the Provider, is taken away once it has no objects.",
+        InstallFailed: "The provider's program could not be fetched or started.",
+        NoSecretValue: "A Secret that a field refers to does not exist, or lacks the key.",
+        ProviderFailed: "The provider reported an error, which the message quotes, or its process ended.",
+        UnknownType: "`spec.kinds` names a type that the provider lacks.",
+        UpgradeHeld: "The new version lacks a kind or a field that is in use, so the earlier one stays.",
     }
     "PostgreSQL" {
         HasDependents: "Other objects in the database depend on the one that is to be dropped.",

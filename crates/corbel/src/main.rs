@@ -8,6 +8,7 @@ mod offline;
 mod operations;
 mod reference;
 mod table;
+mod tofu;
 
 use std::process::ExitCode;
 
@@ -48,13 +49,16 @@ enum Command {
     /// Follow and steer the rollout of a composition's latest revision
     #[command(subcommand)]
     Rollout(commands::rollout::Args),
-    /// List held resources and changes that would erase data, or consent to them
+    /// List held resources and changes that would erase data, or consent to them or to a replacement
     Approve(commands::approve::Args),
     /// List what deleted claims have left, or delete it for good
     #[command(subcommand)]
     Retained(commands::retained::Args),
     /// Rewrite Crossplane's XRDs and Compositions as Corbel's own, and prove the result
     Convert(commands::convert::Args),
+    /// Print objects that adopt what another tool manages
+    #[command(subcommand)]
+    Import(commands::import::Args),
     /// Write a new definition, with a composition, a claim and a test
     Init(commands::init::Args),
     /// Print CRDs, or JSON Schemas for editors
@@ -62,6 +66,9 @@ enum Command {
     Export(commands::export::Args),
     /// Print a shell completion script
     Completions(commands::completions::Args),
+    /// Become an OpenTofu provider's program, with no access to Corbel's files
+    #[command(hide = true)]
+    Confine(commands::confine::Args),
 }
 
 fn main() -> ExitCode {
@@ -81,6 +88,8 @@ fn main() -> ExitCode {
         Command::Approve(args) => block_on(commands::approve::run(args)),
         Command::Retained(args) => block_on(commands::retained::run(args)),
         Command::Convert(args) => commands::convert::run(args),
+        Command::Import(args) => block_on(commands::import::run(args)),
+        Command::Confine(args) => commands::confine::run(&args),
         Command::Init(args) => commands::init::run(args),
         Command::Export(args) => commands::export::run(args),
         Command::Completions(args) => commands::completions::run(args),

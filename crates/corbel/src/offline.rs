@@ -11,6 +11,8 @@ use corbel_authoring::{Project, Reading, Report, read_paths, to_yaml};
 use corbel_functions::{Client, FunctionArgs};
 use serde_json::{Value, json};
 
+use crate::tofu::Providers;
+
 /// How objects are printed.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -34,6 +36,13 @@ pub(crate) fn own_crds() -> Vec<Object> {
     crate::crds::all().iter().map(|crd| json!(crd).into()).collect()
 }
 
+/// Those, and the CRDs of the OpenTofu kinds that the catalog composes, so that it can be checked with no download.
+pub(crate) fn known_crds() -> Vec<Object> {
+    let of_catalog: Vec<Object> =
+        serde_json::from_str(include_str!("../catalog-kinds.json")).expect("a test reads the file");
+    [own_crds(), of_catalog].concat()
+}
+
 /// Reads files and folders, which must hold something.
 pub(crate) fn read_something(paths: &[PathBuf]) -> Reading {
     let mut reading = read_paths(paths);
@@ -51,6 +60,17 @@ pub(crate) fn read_something(paths: &[PathBuf]) -> Reading {
 pub(crate) fn read_project(paths: &[PathBuf], installed: &[Object]) -> (Project, Vec<Report>) {
     let reading = read_something(paths);
     (Project::new(reading.documents, installed), reading.reports)
+}
+
+/// As [`read_project`], with the kinds of the Providers among the files.
+pub(crate) fn read_project_with_providers(
+    paths: &[PathBuf],
+    installed: &[Object],
+) -> anyhow::Result<(Project, Providers, Vec<Report>)> {
+    let reading = read_something(paths);
+    let (providers, reports) = Providers::install(&reading.documents, installed)?;
+    let project = Project::new(reading.documents, &[installed, &providers.crds()].concat());
+    Ok((project, providers, [reading.reports, reports].concat()))
 }
 
 /// The client that the `--function` flags describe.

@@ -36,6 +36,12 @@ pub(crate) fn reference_of(object: &Object) -> (ConfigKind, ObjectKey) {
     }
 }
 
+/// The kind and the key of the provider config that a managed resource uses.
+pub fn config_of(object: &Object) -> (TypeRef, ObjectKey) {
+    let (kind, key) = reference_of(object);
+    (type_ref(object.type_ref().group(), kind.name()), key)
+}
+
 pub(crate) fn parse<P: Provider>(config: &Object) -> Result<ConfigSpec<P::Config>> {
     ConfigSpec::deserialize(&config["spec"])
         .map_err(|error| Error::stop(Reason::InvalidProviderConfig, format!("{config:?}: {error}")))
@@ -48,8 +54,11 @@ pub(crate) async fn resolve<P: Provider>(
     object: &Object,
 ) -> Result<(ConfigSpec<P::Config>, Credentials)> {
     let (kind, key) = reference_of(object);
+    if kind == ConfigKind::ProviderConfig && !P::HAS_NAMESPACED_CONFIGS {
+        return Err(Error::stop(Reason::InvalidSpec, "this provider has only ClusterProviderConfigs"));
+    }
     // GitOps tools apply everything at once, so a missing object may be a moment away.
-    let config = read(runtime, waker, type_ref::<P>(kind.name()), &key).await?;
+    let config = read(runtime, waker, type_ref(object.type_ref().group(), kind.name()), &key).await?;
     let config = config
         .ok_or_else(|| Error::retry(Reason::NoProviderConfig, format!("{} {key} does not exist", kind.name())))?;
     let spec = parse::<P>(&config)?;

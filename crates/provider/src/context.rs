@@ -1,12 +1,15 @@
 //! What a kind is told about an object, and what it reports of its resource.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use corbel_api::{Object, PendingChange, keys};
+use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{
     change::{Difference, Differences},
+    managed::{Action, Spec},
     marks::Marks,
+    password::SecretKeyRef,
     provider::Provider,
 };
 
@@ -45,12 +48,24 @@ pub struct Context<'a, K: Types> {
     pub max_age: Duration,
     /// What the kind's last write has [asked to keep](crate::Written::state).
     pub state: Option<&'a str>,
+    /// Those of [`crate::Reading::inputs`] that exist.
+    pub inputs: &'a BTreeMap<SecretKeyRef, String>,
 }
 
 impl<K: Types> Context<'_, K> {
     /// Whether `found` names this object, or its predecessor, as the owner.
     pub fn owns(&self, found: &Marks) -> bool {
         [Some(self.marks), self.predecessor].into_iter().flatten().any(|marks| marks.owner == found.owner)
+    }
+
+    /// Whether `managementPolicies` allow no write at all.
+    pub fn only_observes(&self) -> bool {
+        Spec::<IgnoredAny>::deserialize(&self.object["spec"]).is_ok_and(|spec| spec.only_observes())
+    }
+
+    /// Whether `managementPolicies` allow changing the resource.
+    pub fn may_update(&self) -> bool {
+        Spec::<IgnoredAny>::deserialize(&self.object["spec"]).is_ok_and(|spec| spec.allows(Action::Update))
     }
 
     /// What a person sets in order to delete the data too: `parameter`, or the claim's own field if there is a claim.

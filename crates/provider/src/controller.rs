@@ -1,6 +1,10 @@
 //! What the passes of one kind work with.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
+};
 
 use corbel_api::{CommonStatus, Health, Object, ObjectKey};
 use corbel_runtime::{Cache, Queue, Runtime, Severity};
@@ -27,10 +31,13 @@ pub struct Options {
 /// What the kinds of one provider share.
 pub(crate) struct Shared<P> {
     pub(crate) provider: P,
+    pub(crate) group: Arc<str>,
     pub(crate) runtime: Runtime,
     pub(crate) options: Options,
     /// This cluster, in marks.
     pub(crate) holder: String,
+    /// Whether a resource has turned out to be held elsewhere, as after a rebuild from Git.
+    pub(crate) has_met_another_cluster: AtomicBool,
     pub(crate) secrets: Cache,
     pub(crate) usage: Usage<P>,
 }

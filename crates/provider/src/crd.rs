@@ -8,7 +8,7 @@ use corbel_api::{
 };
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use schemars::JsonSchema;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::{
     change::EFFECTS_ANNOTATION,
@@ -19,12 +19,15 @@ use crate::{
 };
 
 /// The CRD of a kind. Once the resource exists, it refuses edits of the fields that are [`Effect::Refused`].
-pub(crate) fn crd<P: Provider>(kind: &dyn DynamicKind<P>) -> CustomResourceDefinition {
+pub(crate) fn crd<P: Provider>(group: &str, kind: &dyn DynamicKind<P>) -> CustomResourceDefinition {
     let ([parameters, observation], kind) = (kind.schemas(), kind.description());
     let refused = kind.effects.iter().filter(|(_, effect)| *effect == Effect::Refused);
     let own_rules = kind.rules.iter().map(|(rule, message)| json!({"rule": rule, "message": message}));
     let spec = with_field(schema::<Spec<Placeholder>>(), "forProvider", parameters);
-    let status = with_field(schema::<Status<Placeholder>>(), "atProvider", observation);
+    let mut status = with_field(schema::<Status<Placeholder>>(), "atProvider", observation);
+    if !kind.assigns_ids {
+        json_patch::merge(&mut status, &json!({"properties": {"guarantee": null, "replacement": null}}));
+    }
     let schema = json!({
         "type": "object",
         "description": kind.description,
@@ -38,13 +41,14 @@ pub(crate) fn crd<P: Provider>(kind: &dyn DynamicKind<P>) -> CustomResourceDefin
     columns.extend(kind.columns.iter().map(|(name, field)| column(name, &format!(".status.atProvider.{field}"))));
     columns.push(json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}));
 
-    let mut crd = outline::<P>(&kind.kind, &kind.plural, "Namespaced", "managed", schema);
+    let mut crd = outline(group, &kind.kind, &kind.plural, "Namespaced", "managed", schema);
     let parameter = |name: &str| format!("spec.forProvider.{name}");
     let mut traits = json!({
         "replaceable": kind.replaceable.then_some(true),
         "adoptable": kind.adopted_with.as_ref().map(|_| true),
         "protectedBy": kind.protected_by.as_deref().map(parameter),
         "filledBy": kind.filled_by.as_deref().map(parameter),
+        "resetsItself": (!kind.resets_itself.is_empty()).then(|| Vec::from_iter(kind.resets_itself.iter().map(|it| parameter(it)))),
     });
     traits.as_object_mut().into_iter().for_each(|traits| traits.retain(|_, value| !value.is_null()));
     crd["metadata"]["annotations"] = json!({
@@ -59,9 +63,12 @@ pub(crate) fn crd<P: Provider>(kind: &dyn DynamicKind<P>) -> CustomResourceDefin
 }
 
 /// The CRDs of a provider's `ProviderConfig` and `ClusterProviderConfig`.
-pub(crate) fn config_crds<P: Provider>() -> [CustomResourceDefinition; 2] {
+pub(crate) fn config_crds<P: Provider>(group: &str, fields: &Map<String, Value>) -> Vec<CustomResourceDefinition> {
     let config = |kind: &str, scope: &str, description: &str, rules: &[(&str, &str)]| {
         let mut spec = schema::<ConfigSpec<P::Config>>();
+        for (name, field) in fields {
+            spec["properties"][name] = field.clone();
+        }
         let mut all = spec["x-kubernetes-validations"].as_array().cloned().unwrap_or_default();
         all.extend(rules.iter().map(|(rule, message)| json!({"rule": rule, "message": message})));
         if !all.is_empty() {
@@ -69,12 +76,14 @@ pub(crate) fn config_crds<P: Provider>() -> [CustomResourceDefinition; 2] {
         }
         let schema =
             json!({"type": "object", "description": description, "required": ["spec"], "properties": {"spec": spec}});
-        typed(outline::<P>(kind, &format!("{}s", kind.to_lowercase()), scope, "corbel", schema))
+        typed(outline(group, kind, &format!("{}s", kind.to_lowercase()), scope, "corbel", schema))
     };
-    [
-        config("ProviderConfig", "Namespaced", "Credentials for one namespace's resources.", P::NAMESPACED_RULES),
-        config("ClusterProviderConfig", "Cluster", "Credentials that namespaces share.", &[]),
-    ]
+    let own = P::HAS_NAMESPACED_CONFIGS.then(|| {
+        config("ProviderConfig", "Namespaced", "Credentials for one namespace's resources.", P::NAMESPACED_RULES)
+    });
+    own.into_iter()
+        .chain([config("ClusterProviderConfig", "Cluster", "Credentials that namespaces share.", &[])])
+        .collect()
 }
 
 /// An edit stays possible while status shows that the spec, not the resource, has the wrong value.
@@ -107,14 +116,14 @@ fn with_field(mut schema: Value, field: &str, mut own: Value) -> Value {
     schema
 }
 
-fn outline<P: Provider>(kind: &str, plural: &str, scope: &str, category: &str, schema: Value) -> Value {
-    let provider = P::GROUP.split('.').next();
+fn outline(group: &str, kind: &str, plural: &str, scope: &str, category: &str, schema: Value) -> Value {
+    let provider = group.split('.').next();
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.{}", P::GROUP)},
+        "metadata": {"name": format!("{plural}.{group}")},
         "spec": {
-            "group": P::GROUP,
+            "group": group,
             "scope": scope,
             "names": {"kind": kind, "plural": plural, "singular": kind.to_lowercase(), "categories": [category, provider]},
             "versions": [{"name": VERSION, "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],

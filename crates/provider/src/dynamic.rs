@@ -10,9 +10,9 @@ use crate::{
     change::{FieldChange, effect_of},
     context::{Context, Observed, Types},
     credentials::Details,
-    error::Result,
+    error::{Error, Result},
     marks::Marks,
-    password::{Password, PasswordSpec},
+    password::{Password, PasswordSpec, SecretKeyRef},
     provider::Provider,
 };
 
@@ -52,6 +52,10 @@ pub struct Description {
     pub assigns_ids: bool,
     /// Whether a create, update or delete may block for long. It then runs beside the queue.
     pub is_slow: bool,
+    /// Whether resources can carry marks. Otherwise only the state shows whose one is.
+    pub carries_marks: bool,
+    /// The parameters that go back to their default when they leave the spec.
+    pub resets_itself: Vec<String>,
 }
 
 impl Description {
@@ -75,6 +79,8 @@ impl Description {
             columns: Vec::new(),
             assigns_ids: false,
             is_slow: false,
+            carries_marks: true,
+            resets_itself: Vec::new(),
         }
     }
 
@@ -91,6 +97,10 @@ pub struct Reading {
     pub external_name: Option<String>,
     /// See [`crate::Kind::password`].
     pub password: Option<PasswordSpec>,
+    /// The values that calls need, as [`Context::inputs`].
+    pub inputs: Vec<SecretKeyRef>,
+    /// `status.guarantee`, for a kind that [assigns ids](Description::assigns_ids).
+    pub guarantee: Option<&'static str>,
 }
 
 /// A write to the external system. Each is the method of that name in [`crate::Kind`], with the same rules.
@@ -112,6 +122,17 @@ pub struct Written {
     pub id: Option<String>,
     /// Anything that later calls need, as [`Context::state`]. It is kept in a Secret.
     pub state: Option<String>,
+    /// Why the write has stopped part of the way. After a create without an id, the resource may exist.
+    pub failure: Option<Error>,
+}
+
+/// A change that only deleting the resource and creating it anew can make.
+#[derive(Clone)]
+pub struct Replacement {
+    /// The fields that cannot be changed.
+    pub fields: Vec<String>,
+    /// Tells this change of this resource from others.
+    pub token: String,
 }
 
 /// What came of looking for a resource whose id is not known.
@@ -147,6 +168,21 @@ pub trait DynamicKind<P: Provider>: Send + Sync + 'static {
     /// then the name that the kit would have chosen, or the id of a resource that is gone.
     async fn search(&self, _cx: &Call<'_, P>) -> Result<Search> {
         Ok(Search::Impossible)
+    }
+
+    /// Goes into [`crate::CREATE_PENDING`] before a create, so that a search can tell what was asked for.
+    fn intent(&self, _cx: &Call<'_, P>) -> Option<String> {
+        None
+    }
+
+    /// The state to keep for a resource that is this object's, where reading it can change that.
+    fn state(&self, _found: &Found<P>) -> Option<String> {
+        None
+    }
+
+    /// What keeps [`Observed::differences`] from being removed in place. The kit holds it until a person consents.
+    fn replacement(&self, _found: &Found<P>) -> Option<Replacement> {
+        None
     }
 
     /// Makes a write.

@@ -1,6 +1,6 @@
 //! Deletes what a `RetainedClaim` says is due. No object stands for it any longer: its namespace may be gone.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use corbel_api::{
     Expiry, LeftAs, Leftover, Object, ObjectKey, OnClaimDeletion, Reason, RecordPhase, RetainedClaim,
@@ -18,6 +18,7 @@ use crate::{
     dynamic::{Call, Request},
     error::{Error, Result},
     marks::{Marks, Ownership, whole_of},
+    pass::writes::write_in_turn,
     provider::Provider,
     secrets::Secrets,
     start::synced_cache,
@@ -163,6 +164,7 @@ async fn dispose<P: Provider>(
         discards: purges,
         max_age: Duration::ZERO,
         state: state.as_deref(),
+        inputs: &BTreeMap::new(),
     };
     if !is_only_a_copy && let Some(observed) = kind.observe(&cx).await? {
         return match marks.ownership_of(&observed.marks) {
@@ -176,16 +178,21 @@ async fn dispose<P: Provider>(
                     return Ok(Progress::UnderWay);
                 }
                 tracing::info!(kind = about.kind, name, "deleting what a claim has left");
-                if about.is_slow {
-                    corbel_runtime::step_aside();
+                let written = write_in_turn(kind, &cx, Request::Delete(&observed)).await;
+                if let Some(new) = written.as_ref().ok().and_then(|it| it.state.clone()).filter(|_| state.is_some()) {
+                    secrets.store_state(new).await?;
+                    secrets.let_state_go().await?;
                 }
-                match kind.write(&cx, Request::Delete(&observed)).await {
+                match written.and_then(|written| written.failure.map_or(Ok(()), Err)) {
                     Err(Error::Stop { message, .. }) => Ok(Progress::Stays(Expiry::Never, message)),
-                    result => result.map(|_| Progress::UnderWay),
+                    result => result.map(|()| Progress::UnderWay),
                 }
             }
             Ownership::HeldElsewhere => {
                 Ok(Progress::Stays(Expiry::Impossible, format!("another cluster holds {name}")))
+            }
+            Ownership::Unmarked if !about.carries_marks => {
+                Ok(Progress::Stays(Expiry::Impossible, format!("the state that showed whose {name} is has been lost")))
             }
             _ => Ok(Progress::Done),
         };

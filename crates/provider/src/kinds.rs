@@ -2,14 +2,14 @@
 
 use std::{
     collections::{HashMap, hash_map::Entry},
-    sync::Arc,
+    sync::{Arc, atomic::AtomicBool},
 };
 
 use corbel_api::{ObjectKey, TypeRef, naming::ClaimRef};
 use corbel_runtime::{Next, Queue, Runtime, metrics::Role};
 use futures::{StreamExt, stream::FuturesUnordered};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -24,7 +24,7 @@ use crate::{
     pass::{self, memory::Memory},
     preview,
     provider::{Provider, type_ref},
-    secrets,
+    secrets::{self, Secrets},
     start::{cluster_id, synced_cache},
     typed::Typed,
     usage::Usage,
@@ -34,21 +34,35 @@ use crate::{
 const CONCURRENCY: usize = 16;
 
 /// The kinds of one provider. Through a clone, they can be registered and removed while [`Kinds::run`] runs.
-pub struct Kinds<P: Provider>(watch::Sender<Vec<Arc<dyn DynamicKind<P>>>>);
+pub struct Kinds<P: Provider> {
+    group: Arc<str>,
+    /// Fields of the provider configs that are known only at run time.
+    config_fields: Arc<Map<String, Value>>,
+    registered: watch::Sender<Vec<Arc<dyn DynamicKind<P>>>>,
+}
 
 impl<P: Provider> Clone for Kinds<P> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        Self {
+            group: self.group.clone(),
+            config_fields: self.config_fields.clone(),
+            registered: self.registered.clone(),
+        }
     }
 }
 
 impl<P: Provider> Default for Kinds<P> {
     fn default() -> Self {
-        Self(watch::Sender::default())
+        Self::in_group(P::GROUP, Map::new())
     }
 }
 
 impl<P: Provider> Kinds<P> {
+    /// No kinds yet, in a group that is made at run time. `config_fields` are further fields of its configs' schema.
+    pub fn in_group(group: &str, config_fields: Map<String, Value>) -> Self {
+        Self { group: group.into(), config_fields: config_fields.into(), registered: watch::Sender::default() }
+    }
+
     /// Adds a kind that is known at compile time.
     #[must_use]
     pub fn with<K: Kind<Provider = P>>(self) -> Self {
@@ -59,23 +73,25 @@ impl<P: Provider> Kinds<P> {
     /// Adds a kind. One of the same name gives way to it, once its passes have ended.
     pub fn register(&self, kind: Arc<dyn DynamicKind<P>>) {
         self.remove(&kind.description().kind);
-        self.0.send_modify(|kinds| kinds.push(kind));
+        self.registered.send_modify(|kinds| kinds.push(kind));
     }
 
     /// Stops serving a kind. Its objects and their resources stay as they are.
     pub fn remove(&self, name: &str) {
-        self.0.send_modify(|kinds| kinds.retain(|kind| kind.description().kind != name));
+        self.registered.send_modify(|kinds| kinds.retain(|kind| kind.description().kind != name));
     }
 
     /// The CRDs of both provider configs and of every kind.
     pub fn crds(&self) -> Vec<CustomResourceDefinition> {
-        config_crds::<P>().into_iter().chain(self.0.borrow().iter().map(|kind| crd(&**kind))).collect()
+        let mut crds = config_crds::<P>(&self.group, &self.config_fields);
+        crds.extend(self.registered.borrow().iter().map(|kind| crd(&self.group, &**kind)));
+        crds
     }
 
     /// What editing an object's `spec` would do, if its kind is one of these.
     pub fn changes(&self, kind: &TypeRef, old_spec: &Value, new_spec: &Value) -> Option<Vec<FieldChange>> {
-        let kinds = self.0.borrow();
-        let own = kinds.iter().find(|own| kind.group() == P::GROUP && own.description().kind == kind.kind)?;
+        let kinds = self.registered.borrow();
+        let own = kinds.iter().find(|own| kind.group() == &*self.group && own.description().kind == kind.kind)?;
         Some(preview::changes(&**own, old_spec, new_spec))
     }
 
@@ -83,17 +99,18 @@ impl<P: Provider> Kinds<P> {
     pub async fn run(self, provider: P, runtime: Runtime, options: Options) {
         let stop = options.stop.clone();
         let shared = async {
-            let usage = Usage::start(&runtime).await;
+            let usage = Usage::start(&runtime, &self.group).await;
             let secrets = synced_cache(&runtime, &TypeRef::secret(), Some(secrets::OWNER_ID)).await;
             let holder = cluster_id(&runtime).await;
-            Arc::new(Shared { provider, runtime, options, holder, secrets, usage })
+            let (group, has_met_another_cluster) = (self.group.clone(), AtomicBool::new(false));
+            Arc::new(Shared { provider, group, runtime, options, holder, has_met_another_cluster, secrets, usage })
         };
         let Some(shared) = stop.run_until_cancelled(shared).await else { return };
         tokio::join!(self.supervise(&shared), stop.run_until_cancelled(shared.usage.sweep_on_change()));
     }
 
     async fn supervise(&self, shared: &Arc<Shared<P>>) {
-        let (stop, mut registered) = (&shared.options.stop, self.0.subscribe());
+        let (stop, mut registered) = (&shared.options.stop, self.registered.subscribe());
         let (mut running, mut controllers) = (HashMap::new(), FuturesUnordered::new());
         while !stop.is_cancelled() {
             let wanted = registered.borrow_and_update().clone();
@@ -101,7 +118,7 @@ impl<P: Provider> Kinds<P> {
                 if let Entry::Vacant(place) = running.entry(kind.description().kind.clone()) {
                     let (name, (kind, stop)) =
                         (place.key().clone(), place.insert((kind.clone(), stop.child_token())).clone());
-                    shared.usage.include(type_ref::<P>(&name));
+                    shared.usage.include(type_ref(&self.group, &name));
                     controllers.push(async move {
                         serve(kind, shared.clone(), stop).await;
                         name
@@ -121,7 +138,7 @@ impl<P: Provider> Kinds<P> {
 }
 
 async fn serve<P: Provider>(kind: Arc<dyn DynamicKind<P>>, shared: Arc<Shared<P>>, stop: CancellationToken) {
-    let served = type_ref::<P>(&kind.description().kind);
+    let served = type_ref(&shared.group, &kind.description().kind);
     let Some(objects) = stop.run_until_cancelled(synced_cache(&shared.runtime, &served, None)).await else { return };
     shared.runtime.count(Role::Managed, &objects);
     let controller =
@@ -152,8 +169,11 @@ async fn reconcile<P: Provider>(controller: Arc<Controller<P>>, key: ObjectKey) 
     let object = controller.objects.get(&key).filter(|object| !object.is_deleting() || object.has_finalizer(FINALIZER));
     let Some(object) = object else {
         controller.memories.lock().remove(&key);
-        controller.shared.runtime.forget_reads(&controller.queue.waker(&key));
-        return Next::Idle;
+        let (shared, waker) = (&controller.shared, controller.queue.waker(&key));
+        shared.runtime.forget_reads(&waker);
+        let owner = ClaimRef { kind: controller.objects.api().type_ref().group_kind(), key };
+        let secrets = Secrets::owned_by(&shared.runtime, &shared.secrets, waker, owner);
+        return secrets.let_state_go().await.map_or(Next::Backoff, |()| Next::Idle);
     };
     let memory = controller.memories.lock().get(&key).filter(|memory| memory.uid == object.uid()).cloned();
     let mut memory = memory.unwrap_or_else(|| Memory::of(&object));

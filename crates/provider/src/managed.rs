@@ -11,6 +11,9 @@ pub const ROTATE_PASSWORD: &str = "corbel.dev/rotate-password";
 /// Annotation on a managed resource: since when a create has been under way whose id is not stored yet.
 pub const CREATE_PENDING: &str = "corbel.dev/create-pending";
 
+/// Annotation on a managed resource: the value of `status.replacement` to which a person has consented.
+pub const APPROVE_REPLACEMENT: &str = "corbel.dev/approve-replacement";
+
 /// Finalizer on a managed resource, until what it stands for is deleted or released.
 pub const FINALIZER: &str = "corbel.dev/managed";
 /// The most differences that a status lists.
@@ -114,6 +117,12 @@ pub(crate) struct Status<O> {
     /// Changes that are accepted but not in force yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) pending: Vec<PendingChange>,
+    /// How the resource is found again if its id is lost: by `Mark`, `Name`, `Search` or `Person`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) guarantee: Option<String>,
+    /// Names a change that needs the resource deleted and made anew. `corbel approve --replacement` consents to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) replacement: Option<String>,
     /// The version of the password in force.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) password_version: Option<String>,

@@ -13,13 +13,16 @@ use crate::{
 
 /// An external system, and how its provider configs lead to it.
 pub trait Provider: Send + Sync + 'static {
-    /// The API group of the provider's kinds, which are served at `v1alpha1`.
+    /// The API group of the provider's kinds, which are served at `v1alpha1`, unless [`crate::Kinds::in_group`] gives one.
     const GROUP: &'static str;
     /// How long reads may lag behind a write. For that long an accepted write is not sent again.
     const READ_LAG: Duration = Duration::ZERO;
     /// CEL rules and their messages for the `spec` of a namespaced `ProviderConfig`. The API server may hold older
     /// rules, so [`Provider::connect`] must check them too.
     const NAMESPACED_RULES: &'static [(&'static str, &'static str)] = &[];
+
+    /// Whether a namespace may bring a `ProviderConfig` of its own.
+    const HAS_NAMESPACED_CONFIGS: bool = true;
 
     /// The `spec` of both provider configs. The kit adds `allowedNamespaces` and `allowAdoption`.
     type Config: DeserializeOwned + JsonSchema + Send + Sync;
@@ -48,6 +51,6 @@ pub trait Provider: Send + Sync + 'static {
 
 pub(crate) const VERSION: &str = "v1alpha1";
 
-pub(crate) fn type_ref<P: Provider>(kind: &str) -> TypeRef {
-    TypeRef::new(format!("{}/{VERSION}", P::GROUP), kind)
+pub(crate) fn type_ref(group: &str, kind: &str) -> TypeRef {
+    TypeRef::new(format!("{group}/{VERSION}"), kind)
 }

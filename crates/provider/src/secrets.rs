@@ -26,6 +26,17 @@ pub(crate) const OWNER_ID: &str = "corbel.dev/managed-id";
 pub(crate) const OWNER: &str = "corbel.dev/managed-resource";
 /// Annotation on a connection Secret: what is needed to rebuild the password Secret from it.
 const PASSWORD_RECORD: &str = "corbel.dev/password-record";
+/// Finalizer on a state Secret while its object exists. A namespace's deletion would otherwise take the state first.
+const STATE_FINALIZER: &str = "corbel.dev/state";
+
+/// The Secret whose key `state` holds what a kind keeps for `object`.
+pub fn state_secret(object: &Object) -> ObjectKey {
+    ObjectKey::new(object.namespace(), &own_name("state", &ClaimRef::of(object)))
+}
+
+fn own_name(purpose: &str, owner: &ClaimRef) -> String {
+    naming::derive(&format!("{purpose}-{}", owner.key.name), &[&owner.id()], 63)
+}
 
 /// `SCHEME://USER:PASSWORD@HOST:PORT/DATABASE`, with every part escaped.
 pub fn connection_uri(scheme: &str, user: &str, password: &str, host: &str, port: &str, database: &str) -> String {
@@ -48,10 +59,12 @@ pub(crate) struct Secrets<'a> {
 
 impl<'a> Secrets<'a> {
     pub(crate) fn of(runtime: &'a Runtime, cache: &'a Cache, waker: Waker, object: &Object) -> Self {
-        let owner = ClaimRef::of(object);
+        Self::owned_by(runtime, cache, waker, ClaimRef::of(object))
+    }
+
+    pub(crate) fn owned_by(runtime: &'a Runtime, cache: &'a Cache, waker: Waker, owner: ClaimRef) -> Self {
         let id = owner.id();
-        let [keyring_name, state_name] =
-            ["password", "state"].map(|it| naming::derive(&format!("{it}-{}", object.name()), &[&id], 63));
+        let [keyring_name, state_name] = ["password", "state"].map(|it| own_name(it, &owner));
         Self { runtime, cache, waker, owner, id, keyring_name, state_name }
     }
 
@@ -80,6 +93,14 @@ impl<'a> Secrets<'a> {
         self.write(&self.state_name, &[("state".to_owned(), state)].into(), None).await
     }
 
+    /// For when the object is gone.
+    pub(crate) async fn let_state_go(&self) -> Result<()> {
+        if let Some(secret) = self.own(&self.state_name) {
+            self.cache.set_finalizer(&secret, STATE_FINALIZER, false).await?;
+        }
+        Ok(())
+    }
+
     /// Writes the connection Secret.
     pub(crate) async fn publish(&self, name: &str, details: &Details, password: Option<&Entry>) -> Result<()> {
         if name == self.keyring_name || name == self.state_name {
@@ -104,10 +125,14 @@ impl<'a> Secrets<'a> {
     }
 
     /// One value of a Secret that someone else keeps in the object's namespace.
-    pub(crate) async fn given(&self, name: &str, key: &str) -> Result<String> {
+    pub(crate) async fn input(&self, name: &str, key: &str) -> Result<Option<String>> {
         let secret = read(self.runtime, &self.waker, TypeRef::secret(), &self.key(name)).await?;
-        let value = secret.and_then(|secret| secret.secret_data().remove(key)).filter(|value| !value.is_empty());
-        value.ok_or_else(|| {
+        Ok(secret.and_then(|secret| secret.secret_data().remove(key)))
+    }
+
+    /// A password that is given in such a Secret.
+    pub(crate) async fn given(&self, name: &str, key: &str) -> Result<String> {
+        self.input(name, key).await?.filter(|value| !value.is_empty()).ok_or_else(|| {
             Error::retry(Reason::NoPassword, format!("no Secret {name} with a key {key:?} holds the password"))
         })
     }
@@ -136,10 +161,19 @@ impl<'a> Secrets<'a> {
         if let Some(record) = &record {
             body["metadata"]["annotations"][PASSWORD_RECORD] = record.as_str().into();
         }
-        let written = match self.own(name) {
-            Some(current) if current.is_deleting() => return self.hasten(&current).await,
+        let current = self.own(name);
+        let is_guarded = current.as_ref().is_some_and(|current| current.has_finalizer(STATE_FINALIZER));
+        let needs_guard = name == self.state_name && !is_guarded;
+        if needs_guard {
+            let finalizers = current.as_ref().map(|current| current.finalizers_with(STATE_FINALIZER));
+            body["metadata"]["finalizers"] = finalizers.unwrap_or(vec![STATE_FINALIZER]).into();
+        }
+        let written = match current {
+            Some(current) if current.is_deleting() && !is_guarded => return self.hasten(&current).await,
             Some(current)
-                if current.secret_data() == *data && current.annotation(PASSWORD_RECORD) == record.as_deref() =>
+                if !needs_guard
+                    && current.secret_data() == *data
+                    && current.annotation(PASSWORD_RECORD) == record.as_deref() =>
             {
                 return Ok(());
             }

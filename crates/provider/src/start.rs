@@ -8,7 +8,7 @@ use corbel_runtime::{Cache, Error, Runtime};
 const START_RETRY: Duration = Duration::from_secs(2);
 
 /// Waits until the kind is served and listed.
-pub(crate) async fn synced_cache(runtime: &Runtime, kind: &TypeRef, mark: Option<&'static str>) -> Cache {
+pub async fn synced_cache(runtime: &Runtime, kind: &TypeRef, mark: Option<&'static str>) -> Cache {
     patiently(|| try_cache(runtime, kind, mark)).await
 }
 

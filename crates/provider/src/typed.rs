@@ -67,6 +67,7 @@ impl<'a, K: Kind> Parsed<'a, K> {
             discards: cx.discards,
             max_age: cx.max_age,
             state: cx.state,
+            inputs: cx.inputs,
         }
     }
 }
@@ -87,7 +88,11 @@ impl<K: Kind> DynamicKind<K::Provider> for Typed<K> {
 
     fn read(&self, parameters: &Value) -> Result<Reading, serde_json::Error> {
         let parameters = K::Parameters::deserialize(parameters)?;
-        Ok(Reading { external_name: K::external_name(&parameters), password: K::password(&parameters) })
+        Ok(Reading {
+            external_name: K::external_name(&parameters),
+            password: K::password(&parameters),
+            ..Reading::default()
+        })
     }
 
     fn refine(&self, change: &mut FieldChange, old: &Value, new: &Value) {

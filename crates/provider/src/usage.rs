@@ -36,8 +36,8 @@ pub(crate) struct Usage<P> {
     finalizer: String,
     /// Every kind that the cluster has had. The objects of one that is not registered just now need their configs too.
     kinds: parking_lot::Mutex<BTreeSet<TypeRef>>,
-    configs: Cache,
-    cluster_configs: Cache,
+    /// Of the cluster's configs, and of the namespaces' if the provider has those.
+    configs: Vec<Cache>,
     secrets: Cache,
     /// Held while adding or removing, so that a sweep cannot undo what a new user relies on.
     turn: Mutex<()>,
@@ -46,18 +46,19 @@ pub(crate) struct Usage<P> {
 }
 
 impl<P: Provider> Usage<P> {
-    pub(crate) async fn start(runtime: &Runtime) -> Self {
+    pub(crate) async fn start(runtime: &Runtime, group: &str) -> Self {
         let [own, shared] =
-            [ConfigKind::ProviderConfig, ConfigKind::ClusterProviderConfig].map(|it| type_ref::<P>(it.name()));
-        let (configs, cluster_configs) =
-            (synced_cache(runtime, &own, None).await, synced_cache(runtime, &shared, None).await);
+            [ConfigKind::ProviderConfig, ConfigKind::ClusterProviderConfig].map(|it| type_ref(group, it.name()));
+        let mut configs = vec![synced_cache(runtime, &shared, None).await];
+        if P::HAS_NAMESPACED_CONFIGS {
+            configs.push(synced_cache(runtime, &own, None).await);
+        }
         let served = runtime.kinds_in(&own.api_version).into_iter().filter(|kind| ![&own, &shared].contains(&kind));
         Self {
             runtime: runtime.clone(),
-            finalizer: format!("{}{FINALIZER_SUFFIX}", P::GROUP),
+            finalizer: format!("{group}{FINALIZER_SUFFIX}"),
             kinds: parking_lot::Mutex::new(served.collect()),
             configs,
-            cluster_configs,
             secrets: synced_cache(runtime, &TypeRef::secret(), Some(IN_USE)).await,
             turn: Mutex::default(),
             changed: Arc::default(),
@@ -72,9 +73,9 @@ impl<P: Provider> Usage<P> {
     /// Puts the finalizer on a config and its Secrets. The user must already carry [`FINALIZER`].
     pub(crate) async fn hold(&self, credentials: &Credentials) -> Result<()> {
         let _turn = self.turn.lock().await;
-        let configs = if credentials.is_cluster_wide() { &self.cluster_configs } else { &self.configs };
+        let configs = self.configs.iter().find(|cache| cache.api().is_namespaced() != credentials.is_cluster_wide());
         let secrets = credentials.secrets.iter().map(|(_, secret)| (&self.secrets, secret, true));
-        let wanted: Vec<_> = secrets.chain([(configs, &credentials.config, false)]).collect();
+        let wanted: Vec<_> = secrets.chain(configs.map(|cache| (cache, &credentials.config, false))).collect();
         // A deleting object takes no new finalizer.
         let needs_one = |object: &Object| !object.has_finalizer(&self.finalizer) && !object.is_deleting();
         for (cache, object, labelled) in wanted {
@@ -93,14 +94,15 @@ impl<P: Provider> Usage<P> {
 
     /// Takes the finalizer off whatever has lost its last user, for as long as the future runs.
     pub(crate) async fn sweep_on_change(&self) {
-        let _subscriptions = [&self.configs, &self.cluster_configs, &self.secrets].map(|cache| {
+        let follow = |cache: &Cache| {
             let changed = self.changed.clone();
             cache.subscribe(move |_| changed.notify_one())
-        });
+        };
+        let _subscriptions: Vec<_> = self.configs.iter().chain([&self.secrets]).map(follow).collect();
         loop {
             tokio::time::sleep(SWEEP_DELAY).await;
             if let Err(error) = self.sweep().await {
-                tracing::debug!(provider = P::GROUP, %error, "releasing unused credentials again");
+                tracing::debug!(finalizer = self.finalizer, %error, "releasing unused credentials again");
                 self.changed.notify_one();
             }
             self.changed.notified().await;
@@ -120,7 +122,7 @@ impl<P: Provider> Usage<P> {
         let users = users.iter().flat_map(Cache::objects).filter(|user| user.has_finalizer(FINALIZER));
         let used: HashSet<ObjectKey> = users.map(|user| reference_of(&user).1).collect();
         let mut used_secrets = HashSet::new();
-        for cache in [&self.configs, &self.cluster_configs] {
+        for cache in &self.configs {
             for config in cache.list() {
                 if !used.contains(&config.key()) {
                     cache.set_finalizer(&config, &self.finalizer, false).await?;

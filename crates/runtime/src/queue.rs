@@ -21,6 +21,7 @@ use tracing::Instrument;
 use crate::{Cache, SPANS, Subscription, fence::FENCE, metrics::QueueMetrics};
 
 const PASS_DEADLINE: Duration = Duration::from_secs(300);
+const WINDING_UP: Duration = Duration::from_secs(4);
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 
@@ -158,7 +159,10 @@ impl Queue {
         }
         let _counted = aside.upgrade();
         self.0.added.notify_one();
-        Some(stop.run_until_cancelled(pass).await.unwrap_or(Next::Idle))
+        match stop.run_until_cancelled(&mut pass).await {
+            Some(next) => Some(next),
+            None => Some(timeout(WINDING_UP, pass).await.unwrap_or(Next::Idle)),
+        }
     }
 }
 
@@ -167,7 +171,7 @@ tokio::task_local! {
 }
 
 /// Lets the calling pass take as long as it needs, beside the queue. It gives up its place to other objects and has no
-/// deadline, but is dropped rather than awaited when its queue stops. Like any pass it ends with the Lease.
+/// deadline, but only a moment to wind up when its queue stops. Like any pass it ends with the Lease.
 pub fn step_aside() {
     IS_ASIDE.with(CancellationToken::cancel);
 }

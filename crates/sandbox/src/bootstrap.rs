@@ -10,6 +10,8 @@ use crate::cluster::condition;
 use crate::{Cluster, Info, is_ready};
 
 const SYSTEM_NAMESPACE: &str = "corbel-system";
+/// The emulated AWS does not ask whether it exists.
+const OIDC_PROVIDER: &str = "arn:aws:iam::123456789012:oidc-provider/sandbox.invalid";
 const ADMIN_SECRET: &str = "postgres-admin";
 
 /// The objects that the binary brings along.
@@ -87,7 +89,9 @@ pub(crate) fn settings(info: &Info, aws: Option<&Emulator>, ca_bundle: &str) -> 
                     "vpcId": network.vpc_id,
                     "subnetIds": network.subnet_ids,
                     "securityGroupIds": network.security_group_ids,
+                    "cacheSecurityGroupIds": network.security_group_ids,
                     "caBundle": ca_bundle,
+                    "oidcProviderArn": OIDC_PROVIDER,
                     "applicationRole": info.options.rds_servers,
                 },
             })

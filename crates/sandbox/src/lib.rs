@@ -16,6 +16,7 @@ mod process;
 mod programs;
 mod state;
 mod supervisor;
+mod tofu;
 
 pub use bootstrap::Manifests;
 pub use cluster::{Cluster, condition, is_ready, parse_yaml};
@@ -25,3 +26,4 @@ pub use process::{Process, ProcessGroup, tail};
 pub use programs::Installer;
 pub use state::{Info, Login, Options, StateDir};
 pub use supervisor::serve;
+pub use tofu::PROVIDERS;

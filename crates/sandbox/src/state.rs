@@ -33,6 +33,9 @@ pub struct Options {
     /// Crossplane's kinds, and `--crossplane` for the controllers.
     #[serde(default)]
     pub crossplane: bool,
+    /// OpenTofu providers, each with a `default` config. They are among [`crate::PROVIDERS`].
+    #[serde(default)]
+    pub providers: Vec<String>,
     /// Remove the folder when the sandbox stops.
     pub temporary: bool,
 }
@@ -46,6 +49,7 @@ impl Default for Options {
             catalog: true,
             controllers: true,
             crossplane: false,
+            providers: Vec::new(),
             temporary: false,
         }
     }

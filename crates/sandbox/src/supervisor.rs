@@ -17,6 +17,7 @@ use crate::pki::Authority;
 use crate::postgres::{Servers, SharedServer};
 use crate::programs::Programs;
 use crate::state::remove_dir;
+use crate::tofu::Providers;
 use crate::{Environment, Info, Manifests, Options, Process, ProcessGroup, StateDir, bootstrap};
 
 /// What every part of a sandbox is started with.
@@ -52,6 +53,7 @@ struct Parts {
     controller_manager: Process,
     control_plane: ControlPlane,
     aws: Option<Emulator>,
+    providers: Providers,
     shared_server: Option<SharedServer>,
 }
 
@@ -152,27 +154,34 @@ async fn start(host: &Arc<Host>, corbel: &Path, options: &Options, manifests: &M
     for object in manifests.policies.iter().chain(&settings).chain(catalog) {
         cluster.apply(object).await?;
     }
+    let mut providers = Providers::install(host, cluster, &info).await?;
     let mut controllers = None;
     if options.controllers {
         progress("Starting the controllers");
         let mut command = Command::new(corbel);
         Environment::of(&info).apply(command.arg("run").args(options.crossplane.then_some("--crossplane")));
         let process = controllers.insert(host.spawn("corbel", &mut command)?.stopped_by(Signal::TERM));
-        process.until(|| bootstrap::all_ready(cluster, catalog)).await?;
+        let awaited = Vec::from_iter(providers.waiting.iter().map(|(provider, _)| provider).chain(catalog).cloned());
+        process.until(|| bootstrap::all_ready(cluster, &awaited)).await?;
+        providers.configure(cluster).await?;
     }
     // Last, because its garbage collector looks for new kinds only every 30 seconds.
     let controller_manager = control_plane.start_controller_manager(host, &programs).await?;
-    Ok((Parts { controllers, controller_manager, control_plane, aws, shared_server }, info))
+    Ok((Parts { controllers, controller_manager, control_plane, aws, providers, shared_server }, info))
 }
 
 /// Notes programs that end. Returns when the folder has been deleted, since nobody could stop the sandbox then.
 async fn watch(parts: &mut Parts, mut info: Info) -> Result<()> {
     while info.dir.exists() {
+        if let Err(error) = parts.providers.configure(&parts.control_plane.cluster).await {
+            eprintln!("{error:#}");
+        }
         let processes = [&mut parts.controller_manager]
             .into_iter()
             .chain(&mut parts.controllers)
             .chain(parts.control_plane.processes())
             .chain(parts.aws.as_mut().map(|aws| &mut aws.moto))
+            .chain(parts.providers.storage.as_mut().map(|(process, _)| process))
             .chain(parts.shared_server.as_mut().map(|shared| &mut shared.server.process));
         for process in processes {
             if let Some(status) = process.exit_status()

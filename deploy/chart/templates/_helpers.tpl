@@ -6,7 +6,16 @@ app.kubernetes.io/name: corbel
 
 {{- /* The components that run, separated by spaces. Each is a ServiceAccount and a value of `--controllers`. */}}
 {{- define "corbel.components" -}}
-core{{ if .Values.aws.enabled }} aws{{ end }}{{ if .Values.postgres.enabled }} postgres{{ end }}
+core{{ if .Values.aws.enabled }} aws{{ end }}{{ if .Values.postgres.enabled }} postgres{{ end }}{{ if (.Values.tofu).enabled }} tofu{{ end }}
+{{- end }}
+
+{{- /* The API groups of the OpenTofu providers that may be installed, as JSON. */}}
+{{- define "corbel.tofuGroups" -}}
+{{- $groups := list }}
+{{- range .Values.tofu.providers }}
+{{- $groups = append $groups (print . ".tofu.corbel.dev") }}
+{{- end }}
+{{- toJson $groups }}
 {{- end }}
 
 {{- define "corbel.image" -}}

@@ -96,6 +96,9 @@ spec:
             fieldRef: {fieldPath: metadata.namespace}
         - name: CORBEL_LOG
           value: {{ quote $.Values.log.level }}
+        {{- if eq $component "tofu" }}
+        - {name: XDG_CACHE_HOME, value: /var/cache}
+        {{- end }}
         {{- with $values.extraEnv }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -122,6 +125,10 @@ spec:
           capabilities: {drop: [ALL]}
         {{- $mounts := $values.extraVolumeMounts | default list }}
         {{- $volumes := $values.extraVolumes | default list }}
+        {{- if eq $component "tofu" }}
+        {{- $mounts = concat $mounts (list (dict "name" "cache" "mountPath" "/var/cache") (dict "name" "tmp" "mountPath" "/tmp")) }}
+        {{- $volumes = concat $volumes (list (dict "name" "cache" "emptyDir" dict) (dict "name" "tmp" "emptyDir" dict)) }}
+        {{- end }}
         {{- with $values.functionTlsSecret }}
         {{- $mounts = append $mounts (dict "name" "function-tls" "mountPath" "/etc/corbel/function-tls" "readOnly" true) }}
         {{- $volumes = append $volumes (dict "name" "function-tls" "secret" (dict "secretName" .)) }}

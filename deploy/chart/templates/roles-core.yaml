@@ -41,9 +41,14 @@ rules:
 - apiGroups: [pkg.crossplane.io]
   resources: [functions, functionrevisions]
   verbs: [get, list, watch]
-{{- range $provider := include "corbel.components" . | splitList " " | rest }}
+{{- range $provider := without (include "corbel.components" . | splitList " ") "core" "tofu" }}
 - apiGroups: [{{ $provider }}.corbel.dev]
   resources: {{ append (include "corbel.managedResources" (list $ $provider "") | fromJsonArray) "providerconfigs" | toJson }}
+  verbs: [get, list, watch, create, patch, delete]
+{{- end }}
+{{- if (.Values.tofu).enabled }}
+- apiGroups: {{ include "corbel.tofuGroups" . }}
+  resources: ["*"]
   verbs: [get, list, watch, create, patch, delete]
 {{- end }}
 {{- with .Values.core.impersonate }}

@@ -1,4 +1,4 @@
-{{- range $provider := include "corbel.components" . | splitList " " | rest }}
+{{- range $provider := without (include "corbel.components" . | splitList " ") "core" "tofu" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

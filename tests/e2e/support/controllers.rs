@@ -26,7 +26,8 @@ impl Controllers {
     pub(super) fn start(&mut self, info: &Info, flags: &[&str]) {
         assert!(self.running.is_empty(), "the controllers are running already");
         let (components, flags) = split_off_components(flags);
-        for component in components.split(',') {
+        let tofu = (components == ALL && !info.options.providers.is_empty()).then_some("tofu");
+        for component in components.split(',').chain(tofu) {
             self.running.push(self.spawn(info, "corbel", component, &flags));
         }
     }
@@ -64,7 +65,7 @@ impl Sandbox {
         (&mut self.private.as_mut().expect("only a private sandbox has controllers of its own").controllers, &self.info)
     }
 
-    /// `corbel run` for `core`, `aws` or `postgres`, under that one's account.
+    /// `corbel run` for `core`, `aws`, `postgres` or `tofu`, under that one's account.
     pub(crate) fn run_command(&self, component: &str) -> Command {
         run_command(&self.info, component)
     }

@@ -54,6 +54,7 @@ pub(crate) const CRD: Kind = ("apiextensions.k8s.io/v1", "CustomResourceDefiniti
 pub(crate) const DEFINITION: Kind = ("corbel.dev/v1alpha1", "ClaimDefinition");
 pub(crate) const COMPOSITION: Kind = ("corbel.dev/v1alpha1", "Composition");
 pub(crate) const ENVIRONMENT_CONFIG: Kind = ("corbel.dev/v1alpha1", "EnvironmentConfig");
+pub(crate) const TOFU_PROVIDER: Kind = ("tofu.corbel.dev/v1alpha1", "Provider");
 pub(crate) const POSTGRESQL_INSTANCE: Kind = ("database.example.org/v1alpha1", "PostgreSQLInstance");
 
 /// Kubernetes and Corbel's CRDs alone, which starts fastest: `Options { controllers: true, ..BARE }`.
@@ -64,6 +65,7 @@ pub(crate) const BARE: Options = Options {
     catalog: false,
     controllers: false,
     crossplane: false,
+    providers: Vec::new(),
     temporary: false,
 };
 
@@ -122,6 +124,25 @@ impl Sandbox {
             Ok(shared) => Self::attach(&shared.info).await,
             Err(error) => panic!("the shared sandbox did not start: {error}"),
         }
+    }
+
+    /// The sandbox that the tests of OpenTofu providers share.
+    pub(crate) async fn shared_with_providers() -> Self {
+        static SHARED: OnceCell<Result<Shared, String>> = OnceCell::const_new();
+        let providers = ["aws", "kubernetes", "random", "tls"].map(str::to_owned).into();
+        match SHARED.get_or_init(|| Shared::start(Options { aws: true, catalog: true, providers, ..BARE })).await {
+            Ok(shared) => Self::attach(&shared.info).await.with_providers_configured().await,
+            Err(error) => panic!("the shared sandbox did not start: {error}"),
+        }
+    }
+
+    /// Waits until each OpenTofu provider has its kinds and its `default` config.
+    pub(crate) async fn with_providers_configured(self) -> Self {
+        for name in &self.info.options.providers {
+            self.ready(TOFU_PROVIDER, name).await;
+            self.exists((&format!("{name}.{}", TOFU_PROVIDER.0), "ClusterProviderConfig"), "default").await;
+        }
+        self
     }
 
     /// A sandbox for this test alone, whose controllers it can stop and start. It ends when dropped.

@@ -16,6 +16,8 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 const CHARTS_GROUPS: [&str; 4] =
     ["corbel.dev", "apiextensions.crossplane.io", "pkg.crossplane.io", "protection.crossplane.io"];
 
+const TOFU_PROVIDERS: &str = "tofu.providers={aws,azurerm,google,kubernetes,random,tls,fetched,upgraded,watched}";
+
 /// The CRDs whose kinds have been granted, or are about to be.
 type Grants = BTreeMap<String, Arc<OnceCell<()>>>;
 
@@ -99,8 +101,12 @@ async fn grant_as_crds_appear(cluster: Cluster, info: Info) {
 }
 
 async fn from_the_chart() -> Vec<Value> {
-    let mut objects = tools::render_chart(&["legacy.enabled=true"]).await;
-    objects.retain(|object| object["kind"] == "ServiceAccount" || object["apiVersion"] == format!("{RBAC}/v1"));
+    let mut objects = tools::render_chart(&["legacy.enabled=true", "tofu.enabled=true", TOFU_PROVIDERS]).await;
+    objects.retain(|object| {
+        object["kind"] == "ServiceAccount"
+            || object["apiVersion"] == format!("{RBAC}/v1")
+            || name_of(object) == "corbel-tofu-crds"
+    });
     objects
 }
 

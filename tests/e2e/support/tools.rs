@@ -13,6 +13,7 @@ const KUSTOMIZE: &str = "kustomize=5.8.1";
 /// The version that Argo CD's interpreter implements.
 const LUA: &str = "lua=5.1.5";
 const AWS_CLI: &str = "awscli==1.46.3";
+const OPENTOFU: &str = "opentofu=1.11.5";
 const NODE: &str = "nodejs=22.22.3";
 
 /// A path from the root of the repository.
@@ -33,6 +34,15 @@ pub(crate) async fn kustomize() -> Command {
 
 pub(crate) async fn lua() -> PathBuf {
     bin_of(LUA).await.join("lua")
+}
+
+pub(crate) async fn opentofu() -> Command {
+    isolated(bin_of(OPENTOFU).await.join("tofu"))
+}
+
+/// A folder that has one OpenTofu provider, unpacked.
+pub(crate) async fn provider_folder(name: &str, version: &str) -> PathBuf {
+    bin_of(&format!("terraform-provider-{name}={version}")).await.with_file_name("plugins")
 }
 
 /// The `bin` folder of a PostgreSQL that any user can run.

@@ -8,12 +8,13 @@ use serde_json::{Map, Value, json};
 use super::{KindProfile, KindProfileSpec, Profile, Traits};
 use crate::{GroupKind, Object, keys};
 
-const FILES: [&str; 7] = [
+const FILES: [&str; 8] = [
     include_str!("../../profiles/corbel.yaml"),
     include_str!("../../profiles/kubernetes.yaml"),
     include_str!("../../profiles/crossplane-aws.yaml"),
     include_str!("../../profiles/crossplane-azure.yaml"),
     include_str!("../../profiles/crossplane-gcp.yaml"),
+    include_str!("../../profiles/tofu.yaml"),
     include_str!("../../profiles/cloud-operators.yaml"),
     include_str!("../../profiles/data-operators.yaml"),
 ];
@@ -149,6 +150,20 @@ mod tests {
         let unknown = Profiles::default().of(&kind("Thing.example.org"), None);
         assert!(unknown.holds_data(&json!({"spec": {"forProvider": {}}})));
         assert_eq!(unknown.described_state(&json!({"spec": {"forProvider": {}}})), None);
+    }
+
+    #[test]
+    fn no_data_lost_the_shipped_profiles_know_the_stores_among_opentofu_types() {
+        let described =
+            |name: &str| Profiles::default().of(&kind(&format!("{name}.tofu.corbel.dev")), None).traits.stateful;
+        let stores = "DbInstance.aws S3Bucket.aws KmsKey.aws DynamodbTable.aws Route53Zone.aws SsmParameter.aws \
+            ElasticacheReplicationGroup.aws CloudwatchLogGroup.aws StorageBucket.google SqlDatabaseInstance.google-beta \
+            KmsCryptoKey.google Project.google StorageAccount.azurerm ResourceGroup.azurerm KeyVault.azurerm";
+        assert_eq!(stores.split(' ').filter(|name| described(name) != Some(true)).collect::<Vec<_>>(), [""; 0]);
+        let others = "IamRole.aws Route53Record.aws S3BucketPolicy.aws DbSubnetGroup.aws Vpc.aws \
+            StorageBucketIamMember.google ComputeFirewall.google RoleAssignment.azurerm Subnet.azurerm";
+        assert_eq!(others.split(' ').filter(|name| described(name) != Some(false)).collect::<Vec<_>>(), [""; 0]);
+        assert_eq!(described("Unheard.aws"), None);
     }
 
     #[test]

@@ -33,8 +33,10 @@ impl Comparison<'_> {
             schema.iter().for_each(|schema| schema::apply_defaults(schema, &mut stored));
             stored
         });
-        if let Some(declared) = (self.setting.classifier)(kind, &old["spec"], &new["spec"]) {
-            changes.retain(|change| !change.field.as_ref().is_some_and(|field| field.starts_with(FOR_PROVIDER)));
+        if let Some(declared) = (self.setting.classifier)(kind, &old, &new) {
+            if declared.iter().all(|change| change.field.is_some()) {
+                changes.retain(|change| !change.field.as_ref().is_some_and(|field| field.starts_with(FOR_PROVIDER)));
+            }
             let under_spec = |field: String| format!("{FOR_PROVIDER}.{field}");
             for change in declared {
                 let change = Change { field: change.field.clone().map(under_spec), ..change };

@@ -1,13 +1,15 @@
 //! The platform before and after a change, and the preview that comes of comparing them.
 
-use corbel_api::{API_VERSION, Object, Scope, TypeRef};
+use corbel_api::{API_VERSION, Object, Query, Scope, TypeRef};
 use corbel_plan::{Address, without_secret_values};
-use corbel_sim::{Error, Platform};
-use serde_json::Value;
+use corbel_sim::{Error, Platform, merged};
+use serde_json::{Value, json};
 
 use super::{
+    diff::{finished, within},
     existing::Existing,
-    outcome::{Change, Preview},
+    fields::itemised,
+    outcome::{Change, ClaimPreview, Preview},
     snapshot::Snapshot,
 };
 use crate::{
@@ -16,7 +18,8 @@ use crate::{
     report::Report,
 };
 
-/// A provider's word on each changed field of `forProvider`, from the old and the new `spec`; nothing for other kinds.
+/// A provider's word on each changed field of `forProvider`, from the old and the new object; nothing for other kinds.
+/// A change without a field is about the whole resource, and leaves the fields to be compared as text.
 pub type Classifier<'a> = &'a dyn Fn(&TypeRef, &Value, &Value) -> Option<Vec<Change>>;
 
 /// What a preview is made with.
@@ -52,6 +55,7 @@ pub fn preview(proposed: Vec<Document>, existing: &dyn Existing, setting: Settin
     let comparison = Comparison::new(proposed, existing, setting)?;
     let mut claims = comparison.native_claims(&mut |_| {})?;
     claims.extend(comparison.crossplane_claims()?);
+    claims.extend(comparison.managed_resources()?);
     let mut refusals = Vec::new();
     for object in &comparison.proposed {
         let stored = corbel_sim::as_stored(&comparison.after, Value::clone(object));
@@ -94,10 +98,10 @@ impl<'a> Comparison<'a> {
             }
         }
         let mut installed = setting.own_crds.to_vec();
-        let used = kinds_used(platform.iter().chain(&files));
-        installed.extend(
-            used.iter().filter(|kind| !kind.group().ends_with("corbel.dev")).filter_map(|kind| existing.crd(kind)),
-        );
+        let mut used = kinds_used(platform.iter().chain(&files));
+        used.retain(|kind| !kind.group().ends_with("corbel.dev") || is_planned_by_provider(kind));
+        used.extend(files.iter().map(|document| document.object.type_ref()).filter(is_planned_by_provider));
+        installed.extend(used.iter().filter_map(|kind| existing.crd(kind)));
 
         let is_kept = |old: &&Document| {
             let is_same = |new: &Document| Address::of(&new.object) == Address::of(&old.object);
@@ -119,6 +123,37 @@ impl<'a> Comparison<'a> {
     }
 }
 
+impl Comparison<'_> {
+    /// The files' own managed resources, where only their provider can tell what an edit does or what has drifted.
+    fn managed_resources(&self) -> Result<Vec<ClaimPreview>, Error> {
+        let mut previews = Vec::new();
+        for new in self.proposed.iter().filter(|it| is_planned_by_provider(&it.type_ref()) && it.namespace().is_some())
+        {
+            let kind = new.type_ref();
+            let mut changes = match self.snapshot.find(&Query::named(kind.clone(), new.key()))?.pop() {
+                None => self.creation(&kind, Value::clone(new))?,
+                Some(stored) => {
+                    let old = merged(Value::clone(new), &json!({"spec": null}));
+                    let mut old = merged(old, &json!({"spec": within(&stored["spec"], &new["spec"])}));
+                    old["spec"]["forProvider"] = stored["spec"]["forProvider"].clone();
+                    let mut changes =
+                        itemised(&Change { from: old.clone(), to: Value::clone(new), ..Change::default() });
+                    self.classify(&kind, &old, new, &mut changes);
+                    changes
+                }
+            };
+            changes.iter_mut().for_each(|change| change.resource = new.name().to_owned());
+            let (claim, changes) = (new.key().to_string(), finished(&kind, changes));
+            previews.push(ClaimPreview { kind: kind.kind, claim, changes, ..ClaimPreview::default() });
+        }
+        Ok(previews)
+    }
+}
+
+fn is_planned_by_provider(kind: &TypeRef) -> bool {
+    kind.group().ends_with(".tofu.corbel.dev")
+}
+
 fn kinds_used<'a>(documents: impl Iterator<Item = &'a Document>) -> std::collections::BTreeSet<TypeRef> {
     let specs =
         documents.filter(|document| Role::of(&document.object) == Role::Composition).map(|it| &it.object["spec"]);
@@ -136,5 +171,5 @@ fn placed(project: &Project, object: &Object) -> Object {
         Some(Scope::Cluster) => None,
         None => object.namespace(),
     };
-    corbel_sim::merged(Value::clone(object), &serde_json::json!({"metadata": {"namespace": namespace}})).into()
+    merged(Value::clone(object), &json!({"metadata": {"namespace": namespace}})).into()
 }

@@ -14,6 +14,9 @@ mod subjects;
 
 pub use checkout::Checkout;
 pub use comparison::{Classifier, Obstacle, Setting, preview};
-pub use corbel_sim::{Error, made_up::UNKNOWN};
+pub use corbel_sim::{
+    Error,
+    made_up::{UNKNOWN, is_known},
+};
 pub use existing::Existing;
 pub use outcome::{Change, ClaimPreview, Class, Group, Preview};

@@ -42,9 +42,11 @@ enum Output {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (project, mut reports) = offline::read_project(&args.paths, &installed(args.cluster)?);
+    let (project, mut providers, mut reports) =
+        offline::read_project_with_providers(&args.paths, &installed(args.cluster)?)?;
     let project = project.with_functions(offline::functions(&args.functions)?);
     reports.extend(project.check());
+    reports.extend(providers.validate(project.documents()));
     Report::sort(&mut reports);
 
     let (objects, errors) = (project.documents().len(), reports.iter().filter(|report| report.is_error()).count());
@@ -66,9 +68,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(offline::exit_code(errors == 0 && !(args.strict && warnings > 0)))
 }
 
-/// Corbel's own CRDs, and if asked for those of the cluster, with its definitions and profiles.
+/// Corbel's own CRDs, and if asked for those of the cluster, with its definitions, profiles and Providers.
 pub(super) fn installed(in_cluster: bool) -> anyhow::Result<Vec<Object>> {
-    let mut installed = offline::own_crds();
+    let mut installed = offline::known_crds();
     if in_cluster {
         let listed = tokio::runtime::Runtime::new()?.block_on(installed_in_cluster());
         installed.extend(listed.context("cannot read the cluster's CRDs and definitions")?);
@@ -79,9 +81,16 @@ pub(super) fn installed(in_cluster: bool) -> anyhow::Result<Vec<Object>> {
 async fn installed_in_cluster() -> anyhow::Result<Vec<Object>> {
     let client = kube::Client::try_default().await?;
     let mut objects = list(&client, &ApiResource::erase::<CustomResourceDefinition>(&())).await?;
-    for kind in [ApiResource::erase::<ClaimDefinition>(&()), ApiResource::erase::<KindProfile>(&())] {
+    let providers = ApiResource::erase::<corbel_provider_tofu::Provider>(&());
+    for kind in [ApiResource::erase::<ClaimDefinition>(&()), ApiResource::erase::<KindProfile>(&()), providers] {
         if objects.iter().any(|crd| crd.name() == format!("{}.{}", kind.plural, kind.group)) {
-            objects.extend(list(&client, &kind).await?);
+            match list(&client, &kind).await {
+                // Their CRDs are enough for all but the providers' own validation.
+                Err(error) if kind.kind == "Provider" => {
+                    offline::note(&format!("warning: cannot read Providers: {error:#}"))
+                }
+                listed => objects.extend(listed?),
+            }
         }
     }
     Ok(objects)

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use corbel_sandbox::{Environment, Info, Launch, Manifests, Options, StateDir};
+use corbel_sandbox::{Environment, Info, Launch, Manifests, Options, PROVIDERS, StateDir};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::offline::{note, print};
@@ -38,6 +38,9 @@ enum Action {
         /// Also serve Crossplane's XRDs, Compositions and Usages
         #[arg(long)]
         crossplane: bool,
+        /// Install this OpenTofu provider, with a config for the sandbox; can be repeated
+        #[arg(long = "provider", value_name = "NAME", value_parser = PROVIDERS.map(|(name, ..)| name))]
+        providers: Vec<String>,
     },
     /// Print the environment for kubectl, psql, AWS tools and `corbel run`: eval "$(corbel dev env)"
     Env,
@@ -67,11 +70,14 @@ impl Location {
 pub(crate) async fn run(Args { location, action }: Args) -> Result<ExitCode> {
     let dir = location.state_dir()?;
     match action {
-        Action::Up { no_controllers, no_rds_servers, crossplane } => {
+        Action::Up { no_controllers, no_rds_servers, crossplane, mut providers } => {
+            providers.sort();
+            providers.dedup();
             let options = Options {
                 controllers: !no_controllers,
                 rds_servers: !no_rds_servers,
                 crossplane,
+                providers,
                 ..Options::default()
             };
             if let (_, Some(launch)) = interruptible(up(&location, &options)).await? {
@@ -121,7 +127,11 @@ pub(super) async fn up(location: &Location, options: &Options) -> Result<(Info, 
             if let Some(program) = info.exited.first() {
                 bail!("the sandbox is running, but {program} has ended (see {}); {advice}", dir.log(program).display());
             }
-            let wanted = Options { temporary: info.options.temporary, ..options.clone() };
+            let mut wanted = Options { temporary: info.options.temporary, ..options.clone() };
+            // Further providers are in nobody's way.
+            if wanted.providers.iter().all(|name| info.options.providers.contains(name)) {
+                wanted.providers.clone_from(&info.options.providers);
+            }
             ensure!(info.options == wanted, "the sandbox is already running with other options; {advice}");
             return Ok((info, None));
         }

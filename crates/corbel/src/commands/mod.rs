@@ -3,10 +3,12 @@
 pub(crate) mod approve;
 pub(crate) mod check;
 pub(crate) mod completions;
+pub(crate) mod confine;
 pub(crate) mod convert;
 pub(crate) mod demo;
 pub(crate) mod dev;
 pub(crate) mod export;
+pub(crate) mod import;
 pub(crate) mod init;
 pub(crate) mod plan;
 pub(crate) mod render;

@@ -45,7 +45,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (project, mut reports) = offline::read_project(&args.paths, &[]);
-    let project = project.with_own_crds(offline::own_crds).with_functions(offline::functions(&args.functions)?);
+    let project = project.with_own_crds(offline::known_crds).with_functions(offline::functions(&args.functions)?);
     let observed = read_paths(&args.observed);
     reports.extend(observed.reports);
     let mut claims = Vec::new();

@@ -85,11 +85,14 @@ enum Controllers {
     Aws,
     /// Managed resources of postgres.corbel.dev
     Postgres,
+    /// OpenTofu providers, and their managed resources
+    Tofu,
 }
 
 pub(crate) async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     if args.controllers.is_empty() {
-        let providers = [Controllers::Aws, Controllers::Postgres].into_iter().filter(|_| args.shard.is_none());
+        let providers =
+            [Controllers::Aws, Controllers::Postgres, Controllers::Tofu].into_iter().filter(|_| args.shard.is_none());
         args.controllers = [Controllers::Core].into_iter().chain(providers).collect();
     } else if args.shard.is_some() && args.controllers != [Controllers::Core] {
         let message = "--shard runs only core, because providers are not sharded\n";
@@ -142,7 +145,9 @@ async fn serve(args: &Args) -> anyhow::Result<()> {
     };
     endpoints.report_stopping();
     stop.cancel();
-    let grace = if election.is_some() { FAREWELL } else { GRACE_PERIOD };
+    // An OpenTofu provider that is cut off would lose the id of what it is creating.
+    let is_brief = election.is_some() && !args.controllers.contains(&Controllers::Tofu);
+    let grace = if is_brief { FAREWELL } else { GRACE_PERIOD };
     if result.is_ok() && timeout(grace, tasks.join_all()).await.is_err() {
         tracing::warn!("stopped with passes under way");
     }
@@ -201,6 +206,10 @@ async fn controllers(
     if args.controllers.contains(&Controllers::Aws) {
         let work = corbel_provider_aws::kinds().run(Default::default(), runtime.clone(), options.clone());
         groups.push((Lease::name_of("aws", None), work.map(Ok).boxed()));
+    }
+    if args.controllers.contains(&Controllers::Tofu) {
+        let work = corbel_provider_tofu::run(runtime.clone(), options.clone(), args.namespace.clone());
+        groups.push((Lease::name_of("tofu", None), work.map(Ok).boxed()));
     }
     if args.controllers.contains(&Controllers::Postgres) {
         let work = corbel_provider_postgres::kinds().run(Default::default(), runtime.clone(), options);

@@ -1,5 +1,7 @@
 //! Creating a resource, and keeping it as its spec says.
 
+use std::sync::atomic::Ordering;
+
 use corbel_api::{Effect, Health, Reason, keys};
 use corbel_runtime::Severity;
 use tokio::time::Instant;
@@ -33,7 +35,8 @@ impl<P: Provider> Pass<'_, P> {
         }
         if let Some(recorded) = self.recorded_name().filter(|_| !self.spec.only_observes()) {
             self.require_same_location(&recorded)?;
-            if self.about.stateful {
+            let is_replaced = self.is_replacement_approved();
+            if self.about.stateful && !is_replaced {
                 let whole = if self.object.annotation(keys::CLAIM).is_some() { "the claim" } else { "this object" };
                 let message = format!(
                     "{recorded} existed and is gone. It is not created again empty: restore it under that name, or \
@@ -41,7 +44,7 @@ impl<P: Provider> Pass<'_, P> {
                 );
                 return Err(Error::stop(Reason::Vanished, message));
             }
-            if self.status.at_provider.take().is_some() {
+            if self.status.at_provider.take().is_some() && !is_replaced {
                 self.report_drift(&format!("{recorded} is gone, and is created again")).await;
                 self.memory.last_write = None;
             }
@@ -88,6 +91,9 @@ impl<P: Provider> Pass<'_, P> {
             Some(_) => Ownership::HeldElsewhere,
             None => cx.marks.ownership_of(&observed.marks),
         };
+        if ownership == Ownership::HeldElsewhere {
+            self.controller.shared.has_met_another_cluster.store(true, Ordering::Relaxed);
+        }
         self.check_access(cx, ownership, &observed.marks)?;
         // An earlier object's resource is not this one's to miss once it is gone.
         if observed.state == State::Deleting && self.recorded_name().is_none() {
@@ -99,6 +105,9 @@ impl<P: Provider> Pass<'_, P> {
             return self.take(cx, ownership, &observed).await;
         }
 
+        if let Some(state) = self.kind.state(&observed).filter(|_| !self.spec.only_observes()) {
+            self.secrets.store_state(state).await?;
+        }
         if let Some(inherited) = &self.inherited {
             inherited.delete_all().await?;
         }
@@ -201,6 +210,9 @@ impl<P: Provider> Pass<'_, P> {
             return Ok(Some(unready(cx.name, &observed.state)));
         }
         refuse_replacement(self.about, observed)?;
+        if let Some(replacement) = self.kind.replacement(observed) {
+            return self.replace(cx, observed, &replacement).await;
+        }
         let attempt = format!("{} {differences}", self.object.generation());
         let earlier = self.memory.futile.as_ref().filter(|(what, _)| *what == attempt).map_or(0, |(_, count)| *count);
         let is_unseen = self.memory.last_write.as_ref().is_some_and(|last| is_within(Some(last.at), P::READ_LAG));

@@ -37,7 +37,7 @@ impl<P: Provider> Pass<'_, P> {
         }
         // Uninstalling deletes the CRD and with it every object. A cache could show the second before the first.
         let crds = TypeRef::new("apiextensions.k8s.io/v1", "CustomResourceDefinition");
-        let name = format!("{}.{}", self.about.plural, P::GROUP);
+        let name = format!("{}.{}", self.about.plural, self.controller.shared.group);
         let crd = self.controller.shared.runtime.api(&crds).await?.get(&ObjectKey::new(None, &name)).await?;
         Ok(crd.is_none_or(|crd| crd.is_deleting()))
     }
@@ -110,6 +110,8 @@ impl<P: Provider> Pass<'_, P> {
     async fn finish(&mut self) -> Result<Outcome> {
         self.controller.objects.set_finalizer(&self.object, FINALIZER, false).await?;
         self.controller.shared.usage.changed.notify_one();
+        // If this fails, the next pass finds the object gone and tries again.
+        let _ = self.secrets.let_state_go().await;
         Ok(Outcome::Finished)
     }
 }

@@ -4,11 +4,12 @@ mod converge;
 mod deletion;
 pub(crate) mod memory;
 mod passwords;
+mod replacement;
 mod report;
 mod retention;
-mod writes;
+pub(crate) mod writes;
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use corbel_api::{
     Disposal, Health, Object, Reason, Start,
@@ -79,6 +80,7 @@ pub(crate) async fn run<P: Provider>(controller: &Controller<P>, object: Object,
             return controller.write_status(&object, &mut status, &health).await.map_or(Next::Backoff, |_| Next::Idle);
         }
     };
+    status.guarantee = reading.guarantee.map(str::to_owned);
     let shared = &controller.shared;
     let secrets = Secrets::of(&shared.runtime, &shared.secrets, controller.queue.waker(&object.key()), &object);
     let mut pass = Pass {
@@ -126,6 +128,10 @@ impl<P: Provider> Pass<'_, P> {
         self.inherited = predecessor.as_ref().map(|it| Secrets::of(&shared.runtime, &shared.secrets, waker, it));
         let predecessor = predecessor.map(|it| Marks::of(shared.runtime.installation_id(), &shared.holder, &it));
 
+        let mut inputs = BTreeMap::new();
+        for wanted in &self.reading.inputs {
+            inputs.extend(self.secrets.input(&wanted.name, &wanted.key).await?.map(|value| (wanted.clone(), value)));
+        }
         let previous = self.status.at_provider.clone();
         let state = self.memory.unstored_state.clone().or_else(|| self.secrets.state());
         let state = state.or_else(|| self.inherited.as_ref()?.state());
@@ -144,6 +150,7 @@ impl<P: Provider> Pass<'_, P> {
             discards: Disposal::of(&object) == Some(Disposal::Discard),
             max_age: Duration::ZERO,
             state: state.as_deref(),
+            inputs: &inputs,
         };
         if let Some(recorded) = recorded.as_deref().filter(|recorded| *recorded != name && !spec.only_observes()) {
             let old = Context { name: recorded, ..cx };
@@ -202,7 +209,8 @@ impl<P: Provider> Pass<'_, P> {
         self.given_name().unwrap_or_else(|| {
             let (installation, name) = (self.controller.shared.runtime.installation_id(), self.object.name());
             let namespace = self.object.annotation(keys::NAMED_IN).or(self.object.namespace());
-            let parts = [installation, namespace.unwrap_or_default(), P::GROUP, &self.about.kind, name];
+            let parts =
+                [installation, namespace.unwrap_or_default(), &self.controller.shared.group, &self.about.kind, name];
             // One suffix is enough for people to read.
             naming::derive(naming::readable_part(name).unwrap_or(name), &parts, self.about.name_limit)
         })
@@ -247,6 +255,7 @@ impl<P: Provider> Pass<'_, P> {
         self.status.at_provider = Some(without_nulls(observed.at_provider.clone()));
         self.status.differences = observed.differences.iter().take(DIFFERENCE_LIMIT).cloned().collect();
         self.status.pending.clone_from(&observed.pending);
+        self.status.replacement = self.kind.replacement(observed).map(|replacement| replacement.token);
         self.memory.perhaps_created = None;
     }
 

@@ -1,11 +1,11 @@
 //! Writes to the external system, and what is stored before and after so that a crash loses no resource.
 
-use std::time::Duration;
+use std::{pin::pin, sync::atomic::Ordering, time::Duration};
 
 use corbel_api::{Health, Reason, keys};
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::{
     Pass,
@@ -13,11 +13,30 @@ use super::{
     require_fresh,
 };
 use crate::{
-    dynamic::{Call, Found, Request, Search, Written},
+    dynamic::{Call, DynamicKind, Found, Request, Search, Written},
     error::{Error, Result},
-    managed::CREATE_PENDING,
+    managed::{APPROVE_REPLACEMENT, Action, CREATE_PENDING},
     provider::Provider,
 };
+
+/// A slow write keeps its place in the queue for this long, which bounds how many start at once.
+const TURN: Duration = Duration::from_secs(5);
+
+/// Makes a write, which goes on beside the queue if it takes long.
+pub(crate) async fn write_in_turn<P: Provider>(
+    kind: &dyn DynamicKind<P>,
+    cx: &Call<'_, P>,
+    request: Request<'_, P>,
+) -> Result<Written> {
+    let mut write = pin!(kind.write(cx, request));
+    if kind.description().is_slow {
+        match timeout(TURN, &mut write).await {
+            Ok(result) => return result,
+            Err(_) => corbel_runtime::step_aside(),
+        }
+    }
+    write.await
+}
 
 impl<P: Provider> Pass<'_, P> {
     /// Makes writes in turn, and says whether it did. `what` tells them from others.
@@ -64,26 +83,28 @@ impl<P: Provider> Pass<'_, P> {
         if let Some((reason, done)) = under_way.filter(|_| self.about.is_slow) {
             let health = Health::progressing(reason, format!("{} is being {done}", cx.name));
             self.object = self.controller.write_status(&self.object, &mut self.status, &health).await?;
-            corbel_runtime::step_aside();
         }
         let is_pending = self.about.assigns_ids && matches!(request, Request::Create(..));
         if is_pending {
-            let patch = json!({"metadata": {"annotations": {CREATE_PENDING: format!("{:.0}", Timestamp::now())}}});
+            let intent = self.kind.intent(cx).map(|intent| format!(" {intent}")).unwrap_or_default();
+            let patch =
+                json!({"metadata": {"annotations": {CREATE_PENDING: format!("{:.0}{intent}", Timestamp::now())}}});
             self.object = self.controller.objects.patch(&self.object, patch).await?;
         }
-        let result = self.kind.write(cx, request).await;
+        let result = write_in_turn(self.kind, cx, request).await;
         self.memory.outcome = match &result {
+            Ok(Written { id: None, state: None, failure: Some(_) }) => None,
             Ok(written) => Some(written.clone()),
             // It has created nothing, so nothing is pending.
             Err(Error::Wait { .. } | Error::Stop { .. }) if is_pending => Some(Written::default()),
             Err(_) => None,
         };
-        self.store_outcome().await.and(result.map(drop))
+        self.store_outcome().await.and(result.and_then(|written| written.failure.map_or(Ok(()), Err)))
     }
 
     /// The state comes first: once the id is stored, nothing would look for it again.
     pub(super) async fn store_outcome(&mut self) -> Result<()> {
-        let Some(Written { id, state }) = self.memory.outcome.clone() else { return Ok(()) };
+        let Some(Written { id, state, .. }) = self.memory.outcome.clone() else { return Ok(()) };
         if let Some(state) = state {
             self.memory.unstored_state = match self.secrets.store_state(state.clone()).await {
                 Err(Error::Wait { .. } | Error::Stop { .. }) if self.object.is_deleting() => Some(state),
@@ -94,6 +115,7 @@ impl<P: Provider> Pass<'_, P> {
             let mut annotations = json!({CREATE_PENDING: Value::Null});
             if let Some(id) = id {
                 annotations[keys::EXTERNAL_NAME] = id.into();
+                (annotations[keys::PROVISIONED], annotations[APPROVE_REPLACEMENT]) = (Value::Null, Value::Null);
                 // A resource that had the earlier id is gone, and this one has yet to be seen.
                 (self.status.external_name, self.memory.perhaps_created) = (None, Some(Instant::now()));
             }
@@ -120,24 +142,50 @@ impl<P: Provider> Pass<'_, P> {
         if found.is_some() || !self.about.assigns_ids {
             return Ok(found);
         }
-        match (self.kind.search(cx).await?, self.object.annotation(CREATE_PENDING)) {
+        let search = self.kind.search(cx).await?;
+        let failure = self.memory.last_write.as_ref().and_then(|last| last.result.clone().err());
+        match (search, self.object.annotation(CREATE_PENDING)) {
             (Search::Found(written), _) => {
                 self.memory.outcome = Some(written);
                 self.store_outcome().await?;
-                Err(Error::wait(Reason::Outdated, "the resource is read next"))
+                // This is reported, since the stored status may still name an earlier resource.
+                Err(Error::wait(Reason::Creating, "the resource has been found, and is read next"))
             }
-            (Search::Impossible, Some(since)) => {
+            (Search::Impossible, Some(pending)) => {
                 let message = format!(
-                    "a create of {since} may have succeeded. If it has, put the resource's id into the annotation {}; \
+                    "a create of {} may have succeeded{}. If it has, put the resource's id into the annotation {}; \
                      if not, remove the annotation {CREATE_PENDING}",
+                    pending.split(' ').next().unwrap_or_default(),
+                    failure.map(|failure| format!(", although it ended with: {failure}")).unwrap_or_default(),
                     keys::EXTERNAL_NAME,
                 );
                 Err(Error::stop(Reason::CreateInterrupted, message))
             }
-            _ if is_within(self.memory.perhaps_created, P::READ_LAG) => {
-                Err(Error::wait(Reason::Creating, format!("{} may have been created a moment ago", cx.name)))
+            (Search::Impossible, None) if self.may_follow_a_lost_cluster() => {
+                let message = format!(
+                    "an earlier cluster may have created this resource, and it cannot be searched for. If it exists, \
+                     put its id into the annotation {}; if not, annotate this object with {}=true",
+                    keys::EXTERNAL_NAME,
+                    keys::START_EMPTY,
+                );
+                Err(Error::stop(Reason::MayExist, message))
+            }
+            (_, pending) if (pending.is_some() || has_name) && is_within(self.memory.perhaps_created, P::READ_LAG) => {
+                let waiting =
+                    || Error::wait(Reason::Creating, format!("{} may have been created a moment ago", cx.name));
+                Err(failure.unwrap_or_else(waiting))
             }
             _ => Ok(None),
         }
+    }
+
+    /// Whether the object is new here, and about to create, in a cluster that shows signs of having been rebuilt.
+    fn may_follow_a_lost_cluster(&self) -> bool {
+        let shared = &self.controller.shared;
+        (shared.options.take_over || shared.has_met_another_cluster.load(Ordering::Relaxed))
+            && self.given_name().is_none()
+            && self.spec.allows(Action::Create)
+            && !self.object.is_deleting()
+            && self.object.annotation(keys::START_EMPTY) != Some("true")
     }
 }

@@ -121,6 +121,8 @@ impl Call {
         let service = scope.get(3).copied().unwrap_or("sts");
         let (action, params) = if service == "s3" {
             read_s3(request, &query)
+        } else if service == "route53" {
+            (route53_action(request).to_owned(), query.clone())
         } else if let Some(target) = header("x-amz-target") {
             (target.rsplit('.').next().unwrap_or_default().to_owned(), read_json(request.body()))
         } else {
@@ -165,6 +167,20 @@ fn read_json(body: &[u8]) -> Params {
     let mut params = Params::default();
     flatten("", &serde_json::from_slice(body).unwrap_or_default(), &mut params);
     params
+}
+
+/// Route 53 names an operation by its method and path. Reads are not told apart.
+fn route53_action(request: &Request<Bytes>) -> &'static str {
+    let path: Vec<&str> = request.uri().path().trim_matches('/').split('/').skip(1).collect();
+    match (request.method().as_str(), &path[..]) {
+        ("POST", ["hostedzone"]) => "CreateHostedZone",
+        ("POST", ["hostedzone", _]) => "UpdateHostedZoneComment",
+        ("DELETE", ["hostedzone", _]) => "DeleteHostedZone",
+        ("POST", ["hostedzone", _, "rrset"]) => "ChangeResourceRecordSets",
+        ("POST", ["tags", _, _]) => "ChangeTagsForResource",
+        ("GET", _) => "Get",
+        _ => "Change",
+    }
 }
 
 /// Clients use path-style addresses for an endpoint that is an IP address.

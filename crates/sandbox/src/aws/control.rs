@@ -203,6 +203,16 @@ impl Aws {
         Ok(to_json(&self.0.query("ec2", action, &Params::of(params)).await?))
     }
 
+    /// An IAM call from the console.
+    pub async fn iam(&self, action: &str, params: &[(&str, &str)]) -> Result<Value> {
+        Ok(to_json(&self.0.query("iam", action, &Params::of(params)).await?))
+    }
+
+    /// A call to Systems Manager's parameter store from the console.
+    pub async fn ssm(&self, action: &str, input: Value) -> Result<Value> {
+        Ok(serde_json::from_slice(&self.0.json("ssm", action, input).await?)?)
+    }
+
     /// A Secrets Manager call from the console.
     pub async fn secrets_manager(&self, action: &str, input: Value) -> Result<Value> {
         Ok(serde_json::from_slice(&self.0.json("secretsmanager", action, input).await?)?)

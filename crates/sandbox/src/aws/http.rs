@@ -41,7 +41,12 @@ impl Client {
     pub(super) async fn query(&self, service: &str, action: &str, params: &Params) -> Answer<Element> {
         let mut params = params.clone();
         params.set("Action", action);
-        params.set("Version", if service == "ec2" { "2016-11-15" } else { "2014-10-31" });
+        let version = match service {
+            "ec2" => "2016-11-15",
+            "iam" => "2010-05-08",
+            _ => "2014-10-31",
+        };
+        params.set("Version", version);
         let request = Request::post("/").header("content-type", "application/x-www-form-urlencoded");
         let reply = self.send(service, action, request, params.encode()).await?;
         let mut root = Element::parse(&reply[..]).context("the reply is not XML")?;
@@ -50,7 +55,11 @@ impl Client {
 
     /// A call in the JSON protocol.
     pub(super) async fn json(&self, service: &str, action: &str, input: serde_json::Value) -> Answer<Bytes> {
-        let (version, target) = if service == "sqs" { ("1.0", "AmazonSQS") } else { ("1.1", service) };
+        let (version, target) = match service {
+            "sqs" => ("1.0", "AmazonSQS"),
+            "ssm" => ("1.1", "AmazonSSM"),
+            _ => ("1.1", service),
+        };
         let request = Request::post("/")
             .header("content-type", format!("application/x-amz-json-{version}"))
             .header("x-amz-target", format!("{target}.{action}"));

@@ -1,6 +1,7 @@
 //! `corbel approve`: lists what waits for a person, and consents to it.
 
 mod erasures;
+mod replacement;
 
 use std::process::ExitCode;
 
@@ -30,7 +31,10 @@ pub(crate) struct Args {
     /// Let the changes be made that would erase this claim's data or the way back to it
     #[arg(long, requires = "name", conflicts_with_all = ["resources", "all"])]
     erasures: bool,
-    /// Let those changes be made for all claims of a composition, in every wave of its rollout; can be repeated
+    /// Let a managed resource, whose kind and name are given, be deleted and created anew as its status asks
+    #[arg(long, requires = "name", conflicts_with_all = ["resources", "all", "erasures"])]
+    replacement: bool,
+    /// Let erasing changes be made for all claims of a composition, in every wave of its rollout; can be repeated
     #[arg(long, value_name = "NAME", conflicts_with_all = ["kind", "namespace"])]
     composition: Vec<String>,
     /// The claim's namespace [default: the kubeconfig's for one claim, and all for a list]
@@ -67,6 +71,9 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
     };
     let key = ObjectKey::new(api.is_namespaced().then(|| cluster.namespace(args.namespace.as_deref())), name);
     let claim = api.get(&key).await?.with_context(|| format!("there is no {} {key}", api.type_ref().kind))?;
+    if args.replacement {
+        return replacement::approve(api, &claim).await;
+    }
     if args.erasures {
         return erasures::approve_own(api, &claim).await;
     }

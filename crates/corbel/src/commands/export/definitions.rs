@@ -11,7 +11,7 @@ use crate::offline;
 
 /// Reads files and folders. Returns them, the kinds that their definitions yield by name, and their mistakes.
 pub(super) fn read(paths: &[PathBuf]) -> (Project, Vec<Crd>, Vec<Report>) {
-    let (project, reports) = offline::read_project(paths, &offline::own_crds());
+    let (project, reports) = offline::read_project(paths, &offline::known_crds());
     let (crds, mistakes) = project.crds();
     let mut crds: Vec<Crd> = crds.into_iter().map(|crd| Crd(crd.into())).collect();
     crds.sort_by(|a, b| a.name().cmp(b.name()));

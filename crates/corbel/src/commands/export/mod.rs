@@ -23,7 +23,7 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Args {
-    /// Print the CRDs that definitions yield
+    /// Print the CRDs that definitions and Providers yield
     Crd {
         #[command(flatten)]
         kinds: Kinds,
@@ -45,7 +45,7 @@ pub(crate) enum Args {
 
 #[derive(clap::Args)]
 pub(crate) struct Kinds {
-    /// Files and folders that hold definitions
+    /// Files and folders that hold definitions or Providers
     #[arg(required_unless_present = "corbel", value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Include the kinds of Corbel and its providers
@@ -96,11 +96,12 @@ fn export_docs(kinds: &Kinds, crds: &[Value]) -> anyhow::Result<()> {
 impl Kinds {
     /// Hands the CRDs that were asked for to `export`, unless the files have errors to show.
     fn export(&self, export: impl FnOnce(&[Value]) -> anyhow::Result<()>) -> anyhow::Result<ExitCode> {
-        let (project, reports) = offline::read_project(&self.paths, &offline::own_crds());
+        let (project, providers, reports) = offline::read_project_with_providers(&self.paths, &offline::known_crds())?;
         let (mut crds, mistakes) = project.crds();
         if !offline::show([reports, mistakes].concat()) {
             return Ok(ExitCode::FAILURE);
         }
+        crds.extend(providers.crds().into_iter().map(Object::into_value));
         ensure!(!crds.is_empty() || self.paths.is_empty(), "the files hold no ClaimDefinition");
         if self.corbel {
             crds.extend(offline::own_crds().into_iter().map(Object::into_value));

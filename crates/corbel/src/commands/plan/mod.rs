@@ -2,6 +2,7 @@
 
 mod live;
 mod print;
+mod providers;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -16,6 +17,9 @@ use serde_json::json;
 
 use crate::offline;
 use live::Live;
+use providers::Oracle;
+
+const DEFAULT_NAMESPACE: &str = "corbel-system";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -37,6 +41,9 @@ pub(crate) struct Args {
     /// The cluster's installation id, to show the names of new resources
     #[arg(long, env = "CORBEL_INSTALLATION_ID", value_name = "ID")]
     installation_id: Option<String>,
+    /// The namespace that Corbel runs in, which has the key to OpenTofu providers' states
+    #[arg(long, env = "CORBEL_NAMESPACE", default_value = DEFAULT_NAMESPACE, value_name = "NAME")]
+    corbel_namespace: String,
     #[command(flatten)]
     functions: FunctionArgs,
 }
@@ -60,8 +67,8 @@ enum Threshold {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let preview = match with_setting(&args.functions, args.installation_id.as_deref(), |setting| make(&args, setting))?
-    {
+    let oracle = Oracle::new(args.against.is_none().then_some(args.corbel_namespace.as_str()));
+    let preview = match with_setting(&args.functions, args.installation_id.as_deref(), &oracle, |it| make(&args, it))? {
         Ok(preview) => preview,
         Err(Obstacle::Unreadable(cause)) => anyhow::bail!(cause),
         Err(Obstacle::Mistakes(reports)) => return Ok(offline::exit_code(offline::show(reports))),
@@ -82,7 +89,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
 /// What the cluster's compositions will have done once their rollouts are over.
 pub(crate) fn of_rollouts(compositions: Vec<Object>, functions: &FunctionArgs) -> anyhow::Result<Preview> {
     let (live, documents) = (Live::connect(false)?, compositions.into_iter().map(Document::without_file).collect());
-    match with_setting(functions, None, |setting| preview(documents, &live, setting))? {
+    match with_setting(functions, None, &Oracle::new(Some(DEFAULT_NAMESPACE)), |setting| {
+        preview(documents, &live, setting)
+    })? {
         Ok(preview) => Ok(preview),
         Err(Obstacle::Unreadable(cause)) => anyhow::bail!(cause),
         Err(Obstacle::Mistakes(reports)) => {
@@ -95,14 +104,17 @@ pub(crate) fn of_rollouts(compositions: Vec<Object>, functions: &FunctionArgs) -
 fn with_setting<T>(
     functions: &FunctionArgs,
     installation: Option<&str>,
+    oracle: &Oracle,
     work: impl FnOnce(Setting<'_>) -> T,
 ) -> anyhow::Result<T> {
     let functions = offline::functions(functions)?;
     let (aws, postgres) = (corbel_provider_aws::kinds(), corbel_provider_postgres::kinds());
     Ok(work(Setting {
-        own_crds: &offline::own_crds(),
+        own_crds: &offline::known_crds(),
         classifier: &|kind, old, new| {
-            aws.changes(kind, old, new).or_else(|| postgres.changes(kind, old, new)).map(classed)
+            let (old_spec, new_spec) = (&old["spec"], &new["spec"]);
+            let declared = aws.changes(kind, old_spec, new_spec).or_else(|| postgres.changes(kind, old_spec, new_spec));
+            declared.map(classed).or_else(|| oracle.changes(kind, old, new))
         },
         installation,
         project: &|documents, installed: &[Object]| {

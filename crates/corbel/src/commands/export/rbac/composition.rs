@@ -37,7 +37,8 @@ impl Survey {
         let given = documents.iter().filter(|document| document.object.kind() == "CustomResourceDefinition");
         let given: Vec<Crd> = given.map(|document| Crd(document.object.clone())).collect();
         let profiles = Profiles::new(documents.iter().map(|document| &document.object));
-        let known = own.iter().chain(&given).chain(defined).filter(|crd| is_plain(crd.plural()));
+        let shipped: Vec<Crd> = crate::offline::known_crds().into_iter().map(Crd).collect();
+        let known = shipped.iter().chain(&given).chain(defined).filter(|crd| is_plain(crd.plural()));
         Self { plurals: known.map(|crd| (crd.group_kind(), crd.plural().to_owned())).collect(), own, profiles }
     }
 

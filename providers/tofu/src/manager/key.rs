@@ -1,0 +1,36 @@
+//! The key that seals states.
+
+use corbel_api::{Health, ObjectKey, Query, Reason, TypeRef};
+use corbel_runtime::{Runtime, Waker};
+use rand::distr::{Alphanumeric, SampleString};
+use serde_json::json;
+
+const KEY_LENGTH: usize = 43;
+
+/// The Secret whose entry `key` it is.
+pub(crate) fn key_secret(namespace: &str) -> ObjectKey {
+    ObjectKey::new(Some(namespace), "corbel-tofu-key")
+}
+
+/// Makes the key if there is none. `in_use` is written back if the Secret has been deleted meanwhile.
+pub(super) async fn ensure(
+    runtime: &Runtime,
+    namespace: &str,
+    in_use: Option<&str>,
+    waker: &Waker,
+) -> Result<String, Health> {
+    let place = key_secret(namespace);
+    let read_or_create = async {
+        if let Some(secret) = runtime.read(&Query::named(TypeRef::secret(), place.clone()), waker).await?.pop() {
+            return Ok(secret);
+        }
+        let key = in_use.map_or_else(|| Alphanumeric.sample_string(&mut rand::rng(), KEY_LENGTH), str::to_owned);
+        let metadata = json!({"namespace": place.namespace, "name": place.name});
+        let body = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "immutable": true, "stringData": {"key": key}});
+        runtime.api(&TypeRef::secret()).await?.post(&body).await
+    };
+    let secret =
+        read_or_create.await.map_err(|error| error.health().map_message(|why| format!("Secret {place}: {why}")))?;
+    let lacking = || Health::stalled(Reason::BrokenState, format!("Secret {place} has no entry `key`"));
+    secret.secret_data().remove("key").filter(|key| !key.is_empty()).ok_or_else(lacking)
+}
