@@ -23,6 +23,7 @@ jobs:
         - cargo test --workspace --locked --test e2e full_sweep -- --ignored --nocapture
         - cargo test --workspace --locked --test e2e faults::churn -- --ignored --nocapture
         - CORBEL_TEST_PATIENCE=30 cargo test --workspace --locked --test e2e without_safeguards -- --ignored --nocapture
+        - cargo test --workspace --locked --test e2e tofu:: -- --ignored --nocapture
         - CORBEL_MODEL_CASES=50000 PROPTEST_RNG_SEED="$GITHUB_RUN_NUMBER" cargo test --locked -p corbel-sim
         - tests/weaken-planner.py
     runs-on: ubuntu-24.04

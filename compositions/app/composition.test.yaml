@@ -131,3 +131,71 @@ observed:
 expect:
   resources:
     migration[3609db6f]: {spec: {template: {spec: {initContainers: null, containers: [{name: migration}]}}}}
+---
+name: the pods get a role, and are told of each bucket, queue and cache
+claim: examples/full.yaml
+given:
+- apiVersion: corbel.dev/v1alpha1
+  kind: EnvironmentConfig
+  metadata: {name: aws-us-east-1}
+  data: {oidcProviderArn: "arn:aws:iam::1:oidc-provider/oidc.example.com/id/A", subnetIds: [a], cacheSecurityGroupIds: [g]}
+- apiVersion: corbel.dev/v1alpha1
+  kind: EnvironmentConfig
+  metadata: {name: dns}
+  data: {zoneId: Z, domain: apps.example.com, target: ingress.example.com}
+observed:
+  buckets[uploads]: {status: {name: up, arn: "arn:up"}}
+  buckets[card-scans]: {status: {name: cards, arn: "arn:cards", keyArn: "arn:key"}}
+  queues[orders]: {status: {url: "https://orders", arn: "arn:orders"}}
+  role: {status: {atProvider: {name: role, arn: "arn:role"}}}
+  access: {}
+  account: {metadata: {name: store}}
+  cacheSubnets: {status: {atProvider: {name: subnets}}}
+  cachePassword: {}
+  cache: {status: {atProvider: {primaryEndpointAddress: cache.example.com}}}
+  cacheLogin: {metadata: {name: login}}
+expect:
+  resources:
+    account: {metadata: {annotations: {eks.amazonaws.com/role-arn: "arn:role"}}}
+    access:
+      spec:
+        forProvider:
+          role: role
+    cache: {spec: {forProvider: {transitEncryptionEnabled: true, securityGroupIds: [g], authTokenSecretRef: {key: password}}}}
+    record[store.apps.example.com]: {spec: {forProvider: {zoneId: Z, type: CNAME, records: [ingress.example.com]}}}
+    deployment:
+      spec:
+        template:
+          spec:
+            serviceAccountName: store
+            containers:
+            - env:
+              - {name: PORT}
+              - {name: AWS_REGION, value: us-east-1}
+              - {name: BUCKET_UPLOADS, value: up}
+              - {name: BUCKET_CARD_SCANS, value: cards}
+              - {name: QUEUE_ORDERS_URL, value: "https://orders"}
+              - {name: REDIS_URL, valueFrom: {secretKeyRef: {name: login, key: url}}}
+  status: {roleArn: "arn:role"}
+---
+name: a host outside the platform's domain gets no record, and an App without buckets no role
+claim:
+  apiVersion: platform.example.com/v1
+  kind: App
+  metadata: {name: shop}
+  spec: {image: "shop:1", http: {publicHost: shop.otherapps.example.com}}
+given:
+- apiVersion: corbel.dev/v1alpha1
+  kind: EnvironmentConfig
+  metadata: {name: dns}
+  data: {zoneId: Z, domain: apps.example.com, target: ingress.example.com}
+expect:
+  resources:
+    record[shop.otherapps.example.com]: null
+    role: null
+    deployment: {spec: {template: {spec: {serviceAccountName: null}}}}
+---
+name: buckets are refused where the platform has not said how pods get a role
+claim: examples/full.yaml
+expect:
+  error: buckets and queues need oidcProviderArn in the EnvironmentConfig aws-us-east-1

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import report
+import roles
 import scale
 from chart import chart
 from contenders import Contender, Corbel, CorbelAsCrossplane, Crossplane, Floor, Kro, Peer
@@ -18,7 +19,7 @@ from render import corbel_render, crossplane_render
 from results import Results
 from stage import Stage, staged
 
-SCENARIOS = ["fleet", "render", "burst", "shards", "strangers", "wide", "instances"]
+SCENARIOS = ["fleet", "render", "burst", "shards", "strangers", "wide", "instances", "roles"]
 # The floor has no engine to do the others.
 FLOOR_PHASES = ["alone", "create"]
 # The client sends these, and a meter leaves the client's requests out.
@@ -44,6 +45,7 @@ def arguments() -> argparse.Namespace:
         add(f"--{peer}", type=existing, nargs=2, metavar=("PROGRAM", "CRDS"))
     add("--function", type=existing, help="function-patch-and-transform, for Crossplane 2 and render")
     add("--crank", type=existing, help="Crossplane's command line, for render")
+    add("--tofu", type=existing, help="OpenTofu's command line, for roles")
     add("--render-case", type=existing, help="a folder with definition.yaml, composition.yaml and input.yaml")
     return parser.parse_args()
 
@@ -108,6 +110,17 @@ def measure(args: argparse.Namespace, results: Results) -> None:
         play("corbel", args.claims, {"wide": scale.wide})
     if "instances" in wanted:
         results.add("corbel", "instances", {"instances": args.claims, **instances(args.corbel, args.claims)})
+    if "roles" in wanted:
+        measure_roles(args, results)
+
+
+def measure_roles(args: argparse.Namespace, results: Results) -> None:
+    for _ in range(args.runs):
+        results.add("corbel", "roles", roles.with_corbel(args.corbel, args.claims // 2))
+        if args.tofu:
+            results.add("tofu", "roles", roles.with_tofu(args.corbel, args.tofu, args.claims // 2))
+        else:
+            skip("tofu apply", "--tofu")
 
 
 def measure_render(args: argparse.Namespace, results: Results) -> None:

@@ -95,6 +95,15 @@ class Engine:
         """Each process's resident pages of its program and libraries, in MiB. They count towards its peak."""
         return [_mebibytes(pid, "RssFile") for pid in self._pids()]
 
+    def private_mebibytes(self) -> float:
+        """The resident memory that no file backs, of its processes and their children together."""
+        pids = [process.pid for process in self._running]
+        total = 0.0
+        for pid in pids + [child for parent in pids for child in children_of(parent).values()]:
+            with suppress(OSError, IndexError):
+                total += _mebibytes(pid, "RssAnon")
+        return total
+
     def wait_until_idle(self, window: float = 0.5, patience: float = 120) -> float:
         """Returns when the engine was last busy. An idle one takes less than a twentieth of a core."""
         busy, spent, deadline = time.monotonic(), self.cpu_seconds(), time.monotonic() + patience

@@ -116,8 +116,8 @@ def measured_targets(results: Results) -> Iterator[tuple[str, float, str, float]
 def others(results: Results) -> str:
     """The scenarios whose figures are read as they are."""
     rows = []
-    for phase in ("render", "burst", "shards", "strangers", "wide", "instances"):
-        for name, title in CONTENDERS.items():
+    for phase in ("render", "burst", "shards", "strangers", "wide", "instances", "roles"):
+        for name, title in (CONTENDERS | {"tofu": "tofu apply"}).items():
             for record in results.of(name, phase)[:1]:
                 keys = [key for key, value in record.items() if isinstance(value, int | float)]
                 rows.append(

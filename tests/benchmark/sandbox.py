@@ -30,8 +30,8 @@ class Sandbox:
     def _dev(self, *action: str) -> str:
         return run([self.corbel, "dev", *action, "--dir", self.folder])
 
-    def up(self) -> None:
-        self._dev("up", "--no-controllers", "--no-rds-servers")
+    def up(self, *flags: str) -> None:
+        self._dev("up", "--no-controllers", "--no-rds-servers", *flags)
         lines = [shlex.split(line) for line in self._dev("env").splitlines()]
         exported = dict(word.split("=", 1) for verb, word in lines if verb == "export")
         # Nothing else is inherited, so no engine can find a proxy, a profile or another cluster.
@@ -80,11 +80,11 @@ class Sandbox:
 
 
 @contextmanager
-def fresh_sandbox(corbel: Path) -> Iterator[Sandbox]:
+def fresh_sandbox(corbel: Path, *flags: str) -> Iterator[Sandbox]:
     with tempfile.TemporaryDirectory(prefix="corbel-benchmark-") as folder:
         sandbox = Sandbox(corbel, Path(folder))
         try:
-            sandbox.up()
+            sandbox.up(*flags)
             yield sandbox
         finally:
             sandbox.down()

@@ -17,6 +17,9 @@ use crate::{
     dynamic::DynamicKind, error::Result, managed::Status, pass::memory::Memory, provider::Provider, usage::Usage,
 };
 
+/// Whether a resource of any provider in this process has turned out to be held elsewhere, as after a rebuild from Git.
+pub(crate) static HAS_MET_ANOTHER_CLUSTER: AtomicBool = AtomicBool::new(false);
+
 /// How a provider's controllers run.
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -36,8 +39,6 @@ pub(crate) struct Shared<P> {
     pub(crate) options: Options,
     /// This cluster, in marks.
     pub(crate) holder: String,
-    /// Whether a resource has turned out to be held elsewhere, as after a rebuild from Git.
-    pub(crate) has_met_another_cluster: AtomicBool,
     pub(crate) secrets: Cache,
     pub(crate) usage: Usage<P>,
 }

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, hash_map::Entry},
-    sync::{Arc, atomic::AtomicBool},
+    sync::Arc,
 };
 
 use corbel_api::{ObjectKey, TypeRef, naming::ClaimRef};
@@ -102,8 +102,8 @@ impl<P: Provider> Kinds<P> {
             let usage = Usage::start(&runtime, &self.group).await;
             let secrets = synced_cache(&runtime, &TypeRef::secret(), Some(secrets::OWNER_ID)).await;
             let holder = cluster_id(&runtime).await;
-            let (group, has_met_another_cluster) = (self.group.clone(), AtomicBool::new(false));
-            Arc::new(Shared { provider, group, runtime, options, holder, has_met_another_cluster, secrets, usage })
+
+            Arc::new(Shared { provider, group: self.group.clone(), runtime, options, holder, secrets, usage })
         };
         let Some(shared) = stop.run_until_cancelled(shared).await else { return };
         tokio::join!(self.supervise(&shared), stop.run_until_cancelled(shared.usage.sweep_on_change()));

@@ -1,13 +1,13 @@
 //! `Provider`: an OpenTofu provider, and the kinds that are made from it.
 
-use corbel_api::{CommonStatus, TypeRef, schema::with_unobserved_status};
+use corbel_api::{CommonStatus, Object, TypeRef, schema::with_unobserved_status};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, ValidationRule};
 use kube_core::CustomResourceExt;
 use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::package::PLATFORM;
+use crate::{model::names, package::PLATFORM};
 
 /// The group of `Provider`. The kinds of the one called NAME are in `NAME.tofu.corbel.dev`.
 pub(crate) const GROUP: &str = "tofu.corbel.dev";
@@ -121,6 +121,17 @@ pub fn crd() -> CustomResourceDefinition {
 
 pub(crate) fn group_of(provider_name: &str) -> String {
     format!("{provider_name}.{GROUP}")
+}
+
+/// The kinds that an object lists, if it is a `Provider`.
+pub fn kinds_of(provider: &Object) -> Vec<TypeRef> {
+    let listed = provider["spec"]["kinds"].as_array().filter(|_| provider.type_ref() == TypeRef::of::<Provider>());
+    let kind = |type_name: &str| TypeRef::new(api_version_of(provider.name()), names::kind_of(type_name));
+    listed.into_iter().flatten().filter_map(|it| it.as_str()).map(kind).collect()
+}
+
+pub(crate) fn api_version_of(provider_name: &str) -> String {
+    format!("{}/v1alpha1", group_of(provider_name))
 }
 
 /// Whether a kind is in the group of some `Provider`.

@@ -16,7 +16,7 @@ mod quirks;
 mod resource;
 mod tools;
 
-pub use api::{Provider, crd, serves};
+pub use api::{Provider, crd, kinds_of, serves};
 pub use manager::run;
 pub use model::{Misfit, Step};
 pub use package::InstallError;

@@ -12,7 +12,7 @@ const KEY: Kind = (AWS, "KmsKey");
 #[tokio::test]
 async fn an_apps_role_reaches_exactly_its_buckets_and_queues() {
     let sandbox = Sandbox::shared_with_providers().await;
-    let spec = json!({"image": "shop:1", "buckets": [{"name": "up-loads"}], "queues": [{"name": "orders"}], "retainFor": "0s"});
+    let spec = json!({"image": "shop:1", "buckets": [{"name": "up-loads", "dedicatedKey": true}], "queues": [{"name": "orders"}], "retainFor": "0s"});
     sandbox.apply_spec(APP, "shop", spec).await;
     let deployments = async || sandbox.list(("apps/v1", "Deployment")).await;
     let pod = sandbox.eventually("it has a Deployment", deployments, |all| all.len() == 1).await[0]["spec"]["template"]
@@ -38,7 +38,10 @@ async fn an_apps_role_reaches_exactly_its_buckets_and_queues() {
     assert_eq!(trust["Statement"][0]["Condition"]["StringEquals"]["sandbox.invalid:sub"], subject);
     let policy: Value = status((AWS, "IamRolePolicy")).await["atProvider"]["policy"].as_str().unwrap().parse().unwrap();
     let reached: Value = policy["Statement"].as_array().unwrap().iter().map(|it| it["Resource"].clone()).collect();
-    assert_eq!(reached, json!([[bucket["arn"], format!("{}/*", bucket["arn"].as_str().unwrap())], queue["arn"]]));
+    assert_eq!(
+        reached,
+        json!([[bucket["arn"], format!("{}/*", bucket["arn"].as_str().unwrap())], bucket["keyArn"], queue["arn"]])
+    );
 
     sandbox.delete_and_wait(APP, "shop").await;
     assert!(sandbox.aws().iam("GetRole", &[("RoleName", role["name"].as_str().unwrap())]).await.is_err());

@@ -6,9 +6,9 @@ use corbel_sandbox::{Process, ProcessGroup};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::AWS;
 use super::cases::{Case, Cases, is_call, parameters};
 use super::wiretap::{self, Fault, Wiretap};
+use super::{AWS, EXTERNAL_NAME};
 use crate::support::{self, BARE, Call, Options, Sandbox, Scope, TOFU_PROVIDER, condition, is_ready};
 
 const PENDING: &str = "corbel.dev/create-pending";
@@ -212,28 +212,43 @@ async fn exactly_once_a_sample_of_faults_and_a_shutdown_in_the_middle_of_a_creat
     assert_eq!((strikes, rig.tally["left to a person: aws_iam_access_key"]), (4 + 2 + 3, 1));
     rig.round(&cases, None, &writes[..1]).await;
 
-    // The provider waits for a new zone's name servers, and then tags it.
-    let (sandbox, zone) = (&rig.sandbox, (AWS, "Route53Zone"));
-    let zones = async || {
-        sandbox.aws().writes(Scope::All).await.unwrap().iter().filter(|it| it.action == "CreateHostedZone").count()
-    };
-    sandbox.manage(zone, "slow", json!({"name": "slow.example.org"})).await;
-    sandbox.eventually("the zone is asked for", &zones, |count| *count == 1).await;
+    // The provider waits for a new key's tags to show, which they do not.
+    let (sandbox, aws, key) = (&rig.sandbox, rig.sandbox.aws(), (AWS, "KmsKey"));
+    let count =
+        async |action: &str| aws.calls(Scope::All).await.unwrap().iter().filter(|it| it.action == action).count();
+    aws.inject(Scope::All, "ListResourceTags", support::Fault::error("NotFoundException", "not yet"), 1000)
+        .await
+        .unwrap();
+    sandbox.manage(key, "slow", json!({})).await;
+    sandbox.eventually("the provider waits", async || count("ListResourceTags").await, |count| *count > 0).await;
     let mut controller = rig.controller.take().unwrap();
     let providers = wiretap::children_of(controller.id());
     controller.terminate();
     assert!(controller.wait().await.success());
-    let stopped = sandbox.get(zone, "slow").await;
+    let stopped = sandbox.get(key, "slow").await;
     assert!(!is_ready(&stopped) && stopped["metadata"]["annotations"][PENDING].is_null(), "{stopped:#}");
-    assert_eq!(
-        sandbox.state(zone, "slow").await["attributes"]["id"],
-        stopped["metadata"]["annotations"][super::EXTERNAL_NAME]
-    );
+    assert_eq!(sandbox.state(key, "slow").await["attributes"]["id"], stopped["metadata"]["annotations"][EXTERNAL_NAME]);
     let is_running = |pid: &String| std::fs::read_link(format!("/proc/{pid}/exe")).is_ok();
     assert_eq!(providers.len(), 1);
     sandbox.eventually("the provider has ended", async || providers.iter().any(is_running), |is_left| !is_left).await;
 
+    aws.clear_faults(Scope::All).await.unwrap();
     rig.restart();
-    assert!(rig.sandbox.ready(zone, "slow").await["status"]["atProvider"]["tags"]["corbel.dev/owner"].is_string());
-    assert_eq!(rig.writes().await.iter().filter(|it| it.action == "CreateHostedZone").count(), 1);
+    rig.sandbox.ready(key, "slow").await;
+    assert_eq!(count("CreateKey").await, 1);
+}
+
+#[tokio::test]
+async fn exactly_once_a_create_that_fails_before_its_tags_is_finished() {
+    let (sandbox, zone) = (Sandbox::shared_with_providers().await, (AWS, "Route53Zone"));
+    let (aws, scope) = (sandbox.aws(), Scope::key(&sandbox.namespace));
+    let config = json!({"process": {"env": {"AWS_ACCESS_KEY_ID": sandbox.namespace}}});
+    let config = sandbox.own_config(super::AWS_CONFIG, config).await;
+    aws.inject(scope.clone(), "ChangeTagsForResource", support::Fault::Throttle, 1).await.unwrap();
+    sandbox
+        .apply_spec(zone, "it", json!({"providerConfigRef": config, "forProvider": {"name": "late.example.org"}}))
+        .await;
+    assert!(sandbox.ready(zone, "it").await["status"]["atProvider"]["tags"]["corbel.dev/owner"].is_string());
+    let writes: Vec<String> = aws.writes(scope).await.unwrap().into_iter().map(|call| call.action).collect();
+    assert_eq!(writes, ["CreateHostedZone", "ChangeTagsForResource", "ChangeTagsForResource"]);
 }

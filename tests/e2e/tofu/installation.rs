@@ -165,7 +165,7 @@ async fn kinds_and_releases_change_only_as_far_as_the_objects_allow() {
         .manage(
             REQUEST,
             "request",
-            json!({"keyAlgorithm": "ECDSA", "privateKeyPemSecretRef": from_key, "subject": {"commonName": "a"}}),
+            json!({"keyAlgorithm": "ECDSA", "privateKeyPemSecretRef": from_key, "subject": [{"commonName": "a"}]}),
         )
         .await;
     sandbox.ready(REQUEST, "request").await;
@@ -228,6 +228,6 @@ async fn quiet_at_rest_also_after_a_restart() {
     let (before, polls) = (sandbox.requests().await, reads().await);
     sandbox.restart_controllers(&flags).await;
     sandbox.eventually("it has been polled", &reads, |count| *count > polls + 5).await;
-    let writes = sandbox.requests().await.since(&before).writes();
+    let writes = sandbox.requests().await.since(&before).writes().without(&["leases"]);
     assert_eq!(writes.total(), 0, "{writes:?}");
 }

@@ -146,6 +146,7 @@ async fn the_providers_refusal_names_the_field_and_creates_nothing() {
     sandbox.manage(vpc, "net", json!({"cidrBlock": "nope"})).await;
     let refused = sandbox.reports(vpc, "net", "InvalidSpec").await;
     assert!(condition(&refused, "Stalled")["message"].as_str().unwrap().starts_with("cidrBlock: "), "{refused:#}");
+    assert!(sandbox.corbel(&["status", "-n", &sandbox.namespace]).await.stdout.contains("cidrBlock: "));
     sandbox.delete_and_wait(vpc, "net").await;
 }
 

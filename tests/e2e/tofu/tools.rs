@@ -88,6 +88,9 @@ async fn export_covers_a_providers_kinds_and_the_catalogs_copies_of_them_are_tru
             without_descriptions(real)
         );
     }
+    assert!(
+        sandbox.corbel(&["export", "argocd", &provider]).await.success().contains("health.aws.tofu.corbel.dev_IamRole")
+    );
     let docs = sandbox.corbel(&["export", "docs", &provider]).await.success();
     assert!(
         docs.contains("assumeRolePolicy") && docs.contains("aws_kms_key of hashicorp/aws. Its guarantee is Search."),

@@ -12,7 +12,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from harness import cloud, node, options, release, stand_ins, tools
+from harness import cloud, mirror, node, options, release, stand_ins, tools
 from harness.images import Builder, Image
 from harness.paths import CACHE, REPOSITORY, RUN
 from harness.shell import Failed, run, say
@@ -40,6 +40,8 @@ def prepare(given: argparse.Namespace, programs: dict[str, Path]) -> tuple[Site,
     (RUN / "corbel").write_bytes(current.read("usr/local/bin/corbel"))
     (RUN / "corbel").chmod(0o755)
     cloud.install_programs(RUN / "corbel")
+    if "tofu" in (given.stages or ["tofu"]):
+        mirror.fill()
 
     previous = ""
     if (given.previous or not is_own_node) and "upgrade" in (given.stages or ["upgrade"]):

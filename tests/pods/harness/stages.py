@@ -28,6 +28,7 @@ STAGES = {
     "lifecycle": Stage(needs_corbel=False),
     "catalog": Stage(needs_corbel=True, workers=4),
     "chart": Stage(needs_corbel=True),
+    "tofu": Stage(needs_corbel=False),
     "gitops": Stage(needs_corbel=False),
 }
 

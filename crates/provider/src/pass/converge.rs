@@ -14,6 +14,7 @@ use super::{
 use crate::{
     change::describe,
     context::{Context, State},
+    controller::HAS_MET_ANOTHER_CLUSTER,
     credentials::Credentials,
     dynamic::{Call, Description, Found, Request},
     error::{Error, Result},
@@ -92,7 +93,7 @@ impl<P: Provider> Pass<'_, P> {
             None => cx.marks.ownership_of(&observed.marks),
         };
         if ownership == Ownership::HeldElsewhere {
-            self.controller.shared.has_met_another_cluster.store(true, Ordering::Relaxed);
+            HAS_MET_ANOTHER_CLUSTER.store(true, Ordering::Relaxed);
         }
         self.check_access(cx, ownership, &observed.marks)?;
         // An earlier object's resource is not this one's to miss once it is gone.

@@ -13,6 +13,7 @@ use super::{
     require_fresh,
 };
 use crate::{
+    controller::HAS_MET_ANOTHER_CLUSTER,
     dynamic::{Call, DynamicKind, Found, Request, Search, Written},
     error::{Error, Result},
     managed::{APPROVE_REPLACEMENT, Action, CREATE_PENDING},
@@ -181,8 +182,7 @@ impl<P: Provider> Pass<'_, P> {
 
     /// Whether the object is new here, and about to create, in a cluster that shows signs of having been rebuilt.
     fn may_follow_a_lost_cluster(&self) -> bool {
-        let shared = &self.controller.shared;
-        (shared.options.take_over || shared.has_met_another_cluster.load(Ordering::Relaxed))
+        (self.controller.shared.options.take_over || HAS_MET_ANOTHER_CLUSTER.load(Ordering::Relaxed))
             && self.given_name().is_none()
             && self.spec.allows(Action::Create)
             && !self.object.is_deleting()

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::params::Params;
 
-const SECRET_PARAMETERS: [&str; 4] = ["Password", "SecretString", "SecretBinary", "WebIdentityToken"];
+const SECRET_PARAMETERS: [&str; 5] = ["AuthToken", "Password", "SecretString", "SecretBinary", "WebIdentityToken"];
 
 /// S3 names an operation by its method and one of these query keys.
 const S3_SUBRESOURCES: [(&str, &str); 16] = [

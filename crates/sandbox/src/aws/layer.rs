@@ -51,6 +51,8 @@ struct State {
     sessions: HashMap<String, String>,
     /// By account and region.
     rds: HashMap<(String, String), SharedRds>,
+    /// Likewise.
+    caches: HashMap<(String, String), super::elasticache::Groups>,
 }
 
 impl Layer {
@@ -133,8 +135,20 @@ impl Layer {
             ("rds", action) => {
                 let rds = self.rds(&account, &call.region);
                 let result = rds.lock().await.answer(action, params, call.access_key == CONSOLE).await?;
-                let result = Element { name: format!("{action}Result"), ..result };
-                Ok(response(StatusCode::OK, "text/xml", to_bytes(&branch(&format!("{action}Response"), [result]))))
+                Ok(query_response(action, result))
+            }
+            ("elasticache", action) => {
+                let place = (account.clone(), call.region.clone());
+                if let Some(result) =
+                    self.state.lock().caches.entry(place.clone()).or_default().answer(action, &params)?
+                {
+                    return Ok(query_response(action, result));
+                }
+                let reply = self.forward(&account, request).await?;
+                if reply.status().is_success() {
+                    self.state.lock().caches.entry(place).or_default().note(action, params);
+                }
+                Ok(reply)
             }
             ("sts", "AssumeRole" | "AssumeRoleWithWebIdentity") => self.assume_role(&account, &params, request).await,
             ("ec2", "DeleteSecurityGroup") => {
@@ -233,6 +247,11 @@ impl Layer {
         }
         Ok(Value::Null)
     }
+}
+
+fn query_response(action: &str, result: Element) -> Response<Bytes> {
+    let result = Element { name: format!("{action}Result"), ..result };
+    response(StatusCode::OK, "text/xml", to_bytes(&branch(&format!("{action}Response"), [result])))
 }
 
 fn account_of(call: &Call, request: &Request<Bytes>) -> String {

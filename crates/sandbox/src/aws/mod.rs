@@ -2,6 +2,7 @@
 
 mod call;
 mod control;
+mod elasticache;
 mod http;
 mod layer;
 mod params;

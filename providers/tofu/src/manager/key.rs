@@ -26,7 +26,7 @@ pub(super) async fn ensure(
         }
         let key = in_use.map_or_else(|| Alphanumeric.sample_string(&mut rand::rng(), KEY_LENGTH), str::to_owned);
         let metadata = json!({"namespace": place.namespace, "name": place.name});
-        let body = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "immutable": true, "stringData": {"key": key}});
+        let body = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"key": key}});
         runtime.api(&TypeRef::secret()).await?.post(&body).await
     };
     let secret =

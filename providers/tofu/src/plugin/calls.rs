@@ -104,7 +104,7 @@ impl Plugin {
         Ok(Instance { value, private: reply.private, identity: reply.identity }.unless_absent())
     }
 
-    /// Imports a resource and reads it.
+    /// Just enough of a resource to read it by. Most providers do not look whether it exists.
     pub(crate) async fn import(&self, schema: &TypeSchema, locator: &Locator) -> Result<Option<Instance>> {
         let (id, identity) = match locator {
             Locator::Id(id) => (id.clone(), None),
@@ -114,8 +114,7 @@ impl Plugin {
         let reply: wire::ImportReply = in_time(self.call("ImportResourceState", request)).await?;
         without_errors(reply.diagnostics)?;
         let Some(found) = reply.resources.into_iter().find(|it| it.type_name == schema.name) else { return Ok(None) };
-        let stub = Instance { value: unpacked(&found.state)?, private: found.private, identity: found.identity };
-        self.read(schema, stub).await
+        Ok(Some(Instance { value: unpacked(&found.state)?, private: found.private, identity: found.identity }))
     }
 
     /// What it takes to get from `prior` to `config`. A null config asks for the deletion.

@@ -74,7 +74,7 @@ impl Concealer {
     }
 }
 
-/// Most imports of what does not exist end in a null state, but some in an error.
+/// For the imports that do look. In a read, the same words may be about a part of a resource that exists.
 pub(super) fn means_absent(failure: &Failure) -> bool {
     matches!(failure, Failure::Reported(_)) && says(failure, &ABSENT) && !says(failure, &PASSING)
 }

@@ -100,10 +100,9 @@ impl ResourceKind {
         cx.state.map(|text| self.seal.open(&self.schema.name, text).ok_or_else(broken)).transpose()
     }
 
-    /// `marks` go into the state unless the resource shows its own.
-    pub(super) fn to_store(&self, cx: &Call<'_>, name: &str, instance: &Instance, marks: &Marks) -> Stored {
-        let marks = self.marks_on(cx, &instance.value).is_none().then_some(marks);
-        Stored::new(name, self.schema.version, instance.value.to_state(), &instance.private, marks)
+    /// The state of a resource that has just been read. `marks` go into it unless the resource shows its own.
+    pub(super) fn to_store(&self, cx: &Call<'_>, name: &str, read: &Instance, marks: &Marks) -> Stored {
+        Stored::new(name, self.schema.version, read, self.marks_on(cx, &read.value).is_none().then_some(marks))
     }
 
     fn steady(&self, mut stored: Stored) -> Stored {
@@ -171,10 +170,13 @@ impl ResourceKind {
         {
             *id = format!("{id}@{region}");
         }
-        match cx.connection.plugin.import(&self.schema, &locator).await {
-            Err(failure) if means_absent(&failure) => Ok(None),
-            found => found.map_err(|failure| self.concealer(cx, &Datum::Null).error(&failure)),
-        }
+        let plugin = &cx.connection.plugin;
+        let found = match plugin.import(&self.schema, &locator).await {
+            Ok(Some(stub)) => plugin.read(&self.schema, stub).await,
+            Err(failure) if !means_absent(&failure) => Err(failure),
+            _ => Ok(None),
+        };
+        found.map_err(|failure| self.concealer(cx, &Datum::Null).error(&failure))
     }
 }
 

@@ -9,6 +9,8 @@ use corbel_provider::Marks;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 
+use crate::plugin::Instance;
+
 /// The first three fields are those of an instance in OpenTofu's state files.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Stored {
@@ -20,7 +22,7 @@ pub(crate) struct Stored {
     private: String,
     /// The external name.
     pub(super) name: String,
-    /// The marks, for as long as the resource itself does not show them.
+    /// The marks, until a read has shown them. The answer to an apply may only repeat what was planned.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     marks: Vec<(String, String)>,
     /// Whether its create was cut short, so that it may not be usable yet.
@@ -29,16 +31,17 @@ pub(crate) struct Stored {
 }
 
 impl Stored {
-    pub(super) fn new(
-        name: &str,
-        schema_version: i64,
-        attributes: Value,
-        private: &[u8],
-        marks: Option<&Marks>,
-    ) -> Self {
+    pub(super) fn new(name: &str, schema_version: i64, instance: &Instance, marks: Option<&Marks>) -> Self {
         let marks = marks.into_iter().flat_map(Marks::pairs).map(|(key, value)| (key.to_owned(), value.to_owned()));
-        let (name, private) = (name.to_owned(), BASE64_STANDARD.encode(private));
-        Self { schema_version, attributes, private, name, marks: marks.collect(), is_unfinished: false }
+        let (attributes, private) = (instance.value.to_state(), BASE64_STANDARD.encode(&instance.private));
+        Self {
+            schema_version,
+            attributes,
+            private,
+            name: name.to_owned(),
+            marks: marks.collect(),
+            is_unfinished: false,
+        }
     }
 
     pub(super) fn private(&self) -> Vec<u8> {
@@ -90,9 +93,10 @@ mod tests {
 
     #[test]
     fn tenants_stay_in_their_namespace_an_edited_state_does_not_open() {
-        let (seal, stored) = (Seal::new("key"), Stored::new("mine", 1, json!({"id": "mine"}), b"\xff", None));
+        let (seal, stored) =
+            (Seal::new("key"), Stored::new("mine", 1, &Instance::new(Default::default(), vec![0xff]), None));
         let text = seal.close("aws_vpc", &stored);
-        assert!(seal.open("aws_vpc", &text).is_some_and(|opened| opened == stored && opened.private() == b"\xff"));
+        assert!(seal.open("aws_vpc", &text).is_some_and(|opened| opened == stored && opened.private() == [0xff]));
         assert!(seal.open("aws_vpc", &text.replace("mine", "theirs")).is_none());
         assert!(seal.open("aws_subnet", &text).is_none());
         assert!(Seal::new("other").open("aws_vpc", &text).is_none());

@@ -2,7 +2,6 @@
 
 use corbel_api::Reason;
 use corbel_provider::{Error, Marks, Result, Written};
-use serde_json::Value;
 
 use super::{Call, Found, ResourceKind, change::Change, live, state::Stored};
 use crate::{
@@ -30,7 +29,8 @@ impl ResourceKind {
         let has_id = |it: &Instance| self.schema.block.field("id").is_none() || it.value["id"].text().is_some();
         match (instance.filter(|it| failure.is_none() || has_id(it)), failure) {
             (Some(instance), failure) => {
-                let mut stored = self.to_store(cx, &self.name_of(cx, &instance.value), &instance, marks);
+                let mut stored =
+                    Stored::new(&self.name_of(cx, &instance.value), self.schema.version, &instance, Some(marks));
                 stored.is_unfinished = failure.is_some();
                 Ok(Written { id: Some(stored.name.clone()), ..self.written(&stored, failure) })
             }
@@ -82,7 +82,8 @@ impl ResourceKind {
         };
         let [old, new] = [prior, &instance].map(|it| self.name_of(cx, &it.value));
         let id = (old != new).then_some(new);
-        let stored = self.to_store(cx, id.as_deref().unwrap_or(cx.name), &instance, marks);
+        let unshown = self.marks_on(cx, &prior.value).is_none().then_some(marks);
+        let stored = Stored::new(id.as_deref().unwrap_or(cx.name), self.schema.version, &instance, unshown);
         Ok(Written { id, ..self.written(&stored, None) })
     }
 
@@ -93,7 +94,7 @@ impl ResourceKind {
         if let Some(failure) = cx.connection.apply(&self.schema, &plan).await?.failure {
             return Err(hide.error(&failure));
         }
-        Ok(self.written(&Stored::new(cx.name, self.schema.version, Value::Null, &[], None), None))
+        Ok(self.written(&Stored::new(cx.name, self.schema.version, &Instance::default(), None), None))
     }
 
     fn written(&self, stored: &Stored, failure: Option<Error>) -> Written {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Installed;
 use crate::{
-    api::group_of,
+    api::api_version_of,
     model::{Block, Datum, Field, Misfit, Reader, Step, public, secrets_in},
     plugin::{Failure, Plugin},
     resource::{ResourceKind, Seal},
@@ -145,7 +145,7 @@ impl Installed {
         if let Some((_, alias)) = resource.provider.rsplit_once("\"].") {
             notes.push(format!("it used the provider alias {alias}, so set its spec.providerConfigRef"));
         }
-        let api_version = format!("{}/v1alpha1", group_of(&self.name));
+        let api_version = api_version_of(&self.name);
         let plugin = self.plugin().await.map_err(|failure| failure.to_string())?;
         // The provider's words could quote a secret.
         let value = plugin.upgrade(&kind.schema, instance.schema_version, &instance.attributes).await;

@@ -16,7 +16,7 @@ const XRD_HEALTH: &str = include_str!("health-xrd.lua");
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Files and folders that hold definitions
+    /// Files and folders that hold definitions or Providers
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Argo CD's namespace
@@ -28,11 +28,13 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let (_, defined, reports) = definitions::read(&args.paths);
+    let (project, defined, reports) = definitions::read(&args.paths);
     if !offline::show(reports) {
         return Ok(ExitCode::FAILURE);
     }
-    ensure!(!defined.is_empty() || args.paths.is_empty(), "the files hold no ClaimDefinition");
+    let provided = project.documents().iter().flat_map(|document| corbel_provider_tofu::kinds_of(&document.object));
+    let provided: Vec<_> = provided.map(|kind| (kind.group_kind(), HEALTH)).collect();
+    ensure!(!defined.is_empty() || !provided.is_empty() || args.paths.is_empty(), "the files hold no ClaimDefinition");
 
     let own = definitions::own();
     let own = own.iter().filter(|crd| crd.has_subresource("status")).map(|crd| (crd.group_kind(), HEALTH));
@@ -47,7 +49,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         "apiVersion": "v1",
         "kind": "ConfigMap",
         "metadata": {"name": "argocd-cm", "namespace": args.namespace},
-        "data": own.chain(claims).chain(xrd).map(entry).collect::<Map<_, _>>(),
+        "data": own.chain(provided).chain(claims).chain(xrd).map(entry).collect::<Map<_, _>>(),
     });
     match args.output {
         Format::Yaml => args.output.print(&[patch])?,

@@ -15,7 +15,7 @@ use crate::offline::own_crds;
 pub(super) struct Fleet {
     /// The one namespace that was read, if not all.
     pub(super) namespace: Option<String>,
-    /// Definitions and compositions.
+    /// Definitions, compositions and OpenTofu providers.
     pub(super) platform: Vec<Object>,
     pub(super) claims: Vec<Object>,
     pub(super) managed: Vec<Object>,
@@ -44,7 +44,9 @@ impl Fleet {
 
         // Children come before their claims, so that a child without a claim is not merely newer than the list.
         let is_managed = |crd: &&Object| crd.annotation(keys::ON_CLAIM_DELETION).is_some();
-        let managed: Vec<TypeRef> = own_crds().iter().filter(is_managed).flat_map(|crd| kinds_of(crd)).collect();
+        let mut managed: Vec<TypeRef> = own_crds().iter().filter(is_managed).flat_map(|crd| kinds_of(crd)).collect();
+        let providers = fleet.list(runtime, &TypeRef::of::<corbel_provider_tofu::Provider>()).await;
+        managed.extend(providers.iter().flat_map(corbel_provider_tofu::kinds_of).collect::<BTreeSet<_>>());
         for kind in &managed {
             let found = fleet.list(runtime, kind).await;
             fleet.managed.extend(found);
@@ -71,7 +73,7 @@ impl Fleet {
             let leases = async { runtime.api(&Lease::type_ref()).await?.list(None, Some(&ours)).await };
             fleet.leases = leases.await.inspect_err(|error| fleet.unread.push(format!("Leases: {error}"))).ok();
         }
-        fleet.platform = definitions.into_iter().chain(compositions).collect();
+        fleet.platform = definitions.into_iter().chain(compositions).chain(providers).collect();
         Ok(fleet)
     }
 
