@@ -16,8 +16,11 @@ volatile:
 - latest_restorable_time
 - size_in_bytes
 types:
+  aws_cloudwatch_dashboard: {importId: "{dashboard_name}"}
+  aws_cloudwatch_event_rule: {importId: "{event_bus_name=default}/{name}"}
   aws_cloudwatch_log_group: {importId: "{name}"}
-  aws_db_instance: {importId: "{identifier}"}
+  aws_cloudwatch_metric_alarm: {importId: "{alarm_name}"}
+  aws_db_instance: {importId: "{identifier}", hasOtherId: true}
   aws_db_parameter_group: {importId: "{name}"}
   aws_db_subnet_group: {importId: "{name}"}
   aws_dynamodb_table: {importId: "{name}"}
@@ -28,12 +31,14 @@ types:
   aws_elasticache_replication_group: {importId: "{replication_group_id}"}
   aws_elasticache_serverless_cache: {importId: "{name}"}
   aws_elasticache_subnet_group: {importId: "{name}"}
+  aws_iam_group_policy: {importId: "{group}:{name}"}
   aws_iam_instance_profile: {importId: "{name}"}
   aws_iam_policy: {importId: "arn:{partition}:iam::{account}:policy{path=/}{name}"}
   aws_iam_role: {importId: "{name}"}
   aws_iam_role_policy: {importId: "{role}:{name}"}
   aws_iam_role_policy_attachment: {importId: "{role}/{policy_arn}"}
   aws_iam_user: {importId: "{name}"}
+  aws_iam_user_policy: {importId: "{user}:{name}"}
   aws_kms_alias: {importId: "{name}"}
   aws_lambda_function: {importId: "{function_name}"}
   aws_rds_cluster: {importId: "{cluster_identifier}"}

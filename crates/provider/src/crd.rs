@@ -26,7 +26,10 @@ pub(crate) fn crd<P: Provider>(group: &str, kind: &dyn DynamicKind<P>) -> Custom
     let spec = with_field(schema::<Spec<Placeholder>>(), "forProvider", parameters);
     let mut status = with_field(schema::<Status<Placeholder>>(), "atProvider", observation);
     if !kind.assigns_ids {
-        json_patch::merge(&mut status, &json!({"properties": {"guarantee": null, "replacement": null}}));
+        json_patch::merge(
+            &mut status,
+            &json!({"properties": {"guarantee": null, "mayExist": null, "replacement": null}}),
+        );
     }
     let schema = json!({
         "type": "object",

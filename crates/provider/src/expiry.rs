@@ -166,7 +166,15 @@ async fn dispose<P: Provider>(
         state: state.as_deref(),
         inputs: &BTreeMap::new(),
     };
-    if !is_only_a_copy && let Some(observed) = kind.observe(&cx).await? {
+    let observed = match if is_only_a_copy { Ok(None) } else { kind.observe(&cx).await } {
+        Err(Error::Stop { reason, message })
+            if reason == Reason::BrokenState || !about.carries_marks && state.is_none() =>
+        {
+            return Ok(Progress::Stays(Expiry::Impossible, message));
+        }
+        observed => observed?,
+    };
+    if let Some(observed) = observed {
         return match marks.ownership_of(&observed.marks) {
             Ownership::Ours if observed.state == State::Deleting => Ok(Progress::UnderWay),
             Ownership::Ours => {
@@ -180,8 +188,7 @@ async fn dispose<P: Provider>(
                 tracing::info!(kind = about.kind, name, "deleting what a claim has left");
                 let written = write_in_turn(kind, &cx, Request::Delete(&observed)).await;
                 if let Some(new) = written.as_ref().ok().and_then(|it| it.state.clone()).filter(|_| state.is_some()) {
-                    secrets.store_state(new).await?;
-                    secrets.let_state_go().await?;
+                    secrets.replace_kept_state(&new).await?;
                 }
                 match written.and_then(|written| written.failure.map_or(Ok(()), Err)) {
                     Err(Error::Stop { message, .. }) => Ok(Progress::Stays(Expiry::Never, message)),

@@ -123,6 +123,9 @@ pub(crate) struct Status<O> {
     /// Names a change that needs the resource deleted and made anew. `corbel approve --replacement` consents to it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) replacement: Option<String>,
+    /// Whether a person has yet to say if an earlier cluster has created the resource.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) may_exist: bool,
     /// The version of the password in force.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) password_version: Option<String>,

@@ -29,6 +29,9 @@ const PASSWORD_RECORD: &str = "corbel.dev/password-record";
 /// Finalizer on a state Secret while its object exists. A namespace's deletion would otherwise take the state first.
 const STATE_FINALIZER: &str = "corbel.dev/state";
 
+/// A namespace that cannot be deleted.
+const KEPT_IN: &str = "kube-system";
+
 /// The Secret whose key `state` holds what a kind keeps for `object`.
 pub fn state_secret(object: &Object) -> ObjectKey {
     ObjectKey::new(object.namespace(), &own_name("state", &ClaimRef::of(object)))
@@ -86,7 +89,30 @@ impl<'a> Secrets<'a> {
 
     /// What the kind has asked to keep.
     pub(crate) fn state(&self) -> Option<String> {
-        self.own(&self.state_name)?.secret_data().remove("state")
+        self.own(&self.state_name).or_else(|| self.own_at(&self.kept_key()))?.secret_data().remove("state")
+    }
+
+    /// Copies the state of a retained resource to where the deletion of its namespace cannot take it.
+    pub(crate) async fn keep_state(&self, state: &str) -> Result<()> {
+        self.write_at(self.kept_key(), &[("state".to_owned(), state.to_owned())].into(), None).await
+    }
+
+    /// For when the object has its state again.
+    pub(crate) async fn drop_kept_state(&self) -> Result<()> {
+        if let Some(kept) = self.own_at(&self.kept_key()).filter(|kept| !kept.is_deleting()) {
+            self.cache.delete(&kept).await?;
+        }
+        Ok(())
+    }
+
+    /// Changes the state of a retained resource, for which no object stands.
+    pub(crate) async fn replace_kept_state(&self, state: &str) -> Result<()> {
+        self.keep_state(state).await?;
+        self.delete(|name| name == self.state_name).await
+    }
+
+    fn kept_key(&self) -> ObjectKey {
+        ObjectKey::new(Some(KEPT_IN), &format!("corbel-state-{}", self.id))
     }
 
     pub(crate) async fn store_state(&self, state: String) -> Result<()> {
@@ -121,7 +147,8 @@ impl<'a> Secrets<'a> {
     }
 
     pub(crate) async fn delete_all(&self) -> Result<()> {
-        self.delete(|_| true).await
+        self.delete(|_| true).await?;
+        self.drop_kept_state().await
     }
 
     /// One value of a Secret that someone else keeps in the object's namespace.
@@ -145,7 +172,11 @@ impl<'a> Secrets<'a> {
     }
 
     async fn write(&self, name: &str, data: &Details, record: Option<String>) -> Result<()> {
-        let key = self.key(name);
+        self.write_at(self.key(name), data, record).await
+    }
+
+    async fn write_at(&self, key: ObjectKey, data: &Details, record: Option<String>) -> Result<()> {
+        let name = key.name.as_str();
         let encoded: Map<String, Value> =
             data.iter().map(|(key, value)| (key.clone(), BASE64_STANDARD.encode(value).into())).collect();
         let mut body = json!({
@@ -161,7 +192,7 @@ impl<'a> Secrets<'a> {
         if let Some(record) = &record {
             body["metadata"]["annotations"][PASSWORD_RECORD] = record.as_str().into();
         }
-        let current = self.own(name);
+        let current = self.own_at(&key);
         let is_guarded = current.as_ref().is_some_and(|current| current.has_finalizer(STATE_FINALIZER));
         let needs_guard = name == self.state_name && !is_guarded;
         if needs_guard {
@@ -232,7 +263,11 @@ impl<'a> Secrets<'a> {
     }
 
     fn own(&self, name: &str) -> Option<Object> {
-        self.cache.get(&self.key(name)).filter(|secret| secret.label(OWNER_ID) == Some(&self.id))
+        self.own_at(&self.key(name))
+    }
+
+    fn own_at(&self, key: &ObjectKey) -> Option<Object> {
+        self.cache.get(key).filter(|secret| secret.label(OWNER_ID) == Some(&self.id))
     }
 
     fn key(&self, name: &str) -> ObjectKey {

@@ -74,4 +74,32 @@ metadata:
 spec:
   policyName: corbel-tofu-crds
   validationActions: [Deny]
+---
+# Core has rights on all kinds of these groups, and a composition must not make a config.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: corbel-tofu-configs
+  labels: {{- include "corbel.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - operations: ["*"]
+      apiGroups: {{ include "corbel.tofuGroups" . }}
+      apiVersions: ["*"]
+      resources: [clusterproviderconfigs]
+  validations:
+  - expression: request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:corbel-core'
+    reason: Forbidden
+    message: a composition cannot write a provider's config
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: corbel-tofu-configs
+  labels: {{- include "corbel.labels" . | nindent 4 }}
+spec:
+  policyName: corbel-tofu-configs
+  validationActions: [Deny]
 {{- end }}

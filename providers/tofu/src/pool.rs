@@ -129,7 +129,8 @@ impl Provider for Pool {
     }
 
     async fn location(session: &Arc<Session>, _: &Object) -> Result<Option<String>> {
-        Ok(session.variables().await?.get("account").map(|account| format!("account {account}")))
+        session.variables().await?;
+        Ok(session.account().map(|account| format!("account {account}")))
     }
 }
 
@@ -149,6 +150,11 @@ impl Session {
             Ok(variables)
         };
         self.variables.get_or_try_init(read).await
+    }
+
+    /// Known once [`Session::variables`] has answered.
+    pub(crate) fn account(&self) -> Option<&String> {
+        self.variables.get()?.get("account")
     }
 
     /// Fails, having done nothing, once the provider is stopping. An apply that is cut short keeps its partial state.

@@ -32,6 +32,8 @@ pub(crate) struct Quirks {
 pub(crate) struct TypeQuirks {
     /// What a resource is imported by, with `{NAME}` or `{NAME=DEFAULT}` for an attribute or a variable.
     pub(crate) import_id: Option<String>,
+    /// Its `id` is not what it is imported by.
+    pub(crate) has_other_id: bool,
     /// How to find a resource by its mark.
     pub(crate) query: Option<MarkQuery>,
     /// Its import succeeds, and makes up a value.

@@ -105,7 +105,7 @@ async fn from_the_chart() -> Vec<Value> {
     objects.retain(|object| {
         object["kind"] == "ServiceAccount"
             || object["apiVersion"] == format!("{RBAC}/v1")
-            || name_of(object) == "corbel-tofu-crds"
+            || name_of(object).starts_with("corbel-tofu-")
     });
     objects
 }

@@ -1,6 +1,6 @@
 //! Every type of the three large clouds, as a CRD on a real API server.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, stream};
 use kube::api::PostParams;
@@ -55,12 +55,12 @@ async fn every_type_of_aws_google_and_azure_yields_a_crd_that_the_api_server_acc
         let mut taken = BTreeMap::new();
         for crd in &crds {
             let names = |field: &str| crd["spec"]["names"][field].as_str().unwrap().to_owned();
-            for word in [
+            for word in BTreeSet::from([
                 names("plural"),
                 names("singular"),
                 names("kind"),
                 crd["spec"]["names"]["listKind"].as_str().map_or(names("kind") + "List", str::to_owned),
-            ] {
+            ]) {
                 faults.extend(
                     taken
                         .insert(word.clone(), name_of(crd))

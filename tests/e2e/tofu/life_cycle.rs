@@ -124,6 +124,8 @@ async fn no_data_lost_a_replacement_waits_for_an_approval_of_that_very_change() 
     assert!(condition(&held, "Stalled")["message"].as_str().unwrap().contains("loses its data"), "{held:#}");
     let earlier = json!({"corbel.dev/approve-replacement": held["status"]["replacement"]});
     hold("third").await;
+    assert_ne!(hold("second").await["status"]["replacement"], held["status"]["replacement"]);
+    hold("third").await;
     sandbox
         .patch(PARAMETER, "note", json!({"metadata": {"annotations": earlier}, "spec": {"managementPolicies": ["*"]}}))
         .await;
@@ -132,7 +134,13 @@ async fn no_data_lost_a_replacement_waits_for_an_approval_of_that_very_change() 
         .await;
     assert!(exists("first").await);
 
+    // Nor is anything deleted while the new name is taken.
+    aws.ssm("PutParameter", json!({"Name": name("third"), "Type": "String", "Value": "theirs"})).await.unwrap();
     assert!(approve().await.success().contains("will be deleted and created anew"));
+    sandbox.reports(PARAMETER, "note", "has the name that the new one needs").await;
+    assert!(exists("first").await);
+    aws.ssm("DeleteParameter", json!({"Name": name("third")})).await.unwrap();
+    sandbox.ask_for_a_look(PARAMETER, "note").await;
     let replaced = sandbox.ready(PARAMETER, "note").await;
     assert_eq!(replaced["metadata"]["annotations"][EXTERNAL_NAME], name("third"));
     assert!(replaced["metadata"]["annotations"]["corbel.dev/approve-replacement"].is_null());
@@ -164,4 +172,34 @@ async fn a_dynamic_value_goes_to_a_provider_and_comes_back() {
     }
     sandbox.delete_and_wait(kind, "outer").await;
     sandbox.gone(crate::support::CONFIG_MAP, "inner").await;
+}
+
+#[tokio::test]
+async fn deletion_finishes_once_the_spec_lifts_a_protection() {
+    let (sandbox, table) = (Sandbox::shared_with_providers().await, (super::AWS, "DynamodbTable"));
+    let keyed = json!({"hashKey": "k", "attribute": [{"name": "k", "type": "S"}], "billingMode": "PAY_PER_REQUEST"});
+    let mut parameters = json!({"name": sandbox.namespace, "deletionProtectionEnabled": true});
+    json_patch::merge(&mut parameters, &keyed);
+    sandbox.manage(table, "it", parameters).await;
+    sandbox.ready(table, "it").await;
+    sandbox.delete(table, "it").await;
+    sandbox.reports(table, "it", "ProviderFailed").await;
+    sandbox.edit_parameters(table, "it", json!({"deletionProtectionEnabled": false})).await;
+    sandbox.gone(table, "it").await;
+}
+
+#[tokio::test]
+async fn no_data_lost_a_deletion_follows_the_spec_and_not_what_an_import_makes_up() {
+    let (sandbox, secret) = (Sandbox::shared_with_providers().await, (super::AWS, "SecretsmanagerSecret"));
+    sandbox.manage(secret, "it", json!({"recoveryWindowInDays": 7})).await;
+    let arn = sandbox.external_name(secret, "it").await;
+    // The pause lets the deletion come before any update.
+    sandbox.patch(secret, "it", json!({"metadata": {"annotations": {"crossplane.io/paused": "true"}}})).await;
+    sandbox.reports(secret, "it", "ReconcilePaused").await;
+    sandbox.patch(SECRET, &sandbox.state_secret(secret, "it").await, json!({"data": {"state": null}})).await;
+    sandbox.delete(secret, "it").await;
+    sandbox.patch(secret, "it", json!({"metadata": {"annotations": {"crossplane.io/paused": null}}})).await;
+    sandbox.gone(secret, "it").await;
+    let writes = sandbox.aws().writes(Scope::id(&arn)).await.unwrap();
+    assert_eq!(writes.iter().find(|call| call.action == "DeleteSecret").unwrap().param("RecoveryWindowInDays"), "7");
 }

@@ -14,7 +14,7 @@ mod wiretap;
 
 use serde_json::{Value, json};
 
-use crate::support::{Kind, SECRET, Sandbox, name_of};
+use crate::support::{COMPOSITION, DEFINITION, Kind, SECRET, Sandbox, name_of};
 
 const AWS: &str = "aws.tofu.corbel.dev/v1alpha1";
 const AWS_CONFIG: Kind = (AWS, "ClusterProviderConfig");
@@ -38,6 +38,23 @@ impl Sandbox {
         json_patch::merge(&mut spec, &fields);
         self.apply_spec(kind, &self.namespace, spec).await;
         json!({"name": self.namespace})
+    }
+
+    /// Defines a kind of claim with one resource, in a group of this test's own. Returns its `apiVersion`.
+    async fn define_api(&self, kind: &str, template: Value) -> String {
+        let (group, plural) = (format!("{}.example.org", self.namespace), format!("{}s", kind.to_lowercase()));
+        let version = json!({"name": "v1", "served": true, "referenceable": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
+        let spec = json!({"group": group, "names": {"kind": kind, "plural": plural}, "versions": [version]});
+        self.apply_spec(DEFINITION, &format!("{plural}.{group}"), spec).await;
+        self.apply_value(self.composition_with(kind, template)).await;
+        self.ready(COMPOSITION, &self.namespace).await;
+        format!("{group}/v1")
+    }
+
+    fn composition_with(&self, kind: &str, template: Value) -> Value {
+        let composite = json!({"apiVersion": format!("{}.example.org/v1", self.namespace), "kind": kind});
+        let spec = json!({"compositeTypeRef": composite, "resources": [{"name": "it", "template": template}]});
+        json!({"apiVersion": COMPOSITION.0, "kind": COMPOSITION.1, "metadata": {"name": self.namespace}, "spec": spec})
     }
 
     /// The name of an object's state Secret.

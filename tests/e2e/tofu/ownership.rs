@@ -129,7 +129,67 @@ async fn exactly_once_a_cluster_rebuilt_from_git_finds_what_it_can_and_asks_abou
         assert_eq!(writes.iter().filter(|call| call.action == action).count(), 1, "{action}");
     }
 
+    // The question outlasts the flag, and either answer settles it.
     team.reports(PASSWORD, "word", "MayExist").await;
+    let mut new = new;
+    new.restart_controllers(&["--installation-id", &old.info.installation_id]).await;
+    team.edit_parameters(PASSWORD, "word", json!({"length": 13})).await;
+    let judged = team.until(PASSWORD, "word", "is judged", |it| it["status"]["observedGeneration"] == 2).await;
+    assert_eq!(condition(&judged, "Stalled")["reason"], "MayExist");
+    new.patch(AWS_CONFIG, "default", json!({"spec": {"allowAdoption": true}})).await;
+    team.patch(key, "login", json!({"metadata": {"annotations": {super::EXTERNAL_NAME: ids[2]}}})).await;
+    assert_eq!(team.external_name(key, "login").await, ids[2]);
     team.patch(PASSWORD, "word", json!({"metadata": {"annotations": {"corbel.dev/start-empty": "true"}}})).await;
     team.ready(PASSWORD, "word").await;
+}
+
+#[tokio::test]
+async fn only_what_is_ours_a_state_proves_nothing_in_another_account_or_for_a_later_object() {
+    let sandbox = Sandbox::shared_with_providers().await;
+    let (kind, name) = ((AWS, "IamRolePolicy"), &sandbox.namespace);
+    let document = r#"{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"s3:*","Resource":"*"}]}"#;
+    let (here, there) = (sandbox.aws(), sandbox.aws().in_account("222233334444"));
+    for aws in [&here, &there] {
+        aws.iam("CreateRole", &[("RoleName", name), ("AssumeRolePolicyDocument", TRUST)]).await.unwrap();
+    }
+    there
+        .iam("PutRolePolicy", &[("RoleName", name), ("PolicyName", "it"), ("PolicyDocument", document)])
+        .await
+        .unwrap();
+    let spec = json!({"deletionPolicy": "Orphan", "forProvider": {"role": name, "name": "it", "policy": document}});
+    sandbox.apply_spec(kind, "access", spec.clone()).await;
+    sandbox.ready(kind, "access").await;
+
+    let config =
+        sandbox.own_config(AWS_CONFIG, json!({"process": {"env": {"AWS_ACCESS_KEY_ID": "222233334444"}}})).await;
+    sandbox.patch(kind, "access", json!({"spec": {"providerConfigRef": config}})).await;
+    sandbox.reports(kind, "access", "OwnershipConflict").await;
+    sandbox.delete_and_wait(kind, "access").await;
+    sandbox.apply_spec(kind, "access", spec).await;
+    sandbox.reports(kind, "access", "OwnershipConflict").await;
+
+    let as_core = "--as=system:serviceaccount:corbel-system:corbel-core";
+    let refused = sandbox.kubectl(&[as_core, "delete", "clusterproviderconfigs.aws.tofu.corbel.dev", name]).await;
+    assert!(refused.stderr.contains("a composition cannot write"), "{refused:?}");
+}
+
+#[tokio::test]
+async fn no_data_lost_a_password_that_only_its_state_has_outlives_its_namespace() {
+    let sandbox = Sandbox::shared_with_providers().await;
+    let spec = json!({"forProvider": {"length": 20}, "writeConnectionSecretToRef": {"name": "out"}});
+    let template = json!({"apiVersion": PASSWORD.0, "kind": PASSWORD.1, "spec": spec});
+    let api_version = sandbox.define_api("Vault", template).await;
+    let mut passwords = Vec::new();
+    for retain_for in ["1h", "1s"] {
+        sandbox.apply("{apiVersion: v1, kind: Namespace, metadata: {name: $NAMESPACE}}").await;
+        sandbox.apply_spec((&api_version, "Vault"), "it", json!({"retainFor": retain_for})).await;
+        sandbox.ready((&api_version, "Vault"), "it").await;
+        passwords.push(sandbox.secret("out").await["result"].clone());
+        sandbox.delete(NAMESPACE, &sandbox.namespace).await;
+        sandbox.gone(NAMESPACE, &sandbox.namespace).await;
+    }
+    assert_eq!(passwords[0], passwords[1]);
+    let system = sandbox.within("kube-system").await;
+    let kept = async || json!(system.list(SECRET).await).to_string().contains(&format!("/{}/", sandbox.namespace));
+    sandbox.eventually("the kept state expires", kept, |is_kept| !is_kept).await;
 }

@@ -112,18 +112,8 @@ pub(super) fn without_descriptions(value: &Value) -> Value {
 async fn plan_shows_replacements_and_drift_and_writes_nothing() {
     let (sandbox, folder) = (Sandbox::shared_with_providers().await, tempfile::tempdir().unwrap());
     let (aws, namespace) = (sandbox.aws(), &sandbox.namespace);
-    let api = |path: &str| {
-        let template = json!({"apiVersion": AWS, "kind": "IamRole", "spec": {"forProvider": {"assumeRolePolicy": TRUST, "path": path}}});
-        let spec = json!({"compositeTypeRef": {"apiVersion": format!("{namespace}.example.org/v1"), "kind": "Identity"}, "resources": [{"name": "role", "template": template}]});
-        json!({"apiVersion": COMPOSITION.0, "kind": COMPOSITION.1, "metadata": {"name": namespace}, "spec": spec})
-    };
-    let version = "{name: v1, served: true, referenceable: true, schema: {openAPIV3Schema: {type: object}}}";
-    let spec = format!(
-        "{{group: $NAMESPACE.example.org, names: {{kind: Identity, plural: identities}}, versions: [{version}]}}"
-    );
-    sandbox.apply(&format!("{{apiVersion: corbel.dev/v1alpha1, kind: ClaimDefinition, metadata: {{name: identities.$NAMESPACE.example.org}}, spec: {spec}}}")).await;
-    sandbox.apply_value(api("/")).await;
-    let claim = (&*format!("{namespace}.example.org/v1"), "Identity");
+    let role_at = |path: &str| json!({"apiVersion": AWS, "kind": "IamRole", "spec": {"forProvider": {"assumeRolePolicy": TRUST, "path": path}}});
+    let claim = (&*sandbox.define_api("Login", role_at("/")).await, "Login");
     sandbox.apply_spec(claim, "web", json!({})).await;
     sandbox.ready(claim, "web").await;
 
@@ -140,7 +130,8 @@ async fn plan_shows_replacements_and_drift_and_writes_nothing() {
         .await
         .unwrap();
 
-    let file = write(folder.path(), "change.yaml", &[api("/teams/"), alone("new")]);
+    let file =
+        write(folder.path(), "change.yaml", &[sandbox.composition_with("Login", role_at("/teams/")), alone("new")]);
     let ran = sandbox.corbel(&["plan", "-o", "json", "--fail-on", "destructive", &file]).await;
     let plan: Value = ran.stdout.parse().unwrap_or_else(|_| panic!("{ran:?}"));
     let row = |it: &Value| {

@@ -108,6 +108,7 @@ impl<P: Provider> Pass<'_, P> {
 
         if let Some(state) = self.kind.state(&observed).filter(|_| !self.spec.only_observes()) {
             self.secrets.store_state(state).await?;
+            self.secrets.drop_kept_state().await?;
         }
         if let Some(inherited) = &self.inherited {
             inherited.delete_all().await?;

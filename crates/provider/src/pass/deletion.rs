@@ -93,6 +93,9 @@ impl<P: Provider> Pass<'_, P> {
         // Its Secrets stay, so that the same password works when the resource is opened again.
         if Disposal::of(&self.object) == Some(Disposal::Close) && observed.state != State::Deleting {
             self.write(cx, Request::Close(&observed)).await?;
+            if let Some(state) = self.kind.state(&observed) {
+                self.secrets.keep_state(&state).await?;
+            }
             self.note_what_is_left(cx, true).await?;
             return self.finish().await;
         }

@@ -256,6 +256,7 @@ impl<P: Provider> Pass<'_, P> {
         self.status.differences = observed.differences.iter().take(DIFFERENCE_LIMIT).cloned().collect();
         self.status.pending.clone_from(&observed.pending);
         self.status.replacement = self.kind.replacement(observed).map(|replacement| replacement.token);
+        self.status.may_exist = false;
         self.memory.perhaps_created = None;
     }
 

@@ -32,6 +32,7 @@ impl<P: Provider> Pass<'_, P> {
         }
         let need = format!("a change of {} needs {} deleted and created anew", replacement.fields.join(", "), cx.name);
         if self.spec.orphans() || !self.spec.allows(Action::Create) {
+            self.status.replacement = None;
             let message = format!("{need}, which deletionPolicy or managementPolicies do not allow");
             return Err(Error::stop(Reason::ReplacementHeld, message));
         }

@@ -154,8 +154,8 @@ impl<P: Provider> Pass<'_, P> {
             }
             (Search::Impossible, Some(pending)) => {
                 let message = format!(
-                    "a create of {} may have succeeded{}. If it has, put the resource's id into the annotation {}; \
-                     if not, remove the annotation {CREATE_PENDING}",
+                    "a create of {} may have succeeded{}. If it has, put the resource's id into the annotation {}, \
+                     which needs allowAdoption unless it has its mark; if not, remove the annotation {CREATE_PENDING}",
                     pending.split(' ').next().unwrap_or_default(),
                     failure.map(|failure| format!(", although it ended with: {failure}")).unwrap_or_default(),
                     keys::EXTERNAL_NAME,
@@ -163,9 +163,11 @@ impl<P: Provider> Pass<'_, P> {
                 Err(Error::stop(Reason::CreateInterrupted, message))
             }
             (Search::Impossible, None) if self.may_follow_a_lost_cluster() => {
+                self.status.may_exist = true;
                 let message = format!(
                     "an earlier cluster may have created this resource, and it cannot be searched for. If it exists, \
-                     put its id into the annotation {}; if not, annotate this object with {}=true",
+                     put its id into the annotation {}, under allowAdoption; if not, annotate \
+                     this object with {}=true",
                     keys::EXTERNAL_NAME,
                     keys::START_EMPTY,
                 );
@@ -182,7 +184,9 @@ impl<P: Provider> Pass<'_, P> {
 
     /// Whether the object is new here, and about to create, in a cluster that shows signs of having been rebuilt.
     fn may_follow_a_lost_cluster(&self) -> bool {
-        (self.controller.shared.options.take_over || HAS_MET_ANOTHER_CLUSTER.load(Ordering::Relaxed))
+        (self.status.may_exist
+            || self.controller.shared.options.take_over
+            || HAS_MET_ANOTHER_CLUSTER.load(Ordering::Relaxed))
             && self.given_name().is_none()
             && self.spec.allows(Action::Create)
             && !self.object.is_deleting()

@@ -94,7 +94,9 @@ impl Crds {
         if crd.is_deleting() {
             return Ok(going);
         }
-        let mut users: Vec<String> = objects_of(runtime, crd).await?.iter().map(|it| it.key().to_string()).collect();
+        // A config stands for nothing outside the cluster, so it goes with its Provider.
+        let objects = if type_of(crd).is_some() { objects_of(runtime, crd).await? } else { Vec::new() };
+        let mut users: Vec<String> = objects.iter().map(|it| it.key().to_string()).collect();
         let records = runtime.api(&TypeRef::of::<RetainedClaim>()).await?.list(None, None).await?;
         let is_its = |item: &Value| item["apiVersion"] == json!(kind.api_version) && item["kind"] == json!(kind.kind);
         let lists_one =

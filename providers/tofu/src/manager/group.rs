@@ -45,7 +45,12 @@ pub(crate) fn crds_of<'a>(
 ) -> Vec<Value> {
     let group = group_of_kinds(name, program);
     kinds.for_each(|kind| group.register(kind.clone()));
-    group.crds().iter().map(|crd| json!(crd)).collect()
+    let mut crds = group.crds();
+    // The plural of `AccessLevel` would otherwise be the singular of `AccessLevels`. kubectl takes the kind anyway.
+    for names in crds.iter_mut().map(|crd| &mut crd.spec.names).filter(|names| names.kind.ends_with('s')) {
+        names.singular = Some(names.plural.clone());
+    }
+    crds.iter().map(|crd| json!(crd)).collect()
 }
 
 impl Group {

@@ -6,7 +6,7 @@ use corbel_api::naming;
 use corbel_provider::{Difference, Replacement};
 use serde_json::{Value, json};
 
-use super::{Concealer, ResourceKind};
+use super::{Call, Concealer, ResourceKind};
 use crate::{
     model::{Block, Datum, Field, Step, public},
     plugin::Planned,
@@ -46,10 +46,10 @@ impl Edit {
 }
 
 impl ResourceKind {
-    /// Nothing if the plan is empty. `name` is the resource's.
+    /// Nothing if the plan is empty.
     pub(super) fn change(
         &self,
-        name: &str,
+        cx: &Call<'_>,
         prior: &Datum,
         config: &Datum,
         plan: Planned,
@@ -71,8 +71,12 @@ impl ResourceKind {
         let replacement = (!replaced.is_empty()).then(|| {
             let fields: Vec<String> = replaced.iter().map(|field| field.spec_key().to_owned()).collect();
             let value = |it: &&Field| json!([it.name, prior[&it.name].to_state(), plan.value[&it.name].to_state()]);
-            let token =
-                self.seal.of("replacement", &json!([name, Vec::from_iter(replaced.iter().map(value))]).to_string());
+            // An approval that was never used must not count for the same edit made again.
+            let token = self.seal.of(
+                "replacement",
+                &json!([cx.name, cx.object.uid(), cx.object.generation(), Vec::from_iter(replaced.iter().map(value))])
+                    .to_string(),
+            );
             Replacement { fields, token }
         });
         (!edits.is_empty()).then_some(Change { plan, edits, replacement })

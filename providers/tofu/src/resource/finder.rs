@@ -14,6 +14,7 @@ pub(super) const REGION: &str = "region";
 /// The ways that one type offers.
 pub(super) struct Finders {
     import_id: Option<String>,
+    has_other_id: bool,
     /// Each attribute of its identity, with whether an import needs it.
     identity: Vec<(String, bool)>,
     query: Option<(MarkQuery, TypeSchema)>,
@@ -44,6 +45,7 @@ impl Finders {
         let query = quirks.query.and_then(|query| Some((query.clone(), schemas.data_source(&query.data_source)?)));
         Self {
             import_id: quirks.import_id,
+            has_other_id: quirks.has_other_id,
             identity: schemas.identity(&schema.name),
             query: query.filter(|_| has_marks),
             listing: schemas.listing(&schema.name).filter(|listing| has_marks && needs_nothing(listing)),
@@ -64,7 +66,8 @@ impl Finders {
 
     /// Whether the external name is the resource's own name, and nothing more.
     pub(super) fn is_named_by_id(&self) -> bool {
-        self.generated_name.as_ref().is_some_and(|name| self.import_id == Some(format!("{{{name}}}")))
+        !self.has_other_id
+            && self.generated_name.as_ref().is_some_and(|name| self.import_id == Some(format!("{{{name}}}")))
     }
 
     fn naming_attributes(&self, config: &Datum) -> Option<BTreeMap<String, Datum>> {

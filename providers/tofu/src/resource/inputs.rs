@@ -108,7 +108,11 @@ impl ResourceKind {
     }
 }
 
+/// A claim that has moved keeps the names of its first namespace.
 pub(super) fn derived_name(cx: &Call<'_>) -> String {
-    let (name, owner) = (cx.object.name(), cx.marks.owner.as_deref().unwrap_or_default());
-    naming::derive(naming::readable_part(name).unwrap_or(name), &[owner, cx.object.type_ref().group()], NAME_LIMIT)
+    let (object, installation) = (cx.object, cx.marks.owner.as_deref().and_then(|owner| owner.split('/').next()));
+    let (name, kind, namespace) =
+        (object.name(), object.type_ref(), object.annotation(keys::NAMED_IN).or(object.namespace()));
+    let parts = [installation.unwrap_or_default(), namespace.unwrap_or_default(), kind.group(), &kind.kind, name];
+    naming::derive(naming::readable_part(name).unwrap_or(name), &parts, NAME_LIMIT)
 }

@@ -31,6 +31,7 @@ pub(super) struct Live {
 
 impl ResourceKind {
     pub(super) async fn look_at(&self, cx: &Call<'_>) -> Result<Option<Found>> {
+        cx.connection.variables().await?;
         let stored = self.stored(cx)?;
         let was_seen = cx.object["status"]["externalName"] == cx.name;
         let instance = match &stored {
@@ -41,7 +42,10 @@ impl ResourceKind {
         };
         let Some(instance) = instance else { return Ok(None) };
         let stored = stored.filter(|stored| stored.name == cx.name);
-        let marks = self.marks_on(cx, &instance.value).or(stored.as_ref().map(Stored::marks)).unwrap_or_default();
+        let marks = self
+            .marks_on(cx, &instance.value)
+            .or(stored.as_ref().map(|it| it.marks(cx.connection.account())))
+            .unwrap_or_default();
 
         // The kit refuses a stranger's resource, and a plan could tell of it.
         let is_in_reach = cx.owns(&marks) || marks.owner.is_none() && (cx.may_adopt || cx.only_observes());
@@ -57,10 +61,10 @@ impl ResourceKind {
         } else {
             State::Available
         };
-        let mut now = self.to_store(cx, cx.name, &instance, &marks);
+        let mut now = self.to_store(cx, cx.name, &instance, &marks).in_account(cx.connection.account());
         now.is_unfinished = state != State::Available;
         let text = cx.state.filter(|_| stored.is_some_and(|stored| self.steady(stored) == self.steady(now.clone())));
-        let text = text.map_or_else(|| self.seal.close(&self.schema.name, &now), str::to_owned);
+        let text = text.map_or_else(|| self.sealed(cx, now), str::to_owned);
 
         let mut at_provider =
             public(&self.schema.block, &instance.value, &|field, _| !self.quirks.volatile.contains(&field.name));
@@ -85,14 +89,19 @@ impl ResourceKind {
     pub(super) async fn compare_with(&self, cx: &Call<'_>, prior: &Instance, config: &Datum) -> Result<Option<Change>> {
         let hide = self.concealer(cx, &prior.value);
         let plan = cx.connection.plugin.plan(&self.schema, prior, config).await.map_err(|it| hide.error(&it))?;
-        Ok(self.change(cx.name, &prior.value, config, plan, &hide))
+        Ok(self.change(cx, &prior.value, config, plan, &hide))
+    }
+
+    /// The text for the state Secret.
+    pub(super) fn sealed(&self, cx: &Call<'_>, stored: Stored) -> String {
+        self.seal.close(&self.schema.name, &stored.in_account(cx.connection.account()))
     }
 
     pub(super) fn stored(&self, cx: &Call<'_>) -> Result<Option<Stored>> {
         let broken = || {
             let message = format!(
                 "the state in Secret {} has been edited, or the key that sealed it is lost. Restore that; or remove \
-                 the Secret's key `state`, and the resource is imported anew",
+                 the Secret's key `state`, and the resource is imported anew, under allowAdoption if it has no tags",
                 state_secret(cx.object),
             );
             Error::stop(Reason::BrokenState, message)

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{
     Call, ResourceKind,
     finder::{Finder, REGION},
+    state::Stored,
 };
 use crate::{
     model::{Datum, Reader},
@@ -17,7 +18,11 @@ use crate::{
 impl ResourceKind {
     pub(super) async fn look_for(&self, cx: &Call<'_>) -> Result<Search> {
         let (stored, pending) = (self.stored(cx)?, cx.object.annotation(CREATE_PENDING));
-        if let Some(stored) = &stored
+        let config = self.config_of_create(cx)?.config;
+        let finder = self.finders.choose(&config);
+        // An earlier object's state does not show whose resource has its name today.
+        let is_new = pending.is_none() && cx.object.annotation(keys::EXTERNAL_NAME).is_none();
+        if let Some(stored) = stored.as_ref().filter(|it| !is_new || !self.could_be_a_namesake(cx, it, &finder))
             && self.refresh(cx, stored).await?.is_some()
         {
             return Ok(Search::Found(Written { id: Some(stored.name.clone()), ..Written::default() }));
@@ -28,49 +33,66 @@ impl ResourceKind {
         if pending.is_none() && stored.is_none() {
             self.refuse_to_create_an_import(cx)?;
         }
+        // The create that was cut short may have asked for another name.
+        if pending.is_some_and(|pending| pending.split(' ').nth(1) != Some(&self.intent_of(cx, &finder))) {
+            return Ok(Search::Impossible);
+        }
 
-        let config = self.config_of_create(cx)?.config;
-        let finder = self.finders.choose(&config);
-        let intended = pending.and_then(|pending| pending.split(' ').nth(1));
-        let found = match &finder {
-            // The create that was cut short asked for another name.
-            _ if pending.is_some() && intended != Some(&self.intent_of(cx, &finder)) => return Ok(Search::Impossible),
-            Finder::None => return Ok(Search::Impossible),
-            Finder::Name(names) => {
-                let locator = self.finders.locator(names, cx.connection.variables().await?);
-                match self.import(cx, locator, &config).await {
-                    // An import may take a wrong name worse than a create does, whose message is the useful one.
-                    Err(refusal @ Error::Stop { .. }) if !cx.only_observes() => {
-                        self.validated(cx, self.config_of_create(cx)?).await?;
-                        return Err(refusal);
-                    }
-                    found => found?,
-                }
-            }
+        let (marked, could_look) = match &finder {
+            Finder::Name(_) => (None, true),
             Finder::Query(query, source) => {
-                self.first_owned(cx, self.query(cx, query, source, &config).await?, &config).await?
+                (self.first_owned(cx, self.query(cx, query, source, &config).await?, &config).await?, true)
             }
             Finder::Listing(listing) => match self.listed(cx, listing, &config).await {
-                Ok(locator) => self.first_owned(cx, Vec::from_iter(locator), &config).await?,
+                Ok(locator) => (self.first_owned(cx, Vec::from_iter(locator), &config).await?, true),
                 Err(error @ Error::Retry { .. }) => return Err(error),
                 // The right to list everything is not one that a create should need.
-                Err(_) => return Ok(Search::Impossible),
+                Err(_) => (None, false),
             },
+            Finder::None => (None, false),
         };
+        let found = if marked.is_some() { marked } else { self.named_as(cx, &config).await? };
+        let was_deleted = |name: &str| stored.as_ref().is_some_and(|it| it.attributes.is_null() && it.name == name);
         match found {
-            Some(instance) => self.judge(cx, &instance, pending.is_some()),
-            None if pending.is_some() && !finder.is_conclusive() => Ok(Search::Impossible),
+            Some(found) if pending.is_none() && !is_new && was_deleted(&self.name_of(cx, &found.value)) => {
+                Err(Error::wait(Reason::Deleting, format!("{} has been deleted, and still shows", cx.name)))
+            }
+            Some(found) => self.judge(cx, &found, pending.is_some(), &finder),
+            None if !could_look || pending.is_some() && !finder.is_conclusive() => Ok(Search::Impossible),
             None => Ok(Search::Absent),
         }
     }
 
-    /// Proves later that this owner has found the place empty, and has then asked for a resource in it.
+    /// A state from another cluster is safe to follow, since its resource must still be taken over.
+    fn could_be_a_namesake(&self, cx: &Call<'_>, stored: &Stored, finder: &Finder<'_>) -> bool {
+        let holder = stored.marks(cx.connection.account()).holder;
+        matches!(finder, Finder::Name(_)) && (holder.is_none() || holder == cx.marks.holder)
+    }
+
+    /// The resource, whoever's it is, that has the name which `config` asks for. Some creates would take it over.
+    pub(super) async fn named_as(&self, cx: &Call<'_>, config: &Datum) -> Result<Option<Instance>> {
+        let Finder::Name(names) = self.finders.choose(config) else {
+            // Many types are imported by their name without saying so. The others refuse it, or find nothing.
+            let Some(name) = config["name"].text() else { return Ok(None) };
+            let guess = self.import(cx, Locator::Id(name.to_owned()), config).await;
+            return Ok(guess.ok().flatten().filter(|found| self.importable_name(&found.value) == Some(name)));
+        };
+        match self.import(cx, self.finders.locator(&names, cx.connection.variables().await?), config).await {
+            // The provider's validation has better words for a name that is not legal.
+            Err(refusal @ Error::Stop { .. }) if !cx.only_observes() => {
+                self.validated(cx, self.config_of_create(cx)?).await.and(Err(refusal))
+            }
+            found => found,
+        }
+    }
+
+    /// Proves later that this very object has found the place empty, and has then asked for a resource in it.
     pub(super) fn intent_of(&self, cx: &Call<'_>, finder: &Finder<'_>) -> String {
         let place = match finder {
             Finder::Name(names) => Datum::Map(names.clone()).to_state(),
             _ => cx.parameters[REGION].clone(),
         };
-        self.seal.of("intent", &json!([cx.marks.owner, place]).to_string())
+        self.seal.of("intent", &json!([cx.object.uid(), place]).to_string())
     }
 
     /// An id that a person has given, and that leads nowhere, is a slip or the wrong account.
@@ -89,17 +111,21 @@ impl ResourceKind {
         Err(Error::stop(Reason::NotFound, message))
     }
 
-    fn judge(&self, cx: &Call<'_>, instance: &Instance, is_pending: bool) -> Result<Search> {
+    fn judge(&self, cx: &Call<'_>, instance: &Instance, is_pending: bool, finder: &Finder<'_>) -> Result<Search> {
         let name = self.name_of(cx, &instance.value);
-        let marks = self
-            .marks_on(cx, &instance.value)
-            .unwrap_or_else(|| if is_pending { cx.marks.clone() } else { Marks::default() });
+        let marks = match self.marks_on(cx, &instance.value) {
+            Some(marks) => marks,
+            None if !is_pending => Marks::default(),
+            // The name was free a moment before the create, and no mark could tell more.
+            None if self.tagging.is_none() && finder.is_conclusive() => cx.marks.clone(),
+            None => return Ok(Search::Impossible),
+        };
         let state = match () {
             () if cx.only_observes() => None,
             () if cx.owns(&marks) || marks.owner.is_none() && cx.may_adopt => {
                 let mut stored = self.to_store(cx, &name, instance, &marks);
                 stored.is_unfinished = is_pending;
-                Some(self.seal.close(&self.schema.name, &stored))
+                Some(self.sealed(cx, stored))
             }
             () if cx.object.is_deleting() => return Ok(Search::Absent),
             // Nothing of it is stored: its state would give its secret values away, and its id would outlast a corrected name.

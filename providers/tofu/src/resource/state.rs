@@ -25,6 +25,9 @@ pub(crate) struct Stored {
     /// The marks, until a read has shown them. The answer to an apply may only repeat what was planned.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     marks: Vec<(String, String)>,
+    /// The account in which it is, where the provider has such a thing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    account: Option<String>,
     /// Whether its create was cut short, so that it may not be usable yet.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_unfinished: bool,
@@ -40,6 +43,7 @@ impl Stored {
             private,
             name: name.to_owned(),
             marks: marks.collect(),
+            account: None,
             is_unfinished: false,
         }
     }
@@ -48,8 +52,18 @@ impl Stored {
         BASE64_STANDARD.decode(&self.private).unwrap_or_default()
     }
 
-    pub(super) fn marks(&self) -> Marks {
-        Marks::from_pairs(self.marks.iter().map(|(key, value)| (key.as_str(), value.as_str())))
+    pub(super) fn in_account(self, account: Option<&String>) -> Self {
+        Self { account: account.cloned(), ..self }
+    }
+
+    /// They say nothing of a resource of the same name in another account.
+    pub(super) fn marks(&self, account: Option<&String>) -> Marks {
+        Marks::from_pairs(
+            self.marks
+                .iter()
+                .filter(|_| self.account.as_ref() == account)
+                .map(|(key, value)| (key.as_str(), value.as_str())),
+        )
     }
 }
 

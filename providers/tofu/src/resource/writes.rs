@@ -5,18 +5,26 @@ use corbel_provider::{Error, Marks, Result, Written};
 
 use super::{Call, Found, ResourceKind, change::Change, live, state::Stored};
 use crate::{
-    model::Datum,
-    plugin::{Applied, Instance},
+    model::{Datum, Field, Type},
+    plugin::{Applied, Instance, Planned},
 };
+
+/// The fields with which a provider deletes what a resource holds too, or keeps no copy of it.
+const ERASING: [&str; 4] = ["delete_contents_on_destroy", "force_delete", "force_destroy", "skip_final_snapshot"];
+/// The other fields that say how a resource is deleted.
+const TERMS_OF_DELETION: [&str; 7] = [
+    "delete_automated_backups",
+    "deletion_policy",
+    "deletion_window_in_days",
+    "final_snapshot_identifier",
+    "force_detach_policies",
+    "recovery_window_in_days",
+    "skip_destroy",
+];
 
 impl ResourceKind {
     pub(super) async fn create(&self, cx: &Call<'_>, marks: &Marks) -> Result<Written> {
-        let prepare = async {
-            let config = self.validated(cx, self.config_of_create(cx)?).await?;
-            let plan = cx.connection.plugin.plan(&self.schema, &Instance::default(), &config).await;
-            Ok((plan.map_err(|failure| self.concealer(cx, &Datum::Null).error(&failure))?, config))
-        };
-        let (plan, config) = prepare.await.map_err(|error| match error {
+        let (plan, config) = self.plan_create(cx).await.map_err(|error| match error {
             // Nothing has been created, so there is nothing to look for.
             Error::Retry { reason, message } => Error::Wait { reason, message },
             other => other,
@@ -32,7 +40,7 @@ impl ResourceKind {
                 let mut stored =
                     Stored::new(&self.name_of(cx, &instance.value), self.schema.version, &instance, Some(marks));
                 stored.is_unfinished = failure.is_some();
-                Ok(Written { id: Some(stored.name.clone()), ..self.written(&stored, failure) })
+                Ok(Written { id: Some(stored.name.clone()), ..self.written(cx, stored, failure) })
             }
             // The name may have been taken this very moment, so what has it next is not this create's.
             (None, Some(refusal @ Error::Stop { .. })) if self.finders.choose(&config).is_conclusive() => Err(refusal),
@@ -56,7 +64,7 @@ impl ResourceKind {
         // An unmarkable resource is planned too: one that would have to be replaced is not the one that is meant.
         let change = self.compare(cx, prior, Some(marks)).await?;
         match change.filter(|it| self.tagging.is_some() || it.replacement.is_some() && marks.adopted) {
-            None => Ok(self.written(&self.to_store(cx, cx.name, prior, marks), None)),
+            None => Ok(self.written(cx, self.to_store(cx, cx.name, prior, marks), None)),
             Some(_) if !cx.may_update() => Err(Error::stop(
                 Reason::OwnershipConflict,
                 format!("marking {} needs Update in managementPolicies", cx.name),
@@ -84,20 +92,72 @@ impl ResourceKind {
         let id = (old != new).then_some(new);
         let unshown = self.marks_on(cx, &prior.value).is_none().then_some(marks);
         let stored = Stored::new(id.as_deref().unwrap_or(cx.name), self.schema.version, &instance, unshown);
-        Ok(Written { id, ..self.written(&stored, None) })
+        Ok(Written { id, ..self.written(cx, stored, None) })
     }
 
     pub(super) async fn delete(&self, cx: &Call<'_>, found: &Found) -> Result<Written> {
-        let prior = &live(found).instance;
-        let hide = self.concealer(cx, &prior.value);
-        let plan = cx.connection.plugin.plan(&self.schema, prior, &Datum::Null).await.map_err(|it| hide.error(&it))?;
+        let (plugin, live) = (&cx.connection.plugin, live(found));
+        let (mut prior, hide) = (live.instance.clone(), self.concealer(cx, &live.instance.value));
+        match &live.change {
+            Some(change) if change.replacement.is_some() && !cx.object.is_deleting() => {
+                self.rehearse_create(cx).await?
+            }
+            // A cloud refuses to delete until it has been told that the protection is lifted.
+            Some(change) if change.replacement.is_none() && cx.may_update() && self.lifts_protection(change) => {
+                let Applied { instance, failure } = cx.connection.apply(&self.schema, &change.plan).await?;
+                failure.map_or(Ok(()), |failure| Err(hide.error(&failure)))?;
+                prior = instance.unwrap_or(prior);
+            }
+            _ => {}
+        }
+        self.set_terms_of_deletion(&mut prior.value, &self.config(cx, None)?.config, cx.discards);
+        let plan = plugin.plan(&self.schema, &prior, &Datum::Null).await.map_err(|it| hide.error(&it))?;
         if let Some(failure) = cx.connection.apply(&self.schema, &plan).await?.failure {
             return Err(hide.error(&failure));
         }
-        Ok(self.written(&Stored::new(cx.name, self.schema.version, &Instance::default(), None), None))
+        Ok(self.written(cx, Stored::new(cx.name, self.schema.version, &Instance::default(), None), None))
     }
 
-    fn written(&self, stored: &Stored, failure: Option<Error>) -> Written {
-        Written { id: None, state: Some(self.seal.close(&self.schema.name, stored)), failure }
+    fn lifts_protection(&self, change: &Change) -> bool {
+        change.edits.iter().any(|edit| edit.from == true && self.about.protected_by.as_ref() == Some(&edit.field))
+    }
+
+    /// A provider reads these from the state, in which an import has made them up, and a last edit is not yet.
+    fn set_terms_of_deletion(&self, state: &mut Datum, config: &Datum, discards: bool) {
+        let is_term = |field: &&Field| {
+            field.takes_value() && ERASING.iter().chain(&TERMS_OF_DELETION).any(|it| *it == field.name)
+        };
+        for field in self.schema.block.fields().iter().filter(is_term) {
+            let erases = field.of_type == Type::Bool && ERASING.contains(&&*field.name);
+            match &config[&field.name] {
+                _ if erases && discards => state.set(&field.name, Datum::Bool(true)),
+                Datum::Null if erases => state.set(&field.name, Datum::Bool(false)),
+                Datum::Null => {}
+                given => state.set(&field.name, given.clone()),
+            }
+        }
+    }
+
+    /// Fails if the create that is to follow a replacement's delete could not work.
+    async fn rehearse_create(&self, cx: &Call<'_>) -> Result<()> {
+        let (_, config) = self.plan_create(cx).await?;
+        match self.named_as(cx, &config).await?.map(|other| self.name_of(cx, &other.value)) {
+            Some(other) if other != cx.name => {
+                let message = format!("{} is not replaced, since {other} has the name that the new one needs", cx.name);
+                Err(Error::stop(Reason::OwnershipConflict, message))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// With the config that it is for.
+    async fn plan_create(&self, cx: &Call<'_>) -> Result<(Planned, Datum)> {
+        let config = self.validated(cx, self.config_of_create(cx)?).await?;
+        let plan = cx.connection.plugin.plan(&self.schema, &Instance::default(), &config).await;
+        Ok((plan.map_err(|failure| self.concealer(cx, &Datum::Null).error(&failure))?, config))
+    }
+
+    fn written(&self, cx: &Call<'_>, stored: Stored, failure: Option<Error>) -> Written {
+        Written { id: None, state: Some(self.sealed(cx, stored)), failure }
     }
 }
