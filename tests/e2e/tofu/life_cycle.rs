@@ -194,11 +194,10 @@ async fn no_data_lost_a_deletion_follows_the_spec_and_not_what_an_import_makes_u
     sandbox.manage(secret, "it", json!({"recoveryWindowInDays": 7})).await;
     let arn = sandbox.external_name(secret, "it").await;
     // The pause lets the deletion come before any update.
-    sandbox.patch(secret, "it", json!({"metadata": {"annotations": {"crossplane.io/paused": "true"}}})).await;
-    sandbox.reports(secret, "it", "ReconcilePaused").await;
+    sandbox.pause(secret, "it").await;
     sandbox.patch(SECRET, &sandbox.state_secret(secret, "it").await, json!({"data": {"state": null}})).await;
     sandbox.delete(secret, "it").await;
-    sandbox.patch(secret, "it", json!({"metadata": {"annotations": {"crossplane.io/paused": null}}})).await;
+    sandbox.resume(secret, "it").await;
     sandbox.gone(secret, "it").await;
     let writes = sandbox.aws().writes(Scope::id(&arn)).await.unwrap();
     assert_eq!(writes.iter().find(|call| call.action == "DeleteSecret").unwrap().param("RecoveryWindowInDays"), "7");

@@ -23,6 +23,7 @@ const TOPIC: Kind = (AWS, "SnsTopic");
 const PARAMETER: Kind = (AWS, "SsmParameter");
 const PASSWORD: Kind = ("random.tofu.corbel.dev/v1alpha1", "Password");
 const EXTERNAL_NAME: &str = "crossplane.io/external-name";
+const PAUSED: &str = "crossplane.io/paused";
 const TRUST: &str = r#"{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{"Service":"ec2.amazonaws.com"}}]}"#;
 
 /// An object that names a resource which exists.
@@ -55,6 +56,15 @@ impl Sandbox {
         let composite = json!({"apiVersion": format!("{}.example.org/v1", self.namespace), "kind": kind});
         let spec = json!({"compositeTypeRef": composite, "resources": [{"name": "it", "template": template}]});
         json!({"apiVersion": COMPOSITION.0, "kind": COMPOSITION.1, "metadata": {"name": self.namespace}, "spec": spec})
+    }
+
+    async fn pause(&self, kind: Kind<'_>, name: &str) {
+        self.patch(kind, name, json!({"metadata": {"annotations": {PAUSED: "true"}}})).await;
+        self.reports(kind, name, "ReconcilePaused").await;
+    }
+
+    async fn resume(&self, kind: Kind<'_>, name: &str) {
+        self.patch(kind, name, json!({"metadata": {"annotations": {PAUSED: null}}})).await;
     }
 
     /// The name of an object's state Secret.

@@ -61,7 +61,10 @@ async fn tenants_stay_in_their_namespace_an_edited_state_leads_nowhere() {
     let (role, secret) = (sandbox.external_name(ROLE, "web").await, sandbox.state_secret(ROLE, "web").await);
     let state =
         sandbox.secret(&secret).await["state"].replace(&format!(r#""id":"{role}""#), &format!(r#""id":"{stranger}""#));
+    // A pass that is under way would simply write its own state back.
+    sandbox.pause(ROLE, "web").await;
     sandbox.patch(SECRET, &secret, json!({"stringData": {"state": state}})).await;
+    sandbox.resume(ROLE, "web").await;
     sandbox.reports(ROLE, "web", "BrokenState").await;
     assert!(aws.calls(Scope::id(&stranger)).await.unwrap().is_empty());
 

@@ -120,12 +120,9 @@ async fn plan_shows_replacements_and_drift_and_writes_nothing() {
     let alone = |description: &str| {
         object("IamRole", namespace, "alone", json!({"assumeRolePolicy": TRUST, "description": description}))
     };
-    let mut paused = alone("old");
-    sandbox.apply_value(paused.clone()).await;
+    sandbox.apply_value(alone("old")).await;
     let role = sandbox.external_name(ROLE, "alone").await;
-    paused["metadata"]["annotations"] = json!({"crossplane.io/paused": "true"});
-    sandbox.apply_value(paused).await;
-    sandbox.reports(ROLE, "alone", "ReconcilePaused").await;
+    sandbox.pause(ROLE, "alone").await;
     aws.iam("UpdateRole", &[("RoleName", &role), ("Description", "old"), ("MaxSessionDuration", "7200")])
         .await
         .unwrap();
