@@ -6,9 +6,29 @@ metadata:
 spec:
   compositeTypeRef: {apiVersion: storage.example.org/v1alpha1, kind: Bucket}
   resources:
+  - name: bucket
+    template:
+      apiVersion: aws.corbel.dev/v1alpha1
+      kind: Bucket
+      spec:
+        forProvider:
+          region: "{{claim.spec.parameters.region}}"
+          blockPublicAccess: true
+          kmsKeyId:
+            $if: &hasKey "{{default claim.spec.parameters.dedicatedKey false}}"
+            $then: "{{resources.key.status.atProvider.arn}}"
+          versioning: "{{claim.spec.parameters.versioning}}"
+          deleteContents: "{{claim.spec.parameters.deleteContents}}"
+          lifecycleRules:
+          - abortUploadsAfterDays: 7
+            expireAfterDays: "{{optional claim.spec.parameters.expireAfterDays}}"
+            # Under versioning, an object that expires only becomes an earlier version.
+            expireVersionsAfterDays: >-
+              {{optional (default claim.spec.parameters.keepVersionsDays claim.spec.parameters.expireAfterDays)}}
+
   # Only this needs the OpenTofu provider aws.
   - name: key
-    when: &hasKey "{{default claim.spec.parameters.dedicatedKey false}}"
+    when: *hasKey
     template:
       apiVersion: aws.tofu.corbel.dev/v1alpha1
       kind: KmsKey
@@ -18,24 +38,6 @@ spec:
           description: "Encrypts the bucket {{claim.metadata.namespace}}/{{claim.metadata.name}}"
           enableKeyRotation: true
           deletionWindowInDays: 30
-
-  - name: bucket
-    template:
-      apiVersion: aws.corbel.dev/v1alpha1
-      kind: Bucket
-      spec:
-        forProvider:
-          region: "{{claim.spec.parameters.region}}"
-          blockPublicAccess: true
-          kmsKeyId: {$if: *hasKey, $then: "{{resources.key.status.atProvider.arn}}"}
-          versioning: "{{claim.spec.parameters.versioning}}"
-          deleteContents: "{{claim.spec.parameters.deleteContents}}"
-          lifecycleRules:
-          - abortUploadsAfterDays: 7
-            expireAfterDays: "{{optional claim.spec.parameters.expireAfterDays}}"
-            # Under versioning, an object that expires only becomes an earlier version.
-            expireVersionsAfterDays: >-
-              {{optional (default claim.spec.parameters.keepVersionsDays claim.spec.parameters.expireAfterDays)}}
 
   connectionDetails:
     name: "{{resources.bucket.status.atProvider.name}}"

@@ -28,7 +28,7 @@ async fn the_chart_passes_lint_and_refuses_wrong_values() {
         command.args(["lint", "--strict", "deploy/chart"]).args(values.iter().map(|value| format!("--set={value}")));
         run(command).await
     };
-    lint(&[&EVERY_SWITCH[..], &["installationId=a", "podMonitor.enabled=true"]].concat()).await.success();
+    lint(&[&EVERY_SWITCH[..], &["installationId=a", "podMonitor.enabled=true", "tofu.enabled=true"]].concat()).await.success();
     for (values, blamed) in [
         (&[][..], "installationId"),
         (&["installationId=a", "aws.enable=false"], "enable"),
@@ -47,6 +47,14 @@ async fn no_role_has_a_wildcard() {
     let rules: Vec<&Value> = objects.iter().filter_map(|object| object["rules"].as_array()).flatten().collect();
     assert!(rules.len() > 40, "only {} rules were found", rules.len());
     assert_eq!(rules.iter().find(|rule| rule.to_string().contains('*')), None);
+}
+
+#[tokio::test]
+async fn wildcards_reach_only_the_groups_of_the_listed_opentofu_providers() {
+    let objects = render_chart(&["tofu.enabled=true", "tofu.providers={a,b}"]).await;
+    let rules = objects.iter().filter_map(|object| object["rules"].as_array()).flatten();
+    let groups: Vec<&Value> = rules.filter(|rule| rule.to_string().contains('*')).map(|it| &it["apiGroups"]).collect();
+    assert_eq!(groups, [&json!(["a.tofu.corbel.dev", "b.tofu.corbel.dev"]); 4]);
 }
 
 #[tokio::test]
