@@ -28,7 +28,9 @@ async fn the_chart_passes_lint_and_refuses_wrong_values() {
         command.args(["lint", "--strict", "deploy/chart"]).args(values.iter().map(|value| format!("--set={value}")));
         run(command).await
     };
-    lint(&[&EVERY_SWITCH[..], &["installationId=a", "podMonitor.enabled=true", "tofu.enabled=true"]].concat()).await.success();
+    lint(&[&EVERY_SWITCH[..], &["installationId=a", "podMonitor.enabled=true", "tofu.enabled=true"]].concat())
+        .await
+        .success();
     for (values, blamed) in [
         (&[][..], "installationId"),
         (&["installationId=a", "aws.enable=false"], "enable"),

@@ -27,13 +27,21 @@ pub struct StateFile {
 #[derive(Deserialize)]
 struct Resource {
     module: Option<String>,
-    mode: String,
+    mode: Mode,
     #[serde(rename = "type")]
     type_name: String,
     name: String,
     /// Such as `provider["HOST/hashicorp/aws"].alias`.
     provider: String,
     instances: Vec<Instance>,
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Mode {
+    Managed,
+    Data,
+    Ephemeral,
 }
 
 #[derive(Deserialize)]
@@ -85,7 +93,7 @@ impl StateFile {
     pub async fn import(&self, providers: &mut [Installed], namespace: Option<&str>) -> Vec<Imported> {
         let mut imported: Vec<Imported> = Vec::new();
         let mut taken = std::collections::HashSet::new();
-        for resource in self.resources.iter().filter(|resource| resource.mode == "managed") {
+        for resource in self.resources.iter().filter(|resource| resource.mode == Mode::Managed) {
             for instance in &resource.instances {
                 let index = instance.index_key.as_ref().map(|key| format!("[{key}]")).unwrap_or_default();
                 let module = resource.module.as_ref().map(|module| format!("{module}.")).unwrap_or_default();
@@ -241,4 +249,23 @@ fn shown_field<'a>(block: &'a Block, path: &[Value], parameters: &Value) -> Opti
         reached = inner;
     }
     Some(&top.key)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_is_no_state_is_refused_with_its_line_and_without_its_values() {
+        let resource = r#"{"mode": "hunter2", "type": "a", "name": "b", "provider": "c", "instances": []}"#;
+        for (text, start) in [
+            (format!("{{\"version\": 4, \"resources\": [\n{resource}]}}"), "line 2: this is not a state file"),
+            ("{\"version\": 4,\n\nhunter2}".to_owned(), "line 3: this is not valid JSON"),
+            (r#"{"version": 3}"#.to_owned(), "the state's format has version 3"),
+            (r#"{"encrypted_data": "hunter2"}"#.to_owned(), "the state is encrypted"),
+        ] {
+            let message = StateFile::parse(&text).err().unwrap();
+            assert!(message.starts_with(start) && !message.contains("hunter2"), "{message}");
+        }
+    }
 }
