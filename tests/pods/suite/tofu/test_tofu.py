@@ -18,7 +18,7 @@ TYPES = "elasticache_replication_group elasticache_subnet_group iam_role iam_rol
 TYPES += " route53_record route53_zone s3_object"
 
 
-def managed(kind: str, name: str, **parameters: object) -> Json:
+def managed(kind: str, name: str, /, **parameters: object) -> Json:
     return claim(f"{GROUP}/v1alpha1", kind, name, forProvider=parameters)
 
 
