@@ -76,7 +76,7 @@ async fn a_frozen_leader_that_wakes_writes_to_neither_kubernetes_nor_aws_nor_pos
     stage.edit_parameters(PARAMETER_GROUP, "a", parameter_group(json!({"work_mem": "8192"}))).await;
     stage.edit_parameters(ROLE, "a", json!({"connectionLimit": 2})).await;
     let have_lapsed = |leases: &Vec<Value>| {
-        leases.len() == 3 && leases.iter().all(|lease| time(&lease["spec"]["renewTime"]) + TERM < Timestamp::now())
+        leases.len() == 4 && leases.iter().all(|lease| time(&lease["spec"]["renewTime"]) + TERM < Timestamp::now())
     };
     stage.eventually("its Leases lapse", async || stage.list(LEASE).await, have_lapsed).await;
     let writes = frozen.writes();
