@@ -58,7 +58,7 @@ async fn the_root_cause_is_found_through_nested_claims() {
     let chart = trace(&sandbox, &["app", "shop", "-o", "mermaid"]).await.success();
     assert!(chart.starts_with("flowchart LR\n  n[\"App/shop<br/>Failed\"]:::failed\n"), "{chart}");
     assert!(chart.contains("Failed: the Job failed#58; it reached"), "{chart}");
-    assert!(chart.contains("n -->|\"database\"| n_1\n") && chart.contains("n_2 -.-> n_1\n"), "{chart}");
+    assert!(chart.contains("n -->|\"database\"| n_1\n") && chart.contains("n_5 -.-> n_1\n"), "{chart}");
     let database = tree(&sandbox, "pg", "shop-db").await;
     assert_eq!((&database["state"], &database["rootCause"]), (&json!("Ready"), &Value::Null));
 
