@@ -6,6 +6,7 @@ marksIn: tags
 marksShownIn: tags_all
 hasReadableMarks: true
 takesRegionInImportIds: true
+readsAfterCreate: true
 variables:
   account: [aws_caller_identity, account_id]
   partition: [aws_partition, partition]

@@ -56,7 +56,7 @@ impl Tickets {
 }
 
 fn written(number: usize) -> Written {
-    Written { id: Some(number.to_string()), state: Some(format!("state of {number}")), failure: None }
+    Written { id: Some(number.to_string()), state: Some(format!("state of {number}")), ..Written::default() }
 }
 
 #[async_trait::async_trait]

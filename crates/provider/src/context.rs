@@ -48,6 +48,8 @@ pub struct Context<'a, K: Types> {
     pub max_age: Duration,
     /// What the kind's last write has [asked to keep](crate::Written::state).
     pub state: Option<&'a str>,
+    /// Whether a create has [read](crate::Written::is_read) that state just now, so that it can stand for the resource.
+    pub is_state_read: bool,
     /// Those of [`crate::Reading::inputs`] that exist.
     pub inputs: &'a BTreeMap<SecretKeyRef, String>,
 }

@@ -122,6 +122,8 @@ pub struct Written {
     pub id: Option<String>,
     /// Anything that later calls need, as [`Context::state`]. It is kept in a Secret.
     pub state: Option<String>,
+    /// Whether a create has ended by reading the resource into that state. It is then not read again in this pass.
+    pub is_read: bool,
     /// Why the write has stopped part of the way. After a create without an id, the resource may exist.
     pub failure: Option<Error>,
 }

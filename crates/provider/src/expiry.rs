@@ -164,6 +164,7 @@ async fn dispose<P: Provider>(
         discards: purges,
         max_age: Duration::ZERO,
         state: state.as_deref(),
+        is_state_read: false,
         inputs: &BTreeMap::new(),
     };
     let observed = match if is_only_a_copy { Ok(None) } else { kind.observe(&cx).await } {

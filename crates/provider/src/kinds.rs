@@ -145,16 +145,15 @@ async fn serve<P: Provider>(kind: Arc<dyn DynamicKind<P>>, shared: Arc<Shared<P>
         Arc::new(Controller { kind, shared, objects, queue: Queue::of(&served), memories: Default::default() });
 
     let (queue, usage_changed) = (controller.queue.clone(), controller.shared.usage.changed.clone());
-    let _objects = controller.objects.subscribe(move |change| {
-        if !change.is_echo {
-            queue.add(change.key.clone());
-            usage_changed.notify_one();
-        }
+    let _objects = controller.objects.subscribe_to_news(move |change| {
+        queue.add(change.key.clone());
+        usage_changed.notify_one();
     });
     let (queue, kind) = (controller.queue.clone(), served.group_kind());
-    let _secrets = controller.shared.secrets.subscribe(move |change| {
-        let owner = || ClaimRef::parse(change.object().annotation(secrets::OWNER)?);
-        if let Some(owner) = (!change.is_echo).then(owner).flatten().filter(|owner| owner.kind == kind) {
+    let _secrets = controller.shared.secrets.subscribe_to_news(move |change| {
+        if let Some(owner) =
+            change.object().annotation(secrets::OWNER).and_then(ClaimRef::parse).filter(|owner| owner.kind == kind)
+        {
             queue.add(owner.key);
         }
     });

@@ -217,13 +217,16 @@ impl<'a> Secrets<'a> {
                 self.cache.patch(&current, body).await
             }
             None => {
-                let existing = read(self.runtime, &self.waker, TypeRef::secret(), &key).await?;
-                if existing.is_some_and(|secret| secret.label(OWNER_ID) != Some(&self.id)) {
-                    let message = format!("Secret {key} exists and belongs to someone else, so it is left alone");
-                    return Err(Error::stop(Reason::SecretConflict, message));
+                // Nobody else has a use for the state's name, so only a refusal is worth a look.
+                if name != self.state_name {
+                    self.require_unclaimed(&key).await?;
                 }
                 body["data"] = encoded.into();
-                self.cache.create(body).await
+                let created = self.cache.post(&body).await;
+                if matches!(created, Err(corbel_runtime::Error::Conflict(_))) {
+                    self.require_unclaimed(&key).await?;
+                }
+                created
             }
         };
         match written {
@@ -237,6 +240,15 @@ impl<'a> Secrets<'a> {
             }
             Err(error) => Err(error.into()),
         }
+    }
+
+    async fn require_unclaimed(&self, key: &ObjectKey) -> Result<()> {
+        let existing = read(self.runtime, &self.waker, TypeRef::secret(), key).await?;
+        if existing.is_some_and(|secret| secret.label(OWNER_ID) != Some(&self.id)) {
+            let message = format!("Secret {key} exists and belongs to someone else, so it is left alone");
+            return Err(Error::stop(Reason::SecretConflict, message));
+        }
+        Ok(())
     }
 
     /// Lets a deleted Secret go although a provider config uses it, since it is about to be written anew.

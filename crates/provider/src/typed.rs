@@ -67,6 +67,7 @@ impl<'a, K: Kind> Parsed<'a, K> {
             discards: cx.discards,
             max_age: cx.max_age,
             state: cx.state,
+            is_state_read: cx.is_state_read,
             inputs: cx.inputs,
         }
     }

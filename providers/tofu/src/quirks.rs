@@ -20,6 +20,8 @@ pub(crate) struct Quirks {
     pub(crate) has_readable_marks: bool,
     /// Whether `ID@REGION` imports from another region than the config's.
     pub(crate) takes_region_in_import_ids: bool,
+    /// Whether its types on the older SDK end a create by reading the resource. The newer one repeats the plan.
+    pub(crate) reads_after_create: bool,
     /// Values for import ids, each from a data source and one of its attributes. `account` is also the location.
     pub(crate) variables: BTreeMap<String, (String, String)>,
     /// Attributes that change by themselves. They are left out of the status.

@@ -16,6 +16,9 @@ async fn pass(sandbox: &Sandbox, is_chosen: impl Fn(&str) -> bool) -> usize {
     let create = async |case: &Case| {
         sandbox.manage(case.kind(), "it", parameters(&case.config)).await;
         let status = &sandbox.ready(case.kind(), "it").await["status"];
+        let (state, polled) = (sandbox.state(case.kind(), "it").await, sandbox.ready_again(case.kind(), "it").await);
+        assert_eq!(polled["status"]["atProvider"], status["atProvider"], "the first poll of {}", case.type_name);
+        assert_eq!(sandbox.state(case.kind(), "it").await, state, "the first poll of {}", case.type_name);
         assert_eq!(status["guarantee"], case.guarantee, "{}", case.type_name);
         assert_eq!(status["atProvider"]["id"], status["externalName"]);
     };

@@ -30,7 +30,7 @@ const FUTILE_UPDATES: u32 = 3;
 impl<P: Provider> Pass<'_, P> {
     pub(super) async fn create(&mut self, cx: &Call<'_, P>, credentials: &Credentials) -> Result<Health> {
         require_fresh(cx)?;
-        let creating = Health::progressing(Reason::Creating, format!("{} is being created", cx.name));
+        let creating = creating(cx.name);
         if is_within(self.memory.created, P::READ_LAG) && self.recorded_name().is_none() {
             return Ok(creating);
         }
@@ -67,7 +67,10 @@ impl<P: Provider> Pass<'_, P> {
                 self.memory.created = Some(Instant::now());
                 self.memory.in_sync_at = None;
                 let source = cx.restore_from.map(|copy| format!(", from {copy}")).unwrap_or_default();
-                self.event(Severity::Normal, "Created", &format!("asked for {}{source}", cx.name)).await;
+                // An object's first status says as much, if that is Ready.
+                if !self.is_state_read || self.object.condition("Ready").is_some() {
+                    self.event(Severity::Normal, "Created", &format!("asked for {}{source}", cx.name)).await;
+                }
             }
             Err(error) => {
                 match error {
@@ -239,6 +242,10 @@ fn refuse_replacement<P: Provider>(kind: &Description, observed: &Found<P>) -> R
         none if none.is_empty() => Ok(()),
         refused => Err(Error::stop(Reason::Immutable, format!("{refused}; only a replacement could change that"))),
     }
+}
+
+pub(super) fn creating(name: &str) -> Health {
+    Health::progressing(Reason::Creating, format!("{name} is being created"))
 }
 
 pub(super) fn unready(name: &str, state: &State) -> Health {

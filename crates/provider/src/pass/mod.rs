@@ -27,9 +27,9 @@ use crate::{
     context::Context,
     controller::Controller,
     credentials::Credentials,
-    dynamic::{Call, Description, DynamicKind, Found, Reading},
+    dynamic::{Call, Description, DynamicKind, Found, Reading, Written},
     error::{Error, Result},
-    managed::{Action, DIFFERENCE_LIMIT, FINALIZER, Spec, Status},
+    managed::{Action, CREATE_PENDING, DIFFERENCE_LIMIT, FINALIZER, Spec, Status},
     marks::{Marks, Ownership},
     provider::Provider,
     secrets::Secrets,
@@ -57,6 +57,10 @@ struct Pass<'a, P: Provider> {
     /// Values that must not show in a message.
     hidden: Vec<String>,
     rotation_due_in: Option<Duration>,
+    /// Whether the intent to create went in with the finalizer.
+    has_stored_intent: bool,
+    /// Whether a create of this pass has left a state that shows the resource.
+    is_state_read: bool,
 }
 
 enum Outcome {
@@ -99,8 +103,13 @@ pub(crate) async fn run<P: Provider>(controller: &Controller<P>, object: Object,
         inherited: None,
         hidden: Vec::new(),
         rotation_due_in: None,
+        has_stored_intent: false,
+        is_state_read: false,
     };
-    let outcome = pass.begin().await;
+    let mut outcome = pass.begin().await;
+    if outcome.is_ok() && pass.is_state_read {
+        outcome = pass.begin().await;
+    }
     pass.report(outcome).await
 }
 
@@ -150,6 +159,7 @@ impl<P: Provider> Pass<'_, P> {
             discards: Disposal::of(&object) == Some(Disposal::Discard),
             max_age: Duration::ZERO,
             state: state.as_deref(),
+            is_state_read: false,
             inputs: &inputs,
         };
         if let Some(recorded) = recorded.as_deref().filter(|recorded| *recorded != name && !spec.only_observes()) {
@@ -163,13 +173,14 @@ impl<P: Provider> Pass<'_, P> {
             }
         }
 
-        if self.memory.annotations != object["metadata"]["annotations"] {
+        let is_state_read = std::mem::take(&mut self.is_state_read);
+        if !is_state_read && self.memory.annotations != object["metadata"]["annotations"] {
             // A new annotation is how a person asks for a look now, perhaps after mending the cause of a refusal.
             self.memory.last_write.take_if(|last| last.result.is_err());
             self.memory.futile = None;
-        } else if is_ready(&object) && !object.is_deleting() {
+        } else if (is_state_read || is_ready(&object)) && !object.is_deleting() {
             // A cached read may confirm that all is well. Anything else is decided on a fresh one.
-            let cached = Context { max_age: shared.options.poll_interval, ..cx };
+            let cached = Context { max_age: shared.options.poll_interval, is_state_read, ..cx };
             if let Ok(outcome @ (Outcome::Report(Health::Ready) | Outcome::Unreachable)) =
                 self.act(&cached, &credentials).await
             {
@@ -239,13 +250,22 @@ impl<P: Provider> Pass<'_, P> {
         let wanted =
             named.into_iter().chain((seen && self.about.stateful && !self.spec.only_observes()).then_some(PROVISIONED));
         let missing = wanted.filter(|key| self.object.annotation(key) != Some(cx.name));
-        let annotations: serde_json::Map<_, _> = missing.map(|key| (key.to_owned(), cx.name.into())).collect();
+        let mut annotations: serde_json::Map<_, _> = missing.map(|key| (key.to_owned(), cx.name.into())).collect();
+        self.has_stored_intent = !has_finalizer && !seen && self.about.assigns_ids && self.reading.password.is_none();
+        if self.has_stored_intent {
+            annotations.insert(CREATE_PENDING.to_owned(), self.intent(cx).into());
+        }
         if !has_finalizer || !annotations.is_empty() {
             let finalizers = self.object.finalizers_with(FINALIZER);
             let patch = json!({"metadata": {"finalizers": finalizers, "annotations": annotations}});
             self.object = self.controller.objects.patch(&self.object, patch).await?;
         }
-        self.controller.shared.usage.hold(credentials).await
+        let held = self.controller.shared.usage.hold(credentials).await;
+        if held.is_err() && self.has_stored_intent {
+            // No create follows, so nothing is pending.
+            self.memory.outcome = Some(Written::default());
+        }
+        held
     }
 
     /// Puts what was observed into the status.

@@ -9,6 +9,7 @@ use tokio::time::{Instant, timeout};
 
 use super::{
     Pass,
+    converge::creating,
     memory::{Write, is_within},
     require_fresh,
 };
@@ -22,6 +23,8 @@ use crate::{
 
 /// A slow write keeps its place in the queue for this long, which bounds how many start at once.
 const TURN: Duration = Duration::from_secs(5);
+/// A slow kind's create that ends within this time needs no status that says it is under way.
+const MOMENT: Duration = Duration::from_secs(2);
 
 /// Makes a write, which goes on beside the queue if it takes long.
 pub(crate) async fn write_in_turn<P: Provider>(
@@ -75,32 +78,52 @@ impl<P: Provider> Pass<'_, P> {
     }
 
     pub(super) async fn write(&mut self, cx: &Call<'_, P>, request: Request<'_, P>) -> Result<()> {
+        let is_create = matches!(request, Request::Create(..));
         let under_way = match request {
-            Request::Create(..) => Some((Reason::Creating, "created")),
             Request::Update(_) => Some((Reason::Updating, "changed")),
             Request::Delete(_) | Request::Close(_) => Some((Reason::Deleting, "deleted")),
             _ => None,
         };
         if let Some((reason, done)) = under_way.filter(|_| self.about.is_slow) {
-            let health = Health::progressing(reason, format!("{} is being {done}", cx.name));
-            self.object = self.controller.write_status(&self.object, &mut self.status, &health).await?;
+            self.announce(Health::progressing(reason, format!("{} is being {done}", cx.name))).await?;
         }
-        let is_pending = self.about.assigns_ids && matches!(request, Request::Create(..));
-        if is_pending {
-            let intent = self.kind.intent(cx).map(|intent| format!(" {intent}")).unwrap_or_default();
-            let patch =
-                json!({"metadata": {"annotations": {CREATE_PENDING: format!("{:.0}{intent}", Timestamp::now())}}});
+        let is_pending = self.about.assigns_ids && is_create;
+        if is_pending && !std::mem::take(&mut self.has_stored_intent) {
+            let patch = json!({"metadata": {"annotations": {CREATE_PENDING: self.intent(cx)}}});
             self.object = self.controller.objects.patch(&self.object, patch).await?;
         }
-        let result = write_in_turn(self.kind, cx, request).await;
+        let mut write = pin!(write_in_turn(self.kind, cx, request));
+        let result = if self.about.is_slow && is_create {
+            // A resource that was there before may still show as Ready.
+            let patience = if self.object.condition("Ready").is_none() { MOMENT } else { Duration::ZERO };
+            match timeout(patience, &mut write).await {
+                Ok(result) => result,
+                // The create goes on whether or not the status can be written.
+                Err(_) => tokio::join!(write, self.announce(creating(cx.name))).0,
+            }
+        } else {
+            write.await
+        };
+        self.is_state_read = result.as_ref().is_ok_and(|written| written.is_read);
         self.memory.outcome = match &result {
-            Ok(Written { id: None, state: None, failure: Some(_) }) => None,
+            Ok(Written { id: None, state: None, failure: Some(_), .. }) => None,
             Ok(written) => Some(written.clone()),
             // It has created nothing, so nothing is pending.
             Err(Error::Wait { .. } | Error::Stop { .. }) if is_pending => Some(Written::default()),
             Err(_) => None,
         };
         self.store_outcome().await.and(result.and_then(|written| written.failure.map_or(Ok(()), Err)))
+    }
+
+    async fn announce(&mut self, health: Health) -> Result<()> {
+        self.object = self.controller.write_status(&self.object, &mut self.status, &health).await?;
+        Ok(())
+    }
+
+    /// The value of [`CREATE_PENDING`].
+    pub(super) fn intent(&self, cx: &Call<'_, P>) -> String {
+        let intent = self.kind.intent(cx).map(|intent| format!(" {intent}")).unwrap_or_default();
+        format!("{:.0}{intent}", Timestamp::now())
     }
 
     /// The state comes first: once the id is stored, nothing would look for it again.
@@ -121,10 +144,17 @@ impl<P: Provider> Pass<'_, P> {
                 (self.status.external_name, self.memory.perhaps_created) = (None, Some(Instant::now()));
             }
             // The object may have been edited during a long write.
-            let current = self.controller.objects.refresh(&self.object.key()).await?;
-            if let Some(current) = current.filter(|current| current.uid() == self.object.uid()) {
-                self.object =
-                    self.controller.objects.patch(&current, json!({"metadata": {"annotations": annotations}})).await?;
+            let (objects, patch) = (&self.controller.objects, json!({"metadata": {"annotations": annotations}}));
+            match objects.patch(&self.object, patch.clone()).await {
+                Err(corbel_runtime::Error::Conflict(_) | corbel_runtime::Error::NotFound(_)) => {
+                    let current = objects.refresh(&self.object.key()).await?;
+                    if let Some(current) = current.filter(|current| current.uid() == self.object.uid()) {
+                        self.object = objects.patch(&current, patch).await?;
+                    }
+                    // This pass has read the spec as it was before.
+                    self.is_state_read = false;
+                }
+                patched => self.object = patched?,
             }
         }
         self.memory.outcome = None;

@@ -69,7 +69,8 @@ fn is_safe(url: &Url) -> bool {
 
 /// `host` may end in a port.
 fn is_loopback(host: &str) -> bool {
-    let host = host.split(':').next().unwrap_or_default();
+    let bracketed = host.strip_prefix('[').and_then(|rest| rest.split(']').next());
+    let host = bracketed.or(host.split(':').next()).unwrap_or_default();
     host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 

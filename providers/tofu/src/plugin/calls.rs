@@ -43,6 +43,7 @@ pub(crate) struct Planned {
 pub(crate) struct Applied {
     pub(crate) instance: Option<Instance>,
     pub(crate) failure: Option<Failure>,
+    pub(crate) is_of_older_sdk: bool,
 }
 
 impl Instance {
@@ -144,9 +145,10 @@ impl Plugin {
         let apply = async {
             let reply: wire::ApplyReply = self.call("ApplyResourceChange", plan.request.clone()).await?;
             let instance = Instance::new(unpacked(&reply.state)?.sorted(&schema.block), reply.private).unless_absent();
-            Ok(Applied { instance, failure: without_errors(reply.diagnostics).err() })
+            let failure = without_errors(reply.diagnostics).err();
+            Ok(Applied { instance, failure, is_of_older_sdk: reply.legacy_type_system })
         };
-        apply.await.unwrap_or_else(|failure| Applied { instance: None, failure: Some(failure) })
+        apply.await.unwrap_or_else(|failure| Applied { instance: None, failure: Some(failure), is_of_older_sdk: false })
     }
 
     /// Ends every call under way. An apply then answers with the state that it has so far.

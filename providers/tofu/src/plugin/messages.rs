@@ -316,6 +316,8 @@ pub(super) struct ApplyReply {
     pub private: Vec<u8>,
     #[prost(message, repeated, tag = 3)]
     pub diagnostics: Vec<Diagnostic>,
+    #[prost(bool, tag = 4)]
+    pub legacy_type_system: bool,
 }
 
 #[derive(Clone, Message)]

@@ -53,6 +53,8 @@ impl Plugin {
             .arg(program)
             .args(&given.readable)
             .env_clear()
+            // Most of a provider's heap is its schemas, which Go's collector would otherwise walk twice as often.
+            .env("GOGC", "200")
             .envs(&given.env)
             .envs(["HOME", "TMPDIR", "PLUGIN_UNIX_SOCKET_DIR"].map(|name| (name, home.path())))
             .envs(["TF_LOG_SDK", &own_log].map(|name| (name, "off")))

@@ -13,7 +13,7 @@ use super::{
     state::Stored,
 };
 use crate::{
-    model::{Datum, public},
+    model::{Datum, Field, public},
     plugin::{Instance, Locator},
 };
 
@@ -66,8 +66,8 @@ impl ResourceKind {
         let text = cx.state.filter(|_| stored.is_some_and(|stored| self.steady(stored) == self.steady(now.clone())));
         let text = text.map_or_else(|| self.sealed(cx, now), str::to_owned);
 
-        let mut at_provider =
-            public(&self.schema.block, &instance.value, &|field, _| !self.quirks.volatile.contains(&field.name));
+        let is_steady = |field: &Field, value: &Datum| !self.quirks.volatile.contains(&field.name) && !is_hollow(value);
+        let mut at_provider = public(&self.schema.block, &instance.value, &is_steady);
         if self.schema.block.field("id").is_none() {
             at_provider["id"] = cx.name.into();
         }
@@ -83,7 +83,11 @@ impl ResourceKind {
         prior: &Instance,
         marks: Option<&Marks>,
     ) -> Result<Option<Change>> {
-        self.compare_with(cx, prior, &self.validated(cx, self.config(cx, marks)?).await?).await
+        let given = self.config(cx, marks)?;
+        // A settled object's spec has passed already. Only its Secrets can change without it.
+        let has_passed = !cx.max_age.is_zero() && cx.inputs.is_empty() && given.missing.is_empty();
+        let config = if has_passed { given.config } else { self.validated(cx, given).await? };
+        self.compare_with(cx, prior, &config).await
     }
 
     pub(super) async fn compare_with(&self, cx: &Call<'_>, prior: &Instance, config: &Datum) -> Result<Option<Change>> {
@@ -118,6 +122,7 @@ impl ResourceKind {
         if let Value::Object(attributes) = &mut stored.attributes {
             attributes.retain(|name, _| !self.quirks.volatile.contains(name));
         }
+        drop_hollow(&mut stored.attributes);
         stored
     }
 
@@ -151,8 +156,11 @@ impl ResourceKind {
         // Which of the values are secret is not known before they have been read.
         let value =
             value.map_err(|it| self.concealer(cx, &Datum::Null).with([stored.attributes.to_string()]).error(&it))?;
-        let read = plugin.read(&self.schema, Instance::new(value.clone(), stored.private())).await;
-        read.map_err(|failure| self.concealer(cx, &value).error(&failure))
+        let known = Instance::new(value.clone(), stored.private());
+        if cx.is_state_read {
+            return Ok(Some(known));
+        }
+        plugin.read(&self.schema, known).await.map_err(|failure| self.concealer(cx, &value).error(&failure))
     }
 
     /// Not every id is one that imports, so the spec's names are tried too.
@@ -186,6 +194,21 @@ impl ResourceKind {
             _ => Ok(None),
         };
         found.map_err(|failure| self.concealer(cx, &Datum::Null).error(&failure))
+    }
+}
+
+/// The older SDK gives an empty collection as null after a write, and as empty after a read.
+fn is_hollow(value: &Datum) -> bool {
+    matches!(value, Datum::List(_) | Datum::Map(_)) && value.is_empty()
+}
+
+fn drop_hollow(value: &mut Value) {
+    match value {
+        Value::Array(items) if items.is_empty() => *value = Value::Null,
+        Value::Object(fields) if fields.is_empty() => *value = Value::Null,
+        Value::Array(items) => items.iter_mut().for_each(drop_hollow),
+        Value::Object(fields) => fields.values_mut().for_each(drop_hollow),
+        _ => {}
     }
 }
 

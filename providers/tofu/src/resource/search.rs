@@ -139,7 +139,7 @@ impl ResourceKind {
                 return Err(Error::stop(Reason::OwnershipConflict, format!("{name} exists, and {why}")));
             }
         };
-        Ok(Search::Found(Written { id: Some(name), state, failure: None }))
+        Ok(Search::Found(Written { id: Some(name), state, ..Written::default() }))
     }
 
     async fn first_owned(&self, cx: &Call<'_>, candidates: Vec<Locator>, config: &Datum) -> Result<Option<Instance>> {

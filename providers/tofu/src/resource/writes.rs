@@ -30,17 +30,21 @@ impl ResourceKind {
             other => other,
         })?;
 
-        let Applied { instance, failure } = cx.connection.apply(&self.schema, &plan).await?;
+        let Applied { instance, failure, is_of_older_sdk } = cx.connection.apply(&self.schema, &plan).await?;
         let made = instance.as_ref().map_or(&Datum::Null, |instance| &instance.value);
         let failure = failure.map(|failure| self.concealer(cx, made).error(&failure));
         // Some providers answer a failed create with what was planned, which lacks the id.
         let has_id = |it: &Instance| self.schema.block.field("id").is_none() || it.value["id"].text().is_some();
         match (instance.filter(|it| failure.is_none() || has_id(it)), failure) {
             (Some(instance), failure) => {
-                let mut stored =
-                    Stored::new(&self.name_of(cx, &instance.value), self.schema.version, &instance, Some(marks));
+                let is_read = failure.is_none() && is_of_older_sdk && self.quirks.reads_after_create;
+                let name = self.name_of(cx, &instance.value);
+                let mut stored = match is_read {
+                    true => self.to_store(cx, &name, &instance, marks),
+                    false => Stored::new(&name, self.schema.version, &instance, Some(marks)),
+                };
                 stored.is_unfinished = failure.is_some();
-                Ok(Written { id: Some(stored.name.clone()), ..self.written(cx, stored, failure) })
+                Ok(Written { id: Some(name), is_read, ..self.written(cx, stored, failure) })
             }
             // The name may have been taken this very moment, so what has it next is not this create's.
             (None, Some(refusal @ Error::Stop { .. })) if self.finders.choose(&config).is_conclusive() => Err(refusal),
@@ -81,7 +85,7 @@ impl ResourceKind {
             return Err(Error::stop(Reason::Immutable, message));
         }
         let prior = &live(found).instance;
-        let Applied { instance, failure } = cx.connection.apply(&self.schema, &change.plan).await?;
+        let Applied { instance, failure, .. } = cx.connection.apply(&self.schema, &change.plan).await?;
         let failure = failure.map(|failure| self.concealer(cx, &prior.value).error(&failure));
         // The older SDK answers a failed update with the planned values, and those that no read corrects would then
         // never be sent again.
@@ -104,7 +108,7 @@ impl ResourceKind {
             }
             // A cloud refuses to delete until it has been told that the protection is lifted.
             Some(change) if change.replacement.is_none() && cx.may_update() && self.lifts_protection(change) => {
-                let Applied { instance, failure } = cx.connection.apply(&self.schema, &change.plan).await?;
+                let Applied { instance, failure, .. } = cx.connection.apply(&self.schema, &change.plan).await?;
                 failure.map_or(Ok(()), |failure| Err(hide.error(&failure)))?;
                 prior = instance.unwrap_or(prior);
             }
@@ -158,6 +162,6 @@ impl ResourceKind {
     }
 
     fn written(&self, cx: &Call<'_>, stored: Stored, failure: Option<Error>) -> Written {
-        Written { id: None, state: Some(self.sealed(cx, stored)), failure }
+        Written { state: Some(self.sealed(cx, stored)), failure, ..Written::default() }
     }
 }

@@ -71,6 +71,7 @@ impl Outlook {
             discards: false,
             max_age: Duration::ZERO,
             state: state.as_deref(),
+            is_state_read: false,
             inputs: &inputs,
         };
         served.forecast(&cx, is_unknown).await.map_err(|error| error.to_string())
