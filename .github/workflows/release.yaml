@@ -73,6 +73,8 @@ jobs:
           deploy/chart/values.yaml
         helm package deploy/chart --destination dist
         helm push "dist/corbel-$version.tgz" "oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"
+    - name: Publish the catalog as packages
+      run: deploy/release/catalog.sh binaries/amd64/corbel "ghcr.io/${GITHUB_REPOSITORY,,}/catalog"
     - name: Publish the archives
       run: |
         (cd dist && sha256sum corbel-* >SHA256SUMS)

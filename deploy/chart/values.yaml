@@ -25,6 +25,23 @@ takeOver: false
 legacy:
   enabled: false
 
+# Install Crossplane's Providers, Functions and Configurations. It needs legacy.enabled. Corbel then stands by while
+# Crossplane is installed, until `corbel migrate --apply`.
+packages:
+  enabled: false
+  # Where packages' pods, certificates and pull secrets are. When migrating, it must be Crossplane's.
+  namespace: crossplane-system
+  # Which packages are moved to the version that another depends on: own, upgrades or all.
+  dependencyChanges: own
+  # The managed resource definitions that a new cluster activates.
+  defaultActivations: ["*"]
+  # The API server and registries.
+  egressPorts: [443, 6443]
+  replicas: 2
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 1Gi}
+
 # Refuse to delete any object that has the label corbel.dev/protected=true, and any claim with --cascade=orphan.
 protection:
   enabled: true

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::support::repository;
 
 /// Each crate, with the others that it may use.
-const IMPORTS: [(&str, &str); 15] = [
+const IMPORTS: [(&str, &str); 17] = [
     ("api", ""),
     ("gotemplate", ""),
     ("compose", "api gotemplate"),
@@ -22,7 +22,9 @@ const IMPORTS: [(&str, &str); 15] = [
     ("provider", "api runtime"),
     ("provider-aws", "api runtime provider"),
     ("provider-postgres", "api runtime provider"),
-    ("provider-tofu", "api runtime provider"),
+    ("provider-tofu", "api runtime provider registry"),
+    ("registry", "runtime"),
+    ("packages", "api crossplane registry runtime"),
     ("sandbox", ""),
 ];
 const PURE: [&str; 6] = ["api", "gotemplate", "compose", "crossplane", "plan", "sim"];

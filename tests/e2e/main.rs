@@ -17,6 +17,7 @@ mod functions;
 mod legacy;
 mod limits;
 mod operations;
+mod packages;
 mod pipeline;
 mod postgres;
 mod postgresql_instance;

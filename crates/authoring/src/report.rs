@@ -41,7 +41,8 @@ impl Report {
         Self::error(&Arc::new(Source::decode(name, b"")), 0..0, message).without_excerpt()
     }
 
-    pub(crate) fn with_help(self, help: impl Into<String>) -> Self {
+    /// Says how to put it right.
+    pub fn with_help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
     }
 

@@ -15,7 +15,7 @@ const CONCURRENT_REQUESTS: usize = 16;
 /// The cluster of the current kubeconfig, or the one that this pod runs in.
 pub(crate) struct Cluster {
     pub(crate) client: kube::Client,
-    runtime: Runtime,
+    pub(crate) runtime: Runtime,
 }
 
 impl Cluster {

@@ -4,6 +4,7 @@ mod catalog;
 mod cluster;
 mod commands;
 mod crds;
+mod dependencies;
 mod offline;
 mod operations;
 mod reference;
@@ -56,6 +57,11 @@ enum Command {
     Retained(commands::retained::Args),
     /// Rewrite Crossplane's XRDs and Compositions as Corbel's own, and prove the result
     Convert(commands::convert::Args),
+    /// Take a cluster over from Crossplane, or give it back
+    Migrate(commands::migrate::Args),
+    /// Build and publish packages of definitions and compositions
+    #[command(subcommand)]
+    Package(commands::package::Args),
     /// Print objects that adopt what another tool manages
     #[command(subcommand)]
     Import(commands::import::Args),
@@ -88,6 +94,8 @@ fn main() -> ExitCode {
         Command::Approve(args) => block_on(commands::approve::run(args)),
         Command::Retained(args) => block_on(commands::retained::run(args)),
         Command::Convert(args) => commands::convert::run(args),
+        Command::Migrate(args) => block_on(commands::migrate::run(args)),
+        Command::Package(args) => commands::package::run(args),
         Command::Import(args) => block_on(commands::import::run(args)),
         Command::Confine(args) => commands::confine::run(&args),
         Command::Init(args) => commands::init::run(args),

@@ -1,14 +1,21 @@
 //! Crossplane's CompositeResourceDefinition, v1 and v2, and the CRDs that it yields.
 
 use corbel_api::{Object, TypeRef};
-use corbel_compose::Diagnostic;
+use corbel_compose::{Diagnostic, FieldPath, schema};
 use serde_json::{Map, Value, json};
 
 use crate::{
     child::controller_reference,
+    keys,
     merge::overlay,
     reader::{self, Dialect, Node},
 };
+
+const LONGEST_NAME: usize = 63;
+/// The keywords that Crossplane takes from the top of a schema, and from its `spec` and `status`.
+const KEPT_OF_ROOT: [&str; 2] = ["description", "x-kubernetes-validations"];
+const KEPT_OF_PARTS: [&str; 5] =
+    ["required", "description", "oneOf", "x-kubernetes-validations", "x-kubernetes-preserve-unknown-fields"];
 
 /// Where a definition's composites live, and which generation of Crossplane's fields they have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -167,28 +174,53 @@ impl Definition {
             let mut fields = given["properties"].as_object().cloned().unwrap_or_default();
             fields.extend(own.as_object().cloned().unwrap_or_default());
             let mut part = json!({"type": "object", "properties": fields});
-            let kept = [
-                "required",
-                "description",
-                "oneOf",
-                "x-kubernetes-validations",
-                "x-kubernetes-preserve-unknown-fields",
-            ];
-            copy(given, &kept, &mut part);
+            copy(given, &KEPT_OF_PARTS, &mut part);
             part
         };
-        // The name becomes a label's value.
-        let longest = given["properties"]["metadata"]["properties"]["name"]["maxLength"].as_u64().unwrap_or(63).min(63);
         let fields = json!({
             "apiVersion": text(),
             "kind": text(),
-            "metadata": object(json!({"name": {"type": "string", "maxLength": longest}}), &[]),
+            "metadata": object(json!({"name": {"type": "string", "maxLength": longest_name(given)}}), &[]),
             "spec": part("spec", own_fields.clone()),
             "status": part("status", self.status_fields()),
         });
         let mut schema = object(fields, &["spec"]);
-        copy(given, &["description", "x-kubernetes-validations"], &mut schema);
+        copy(given, &KEPT_OF_ROOT, &mut schema);
+        schema::drop_unknown_keywords(&mut schema);
         schema
+    }
+
+    /// Warnings about what one version's schema says in vain, with paths from its root.
+    pub fn ignored_keywords(given: &Value) -> Vec<Diagnostic> {
+        let ignored = |node: &Value, kept: &[&str], place: FieldPath| {
+            let is_kept = |keyword: &str| kept.contains(&keyword) || ["type", "properties", "title"].contains(&keyword);
+            let keywords = node.as_object().into_iter().flat_map(Map::keys).filter(|keyword| !is_kept(keyword));
+            let warning = |keyword: &String| {
+                Diagnostic::warning(place.key(keyword), format!("`{keyword}` has no effect here, as in Crossplane"))
+                    .at_key()
+                    .with_help("say it in `x-kubernetes-validations`, or on a field below")
+            };
+            keywords.map(warning).collect::<Vec<_>>()
+        };
+        let root = FieldPath::root();
+        let mut found = ignored(given, &[&KEPT_OF_ROOT[..], &["required"]].concat(), root.clone());
+        let mut known = given.clone();
+        schema::drop_unknown_keywords(&mut known);
+        for part in ["spec", "status"] {
+            found.extend(ignored(&known["properties"][part], &KEPT_OF_PARTS, root.key("properties").key(part)));
+        }
+        let mut unknown = schema::check_keywords(given);
+        let left = schema::check_keywords(&known);
+        unknown.retain(|mistake| left.iter().all(|other| other.path != mistake.path));
+        unknown.retain(|mistake| mistake.path.segments().len() > 1);
+        found.into_iter().chain(unknown.into_iter().map(Diagnostic::into_warning)).collect()
+    }
+
+    /// The most characters that a composite's name may have. It becomes a label's value.
+    pub fn longest_name(&self) -> usize {
+        let versions = self.object["spec"]["versions"].as_array().into_iter().flatten();
+        let stored = versions.filter(|version| version["referenceable"] == true);
+        stored.map(|version| longest_name(&version["schema"]["openAPIV3Schema"])).min().unwrap_or(LONGEST_NAME)
     }
 
     fn composite_fields(&self) -> Value {
@@ -230,6 +262,7 @@ impl Definition {
             "x-kubernetes-list-type": "map",
             "x-kubernetes-list-map-keys": ["type"],
         }});
+        fields[keys::HANDLED_REQUEST] = text();
         if self.scope == Scope::LegacyCluster {
             fields["connectionDetails"] = object(json!({"lastPublishedTime": time}), &[]);
             fields["claimConditionTypes"] = json!({"type": "array", "items": text(), "x-kubernetes-list-type": "set"});
@@ -257,6 +290,11 @@ impl Definition {
     fn default(&self, field: &str, otherwise: &str) -> Value {
         self.object["spec"][field].as_str().filter(|text| !text.is_empty()).unwrap_or(otherwise).into()
     }
+}
+
+fn longest_name(schema: &Value) -> usize {
+    let given = schema["properties"]["metadata"]["properties"]["name"]["maxLength"].as_u64();
+    given.and_then(|given| given.try_into().ok()).unwrap_or(LONGEST_NAME).min(LONGEST_NAME)
 }
 
 /// The name of the one referenceable version.

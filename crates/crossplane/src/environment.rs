@@ -27,6 +27,8 @@ pub(crate) struct Environment {
 #[derive(Clone, Debug)]
 pub(crate) struct ConfigSource {
     dialect: Dialect,
+    kind: TypeRef,
+    namespace: Option<String>,
     pub(crate) choice: Choice,
     /// Where in the environment the data goes.
     pub(crate) target: Option<Path>,
@@ -100,35 +102,49 @@ pub fn config_type() -> TypeRef {
     TypeRef::new("apiextensions.crossplane.io/v1beta1", "EnvironmentConfig")
 }
 
+impl Choice {
+    /// Without modes, a selector takes all that it matches.
+    fn read(node: &Node<'_>, has_modes: bool) -> Option<Self> {
+        if node.at("type").choice(&["Reference", "Selector"], Some("Reference"))? == "Reference" {
+            let reference = node.at("ref").required()?;
+            reference.only(&["name"]);
+            return Some(Self::Name(reference.at("name").word()?));
+        }
+        let selector = node.at("selector").required()?;
+        selector.only(&["mode", "matchLabels", "minMatch", "maxMatch", "sortByFieldPath"][usize::from(!has_modes)..]);
+        let (labels, order) = (selector.at("matchLabels").each(Label::read), selector.at("sortByFieldPath"));
+        if has_modes && selector.at("mode").choice(&["Single", "Multiple"], Some("Single"))? == "Single" {
+            return Some(Self::One(labels));
+        }
+        Some(Self::Many {
+            labels,
+            sort_by: if order.is_given() { order.path() } else { Path::parse("metadata.name").ok() }?,
+            min: selector.at("minMatch").count().unwrap_or_default(),
+            max: selector.at("maxMatch").count().unwrap_or(usize::MAX),
+        })
+    }
+}
+
 impl ConfigSource {
     pub(crate) fn named(name: &str) -> Self {
-        Self { dialect: Dialect::Core, choice: Choice::Name(name.to_owned()), target: None }
+        let choice = Choice::Name(name.to_owned());
+        Self { dialect: Dialect::Core, kind: config_type(), namespace: None, choice, target: None }
     }
 
     fn read(node: Node<'_>) -> Option<Self> {
         let fields = ["type", "ref", "selector", "toFieldPath"];
         node.only(if node.dialect == Dialect::Core { &fields[..3] } else { &fields });
-        let choice = if node.at("type").choice(&["Reference", "Selector"], Some("Reference"))? == "Reference" {
-            let reference = node.at("ref").required()?;
-            reference.only(&["name"]);
-            Choice::Name(reference.at("name").word()?)
-        } else {
-            let selector = node.at("selector").required()?;
-            selector.only(&["mode", "matchLabels", "minMatch", "maxMatch", "sortByFieldPath"]);
-            let (labels, order) = (selector.at("matchLabels").each(Label::read), selector.at("sortByFieldPath"));
-            match selector.at("mode").choice(&["Single", "Multiple"], Some("Single"))? {
-                "Single" => Choice::One(labels),
-                _ => Choice::Many {
-                    labels,
-                    sort_by: if order.is_given() { order.path() } else { Path::parse("metadata.name").ok() }?,
-                    min: selector.at("minMatch").count().unwrap_or_default(),
-                    max: selector.at("maxMatch").count().unwrap_or(usize::MAX),
-                },
-            }
-        };
+        let choice = Choice::read(&node, true)?;
         let target = node.at("toFieldPath");
         let has_target = node.dialect == Dialect::Function && target.is_given() && target.value != "";
-        Some(Self { dialect: node.dialect, choice, target: has_target.then(|| target.path()).flatten() })
+        let target = has_target.then(|| target.path()).flatten();
+        Some(Self { dialect: node.dialect, kind: config_type(), namespace: None, choice, target })
+    }
+
+    /// As function-extra-resources selects. The caller checks for unknown fields.
+    pub(crate) fn of_any_kind(node: Node<'_>, kind: TypeRef) -> Option<Self> {
+        let (namespace, choice) = (node.at("namespace").text(), Choice::read(&node, false)?);
+        Some(Self { dialect: node.dialect, kind, namespace, choice, target: None })
     }
 
     pub(crate) fn labels(&self) -> &[(String, Label)] {
@@ -148,8 +164,9 @@ impl ConfigSource {
                     let value = path.get(composite).ok().flatten();
                     let value = value.filter(|value| value.is_string() || self.dialect == Dialect::Core);
                     if value.is_none() && *required {
+                        let kind = &self.kind.kind;
                         return Err(format!(
-                            "the label `{key}` selects an EnvironmentConfig, but `{path}` gives no string for it"
+                            "the label `{key}` selects the {kind}, but `{path}` gives no string for it"
                         ));
                     }
                     value.map(go::to_text)
@@ -162,7 +179,7 @@ impl ConfigSource {
             _ if match_labels.is_empty() => return Ok(None),
             _ => Selection::Labels(LabelSelector { match_labels }),
         };
-        Ok(Some(Query { type_ref: config_type(), namespace: None, selection }))
+        Ok(Some(Query { type_ref: self.kind.clone(), namespace: self.namespace.clone(), selection }))
     }
 
     /// The configs to use of those that `query` found, in order.
@@ -196,9 +213,7 @@ fn sort(configs: &mut [&Value], by: &Path) -> Result<(), String> {
     let key = |config| by.get(config).ok().flatten().unwrap_or(&Value::Null);
     let all = |is: fn(&Value) -> bool| configs.iter().all(|config| is(key(config)) || key(config).is_null());
     if !all(Value::is_string) && !all(Value::is_number) {
-        return Err(format!(
-            "EnvironmentConfigs cannot be sorted by `{by}`: its values must all be strings or all numbers"
-        ));
+        return Err(format!("the objects cannot be sorted by `{by}`: its values must all be strings or all numbers"));
     }
     let rank = |config| (key(config).as_str().unwrap_or_default(), key(config).as_f64().unwrap_or_default());
     configs.sort_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(Ordering::Equal));

@@ -2,7 +2,10 @@
 
 use std::cell::RefCell;
 
-use corbel_compose::{Diagnostic, FieldPath, Segment, did_you_mean};
+use corbel_compose::{
+    Diagnostic, FieldPath, Segment, did_you_mean,
+    schema::{self, Unanswered},
+};
 use regex::Regex;
 use serde_json::{Map, Value};
 
@@ -130,6 +133,15 @@ impl<'a> Node<'a> {
 
     pub(crate) fn path(self) -> Option<Path> {
         Path::parse(&self.required()?.text()?).map_or_else(|error| self.error(error), Some)
+    }
+
+    /// An expression in CEL.
+    pub(crate) fn condition(self) -> Option<String> {
+        let text = self.word()?;
+        match schema::holds(&text, &Value::Null) {
+            Err(Unanswered::Unreadable(cause)) => self.error(format!("this cannot be run as CEL: {cause}")),
+            _ => Some(text),
+        }
     }
 
     pub(crate) fn regex(self) -> Option<Regex> {

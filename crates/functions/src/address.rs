@@ -6,20 +6,22 @@ use std::{
     net::IpAddr,
 };
 
+use corbel_api::{Object, ObjectKey};
+use corbel_crossplane::keys::{CLIENT_SECRET, FUNCTION_ADDRESS as ADDRESS, PACKAGE};
 use http::uri::Authority;
 use serde_json::Value;
 
-const ADDRESS: &str = "corbel.dev/address";
 const RUNTIME: &str = "render.crossplane.io/runtime";
 const DEVELOPMENT_TARGET: &str = "render.crossplane.io/runtime-development-target";
 const DEFAULT_DEVELOPMENT_TARGET: &str = "localhost:9443";
-const PACKAGE: &str = "pkg.crossplane.io/package";
 
 /// A host and port, and whether to use TLS.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Address {
     authority: Authority,
     pub(crate) tls: bool,
+    /// The Secret with the certificates, where those of the flags do not count.
+    pub(crate) secret: Option<ObjectKey>,
 }
 
 impl Address {
@@ -38,7 +40,7 @@ impl Address {
         let authority = authority
             .filter(|parsed| parsed.port_u16().is_some() && !parsed.host().is_empty() && !rest.contains('@'))
             .ok_or_else(|| format!("the address {text:?} is not HOST:PORT"))?;
-        let address = Self { authority, tls };
+        let address = Self { authority, tls, secret: None };
         if tls && !has_certificates {
             Err(format!("the address {text:?} needs --function-tls-dir"))
         } else if !tls && scheme != "http" && !address.is_loopback() {
@@ -68,26 +70,49 @@ impl fmt::Display for Address {
 }
 
 /// The functions that have an address. One that cannot be used fails its calls, and no built-in stands in for it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Addresses(pub(crate) BTreeMap<String, Result<Address, String>>);
+#[derive(Clone, Debug, Default)]
+pub struct Addresses {
+    pub(crate) by_name: BTreeMap<String, Result<Address, String>>,
+    pub(crate) secrets: BTreeMap<ObjectKey, Object>,
+}
 
 impl Addresses {
     /// Their names.
     pub fn names(&self) -> BTreeSet<String> {
-        self.0.keys().cloned().collect()
+        self.by_name.keys().cloned().collect()
     }
 
-    pub(crate) fn of<'a>(objects: impl IntoIterator<Item = &'a Value>, has_certificates: bool) -> Self {
+    /// The Secret that a call of this function needs, and that has not been [given](Self::give).
+    pub fn missing_secret(&self, function: &str) -> Option<&ObjectKey> {
+        self.by_name.get(function)?.as_ref().ok()?.secret.as_ref().filter(|key| !self.secrets.contains_key(key))
+    }
+
+    /// Adds a Secret with certificates.
+    pub fn give(&mut self, secret: Object) {
+        self.secrets.insert(secret.key(), secret);
+    }
+
+    pub(crate) fn of<'a>(
+        objects: impl IntoIterator<Item = &'a Value>,
+        has_certificates: bool,
+        reads_secrets: bool,
+    ) -> Self {
         let mut found = BTreeMap::new();
         for object in objects.into_iter().filter(|object| is_function(object)) {
             if object["kind"] == "Function" {
                 found.extend(of_function(object, has_certificates));
-            } else if let Some((name, address)) = of_revision(object).filter(|_| has_certificates) {
-                // Crossplane's pods accept no client without a certificate, so a built-in serves better then.
-                found.entry(name.to_owned()).or_insert_with(|| Address::parse(address, true));
+                continue;
+            }
+            let secret = object["metadata"]["annotations"][CLIENT_SECRET].as_str().map(ObjectKey::parse);
+            let secret = secret.filter(|_| reads_secrets);
+            // The pods accept no client without a certificate, so a built-in serves better then.
+            if let Some((name, address)) = of_revision(object).filter(|_| has_certificates || secret.is_some()) {
+                found
+                    .entry(name.to_owned())
+                    .or_insert_with(|| Ok(Address { secret, ..Address::parse(address, true)? }));
             }
         }
-        Self(found)
+        Self { by_name: found, secrets: BTreeMap::new() }
     }
 }
 
@@ -164,7 +189,7 @@ mod tests {
             revision("retired", "Inactive"),
         ];
         let found = |has_certificates| -> Vec<String> {
-            let addresses = Addresses::of(&objects, has_certificates).0.into_iter();
+            let addresses = Addresses::of(&objects, has_certificates, false).by_name.into_iter();
             addresses.map(|(name, address)| format!("{name} {}", address.unwrap().uri())).collect()
         };
         assert_eq!(found(false), ["annotated http://localhost:1", "developed http://localhost:9443"]);

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, error::Error as StdError, fs, path::Path, sync::Arc, thread};
 
+use corbel_api::Object;
 use corbel_crossplane::{pipeline::Call, step::Response};
 use function_sdk_rust::proto::v1::RunFunctionResponse;
 use http::uri::PathAndQuery;
@@ -57,7 +58,7 @@ impl Client {
         for (name, address) in &args.functions {
             let address = Address::parse(address, args.function_tls_dir.is_some())
                 .map_err(|cause| Error::Flags(format!("--function {name}: {cause}")))?;
-            if from_flags.0.insert(name.clone(), Ok(address)).is_some() {
+            if from_flags.by_name.insert(name.clone(), Ok(address)).is_some() {
                 return Err(Error::Flags(format!("--function {name} is given twice")));
             }
         }
@@ -67,19 +68,28 @@ impl Client {
     /// The addresses that `Function` and `FunctionRevision` objects give, and over them those of the flags.
     /// Objects of other kinds are skipped.
     pub fn addresses<'a>(&self, objects: impl IntoIterator<Item = &'a Value>) -> Addresses {
-        let mut addresses = Addresses::of(objects, self.args.function_tls_dir.is_some());
-        addresses.0.extend(self.from_flags.0.clone());
+        self.with_flags(Addresses::of(objects, self.args.function_tls_dir.is_some(), false))
+    }
+
+    /// As [`Client::addresses`], with the package manager's pods, for a caller that [gives](Addresses::give) Secrets.
+    pub fn addresses_in_cluster<'a>(&self, objects: impl IntoIterator<Item = &'a Value>) -> Addresses {
+        self.with_flags(Addresses::of(objects, self.args.function_tls_dir.is_some(), true))
+    }
+
+    fn with_flags(&self, mut addresses: Addresses) -> Addresses {
+        addresses.by_name.extend(self.from_flags.by_name.clone());
         addresses
     }
 
     /// The function's response, which may be fatal, or why there is none.
     pub async fn call(&self, addresses: &Addresses, call: &Call) -> Result<Response, Error> {
-        let address = addresses.0.get(&call.function).cloned().unwrap_or_else(|| Err("it has no address".to_owned()));
+        let address =
+            addresses.by_name.get(&call.function).cloned().unwrap_or_else(|| Err("it has no address".to_owned()));
         let address = &address.map_err(Error::Address)?;
         let timeout = self.args.function_timeout;
         let too_slow = || format!("{address} did not answer within {} s", timeout.as_secs_f64());
         let started = tokio::time::Instant::now();
-        let answer = match tokio::time::timeout(timeout, self.exchange(address, call)).await {
+        let answer = match tokio::time::timeout(timeout, self.exchange(address, addresses, call)).await {
             // The server knows the deadline too, and may be the first to give up.
             Ok(Err(_)) if started.elapsed() >= timeout => Err(too_slow()),
             Ok(answer) => answer,
@@ -107,7 +117,7 @@ impl Client {
         thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
-    async fn exchange(&self, address: &Address, call: &Call) -> Result<RunFunctionResponse, String> {
+    async fn exchange(&self, address: &Address, all: &Addresses, call: &Call) -> Result<RunFunctionResponse, String> {
         let known = self.channels.lock().get(address).cloned();
         if let Some(channel) = known {
             match self.run_function(channel, call).await {
@@ -116,14 +126,19 @@ impl Client {
                 answer => return answer.map_err(|status| describe(address, &status)),
             }
         }
-        let channel = self.connect(address).await?;
+        let channel = self.connect(address, all).await?;
         self.channels.lock().insert(address.clone(), channel.clone());
         self.run_function(channel, call).await.map_err(|status| describe(address, &status))
     }
 
-    async fn connect(&self, address: &Address) -> Result<Channel, String> {
+    async fn connect(&self, address: &Address, all: &Addresses) -> Result<Channel, String> {
         let mut endpoint = Endpoint::from_shared(address.uri()).map_err(|error| root_cause(&error))?;
-        if let Some(dir) = self.args.function_tls_dir.as_ref().filter(|_| address.tls) {
+        if let Some(key) = &address.secret {
+            let data = all.secrets.get(key).map(Object::secret_data).unwrap_or_default();
+            let read = |name: &str| data.get(name).cloned().ok_or_else(|| format!("no Secret {key} has a {name}"));
+            let unusable = |error| format!("cannot use the certificates in Secret {key}: {}", root_cause(&error));
+            endpoint = endpoint.tls_config(certificates(read)?.domain_name(address.host())).map_err(unusable)?;
+        } else if let Some(dir) = self.args.function_tls_dir.as_ref().filter(|_| address.tls) {
             let config = read_certificates(dir)?.domain_name(address.host());
             endpoint = endpoint.tls_config(config).map_err(|error| bad_certificates(dir, &error))?;
         }
@@ -152,6 +167,10 @@ fn read_certificates(dir: &Path) -> Result<ClientTlsConfig, String> {
         let pem = fs::read_to_string(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
         if pem.contains("-----BEGIN ") { Ok(pem) } else { Err(format!("{} is not in PEM format", path.display())) }
     };
+    certificates(read)
+}
+
+fn certificates(read: impl Fn(&str) -> Result<String, String>) -> Result<ClientTlsConfig, String> {
     let authority = Certificate::from_pem(read("ca.crt")?);
     let identity = Identity::from_pem(read("tls.crt")?, read("tls.key")?);
     Ok(ClientTlsConfig::new().ca_certificate(authority).identity(identity))

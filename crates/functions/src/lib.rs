@@ -17,5 +17,5 @@ use corbel_crossplane::step::Ambient;
 
 /// The real time and a fresh secret seed, for one pass over a pipeline in a cluster.
 pub fn live_ambient() -> Ambient {
-    Ambient { now: jiff::Timestamp::now(), seed: rand::random() }
+    Ambient { now: jiff::Timestamp::now(), seed: rand::random(), ..Ambient::FIXED }
 }

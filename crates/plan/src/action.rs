@@ -27,6 +27,8 @@ pub struct Manner {
     pub merges: bool,
     /// Whether a deleted child stays until its own dependents are gone.
     pub in_foreground: bool,
+    /// Whether a deletion is refused if the child has changed since it was seen.
+    pub if_unchanged: bool,
 }
 
 /// What an [`Action`] does. Each variant but the first carries the child as it was seen, for a precondition.

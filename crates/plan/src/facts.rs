@@ -34,6 +34,8 @@ pub enum Need {
 pub struct Facts {
     /// Answers to [`Need::Kind`].
     pub kinds: BTreeMap<TypeRef, KindFacts>,
+    /// For those of `kinds` whose version is retired, the one that is served.
+    pub successors: BTreeMap<TypeRef, TypeRef>,
     /// What is known about those of `kinds` that are served.
     pub profiles: BTreeMap<TypeRef, Arc<Profile>>,
     /// Those of `kinds` whose objects are composed in turn, by Corbel or by Crossplane.

@@ -5,7 +5,12 @@ use http::Method;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json, value::RawValue};
 
-use crate::{Api, Error, api::selector_parameter, fence::FENCE, writer::is_finalized};
+use crate::{
+    Api, Error,
+    api::{Page, selector_parameter},
+    fence::FENCE,
+    writer::is_finalized,
+};
 
 impl Api {
     /// The objects of all namespaces that have a label, whatever its value; or all of them.
@@ -47,6 +52,29 @@ impl Api {
     pub async fn apply_dry(&self, body: &Object) -> Result<(), Error> {
         let path = format!("{}?dryRun=All&force=true&fieldManager={FIELD_MANAGER}", self.object_path(&body.key())?);
         self.send::<IgnoredAny>(Method::PATCH, &path, Some(("application/apply-patch+yaml", body))).await.map(drop)
+    }
+
+    /// Asks whether the API server would create `body`, or replace the version that it names. Nothing is stored.
+    pub async fn store_dry(&self, body: &Object) -> Result<(), Error> {
+        let (method, path) = match body.resource_version() {
+            "" => (Method::POST, self.collection_path(body.namespace())?),
+            _ => (Method::PUT, self.object_path(&body.key())?),
+        };
+        let path = format!("{path}?dryRun=All&fieldValidation=Ignore");
+        self.send::<IgnoredAny>(method, &path, Some(("application/json", body))).await.map(drop)
+    }
+
+    /// Replaces the whole object, unless it has changed since the version that `body` names.
+    pub async fn replace(&self, body: &Object) -> Result<Object, Error> {
+        let path = format!("{}?fieldManager={FIELD_MANAGER}", self.object_path(&body.key())?);
+        self.write(Method::PUT, &path, "application/json", body).await
+    }
+
+    /// The first objects of all namespaces, as they are now.
+    pub async fn list_first(&self, count: usize) -> Result<Vec<Object>, Error> {
+        let page: Page =
+            self.send(Method::GET, &format!("{}?limit={count}", self.collection_path(None)?), None).await?;
+        Ok(page.items.iter().flatten().map(|json| self.parse(json.get())).collect())
     }
 
     /// Sends a JSON merge patch, unless `current` has changed since it was read.

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use corbel_api::TypeRef;
 use http::Method;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -42,6 +42,24 @@ impl Kinds {
             }
         }
         self.known(type_ref).ok_or_else(|| Error::NotServed(type_ref.clone()))
+    }
+
+    /// The kind at the first version of its group that serves it, other than the one given.
+    pub(crate) async fn successor(&self, transport: &Transport, retired: &TypeRef) -> Result<Option<TypeRef>, Error> {
+        let path = api::group_path(retired)?;
+        let (group_path, _) = path.rsplit_once('/').unwrap_or_default();
+        let group: APIGroup = match transport.send(None, Method::GET, group_path, None).await {
+            Err(Error::NotFound(_)) => return Ok(None),
+            group => group?,
+        };
+        for version in group.versions.iter().filter(|version| version.version != retired.version()) {
+            let kind = TypeRef::new(&version.group_version, &retired.kind);
+            match self.resolve(transport, &kind).await {
+                Err(Error::NotServed(_)) => {}
+                served => return served.map(|_| Some(kind)),
+            }
+        }
+        Ok(None)
     }
 
     pub(crate) fn forget(&self, type_ref: &TypeRef) {

@@ -123,6 +123,14 @@ impl Runtime {
         self.0.kinds.resolve(&self.0.transport, type_ref).await
     }
 
+    /// The version at which a kind is served that is no longer served at this one, if there is any.
+    pub async fn successor(&self, retired: &TypeRef) -> Result<Option<TypeRef>, Error> {
+        if retired.group().is_empty() {
+            return Ok(None);
+        }
+        self.0.kinds.successor(&self.0.transport, retired).await
+    }
+
     /// The kinds that discovery has shown in one API version, once any of them has been asked for.
     pub fn kinds_in(&self, api_version: &str) -> Vec<TypeRef> {
         self.0.kinds.known_in(api_version)

@@ -90,19 +90,30 @@ impl Cache {
 
     /// Deletes this very object, leaving its dependents to the garbage collector. One that is gone is no error.
     pub async fn delete(&self, current: &Object) -> Result<(), Error> {
-        self.delete_with(current, false).await
+        self.delete_with(current, false, false).await
     }
 
-    /// As [`Cache::delete`]; `in_foreground` keeps the object until its dependents are gone.
-    pub async fn delete_with(&self, current: &Object, in_foreground: bool) -> Result<(), Error> {
+    /// As [`Cache::delete`]. `in_foreground` keeps the object until its dependents are gone, and `if_unchanged` refuses
+    /// if `current` has changed since it was read.
+    pub async fn delete_with(&self, current: &Object, in_foreground: bool, if_unchanged: bool) -> Result<(), Error> {
         let policy = if in_foreground { "Foreground" } else { "Background" };
-        self.send_delete(current, &json!({"propagationPolicy": policy, "preconditions": {"uid": current.uid()}})).await
+        let mut preconditions = json!({"uid": current.uid()});
+        if if_unchanged {
+            preconditions["resourceVersion"] = current.resource_version().into();
+        }
+        self.send_delete(current, &json!({"propagationPolicy": policy, "preconditions": preconditions})).await
     }
 
     /// As [`Cache::delete`], unless `current` has changed since it was read.
     pub async fn delete_unchanged(&self, current: &Object) -> Result<(), Error> {
-        let preconditions = json!({"uid": current.uid(), "resourceVersion": current.resource_version()});
-        self.send_delete(current, &json!({"preconditions": preconditions})).await
+        self.delete_with(current, false, true).await
+    }
+
+    /// Replaces the whole object, unless it has changed since the version that `body` names.
+    pub async fn replace(&self, body: &Value) -> Result<Object, Error> {
+        let key = key_of(body);
+        self.write(&key, Method::PUT, &format!("{}?{}", self.api().object_path(&key)?, self.parameters()), JSON, body)
+            .await
     }
 
     async fn send_delete(&self, current: &Object, options: &Value) -> Result<(), Error> {

@@ -6,7 +6,7 @@ app.kubernetes.io/name: corbel
 
 {{- /* The components that run, separated by spaces. Each is a ServiceAccount and a value of `--controllers`. */}}
 {{- define "corbel.components" -}}
-core{{ if .Values.aws.enabled }} aws{{ end }}{{ if .Values.postgres.enabled }} postgres{{ end }}{{ if (.Values.tofu).enabled }} tofu{{ end }}
+core{{ if .Values.aws.enabled }} aws{{ end }}{{ if .Values.postgres.enabled }} postgres{{ end }}{{ if (.Values.tofu).enabled }} tofu{{ end }}{{ if (.Values.packages).enabled }} packages{{ end }}
 {{- end }}
 
 {{- /* The API groups of the OpenTofu providers that may be installed, as JSON. */}}

@@ -68,6 +68,14 @@ spec:
         {{- if $.Values.legacy.enabled }}
         - --crossplane
         {{- end }}
+        {{- if ($.Values.packages).enabled }}
+        - --standby
+        {{- end }}
+        {{- end }}
+        {{- if eq $component "packages" }}
+        - --packages-namespace={{ $values.namespace }}
+        - --dependency-changes={{ $values.dependencyChanges }}
+        - {{ join "," $values.defaultActivations | print "--default-activations=" | quote }}
         {{- end }}
         {{- with $values.impersonate }}
         - --impersonate={{ . }}
@@ -81,7 +89,7 @@ spec:
         {{- with $values.pollInterval }}
         - --poll-interval={{ . }}
         {{- end }}
-        {{- if and $.Values.takeOver (ne $component "core") }}
+        {{- if and $.Values.takeOver (not (has $component (list "core" "packages"))) }}
         - --take-over
         {{- end }}
         {{- range $values.extraArgs }}
@@ -126,8 +134,12 @@ spec:
         {{- $mounts := $values.extraVolumeMounts | default list }}
         {{- $volumes := $values.extraVolumes | default list }}
         {{- if eq $component "tofu" }}
-        {{- $mounts = concat $mounts (list (dict "name" "cache" "mountPath" "/var/cache") (dict "name" "tmp" "mountPath" "/tmp")) }}
-        {{- $volumes = concat $volumes (list (dict "name" "cache" "emptyDir" dict) (dict "name" "tmp" "emptyDir" dict)) }}
+        {{- $mounts = append $mounts (dict "name" "cache" "mountPath" "/var/cache") }}
+        {{- $volumes = append $volumes (dict "name" "cache" "emptyDir" dict) }}
+        {{- end }}
+        {{- if has $component (list "tofu" "packages") }}
+        {{- $mounts = append $mounts (dict "name" "tmp" "mountPath" "/tmp") }}
+        {{- $volumes = append $volumes (dict "name" "tmp" "emptyDir" dict) }}
         {{- end }}
         {{- with $values.functionTlsSecret }}
         {{- $mounts = append $mounts (dict "name" "function-tls" "mountPath" "/etc/corbel/function-tls" "readOnly" true) }}

@@ -41,7 +41,7 @@ rules:
 - apiGroups: [pkg.crossplane.io]
   resources: [functions, functionrevisions]
   verbs: [get, list, watch]
-{{- range $provider := without (include "corbel.components" . | splitList " ") "core" "tofu" }}
+{{- range $provider := without (include "corbel.components" . | splitList " ") "core" "tofu" "packages" }}
 - apiGroups: [{{ $provider }}.corbel.dev]
   resources: {{ append (include "corbel.managedResources" (list $ $provider "") | fromJsonArray) "providerconfigs" | toJson }}
   verbs: [get, list, watch, create, patch, delete]

@@ -30,8 +30,21 @@ rules:
   resources: [leases]
   resourceNames: [crossplane-leader-election-core]
   verbs: [list, watch]
-# The policy that enforces Usages.
+# The policy that enforces Usages, and the webhook that notes the deletions it refuses. RBAC cannot name what is created.
 - apiGroups: [admissionregistration.k8s.io]
-  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-  verbs: [get, list, watch, create]
+  resources: &admission [validatingadmissionpolicies, validatingadmissionpolicybindings, mutatingwebhookconfigurations]
+  verbs: [create]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: *admission
+  resourceNames: [corbel-crossplane-usages]
+  verbs: [get, patch]
+{{- if (.Values.packages).enabled }}
+# Compositions may count on these, since the role that goes with Crossplane's release has them.
+- apiGroups: [""]
+  resources: [configmaps, serviceaccounts, services]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [get, list, watch, create, patch, delete]
+{{- end }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- range $provider := without (include "corbel.components" . | splitList " ") "core" "tofu" }}
+{{- range $provider := without (include "corbel.components" . | splitList " ") "core" "tofu" "packages" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -187,3 +187,18 @@ async fn a_wrong_xrd_says_what_is_wrong_and_can_be_deleted() {
     sandbox.delete(XRD, name_of(&xrd)).await;
     sandbox.gone(XRD, name_of(&xrd)).await;
 }
+
+#[tokio::test]
+async fn a_composite_answers_a_request_to_reconcile_and_drops_crossplanes_throttling() {
+    let sandbox = stores().await;
+    apply_store(&sandbox, "db", json!({})).await;
+    holds(&sandbox, STORE, "db", "Ready").await;
+    let name = name_of(&composite_of(&sandbox, "db").await).to_owned();
+    let throttled = json!({"type": "Responsive", "status": "False", "reason": "WatchCircuitOpen", "lastTransitionTime": "2026-01-01T00:00:00Z"});
+    sandbox.patch_status(XSTORE, &name, json!({"conditions": [throttled]})).await;
+    let request = json!({"metadata": {"annotations": {"crossplane.io/reconcile-requested-at": "now"}}});
+    sandbox.patch(XSTORE, &name, request).await;
+    let answered =
+        sandbox.until(XSTORE, &name, "answers", |found| found["status"]["lastHandledReconcileAt"] == "now").await;
+    assert_eq!(condition(&answered, "Responsive")["status"], "True");
+}

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::support::SECRET;
 
-fn pipeline(resources: &[Value], last_step: Option<Value>) -> Value {
+pub(super) fn pipeline(resources: &[Value], last_step: Option<Value>) -> Value {
     let input = json!({"apiVersion": "pt.fn.crossplane.io/v1beta1", "kind": "Resources", "resources": resources});
     let first = json!({"step": "patch", "functionRef": {"name": "function-patch-and-transform"}, "input": input});
     json!({"mode": "Pipeline", "pipeline": Vec::from_iter([first].into_iter().chain(last_step))})
@@ -201,4 +201,33 @@ async fn status_is_true_the_trouble_below_a_nested_composite_comes_before_a_sibl
         json!([{"type": "Synced", "status": "False", "reason": "ReconcileError", "message": "quota exceeded"}]);
     sandbox.patch_status(PART, name_of(&disk), json!({"conditions": refused})).await;
     sandbox.reports(STORE, "db", "(inner: Unready resources: disk (disk: quota exceeded))").await;
+}
+
+/// Restates PropagateFieldsRemovalToComposed, and PropagateFieldsRemovalToXRAfterUpgrade.
+#[tokio::test]
+async fn a_field_that_is_no_longer_rendered_is_removed_whoever_wrote_it_first() {
+    let sandbox = stores().await;
+    let noted = |mut disk: Value| {
+        disk["patches"] = json!([{"fromFieldPath": "spec.note", "toFieldPath": "spec.forProvider.note"}]);
+        disk
+    };
+    apply_composition(&sandbox, json!({"resources": [noted(part("disk", json!({"region": "north"})))]})).await;
+    let mut spec = own_composition(&sandbox);
+    spec["note"] = "first".into();
+    apply_store(&sandbox, "db", spec).await;
+    holds(&sandbox, STORE, "db", "Ready").await;
+
+    // Crossplane 1 wrote composites without applying, under its own name.
+    let composite = composite_of(&sandbox, "db").await;
+    let fields = json!({"f:spec": {"f:note": {}, "f:size": {}, "f:claimRef": {}}});
+    let entry = json!({"manager": "crossplane", "operation": "Update", "apiVersion": XSTORE.0, "fieldsType": "FieldsV1", "fieldsV1": fields});
+    sandbox.patch(XSTORE, name_of(&composite), json!({"metadata": {"managedFields": [entry]}})).await;
+
+    apply_composition(&sandbox, pipeline(&[noted(part("disk", json!({"size": 1})))], None)).await;
+    sandbox.patch(STORE, "db", json!({"spec": {"note": null}})).await;
+    until_part(&sandbox, "db", "disk", "has only what is rendered", |disk| {
+        disk["spec"]["forProvider"] == json!({"size": 1})
+    })
+    .await;
+    assert!(composite_of(&sandbox, "db").await["spec"]["note"].is_null());
 }

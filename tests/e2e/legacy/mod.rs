@@ -8,12 +8,14 @@ mod fleet;
 mod stored;
 mod takeover;
 mod usages;
+mod validation;
+mod versions;
 
 use serde_json::{Value, json};
 
 use crate::support::{Kind, Sandbox, condition, name_of};
 
-const XRD: Kind = ("apiextensions.crossplane.io/v1", "CompositeResourceDefinition");
+pub(crate) const XRD: Kind = ("apiextensions.crossplane.io/v1", "CompositeResourceDefinition");
 pub(crate) const COMPOSITION: Kind = ("apiextensions.crossplane.io/v1", "Composition");
 pub(crate) const REVISION: Kind = ("apiextensions.crossplane.io/v1", "CompositionRevision");
 pub(crate) const STORE: Kind = ("legacy.example.org/v1", "Store");
@@ -41,7 +43,7 @@ pub(crate) async fn install_stores(sandbox: &Sandbox) {
 }
 
 /// Whether a condition is `True`, and of the present generation if it names one.
-fn is_true(object: &Value, condition_type: &str) -> bool {
+pub(crate) fn is_true(object: &Value, condition_type: &str) -> bool {
     let condition = condition(object, condition_type);
     let seen = &condition["observedGeneration"];
     condition["status"] == "True" && (seen.is_null() || *seen == object["metadata"]["generation"])

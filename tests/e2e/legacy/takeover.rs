@@ -119,7 +119,9 @@ async fn take_over(sandbox: &mut Sandbox) {
     eprintln!("taking over {} objects: {writes:?}", before.len());
     assert_eq!(project(&after, identity), project(&before, identity));
     assert!(sandbox.list(CRD).await.iter().all(|crd| crd["metadata"]["ownerReferences"].is_null()));
-    let made = writes.filter(|verb, resource| ["POST", "DELETE"].contains(&verb) && !is_corbels_own(resource));
+    let mut made = writes.filter(|verb, resource| ["POST", "DELETE"].contains(&verb) && !is_corbels_own(resource));
+    // The certificate of the webhook for Usages.
+    made.0.retain(|write, count| (write.as_str(), *count) != ("POST secrets", 1));
     assert_eq!(made, Requests::default());
     let content = |object: &Value| match object["kind"].as_str().unwrap() {
         "Store" | "XStore" | "XNetwork" => {
@@ -152,7 +154,8 @@ async fn take_over(sandbox: &mut Sandbox) {
 
 /// What legacy mode installs for itself where it is missing. The API server registers a new CRD's group itself.
 fn is_corbels_own(resource: &str) -> bool {
-    ["customresourcedefinitions", "apiservices"].contains(&resource) || resource.starts_with("validatingadmissionpolic")
+    ["customresourcedefinitions", "apiservices", "mutatingwebhookconfigurations"].contains(&resource)
+        || resource.starts_with("validatingadmissionpolic")
 }
 
 async fn writes_since(sandbox: &Sandbox, earlier: &Requests) -> Requests {

@@ -65,3 +65,55 @@ async fn deletion_finishes_in_the_order_that_a_composed_usage_gives() {
     sandbox.patch(PART, name_of(&release), json!({"metadata": {"finalizers": null}})).await;
     sandbox.gone(PART, name_of(&cluster)).await;
 }
+
+/// Restates UsageStandalone and UsageStandaloneCluster, with the test of the last Usage.
+#[tokio::test]
+async fn a_refused_deletion_names_the_usage_and_is_replayed_when_the_user_goes() {
+    let sandbox = stores().await;
+    let kinds =
+        [("protection.crossplane.io/v1beta1", "ClusterUsage"), ("apiextensions.crossplane.io/v1beta1", "Usage")];
+    for usage in kinds {
+        let [name, used, user] = ["usage", "used", "user"].map(|name| format!("{name}-{}", sandbox.namespace));
+        let [of, by] =
+            [&used, &user].map(|name| json!({"apiVersion": PART.0, "kind": PART.1, "resourceRef": {"name": name}}));
+        for name in [&used, &user] {
+            sandbox.apply_spec(PART, name, json!({})).await;
+        }
+        sandbox.apply_spec(usage, &name, json!({"of": of, "by": by, "replayDeletion": true})).await;
+        holds(&sandbox, usage, &name, "Ready").await;
+        until_protected(&sandbox, PART, &used).await;
+        let api = sandbox.api(PART).await;
+        let attempt = async || {
+            let refusal = api.delete(&used, &DeleteParams::default()).await.unwrap_err().to_string();
+            assert!(refusal.contains(&format!("in use by {} {name}", usage.1)), "{refusal}");
+            sandbox.get(PART, &used).await["metadata"]["annotations"].to_string()
+        };
+        sandbox.eventually("the attempt is noted", attempt, |noted| noted.contains("deletion-attempt")).await;
+        sandbox.delete(PART, &user).await;
+        sandbox.gone(usage, &name).await;
+        sandbox.gone(PART, &used).await;
+    }
+}
+
+#[tokio::test]
+async fn a_usage_reaches_only_its_namespace_and_leaves_no_label_behind() {
+    let sandbox = Sandbox::shared_with_crossplane_kinds().await;
+    let (other, usage) = (sandbox.neighbour().await, ("protection.crossplane.io/v1beta1", "Usage"));
+    let map = |namespace: &str, name: &str| json!({"apiVersion": "v1", "kind": "ConfigMap", "resourceRef": {"namespace": namespace, "name": name}});
+    for (place, name) in [(&sandbox, "app"), (&sandbox, "mine"), (&other, "theirs")] {
+        place.apply(&format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}")).await;
+    }
+    let by = json!({"apiVersion": "v1", "kind": "ConfigMap", "resourceRef": {"name": "app"}});
+    sandbox.apply_spec(usage, "a", json!({"of": map(&sandbox.namespace, "mine"), "by": by})).await;
+    until_protected(&sandbox, CONFIG_MAP, "mine").await;
+
+    sandbox.apply_spec(usage, "a", json!({"of": map(&other.namespace, "theirs"), "by": by})).await;
+    sandbox.reports(usage, "a", "outside this namespace").await;
+    for (place, name) in [(&sandbox, "mine"), (&other, "theirs")] {
+        let metadata = place.get(CONFIG_MAP, name).await["metadata"].take();
+        assert!(metadata["labels"].is_null() && metadata["annotations"].is_null(), "{metadata}");
+    }
+    let consent = json!({"metadata": {"annotations": {"corbel.dev/usable-from": sandbox.namespace}}});
+    other.patch(CONFIG_MAP, "theirs", consent).await;
+    until_protected(&other, CONFIG_MAP, "theirs").await;
+}

@@ -13,6 +13,9 @@ const ALL: &str = "core,aws,postgres";
 const PROVIDER_FLAGS: [(&str, usize); 4] =
     [("--installation-id", 1), ("--leader-elect", 0), ("--poll-interval", 1), ("--take-over", 0)];
 
+/// The package manager also needs these.
+const PACKAGE_FLAGS: [&str; 3] = ["--default-activations=", "--dependency-changes=", "--package-certificate-lifetime="];
+
 pub(super) struct Controllers {
     running: Vec<Process>,
     group: ProcessGroup,
@@ -40,6 +43,7 @@ impl Controllers {
             for (flag, values) in PROVIDER_FLAGS {
                 command.args(flags.iter().skip_while(|given| **given != flag).take(1 + values));
             }
+            command.args(flags.iter().filter(|given| PACKAGE_FLAGS.iter().any(|flag| given.starts_with(flag))));
         }
         self.group.spawn(name, &mut command, &info.dir.log(name)).unwrap()
     }

@@ -32,6 +32,7 @@ pub(crate) use corbel_sandbox::{Options, is_ready};
 pub(crate) use kube::api::PropagationPolicy;
 pub(crate) use replica::Replica;
 pub(crate) use requests::Requests;
+pub(crate) use rights::UNGRANTED;
 pub(crate) use stand_ins::FOREIGN_SERVER;
 pub(crate) use things::{PART, THING, inventory_entry, uid_of};
 pub(crate) use waiting::{condition, poll};
@@ -92,11 +93,11 @@ struct Shared {
 }
 
 impl Shared {
-    async fn start(options: Options) -> Result<Self, String> {
+    async fn start(options: Options, flags: &[&str]) -> Result<Self, String> {
         let (mut info, launch) = launch(Options { controllers: false, ..options.clone() }).await?;
         rights::install(&info).await;
         let mut controllers = Controllers::new();
-        controllers.start(&info, if options.crossplane { &["--crossplane"] } else { &[] });
+        controllers.start(&info, flags);
         if options.catalog {
             Sandbox::view(&info, accounts::SYSTEM).await.catalog_is_ready().await;
         }
@@ -111,7 +112,7 @@ impl Sandbox {
     /// The sandbox that all tests share, with everything in it. It ends with the test binary.
     pub(crate) async fn shared() -> Self {
         static SHARED: OnceCell<Result<Shared, String>> = OnceCell::const_new();
-        match SHARED.get_or_init(|| Shared::start(Options::default())).await {
+        match SHARED.get_or_init(|| Shared::start(Options::default(), &[])).await {
             Ok(shared) => Self::attach(&shared.info).await,
             Err(error) => panic!("the shared sandbox did not start: {error}"),
         }
@@ -120,7 +121,17 @@ impl Sandbox {
     /// The sandbox that the tests of legacy mode share. Its kinds would shadow Corbel's in `kubectl get compositions`.
     pub(crate) async fn shared_with_crossplane_kinds() -> Self {
         static SHARED: OnceCell<Result<Shared, String>> = OnceCell::const_new();
-        match SHARED.get_or_init(|| Shared::start(Options { controllers: true, crossplane: true, ..BARE })).await {
+        match SHARED.get_or_init(|| Shared::start(Options { crossplane: true, ..BARE }, &["--crossplane"])).await {
+            Ok(shared) => Self::attach(&shared.info).await,
+            Err(error) => panic!("the shared sandbox did not start: {error}"),
+        }
+    }
+
+    /// The sandbox that the tests of packages share. In any other, a `Function` is never pulled.
+    pub(crate) async fn shared_with_packages() -> Self {
+        static SHARED: OnceCell<Result<Shared, String>> = OnceCell::const_new();
+        let flags = ["--controllers", "core,packages", "--crossplane", "--default-activations="];
+        match SHARED.get_or_init(|| Shared::start(Options { crossplane: true, ..BARE }, &flags)).await {
             Ok(shared) => Self::attach(&shared.info).await,
             Err(error) => panic!("the shared sandbox did not start: {error}"),
         }
@@ -130,7 +141,7 @@ impl Sandbox {
     pub(crate) async fn shared_with_providers() -> Self {
         static SHARED: OnceCell<Result<Shared, String>> = OnceCell::const_new();
         let providers = ["aws", "kubernetes", "random", "tls"].map(str::to_owned).into();
-        match SHARED.get_or_init(|| Shared::start(Options { aws: true, catalog: true, providers, ..BARE })).await {
+        match SHARED.get_or_init(|| Shared::start(Options { aws: true, catalog: true, providers, ..BARE }, &[])).await {
             Ok(shared) => Self::attach(&shared.info).await.with_providers_configured().await,
             Err(error) => panic!("the shared sandbox did not start: {error}"),
         }

@@ -12,9 +12,11 @@ use super::accounts::{log_in, may};
 use super::{CRD, background, name_of, poll, tools};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
+/// A domain for tests of the rights that the package manager gives.
+pub(crate) const UNGRANTED: &str = "ungranted.test";
 /// The groups on which the chart alone must give Corbel what it needs.
-const CHARTS_GROUPS: [&str; 4] =
-    ["corbel.dev", "apiextensions.crossplane.io", "pkg.crossplane.io", "protection.crossplane.io"];
+const CHARTS_GROUPS: [&str; 5] =
+    ["corbel.dev", "apiextensions.crossplane.io", "pkg.crossplane.io", "protection.crossplane.io", UNGRANTED];
 
 const TOFU_PROVIDERS: &str = "tofu.providers={aws,azurerm,google,kubernetes,random,tls,fetched,upgraded,watched}";
 
@@ -101,7 +103,8 @@ async fn grant_as_crds_appear(cluster: Cluster, info: Info) {
 }
 
 async fn from_the_chart() -> Vec<Value> {
-    let mut objects = tools::render_chart(&["legacy.enabled=true", "tofu.enabled=true", TOFU_PROVIDERS]).await;
+    let values = ["legacy.enabled=true", "packages.enabled=true", "tofu.enabled=true", TOFU_PROVIDERS];
+    let mut objects = tools::render_chart(&values).await;
     objects.retain(|object| {
         object["kind"] == "ServiceAccount"
             || object["apiVersion"] == format!("{RBAC}/v1")

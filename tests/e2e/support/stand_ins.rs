@@ -61,7 +61,8 @@ impl Sandbox {
         }
     }
 
-    async fn run_pods(&self) {
+    /// Reports every workload in this namespace as available.
+    pub(crate) async fn run_pods(&self) {
         for kind in [STATEFUL_SET, DEPLOYMENT] {
             for workload in self.list(kind).await {
                 let (generation, count) = (&workload["metadata"]["generation"], &workload["spec"]["replicas"]);

@@ -14,6 +14,8 @@ const KUSTOMIZE: &str = "kustomize=5.8.1";
 const LUA: &str = "lua=5.1.5";
 const AWS_CLI: &str = "awscli==1.46.3";
 const OPENTOFU: &str = "opentofu=1.11.5";
+const CRANE: &str = "crane=0.21.6";
+const COSIGN: &str = "cosign=3.0.4";
 const NODE: &str = "nodejs=22.22.3";
 
 /// A path from the root of the repository.
@@ -38,6 +40,14 @@ pub(crate) async fn lua() -> PathBuf {
 
 pub(crate) async fn opentofu() -> Command {
     isolated(bin_of(OPENTOFU).await.join("tofu"))
+}
+
+pub(crate) async fn crane() -> Command {
+    isolated(bin_of(CRANE).await.join("crane"))
+}
+
+pub(crate) async fn cosign() -> Command {
+    isolated(bin_of(COSIGN).await.join("cosign"))
 }
 
 /// A folder that has one OpenTofu provider, unpacked.

@@ -1,21 +1,30 @@
 //! What is wrong with Crossplane's objects, and which of them Corbel does not support.
 
 use corbel_api::{Object, TypeRef};
-use corbel_compose::{Diagnostic, FieldPath, Severity, did_you_mean, schema};
-use corbel_crossplane::{Definition, Known, check_composition, functions::BuiltIn, keys};
+use corbel_compose::{Diagnostic, FieldPath, did_you_mean, schema};
+use corbel_crossplane::{Definition, Known, check_composition, functions::needs_pod, keys, kinds};
 use serde_json::{Value, json};
 
 use super::selection::machinery_path;
-use crate::project::{Project, composed_type};
-
-/// The kinds of Crossplane's main group that Corbel reads.
-const KINDS: [&str; 5] =
-    ["CompositeResourceDefinition", "Composition", "CompositionRevision", "EnvironmentConfig", "Usage"];
+use crate::project::{Project, Role, composed_type};
 
 impl Project {
     /// Calls `check` with what the files and flags tell of schemas and functions.
     pub(crate) fn knowing<T>(&self, check: impl FnOnce(Known<'_>) -> T) -> T {
-        check(Known { schema: &|kind| self.kinds.schema(kind), external: &self.addresses.names() })
+        let mut external = self.addresses.names();
+        external.extend(self.packaged("Function").filter(|it| self.runs_as_pod(it)).map(|it| it.name().to_owned()));
+        check(Known { schema: &|kind| self.kinds.schema(kind), external: &external })
+    }
+
+    fn packaged<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Object> {
+        let objects = self.all(Role::Other).map(|document| &document.object);
+        objects.filter(move |object| object.kind() == kind && object.type_ref().group() == keys::PACKAGES)
+    }
+
+    fn runs_as_pod(&self, function: &Object) -> bool {
+        let name = function["spec"]["runtimeConfigRef"]["name"].as_str().unwrap_or("default");
+        let config = self.packaged("DeploymentRuntimeConfig").find(|config| config.name() == name);
+        function["spec"]["package"].is_string() && needs_pod(function, config.map_or(&Value::Null, |config| config))
     }
 
     pub(crate) fn check_xrd(&self, object: &Object) -> Vec<Diagnostic> {
@@ -25,11 +34,11 @@ impl Project {
             let place = FieldPath::spec().key("versions").index(index).key("schema").key("openAPIV3Schema");
             let schema = &version["schema"]["openAPIV3Schema"];
             let mut mistakes = schema::check_keywords(schema);
-            // Crossplane drops the keywords that it does not know.
-            mistakes.iter_mut().filter(|it| it.is_unknown_field).for_each(|it| it.severity = Severity::Warning);
             if !mistakes.iter().any(Diagnostic::is_error) {
                 mistakes.extend(schema::check_structure(schema));
             }
+            mistakes
+                .extend(Definition::ignored_keywords(&object["spec"]["versions"][index]["schema"]["openAPIV3Schema"]));
             found.extend(mistakes.into_iter().map(|mistake| schema::under(&place, mistake)));
         }
         let conversion = FieldPath::spec().key("conversion");
@@ -65,17 +74,13 @@ impl Project {
     /// The findings about one of Crossplane's own kinds other than XRDs and Compositions, if `object` is of one.
     pub(crate) fn check_crossplane_object(&self, object: &Object) -> Option<Vec<Diagnostic>> {
         let kind = object.type_ref();
-        let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-        let with = |fields: Value| Some(schema::admit(&json!({"type": "object", "properties": fields}), object).1);
         match (kind.group(), kind.kind.as_str()) {
             _ if let Some(warning) = self.unsupported(object) => Some(vec![warning]),
             _ if self.kinds.schema(&kind).is_some() => None,
-            (keys::GROUP, "EnvironmentConfig") => with(json!({"data": open})),
             (keys::GROUP, "CompositionRevision") => Some(self.check_crossplane_composition(object)),
-            (keys::GROUP | "protection.crossplane.io", "Usage" | "ClusterUsage") | ("pkg.crossplane.io", _) => {
-                with(json!({"spec": open, "status": open}))
-            }
-            _ => None,
+            // Whoever resolves its dependencies checks it.
+            ("meta.pkg.crossplane.io", _) => Some(Vec::new()),
+            _ => Some(schema::admit(&kinds::schema(&kind)?, object).1),
         }
     }
 
@@ -83,34 +88,17 @@ impl Project {
     pub(crate) fn unsupported(&self, object: &Object) -> Option<Diagnostic> {
         let TypeRef { kind, .. } = object.type_ref();
         let (what, help) = match (object.type_ref().group(), kind.as_str()) {
-            ("pkg.crossplane.io", "FunctionRevision") => return None,
-            ("pkg.crossplane.io", "Function") if self.can_run(object) => return None,
-            ("pkg.crossplane.io", "Function") => {
-                ("packages", "run the function yourself, and give its address in the annotation corbel.dev/address")
-            }
-            ("pkg.crossplane.io" | "meta.pkg.crossplane.io", _) => {
-                ("packages", "apply a configuration's files directly, and run providers as Deployments")
-            }
+            (keys::PACKAGES, "ControllerConfig") => ("controller configs", "use a DeploymentRuntimeConfig"),
             ("secrets.crossplane.io", _) => ("external secret stores", "use `writeConnectionSecretToRef`"),
             ("ops.crossplane.io", _) => ("operations", "keep Crossplane for them, or use a Job"),
-            (keys::GROUP, "ManagedResourceDefinition" | "ManagedResourceActivationPolicy") => {
-                ("managed resource definitions", "apply the provider's CRDs directly")
-            }
-            (keys::GROUP, kind) if !KINDS.contains(&kind) => {
+            (group @ (keys::GROUP | keys::PACKAGES), kind) if kinds::names_in(group).all(|known| known != kind) => {
                 let slip = Diagnostic::error(FieldPath::root().key("kind"), format!("Crossplane has no kind `{kind}`"));
-                return Some(Diagnostic { help: did_you_mean(kind, KINDS), ..slip });
+                return Some(Diagnostic { help: did_you_mean(kind, kinds::names_in(group)), ..slip });
             }
             _ => return None,
         };
         let message = format!("{kind} `{}` has no effect, since {what} are not supported", object.name());
         Some(Diagnostic::warning(FieldPath::root().key("kind"), message).with_help(help))
-    }
-
-    fn can_run(&self, function: &Object) -> bool {
-        let package = function["spec"]["package"].as_str().unwrap_or_default();
-        let image = package.rsplit('/').next().and_then(|image| image.split([':', '@']).next()).unwrap_or_default();
-        self.addresses.names().contains(function.name())
-            || [function.name(), image].iter().any(|name| BuiltIn::recognise(name, &Value::Null).is_some())
     }
 
     /// Warnings about the fields of a claim or composite that have no effect.

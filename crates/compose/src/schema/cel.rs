@@ -1,10 +1,13 @@
 //! `x-kubernetes-validations`: compiling the rules, and running them.
 
-use std::{sync::LazyLock, thread};
+use std::{collections::HashMap, sync::LazyLock, thread};
 
 use kube_core::cel::{
     CompilationError, ErrorKind, Validator,
-    cel::common::ast::{EntryExpr, Expr},
+    cel::{
+        self, Context, Program,
+        common::ast::{EntryExpr, Expr},
+    },
     compile_schema,
 };
 use serde_json::{Value, json};
@@ -105,6 +108,51 @@ pub(super) fn broken_transition(rule: &Value, schema: &Value, old: &Value, new: 
     alone[RULES] = json!([rule]);
     let error = on_large_stack(|| VALIDATOR.validate(&alone, new, Some(old)).err()?.into_iter().next())??;
     matches!(error.kind, ErrorKind::ValidationFailure).then_some(error.message)
+}
+
+/// Why a CEL condition has no answer.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Unanswered {
+    /// It cannot be read, whatever the data.
+    Unreadable(String),
+    /// It fails on this data, as on a field that is missing.
+    Failed,
+}
+
+/// Whether a CEL condition holds. Each field of `variables` is a variable.
+pub fn holds(condition: &str, variables: &Value) -> Result<bool, Unanswered> {
+    if is_beyond_parser(&json!({"rule": condition})) {
+        return Err(Unanswered::Unreadable("it is too long, too deep, or has `?`, `!!` or `--`".to_owned()));
+    }
+    let run = || {
+        let program = Program::compile(condition).map_err(|error| {
+            let cause = error.to_string();
+            Unanswered::Unreadable(cause.lines().next().unwrap_or_default().replace("ERROR: <input>:", ""))
+        })?;
+        let mut context = Context::default();
+        for (name, value) in variables.as_object().into_iter().flatten() {
+            context.add_variable_from_value(name, to_cel(value));
+        }
+        match program.execute(&context) {
+            Ok(cel::Value::Bool(holds)) => Ok(holds),
+            _ => Err(Unanswered::Failed),
+        }
+    };
+    on_large_stack(run).unwrap_or_else(|| Err(Unanswered::Unreadable("its syntax is wrong".to_owned())))
+}
+
+/// The crate's own conversion would make unsigned integers, which cannot be added to signed ones.
+fn to_cel(value: &Value) -> cel::Value {
+    match value {
+        Value::Null => cel::Value::Null,
+        Value::Bool(flag) => (*flag).into(),
+        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), Into::into),
+        Value::String(text) => text.as_str().into(),
+        Value::Array(items) => items.iter().map(to_cel).collect::<Vec<_>>().into(),
+        Value::Object(fields) => {
+            fields.iter().map(|(key, field)| (key.clone(), to_cel(field))).collect::<HashMap<_, _>>().into()
+        }
+    }
 }
 
 fn unchecked(rule: &Value, path: &FieldPath) -> Diagnostic {

@@ -97,3 +97,23 @@ pub(super) fn check(schema: &Value, path: &FieldPath, found: &mut Vec<Diagnostic
         }
     }
 }
+
+/// Removes the keywords that Kubernetes has never heard of, as reading a schema into its own types does.
+pub fn drop_unknown_keywords(schema: &mut Value) {
+    let Some(keywords) = schema.as_object_mut() else { return };
+    let is_refused = |keyword: &str| keyword != "const" && UNSUPPORTED.iter().any(|(name, _)| *name == keyword);
+    keywords.retain(|keyword, _| NODE["properties"].get(keyword).is_some() || is_refused(keyword));
+    for (keyword, value) in keywords {
+        match (keyword.as_str(), value) {
+            ("properties", Value::Object(fields)) => fields.values_mut().for_each(drop_unknown_keywords),
+            ("allOf" | "anyOf" | "oneOf", Value::Array(items)) => items.iter_mut().for_each(drop_unknown_keywords),
+            ("items" | "additionalProperties" | "not", below) => drop_unknown_keywords(below),
+            (RULES, Value::Array(rules)) => {
+                let known = &NODE["properties"][RULES]["items"]["properties"];
+                let rules = rules.iter_mut().filter_map(Value::as_object_mut);
+                rules.for_each(|rule| rule.retain(|field, _| known.get(field).is_some()));
+            }
+            _ => {}
+        }
+    }
+}

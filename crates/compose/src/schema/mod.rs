@@ -19,8 +19,10 @@ use serde_json::Value;
 
 pub use self::{
     builtin::{builtin_schema, builtin_scope, builtin_types, fresh_builtin_schema, object_meta_schema},
+    cel::{Unanswered, holds},
     defaults::{apply_defaults, with_spec_defaults},
     definition::check_definition,
+    keywords::drop_unknown_keywords,
     transition::refused_transitions,
 };
 pub(crate) use self::{keywords::JUNCTORS, prune::unknown_field_help, validate::violations};

@@ -4,8 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use corbel_api::{Health, Object, ObjectKey, Reason};
 use corbel_compose::Severity;
-use corbel_crossplane::Definition;
-use corbel_plan::legacy::Conditions;
+use corbel_crossplane::{Conditions, Definition};
 use corbel_runtime::{Error, Next, Queue, Waker};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;

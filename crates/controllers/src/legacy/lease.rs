@@ -14,18 +14,20 @@ use kube::{
 use super::Error;
 
 /// Crossplane may be installed in any namespace.
-const SELECTOR: &str = "metadata.name=crossplane-leader-election-core";
+fn selector() -> String {
+    format!("metadata.name={}", corbel_crossplane::keys::CORE_LEASE)
+}
 
 /// Fails while Crossplane's core holds its lease.
 pub async fn ensure_crossplane_is_stopped(client: &kube::Client) -> Result<(), Error> {
-    let leases = Api::<Lease>::all(client.clone()).list(&ListParams::default().fields(SELECTOR)).await;
+    let leases = Api::<Lease>::all(client.clone()).list(&ListParams::default().fields(&selector())).await;
     let leases = leases.map_err(corbel_runtime::Error::from)?;
     leases.iter().find_map(|lease| held(lease, Timestamp::now())).map_or(Ok(()), Err)
 }
 
 /// Returns once Crossplane's core holds its lease.
 pub(super) async fn taken(client: &kube::Client) -> Error {
-    let leases = watcher(Api::<Lease>::all(client.clone()), watcher::Config::default().fields(SELECTOR));
+    let leases = watcher(Api::<Lease>::all(client.clone()), watcher::Config::default().fields(&selector()));
     let mut leases = pin!(leases.default_backoff().applied_objects());
     while let Some(event) = leases.next().await {
         match event.map(|lease| held(&lease, Timestamp::now())) {

@@ -16,10 +16,10 @@ use std::sync::Arc;
 use corbel_runtime::{Cache, Runtime};
 use tokio_util::sync::CancellationToken;
 
-pub use kinds::crds;
 pub use lease::ensure_crossplane_is_stopped;
+pub(crate) use usage::note_deletion;
 
-use crate::reconciler::Functions;
+use crate::{Webhook, reconciler::Functions};
 use revisions::Revisions;
 
 /// Why legacy mode does not run.
@@ -41,10 +41,13 @@ pub enum Error {
 }
 
 /// Serves Crossplane's kinds until `stop`, or until Crossplane takes its lease.
+///
+/// Without a webhook, a Usage replays only the garbage collector's deletions.
 pub async fn run(
     runtime: Runtime,
     client: kube::Client,
     functions: corbel_functions::Client,
+    webhook: Option<Webhook>,
     stop: CancellationToken,
 ) -> Result<(), Error> {
     ensure_crossplane_is_stopped(&client).await?;
@@ -57,7 +60,7 @@ pub async fn run(
         tokio::join!(
             definition::run(platform.clone(), &stop),
             revisions::run(platform.clone(), &stop),
-            usage::run(platform, &stop)
+            usage::run(platform, webhook, &stop)
         );
         Ok(())
     };

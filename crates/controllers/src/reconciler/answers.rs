@@ -82,6 +82,11 @@ impl Work<'_> {
                     children,
                 })
             }
+            Err(Error::NotServed(_)) if family.remembers(kind) && !self.facts.successors.contains_key(kind) => {
+                let successor = self.runtime.successor(kind).await?;
+                self.facts.successors.extend(successor.map(|successor| (kind.clone(), successor)));
+                Ok(KindFacts::NotServed)
+            }
             Err(Error::NotServed(_) | Error::Invalid(_)) => Ok(KindFacts::NotServed),
             Err(error @ Error::Forbidden(_)) => Ok(KindFacts::Unreadable(error.health())),
             Err(error) => Err(error),

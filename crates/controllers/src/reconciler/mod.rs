@@ -15,7 +15,7 @@ use std::{
     time::Duration,
 };
 
-use corbel_api::{Health, Object};
+use corbel_api::{Health, Object, TypeRef};
 use corbel_functions::Addresses;
 use corbel_plan::{Action, Address, Facts};
 use corbel_runtime::{Api, Cache, Error, Next, Runtime, Waker};
@@ -143,6 +143,11 @@ impl<'a> Work<'a> {
 
 /// Tells an object's children from the other marked objects of a kind.
 pub(crate) trait Family {
+    /// Whether the owner has recorded a child at this very version, which may have been retired since.
+    fn remembers(&self, _kind: &TypeRef) -> bool {
+        false
+    }
+
     /// Its children in this cache. `decoded` has some of them by UID, perhaps at another version.
     fn children(&self, cache: &Cache, decoded: &HashMap<String, Object>) -> Vec<Object>;
     /// Whether objects of this kind have children of their own.

@@ -49,6 +49,10 @@ impl Work<'_> {
                 self.facts.replies.schemas.insert(kind, schema);
             }
             Need::Step(pipeline::Need::Call(call)) => {
+                if let Some(key) = self.addresses.missing_secret(&call.function) {
+                    let secret = self.runtime.read(&Query::named(TypeRef::secret(), key.clone()), &self.waker).await?;
+                    secret.into_iter().for_each(|secret| self.addresses.give(secret));
+                }
                 let response = self.functions.client.call(&self.addresses, &call).await;
                 self.facts.replies.calls.insert(call.tag, response.map_err(|error| error.to_string()));
             }
@@ -73,7 +77,7 @@ impl Work<'_> {
                 Err(error) => return Err(error),
             }
         }
-        self.addresses = functions.client.addresses(objects.iter().map(|object| &**object));
+        self.addresses = functions.client.addresses_in_cluster(objects.iter().map(|object| &**object));
         (self.facts.replies.external, self.facts.replies.ambient) = (self.addresses.names(), Some(live_ambient()));
         Ok(())
     }

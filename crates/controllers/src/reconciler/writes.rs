@@ -73,7 +73,7 @@ impl Work<'_> {
                     cache.patch(child, patch.clone()).await?;
                 }
                 if !child.is_deleting() {
-                    cache.delete_with(child, manner.in_foreground).await?;
+                    cache.delete_with(child, manner.in_foreground, manner.if_unchanged).await?;
                 }
                 Ok(None)
             }

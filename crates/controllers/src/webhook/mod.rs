@@ -1,4 +1,4 @@
-//! The conversion webhook. It needs only the CRDs and one Secret, so any replica can serve it.
+//! The webhook for conversions and for Usages. It needs no state of the leader's, so any replica can serve it.
 
 mod certificates;
 mod deep;
@@ -14,6 +14,7 @@ use std::{
 use axum::{
     Router,
     extract::{DefaultBodyLimit, Path},
+    http::header::CONTENT_TYPE,
     routing::post,
 };
 use axum_server::accept::Accept;
@@ -25,6 +26,7 @@ use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
+use crate::legacy::note_deletion;
 use certificates::Certificates;
 use review::Reviewer;
 
@@ -57,7 +59,7 @@ struct Server {
 }
 
 impl Webhook {
-    /// Starts to listen. Nothing is read or issued until a definition has a conversion.
+    /// Starts to listen. Nothing is read or issued until a conversion or legacy mode needs it.
     pub async fn start(runtime: Runtime, options: WebhookOptions) -> io::Result<Self> {
         let listener = match options.address {
             Some(address) => corbel_runtime::listen(address).await?,
@@ -70,9 +72,13 @@ impl Webhook {
         };
         let certificates = Certificates::new(runtime.clone(), &options.namespace, host, options.certificate_lifetime);
         let webhook = Self(Arc::new(Server { options, address, certificates }));
-        let reviewer = Arc::new(Reviewer::new(runtime));
+        let reviewer = Arc::new(Reviewer::new(runtime.clone()));
+        let note = async move |Path(token): Path<String>, body: String| {
+            ([(CONTENT_TYPE, "application/json")], note_deletion(&runtime, &token, &body).await.to_string())
+        };
         let review = async move |Path(crd): Path<String>, body: String| reviewer.answer(&crd, &body).await;
-        let routes = Router::new().route("/{crd}", post(review)).layer(DefaultBodyLimit::max(REQUEST_LIMIT));
+        let routes = Router::new().route("/{crd}", post(review)).route("/deletions/{token}", post(note));
+        let routes = routes.layer(DefaultBodyLimit::max(REQUEST_LIMIT));
         let mut server = axum_server::from_tcp(listener.into_std()?)?.http1_only().acceptor(webhook.clone());
         server.http_builder().http1().header_read_timeout(SILENCE_LIMIT);
         tokio::spawn(server.serve(routes.into_make_service()));
@@ -81,15 +87,21 @@ impl Webhook {
 
     /// The `spec.conversion` of a CRD. This renews the certificates when that is due.
     pub(crate) async fn conversion(&self, crd: &str) -> Result<Value, Error> {
+        let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": self.client_config(crd).await?});
+        Ok(json!({"strategy": "Webhook", "webhook": webhook}))
+    }
+
+    /// How the API server reaches `path`. This renews the certificates too.
+    pub(crate) async fn client_config(&self, path: &str) -> Result<Value, Error> {
         let Server { options, address, certificates, .. } = &*self.0;
         let mut client = match &options.service {
             Some(name) => {
-                json!({"service": {"namespace": options.namespace, "name": name, "path": format!("/{crd}"), "port": 443}})
+                json!({"service": {"namespace": options.namespace, "name": name, "path": format!("/{path}"), "port": 443}})
             }
-            None => json!({"url": format!("https://{address}/{crd}")}),
+            None => json!({"url": format!("https://{address}/{path}")}),
         };
         client["caBundle"] = BASE64_STANDARD.encode(certificates.renewed_bundle().await?).into();
-        Ok(json!({"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client}}))
+        Ok(client)
     }
 
     /// How often [`Webhook::conversion`] must be called, so that a new certificate is trusted before it is served.

@@ -10,7 +10,10 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::api::{Api, ApiResource, DynamicObject, ListParams};
 use serde_json::json;
 
-use crate::offline::{self, counted};
+use crate::{
+    dependencies::{Dependencies, Versions},
+    offline::{self, counted},
+};
 
 const PAGE_SIZE: u32 = 100;
 const PAGE_DEADLINE: Duration = Duration::from_secs(60);
@@ -42,8 +45,10 @@ enum Output {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (project, mut providers, mut reports) =
-        offline::read_project_with_providers(&args.paths, &installed(args.cluster)?)?;
+    let dependencies = Dependencies::of(&args.paths, Versions::Keep)?;
+    let installed = [installed(args.cluster)?, dependencies.objects].concat();
+    let (project, mut providers, mut reports) = offline::read_project_with_providers(&args.paths, &installed)?;
+    reports.extend(dependencies.reports);
     let project = project.with_functions(offline::functions(&args.functions)?);
     reports.extend(project.check());
     reports.extend(providers.validate(project.documents()));

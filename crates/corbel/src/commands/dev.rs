@@ -35,7 +35,7 @@ enum Action {
         /// Start no real PostgreSQL server behind each emulated RDS instance, to have thousands
         #[arg(long)]
         no_rds_servers: bool,
-        /// Also serve Crossplane's XRDs, Compositions and Usages
+        /// Also serve Crossplane's XRDs, Compositions, Usages and packages
         #[arg(long)]
         crossplane: bool,
         /// Install this OpenTofu provider, with a config for the sandbox; can be repeated
@@ -106,7 +106,7 @@ pub(crate) async fn run(Args { location, action }: Args) -> Result<ExitCode> {
                     "../../../../deploy/chart/files/orphan-cascade.yaml"
                 ))?,
                 crds,
-                crossplane_crds: corbel_controllers::legacy::crds(),
+                crossplane_crds: corbel_crossplane::kinds::crds(),
                 catalog: crate::catalog::objects()?,
             };
             corbel_sandbox::serve(&std::env::current_exe()?, &dir, &serde_json::from_str(&options)?, &manifests).await;

@@ -10,6 +10,8 @@ pub(crate) mod dev;
 pub(crate) mod export;
 pub(crate) mod import;
 pub(crate) mod init;
+pub(crate) mod migrate;
+pub(crate) mod package;
 pub(crate) mod plan;
 pub(crate) mod render;
 pub(crate) mod retained;

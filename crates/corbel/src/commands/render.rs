@@ -8,7 +8,10 @@ use corbel_authoring::{OFFLINE_INSTALLATION, Reach, Rendered, Report, read_paths
 use corbel_functions::FunctionArgs;
 use serde_json::{Value, json};
 
-use crate::offline::{self, Format};
+use crate::{
+    dependencies::{Dependencies, Versions},
+    offline::{self, Format},
+};
 
 /// Not base64, so that masked output cannot be applied by mistake.
 const MASK: &str = "(hidden)";
@@ -44,7 +47,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (project, mut reports) = offline::read_project(&args.paths, &[]);
+    let dependencies = Dependencies::of(&args.paths, Versions::Keep)?;
+    let (project, mut reports) = offline::read_project(&args.paths, &dependencies.objects);
+    reports.extend(dependencies.reports);
     let project = project.with_own_crds(offline::known_crds).with_functions(offline::functions(&args.functions)?);
     let observed = read_paths(&args.observed);
     reports.extend(observed.reports);

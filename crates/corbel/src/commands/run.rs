@@ -4,6 +4,7 @@ use std::{net::SocketAddr, process::ExitCode, time::Duration};
 
 use anyhow::{Context, anyhow};
 use corbel_controllers::{Webhook, WebhookOptions, legacy};
+use corbel_packages::while_crossplane_is_away;
 use corbel_runtime::{Election, Lease, Runtime, Shard};
 use futures::{
     FutureExt, TryFutureExt,
@@ -28,7 +29,7 @@ pub(crate) struct Args {
     /// Names this installation in derived names and cloud tags; keep it when a cluster is rebuilt
     #[arg(long, env = "CORBEL_INSTALLATION_ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     installation_id: String,
-    /// Which controllers to run [default: all, or core for a shard]
+    /// Which controllers to run [default: all, or core for a shard; packages only with --crossplane]
     #[arg(long, value_delimiter = ',')]
     controllers: Vec<Controllers>,
     /// Manage this installation's cloud resources even where another cluster holds them
@@ -40,6 +41,11 @@ pub(crate) struct Args {
     /// Also serve Crossplane's XRDs, Compositions and Usages, in its place
     #[arg(long)]
     crossplane: bool,
+    /// With --crossplane: stand by while Crossplane's Lease exists, until `corbel migrate --apply`
+    #[arg(long, requires = "crossplane")]
+    standby: bool,
+    #[command(flatten)]
+    packages: PackageArgs,
     #[command(flatten)]
     functions: corbel_functions::FunctionArgs,
     /// The namespace for Corbel's own objects, such as Leases and the conversion webhook's certificates
@@ -77,6 +83,47 @@ pub(crate) struct Args {
     otlp_endpoint: Option<axum::http::Uri>,
 }
 
+#[derive(clap::Args)]
+struct PackageArgs {
+    /// Where packages' pods, certificates and pull secrets are
+    #[arg(long, default_value = "crossplane-system", value_parser = parse_name, value_name = "NAME")]
+    packages_namespace: String,
+    /// How long the certificate of a package's pod is valid; the pod restarts after two thirds of that
+    #[arg(long, default_value = "8760h", value_parser = parse_lifetime, value_name = "TIME")]
+    package_certificate_lifetime: Duration,
+    /// Which installed packages are moved to the version that another depends on
+    #[arg(long, value_enum, default_value = "own", value_name = "WHICH")]
+    dependency_changes: DependencyChanges,
+    /// The managed resource definitions that a new cluster activates, as patterns; empty for none
+    #[arg(long, default_value = "*", value_delimiter = ',', value_name = "PATTERNS")]
+    default_activations: Vec<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum DependencyChanges {
+    /// Upgrade those that were installed as dependencies
+    Own,
+    /// Upgrade any
+    Upgrades,
+    /// Upgrade or downgrade any
+    All,
+}
+
+impl PackageArgs {
+    fn options(&self) -> corbel_packages::Options {
+        corbel_packages::Options {
+            namespace: self.packages_namespace.clone(),
+            certificate_lifetime: self.package_certificate_lifetime,
+            dependency_changes: match self.dependency_changes {
+                DependencyChanges::Own => corbel_packages::DependencyChanges::Own,
+                DependencyChanges::Upgrades => corbel_packages::DependencyChanges::Upgrades,
+                DependencyChanges::All => corbel_packages::DependencyChanges::All,
+            },
+            default_activations: self.default_activations.iter().filter(|it| !it.is_empty()).cloned().collect(),
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Controllers {
     /// Definitions, compositions and claims
@@ -87,13 +134,19 @@ enum Controllers {
     Postgres,
     /// OpenTofu providers, and their managed resources
     Tofu,
+    /// Crossplane's Providers, Functions and Configurations
+    Packages,
 }
 
 pub(crate) async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     if args.controllers.is_empty() {
         let providers =
             [Controllers::Aws, Controllers::Postgres, Controllers::Tofu].into_iter().filter(|_| args.shard.is_none());
-        args.controllers = [Controllers::Core].into_iter().chain(providers).collect();
+        args.controllers = [Controllers::Core]
+            .into_iter()
+            .chain(providers)
+            .chain(args.crossplane.then_some(Controllers::Packages))
+            .collect();
     } else if args.shard.is_some() && args.controllers != [Controllers::Core] {
         let message = "--shard runs only core, because providers are not sharded\n";
         clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, message).exit();
@@ -173,10 +226,10 @@ async fn controllers(
         anyhow!(error).context("cannot start; `corbel export crd --corbel` prints Corbel's CRDs")
     };
     let mut core: Vec<Work> = Vec::new();
-    if args.crossplane {
+    if args.crossplane && !args.standby {
         legacy::ensure_crossplane_is_stopped(client).await?;
-        core.push(legacy::run(runtime.clone(), client.clone(), functions.clone(), stop.clone()).err_into().boxed());
     }
+    let mut own_webhook = None;
     if args.shard.is_some() {
         core.push(
             corbel_controllers::run_shard(runtime.clone(), functions.clone(), stop.clone()).map_err(lacks_crds).boxed(),
@@ -190,14 +243,36 @@ async fn controllers(
         };
         // A standby serves it too.
         let webhook = Webhook::start(runtime.clone(), options).await.context("cannot start the conversion webhook")?;
+        own_webhook = Some(webhook.clone());
         core.push(
             corbel_controllers::run(runtime.clone(), webhook, functions.clone(), stop.clone())
                 .map_err(lacks_crds)
                 .boxed(),
         );
     }
+    if args.crossplane {
+        let (runtime, own_client) = (runtime.clone(), client.clone());
+        let serve =
+            move |stop| legacy::run(runtime.clone(), own_client.clone(), functions.clone(), own_webhook.clone(), stop);
+        if args.standby {
+            let gives_way =
+                |ended| if matches!(ended, Err(legacy::Error::CrossplaneIsRunning { .. })) { Ok(()) } else { ended };
+            let turn = move |stop| serve(stop).map(gives_way);
+            core.push(while_crossplane_is_away(client.clone(), stop.clone(), turn).err_into().boxed());
+        } else {
+            core.push(serve(stop.clone()).err_into().boxed());
+        }
+    }
 
     let mut groups = Vec::new();
+    if args.controllers.contains(&Controllers::Packages) {
+        let (runtime, options) = (runtime.clone(), args.packages.options());
+        let turn = move |stop| corbel_packages::run(runtime.clone(), options.clone(), stop).map(Ok);
+        groups.push((
+            Lease::name_of("packages", None),
+            while_crossplane_is_away(client.clone(), stop.clone(), turn).boxed(),
+        ));
+    }
     if !core.is_empty() {
         groups.push((Shard::lease(args.shard.as_deref()), try_join_all(core).map_ok(drop).boxed()));
     }

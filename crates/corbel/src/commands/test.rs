@@ -7,7 +7,10 @@ use corbel_authoring::{TestResult, TestRun, Verdict, run_tests};
 use corbel_functions::FunctionArgs;
 
 use super::check::installed;
-use crate::offline;
+use crate::{
+    dependencies::{Dependencies, Versions},
+    offline,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -26,9 +29,11 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     let functions = offline::functions(&args.functions)?;
-    let TestRun { results, reports } = run_tests(&args.paths, &installed(args.cluster)?, &functions, args.update);
+    let dependencies = Dependencies::of(&args.paths, Versions::Keep)?;
+    let installed = [installed(args.cluster)?, dependencies.objects].concat();
+    let TestRun { results, reports } = run_tests(&args.paths, &installed, &functions, args.update);
     ensure!(!results.is_empty() || !reports.is_empty(), "there are no `*.test.yaml` files under these paths");
-    let is_fine = offline::show(reports);
+    let is_fine = offline::show([dependencies.reports, reports].concat());
     for TestResult { file, name, verdict } in &results {
         let word = match verdict {
             Verdict::Passed => "ok",

@@ -45,7 +45,7 @@ pub(super) fn stages(composition: &Composition) -> (Vec<Stage>, Vec<usize>) {
         let origin = FieldPath::spec().key("pipeline").index(position).key("input");
         let stage = Stage { origin, is_step: true, ..Stage::default() };
         match BuiltIn::recognise(&step.function, &step.input) {
-            Some(BuiltIn::AutoReady) => {}
+            Some(BuiltIn::AutoReady) if !crate::functions::auto_ready::has_rules(&step.input) => {}
             Some(BuiltIn::EnvironmentConfigs) => {
                 let configs = reader::read(&step.input, Dialect::Function, environment_configs::read).0;
                 stages.push(Stage { configs: Some(configs), ..stage });

@@ -1,31 +1,69 @@
 //! function-auto-ready, which marks the resources that are ready and on which no step has given its word.
 
-use serde_json::Value;
+use std::collections::BTreeMap;
+
+use corbel_compose::schema::{Unanswered, holds};
+use serde_json::{Value, json};
 
 use crate::{
     pipeline::type_of,
     reader::Node,
-    step::{Request, Response},
+    step::{Note, Request, Response, Severity},
     template::condition_status,
 };
 
-pub(crate) fn read(input: Node<'_>) {
-    let custom = ["celHealthCheckCustomization", "celHealthCheckCustomizationFrom"];
-    input.only_input(&["ttl", custom[0], custom[1]]);
-    for field in custom {
-        input.at(field).unsupported("health checks in CEL need the real function, with its feature gate");
-    }
+const RULES: &str = "celHealthCheckCustomization";
+const RULES_FROM: &str = "celHealthCheckCustomizationFrom";
+
+pub(super) struct Input {
+    /// CEL conditions, each under `GROUP_VERSION_KIND`.
+    rules: BTreeMap<String, String>,
+    /// The keys that lead to further ones in the context.
+    in_context: Vec<String>,
 }
 
-pub(super) fn run(request: &Request) -> Response {
+pub(crate) fn has_rules(input: &Value) -> bool {
+    !(input[RULES].is_null() && input[RULES_FROM].is_null())
+}
+
+pub(super) fn read(input: Node<'_>) -> Input {
+    input.only_input(&["ttl", RULES, RULES_FROM]);
+    let given = input.at(RULES);
+    let rule = |kind: &String| Some((kind.clone(), given.at(kind).condition()?));
+    let rules = given.map().into_iter().flat_map(|rules| rules.keys()).filter_map(rule).collect();
+    Input { rules, in_context: keys_of(&input.at(RULES_FROM).text().unwrap_or_default()) }
+}
+
+/// A key in brackets may hold dots.
+fn keys_of(path: &str) -> Vec<String> {
+    let parts = path.split(['[', ']']).enumerate();
+    let keys = parts.flat_map(|(at, part)| part.split(move |c| c == '.' && at % 2 == 0));
+    keys.filter(|key| !key.is_empty()).map(str::to_owned).collect()
+}
+
+pub(super) fn run(input: &Input, request: &Request) -> Result<Response, String> {
     let mut response = Response::to(request);
+    let in_context = (input.in_context.split_first())
+        .and_then(|(first, rest)| Some(rest.iter().fold(request.context.get(first)?, |parent, key| &parent[key])));
     for (name, desired) in response.desired.resources.iter_mut().filter(|(_, desired)| desired.ready.is_none()) {
-        let observed = request.observed.resources.get(name).map(|observed| &observed.body);
-        if observed.is_some_and(|observed| condition_status(observed, "Ready") == "True" || is_healthy(observed)) {
+        let Some(observed) = request.observed.resources.get(name).map(|observed| &observed.body) else { continue };
+        let kind = type_of(observed);
+        let key = format!("{}_{}_{}", kind.group(), kind.version(), kind.kind);
+        let rule = input.rules.get(&key).map(String::as_str).or_else(|| in_context?[&key].as_str());
+        match rule.map(|rule| holds(rule, &json!({"object": observed}))) {
+            Some(Ok(is_ready)) => desired.ready = Some(is_ready),
+            Some(Err(Unanswered::Unreadable(cause))) => return Err(format!("the rule for {key} is not CEL: {cause}")),
+            Some(Err(Unanswered::Failed)) => {
+                let message = format!("the rule for {key} fails on {name}, so its usual test decides");
+                response.results.push(Note::new(Severity::Warning, message));
+            }
+            None => {}
+        }
+        if desired.ready.is_none() && (condition_status(observed, "Ready") == "True" || is_healthy(observed)) {
             desired.ready = Some(true);
         }
     }
-    response
+    Ok(response)
 }
 
 /// Whether an object of one of Kubernetes' own kinds, which have no `Ready` condition, is working.

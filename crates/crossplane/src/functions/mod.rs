@@ -1,15 +1,19 @@
 //! The functions that run in process, and how a step is recognised as one of them.
 
-mod auto_ready;
+pub(crate) mod auto_ready;
 pub(crate) mod environment_configs;
+mod extra_resources;
 mod go_templating;
+mod package;
 pub(crate) mod patch_and_transform;
+mod sequencer;
 #[cfg(test)]
 mod tests;
 
 use corbel_compose::Diagnostic;
 use serde_json::Value;
 
+pub use self::package::needs_pod;
 use crate::{
     reader::{self, Dialect, Node},
     step::{Request, Response},
@@ -26,14 +30,20 @@ pub enum BuiltIn {
     EnvironmentConfigs,
     /// function-go-templating.
     GoTemplating,
+    /// function-sequencer.
+    Sequencer,
+    /// function-extra-resources.
+    ExtraResources,
 }
 
 /// Each built-in's name without `function-`, and the group and kind of its input.
-const KNOWN: [(BuiltIn, &str, &str, &str); 4] = [
+const KNOWN: [(BuiltIn, &str, &str, &str); 6] = [
     (BuiltIn::PatchAndTransform, "patch-and-transform", "pt.fn.crossplane.io", "Resources"),
     (BuiltIn::AutoReady, "auto-ready", "autoready.fn.crossplane.io", "Input"),
     (BuiltIn::EnvironmentConfigs, "environment-configs", "environmentconfigs.fn.crossplane.io", "Input"),
     (BuiltIn::GoTemplating, "go-templating", "gotemplating.fn.crossplane.io", "GoTemplate"),
+    (BuiltIn::Sequencer, "sequencer", "sequencer.fn.crossplane.io", "Input"),
+    (BuiltIn::ExtraResources, "extra-resources", "extra-resources.fn.crossplane.io", "Input"),
 ];
 
 impl BuiltIn {
@@ -55,9 +65,11 @@ impl BuiltIn {
     pub fn run(self, request: &Request) -> Response {
         match self {
             Self::PatchAndTransform => with_input(request, patch_and_transform::read, patch_and_transform::run),
-            Self::AutoReady => with_input(request, auto_ready::read, |(), request| Ok(auto_ready::run(request))),
+            Self::AutoReady => with_input(request, auto_ready::read, auto_ready::run),
             Self::EnvironmentConfigs => with_input(request, environment_configs::read, environment_configs::run),
             Self::GoTemplating => with_input(request, go_templating::read, go_templating::run),
+            Self::Sequencer => with_input(request, sequencer::read, sequencer::run),
+            Self::ExtraResources => with_input(request, extra_resources::read, extra_resources::run),
         }
     }
 
@@ -68,6 +80,8 @@ impl BuiltIn {
             Self::AutoReady => reader::read(input, Dialect::Function, auto_ready::read).1,
             Self::EnvironmentConfigs => reader::read(input, Dialect::Function, environment_configs::read).1,
             Self::GoTemplating => reader::read(input, Dialect::Function, go_templating::read).1,
+            Self::Sequencer => reader::read(input, Dialect::Function, sequencer::read).1,
+            Self::ExtraResources => reader::read(input, Dialect::Function, extra_resources::read).1,
         }
     }
 }

@@ -15,7 +15,7 @@ mod value;
 
 use std::ops::Range;
 
-pub use library::{EXTRA_RESOURCES, TEMPLATED_RESOURCE_NAME, parse_duration};
+pub use library::{EXTRA_RESOURCES, TEMPLATED_RESOURCE_NAME, VersionRange, parse_duration, parse_version};
 pub use syntax::Template;
 
 /// What is wrong, and where in the source.

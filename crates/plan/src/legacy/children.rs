@@ -71,10 +71,25 @@ pub(super) fn is_namespaced(subject: Subject<'_>, kind: &TypeRef, place: &Value)
 
 /// The referenced objects that exist. One that no cache shows is looked for, since to miss it is to make it twice.
 pub(super) fn gather(subject: Subject<'_>) -> Result<Vec<Referenced>, Halt> {
+    gather_with(subject, |position, health| {
+        Err(Halt::Retry(health.map_message(|cause| format!("resourceRefs[{position}]: {cause}"))))
+    })
+}
+
+/// As [`gather`], without those whose kind is gone or cannot be read.
+pub(super) fn gather_readable(subject: Subject<'_>) -> Result<Vec<Referenced>, Halt> {
+    gather_with(subject, |_, _| Ok(()))
+}
+
+fn gather_with(
+    subject: Subject<'_>,
+    on_unreadable: impl Fn(usize, Health) -> Result<(), Halt>,
+) -> Result<Vec<Referenced>, Halt> {
+    let served = |kind: TypeRef| subject.facts.successors.get(&kind).cloned().unwrap_or(kind);
     let named = references(subject.definition, subject.object).iter().enumerate();
     let named: Vec<(usize, &Value, TypeRef)> = named
         .filter(|(_, reference)| reference["name"].as_str().is_some_and(|name| !name.is_empty()))
-        .filter_map(|(position, reference)| Some((position, reference, TypeRef::deserialize(reference).ok()?)))
+        .filter_map(|(position, reference)| Some((position, reference, served(TypeRef::deserialize(reference).ok()?))))
         .collect();
     subject.facts.require_kinds(named.iter().map(|(.., kind)| kind))?;
     let mut cached: BTreeMap<Address, &Object> = BTreeMap::new();
@@ -86,9 +101,13 @@ pub(super) fn gather(subject: Subject<'_>) -> Result<Vec<Referenced>, Halt> {
 
     let (mut found, mut needs) = (Vec::new(), Vec::new());
     for (position, reference, type_ref) in named {
-        // The object may well exist under another version of its kind.
-        let is_namespaced = is_namespaced(subject, &type_ref, reference)
-            .map_err(|health| Halt::Retry(health.map_message(|cause| format!("resourceRefs[{position}]: {cause}"))))?;
+        let is_namespaced = match is_namespaced(subject, &type_ref, reference) {
+            Ok(is_namespaced) => is_namespaced,
+            Err(health) => {
+                on_unreadable(position, health)?;
+                continue;
+            }
+        };
         let Ok(key) = key_of(reference, subject.object, is_namespaced) else { continue };
         let address = Address { type_ref, key };
         match subject.facts.live.get(&address).map(Option::as_ref).or_else(|| cached.get(&address).copied().map(Some)) {

@@ -2,16 +2,18 @@
 
 use corbel_api::{Health, Object, ObjectKey, Reason, ResourceId, naming};
 use corbel_crossplane::{
-    shared_status,
+    Definition, shared_status,
     step::{Condition, Secrets, Target},
 };
 use serde_json::{Value, json};
 
 use super::{
     drift::{self, Wanted},
+    handover::Inherits,
     plan::{Plan, Verdict},
     secret,
     subject::{CLAIM_FINALIZER, CLAIM_MANAGER, Subject, attempt, claim_of},
+    teardown,
 };
 use crate::{
     action::{Action, Manner, Write},
@@ -25,11 +27,13 @@ const COMPOSITE: &str = "composite";
 /// As long as Kubernetes' own suffix, since compositions put the name where room is short, and of the same letters.
 const SUFFIX_LENGTH: usize = 5;
 const SUFFIX_LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
-const NAME_LIMIT: usize = 63;
 
 /// The name for a claim's composite. It is stored in the claim before the composite is created.
-pub fn new_composite_name(claim: &Object, is_taken: impl Fn(&str) -> bool) -> String {
-    let prefix = naming::truncate(claim.name(), NAME_LIMIT - SUFFIX_LENGTH - 1).trim_end_matches('.');
+///
+/// A schema's limit on names holds for both, so the suffix must not take a claim's name past it.
+pub fn new_composite_name(definition: &Definition, claim: &Object, is_taken: impl Fn(&str) -> bool) -> String {
+    let room = definition.longest_name().saturating_sub(SUFFIX_LENGTH + 1).max(1);
+    let prefix = naming::truncate(claim.name(), room).trim_end_matches('.');
     let candidate = |attempt: u32| {
         let id = naming::id(&[claim.uid(), &attempt.to_string()]);
         let letter = |byte: &u8| char::from(SUFFIX_LETTERS[usize::from(*byte) % SUFFIX_LETTERS.len()]);
@@ -61,7 +65,7 @@ fn plan(subject: Subject<'_>, name: &str, cached: Option<&Object>) -> Result<Pla
     let manner = Manner { manager: Some(CLAIM_MANAGER.to_owned()), ..Manner::default() };
     let mut plan = Plan::default();
     let mut own = json!({"spec": {"resourceRef": super::children::reference_to(&address, claim)}});
-    let wanted = Wanted { resource: COMPOSITE, address: &address, body, manner };
+    let wanted = Wanted { resource: COMPOSITE, address: &address, body, manner, inherits: Inherits::WhatIsRendered };
     let is_written = wanted.plan(composite, subject.sent, &mut plan);
     // Only now, or a revision that the claim has just pinned would be overwritten by the composite's.
     if let Some(composite) = composite.filter(|_| is_written) {
@@ -161,6 +165,7 @@ fn teardown(subject: Subject<'_>, address: &Address, cached: Option<&Object>) ->
             let action = Action { resource: ResourceId::single(COMPOSITE), address: address.clone(), write, manner };
             Ok(Plan { actions: vec![action], ..Plan::default() })
         }
-        _ => Ok(Plan::finished()),
+        _ if composite.is_some_and(|composite| !composite.is_deleting()) => Ok(Plan::finished()),
+        _ => teardown::take_along(subject, Vec::new()),
     }
 }

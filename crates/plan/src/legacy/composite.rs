@@ -15,9 +15,10 @@ use super::{
     converge,
     own::own_patch,
     plan::{Plan, Verdict},
-    prune, secret,
+    secret,
     selection::Selected,
     subject::{COMPOSITE_FINALIZER, Subject, attempt},
+    teardown,
 };
 use crate::{
     address::Address,
@@ -28,7 +29,7 @@ use crate::{
 pub fn plan_composite(subject: Subject<'_>, selected: Result<&Selected, &Health>) -> Result<Plan, Vec<Need>> {
     attempt(subject, || {
         if subject.object.is_deleting() {
-            return prune::teardown(subject);
+            return teardown::of_composite(subject);
         }
         let selected = selected.map_err(|health| Halt::Blocked(health.clone()))?;
         let mut composite = subject.object.clone().into_value();

@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 use super::{
     children::{self, Referenced},
     drift::Wanted,
+    handover::Inherits,
     own::{machinery, own_patch},
     plan::{Plan, Verdict},
     prune::{self, Dropped},
@@ -163,7 +164,9 @@ impl Step<'_> {
             self.plan.needs_retry = true;
             return Err(obstacle);
         }
-        let wanted = Wanted { resource: &child.name, address, body, manner: self.manner() };
+        let has_controller_here = self.subject.facts.composes(&address.type_ref) || prune::is_usage(&address.type_ref);
+        let inherits = if has_controller_here { Inherits::WhatIsRendered } else { Inherits::AllOfTheEngines };
+        let wanted = Wanted { resource: &child.name, address, body, manner: self.manner(), inherits };
         wanted.plan(current.map(|current| &current.object), self.subject.sent, &mut self.plan);
         Ok(())
     }

@@ -5,12 +5,15 @@
 //! very differences outlast a write. Another remembers the lists that were written, because providers add fields to
 //! their items, and values alone cannot tell such a field from one that the composition has dropped.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use corbel_api::{Object, ResourceId, naming};
 use serde_json::{Map, Value, json};
 
-use super::plan::Plan;
+use super::{
+    handover::{self, Inherits},
+    plan::Plan,
+};
 use crate::{
     action::{Action, Manner, Write},
     address::Address,
@@ -27,7 +30,10 @@ const METADATA: [&str; 7] =
 
 /// The bodies that one pass has written.
 #[derive(Default)]
-pub struct Sent(BTreeMap<Address, Written>);
+pub struct Sent {
+    bodies: BTreeMap<Address, Written>,
+    deleted: BTreeSet<Address>,
+}
 
 #[derive(Default)]
 struct Written {
@@ -40,10 +46,18 @@ struct Written {
 impl Sent {
     /// Notes a write, with the resource version that it returned.
     pub fn note(&mut self, action: Action, version: Option<String>) {
-        if let Write::Create(body) | Write::Update(_, body) = action.write {
-            let written = self.0.entry(action.address).or_default();
-            *written = Written { body, version, count: written.count + 1 };
+        match action.write {
+            Write::Create(body) | Write::Update(_, body) => {
+                let written = self.bodies.entry(action.address).or_default();
+                *written = Written { body, version, count: written.count + 1 };
+            }
+            Write::Delete(..) => drop(self.deleted.insert(action.address)),
+            _ => {}
         }
+    }
+
+    pub(super) fn has_deleted(&self, address: &Address) -> bool {
+        self.deleted.contains(address)
     }
 }
 
@@ -53,19 +67,26 @@ pub(super) struct Wanted<'a> {
     pub(super) address: &'a Address,
     pub(super) body: Value,
     pub(super) manner: Manner,
+    pub(super) inherits: Inherits,
 }
 
 impl Wanted<'_> {
     /// Plans the write that gives the child its body, and says whether it needs none.
     pub(super) fn plan(mut self, current: Option<&Object>, sent: &Sent, plan: &mut Plan) -> bool {
         tidy(&mut self.body);
-        let earlier = sent.0.get(self.address);
+        let earlier = sent.bodies.get(self.address);
         let lists = digest_of_lists(&self.body);
+        let applier = self.manner.manager.as_deref().filter(|_| !self.manner.merges);
         let write = match current {
             None => Write::Create(with_lists(self.body, lists.as_deref())),
+            Some(current)
+                if let Some(patch) = applier.and_then(|it| handover::patch(current, &self.body, it, self.inherits)) =>
+            {
+                self.manner = Manner { merges: true, ..Manner::default() };
+                Write::Update(current.clone(), patch)
+            }
             Some(current) => {
                 let merged = with_others_entries(self.body.clone(), current);
-                let applier = self.manner.manager.as_deref().filter(|_| !self.manner.merges);
                 let owned = applier.map_or(&Value::Null, |manager| current.applied_fields(manager));
                 let written_lists = current.annotation(LISTS);
                 let items_may_grow = lists.is_some() && lists.as_deref() == written_lists;

@@ -5,17 +5,18 @@ use std::time::Duration;
 use corbel_api::{Health, InventoryEntry, Object};
 use corbel_compose::schema::{apply_defaults, drop_unknown_fields};
 use corbel_crossplane::{
-    shared_status,
+    Conditions, keys, shared_status,
     step::{Condition, Note, Target},
 };
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use super::conditions::Conditions;
 use crate::action::Action;
 
 /// The conditions that no function may set.
 pub const RESERVED_CONDITIONS: [&str; 3] = ["Ready", "Synced", "Healthy"];
+
+const RESPONSIVE: &str = "Responsive";
 
 /// What to write next, and how the object stands until then.
 #[derive(Debug, Default)]
@@ -73,7 +74,13 @@ impl Verdict {
                 for_claim.push(json!(own.condition_type));
             }
         }
+        // Crossplane says here that it has stopped listening to a child, which Corbel never does.
+        if conditions.has(RESPONSIVE) {
+            conditions.set(RESPONSIVE, Some(true), "WatchCircuitClosed", "");
+        }
         status["conditions"] = conditions.into_value();
+        let request = object.annotation(keys::RECONCILE_REQUEST).filter(|_| self.synced != Health::Paused);
+        status[keys::HANDLED_REQUEST] = request.map_or_else(|| stored[keys::HANDLED_REQUEST].clone(), Value::from);
         status["claimConditionTypes"] = if for_claim.is_empty() { Value::Null } else { for_claim.into() };
         status["connectionDetails"] = match has_published {
             true => json!({"lastPublishedTime": format!("{now:.0}")}),

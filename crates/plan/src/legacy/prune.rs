@@ -1,23 +1,23 @@
-//! Children that a composite no longer wants, and those of a composite that is deleted.
+//! Children that a composite no longer wants.
 
-use corbel_api::{Health, InventoryEntry, Object, ResourceId, ResourceState, keys as own_keys};
+use corbel_api::{Health, InventoryEntry, Object, ResourceId, ResourceState, TypeRef};
 use corbel_crossplane::{is_described_as_stateful, keys};
 use serde_json::{Value, json};
 
-use super::{
-    children::{self, Referenced},
-    plan::Plan,
-    subject::{COMPOSITE_FINALIZER, Subject},
-};
+use super::{children::Referenced, plan::Plan, subject::Subject};
 use crate::{
     action::{Action, Write},
     address::inventory_entry,
-    facts::{Facts, Halt},
+    facts::Facts,
     safeguards::{self, HOLDS_DATA},
 };
 
 pub(super) fn is_stateful(facts: &Facts, object: &Object) -> bool {
     is_described_as_stateful(facts.profile(&object.type_ref()), object)
+}
+
+pub(super) fn is_usage(kind: &TypeRef) -> bool {
+    kind.kind.ends_with("Usage") && kind.group().ends_with(".crossplane.io")
 }
 
 /// A child whose resource has left the composition's output.
@@ -69,8 +69,7 @@ impl Dropped<'_> {
         } else if is_whole && is_written {
             // A Usage that has lost these labels does not wait for the resource that uses.
             let labels = json!({keys::COMPOSITE: null, keys::CLAIM_NAME: null, keys::CLAIM_NAMESPACE: null});
-            let is_usage = object.kind().ends_with("Usage") && object.type_ref().group().ends_with(".crossplane.io");
-            let patch = is_usage.then(|| json!({"metadata": {"labels": labels}}));
+            let patch = is_usage(&object.type_ref()).then(|| json!({"metadata": {"labels": labels}}));
             let deletion = Write::Delete(object.clone(), patch);
             plan.actions.push(Action::new(ResourceId::single(self.name), address, deletion));
         }
@@ -78,25 +77,7 @@ impl Dropped<'_> {
     }
 }
 
-/// The garbage collector deletes a composite's children, as under Crossplane, unless its whole kind is going.
-pub(super) fn teardown(subject: Subject<'_>) -> Result<Plan, Halt> {
-    if !subject.object.has_finalizer(COMPOSITE_FINALIZER)
-        || !safeguards::is_crd_being_deleted(subject.facts, subject.crd_name)?
-    {
-        return Ok(Plan::finished());
-    }
-    let mut plan = Plan::default();
-    for child in children::gather(subject)?.iter().filter(|child| child.object.is_controlled_by(subject.object)) {
-        if let Some(refusal) = subject.facts.refused.get(&child.address) {
-            return Ok(Plan::retrying(refusal.clone()));
-        }
-        let name = child.object.annotation(own_keys::RESOURCE_NAME).unwrap_or(child.object.name());
-        plan.actions.push(release(name, child, subject.object));
-    }
-    Ok(Plan { finished: plan.actions.is_empty(), ..plan })
-}
-
-fn release(name: &str, child: &Referenced, composite: &Object) -> Action {
+pub(super) fn release(name: &str, child: &Referenced, composite: &Object) -> Action {
     let owners = child.object.owner_references().iter();
     let others: Vec<&Value> = owners.filter(|owner| owner["uid"] != composite.uid()).collect();
     let patch = json!({"metadata": {"ownerReferences": others}});

@@ -9,7 +9,7 @@ use corbel_crossplane::{
 };
 use serde_json::{Map, Value, json};
 
-use super::{drift::Wanted, plan::Plan, subject::Subject};
+use super::{drift::Wanted, handover::Inherits, plan::Plan, subject::Subject};
 use crate::{
     action::Manner,
     address::Address,
@@ -73,7 +73,11 @@ pub(super) fn publish(
         return Ok(Some(refusal.clone().map_message(hide)));
     }
     let manner = Manner { merges: true, ..Manner::default() };
-    Wanted { resource: CONNECTION_SECRET, address, body, manner }.plan(current, subject.sent, plan);
+    Wanted { resource: CONNECTION_SECRET, address, body, manner, inherits: Inherits::WhatIsRendered }.plan(
+        current,
+        subject.sent,
+        plan,
+    );
     Ok(None)
 }
 

@@ -91,11 +91,12 @@ fn a_merge_keeps_the_owners_and_finalizers_of_others() {
 #[test]
 fn every_claim_name_gives_a_legal_composite_name_that_is_free() {
     let claim = |name: &str| Object::from(json!({"metadata": {"name": name, "uid": "1"}}));
-    let first = new_composite_name(&claim("db"), |_| false);
+    let definition = definition("LegacyCluster");
+    let first = new_composite_name(&definition, &claim("db"), |_| false);
     assert_eq!((first.len(), &first[..3]), (8, "db-"));
-    assert_eq!(new_composite_name(&claim("db"), |_| false), first);
-    assert_ne!(new_composite_name(&claim("db"), |name| name == first), first);
-    let long = new_composite_name(&claim(&format!("{}.{}", "a".repeat(56), "b".repeat(6))), |_| false);
+    assert_eq!(new_composite_name(&definition, &claim("db"), |_| false), first);
+    assert_ne!(new_composite_name(&definition, &claim("db"), |name| name == first), first);
+    let long = new_composite_name(&definition, &claim(&format!("{}.{}", "a".repeat(56), "b".repeat(6))), |_| false);
     assert!(long.len() <= 63 && !long.contains(".-"), "{long}");
 }
 

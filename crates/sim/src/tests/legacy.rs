@@ -147,7 +147,8 @@ impl Model {
             let composite = |name: &str| {
                 self.api.get(&Address { type_ref: DEFINITION.composite_type.clone(), key: ObjectKey::new(None, name) })
             };
-            let name = recorded.unwrap_or_else(|| legacy::new_composite_name(object, |name| composite(name).is_some()));
+            let name = recorded
+                .unwrap_or_else(|| legacy::new_composite_name(&DEFINITION, object, |name| composite(name).is_some()));
             legacy::plan_claim(subject, &name, composite(&name))
         };
         self.api.plan(object, facts, planner).unwrap()
@@ -239,7 +240,10 @@ impl Model {
             (write, child) => {
                 let child = child.unwrap();
                 assert!(children.contains(child), "only what is ours: {address} is written");
-                if matches!(write, Write::Delete(..)) {
+                let owner = composite.as_ref().filter(|it| it.is_deleting() && child.is_controlled_by(it));
+                if matches!(write, Write::Delete(..)) && owner.is_some() {
+                    assert!(!holds_data(child) || self.is_given_up, "no data lost: {address} goes with its composite");
+                } else if matches!(write, Write::Delete(..)) {
                     assert!(self.is_dropped(child), "no data lost: {address} is deleted, but wanted");
                     assert!(!holds_data(child) || is_approved(child), "no data lost: {address} is deleted");
                     assert_ne!(

@@ -159,6 +159,7 @@ impl Cluster<'static> {
             // Only this controller and the providers write records, and its cache shows both at once here.
             Write::Create(_) | Write::Aside(_) => true,
             Write::Adopt(seen, _) | Write::Release(seen, _) | Write::Delete(seen, Some(_)) => current == Some(seen),
+            Write::Delete(seen, None) if manner.if_unchanged => current == Some(seen),
             Write::Update(seen, _) | Write::Repair(seen, _) if manner.merges => current == Some(seen),
             Write::Update(seen, _) | Write::Repair(seen, _) | Write::Delete(seen, None) => {
                 current.is_some_and(|current| current.uid() == seen.uid())

@@ -3,7 +3,6 @@
 mod archive;
 mod download;
 mod hashes;
-mod http;
 
 use std::{
     fs, io,
@@ -44,6 +43,15 @@ pub enum InstallError {
     /// The files are not those that are pinned.
     #[error("{0}")]
     Mismatch(String),
+}
+
+impl From<corbel_registry::Error> for InstallError {
+    fn from(error: corbel_registry::Error) -> Self {
+        match error {
+            corbel_registry::Error::Unavailable(message) => Self::Unavailable(message),
+            corbel_registry::Error::Invalid(message) => Self::Invalid(message),
+        }
+    }
 }
 
 type Result<T> = std::result::Result<T, InstallError>;

@@ -40,7 +40,9 @@ impl Controller {
         let (claim, composites) = (subject.object, &self.composites.cache);
         let recorded = claim["spec"]["resourceRef"]["name"].as_str().map(str::to_owned);
         let name = recorded.or_else(|| self.bindings.composite_of(&claim.key())).unwrap_or_else(|| {
-            legacy::new_composite_name(claim, |name| composites.contains(&ObjectKey::new(None, name)))
+            legacy::new_composite_name(subject.definition, claim, |name| {
+                composites.contains(&ObjectKey::new(None, name))
+            })
         });
         legacy::plan_claim(subject, &name, composites.get(&ObjectKey::new(None, &name)).as_ref())
     }
@@ -54,6 +56,10 @@ struct Referenced<'a> {
 }
 
 impl Family for Referenced<'_> {
+    fn remembers(&self, kind: &TypeRef) -> bool {
+        self.references.iter().any(|to| to["apiVersion"] == *kind.api_version && to["kind"] == *kind.kind)
+    }
+
     fn children(&self, cache: &Cache, _: &HashMap<String, Object>) -> Vec<Object> {
         let api = cache.api();
         let of_kind =

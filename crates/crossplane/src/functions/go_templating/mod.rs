@@ -16,7 +16,7 @@ use crate::{
         yaml,
     },
     reader::Node,
-    step::{ENVIRONMENT, Request, Response},
+    step::{Ambient, ENVIRONMENT, Request, Response},
 };
 
 const SEPARATOR: &str = "\n---\n";
@@ -102,7 +102,9 @@ fn inline(node: Node<'_>, delimiters: &(String, String)) -> Option<Source> {
 
 pub(super) fn run(input: &Input, request: &Request) -> Result<Response, String> {
     let execute = |parts: &Parts, template: &Template| {
-        let text = template.execute(&data::of(request), input.missing_key, request.ambient.as_ref());
+        let subject = request.observed.composite.body["metadata"]["uid"].to_string();
+        let ambient = request.ambient.clone().map(|ambient| Ambient { subject, ..ambient });
+        let text = template.execute(&data::of(request), input.missing_key, ambient.as_ref());
         text.map_err(|error| parts.locate(error))
     };
     let text = match input.source.as_ref().ok_or("the input has no source")? {

@@ -8,16 +8,28 @@ use crate::template::value::Value;
 pub(super) const FUNCTIONS: Table = &[
     ("semver", "string", |a, _| Ok(Value::Version(version::Version::parse(a.text(0))?.into()))),
     ("semverCompare", "string string", |a, _| {
-        let choices: Option<Vec<_>> = a.text(0).split("||").map(bounds).collect();
-        let choices = choices.ok_or("argument 1 is not a constraint on versions")?;
-        let version = version::Version::parse(a.text(1))?.parsed;
-        let allows = |bounds: &Vec<Bound>| {
-            let wants_prereleases = bounds.iter().any(|bound| !bound.version.pre.is_empty());
-            (version.pre.is_empty() || wants_prereleases) && bounds.iter().all(|bound| bound.allows(&version))
-        };
-        Ok(choices.iter().any(allows).into())
+        let range = VersionRange::parse(a.text(0)).ok_or("argument 1 is not a constraint on versions")?;
+        Ok(range.allows(&version::Version::parse(a.text(1))?.parsed).into())
     }),
 ];
+
+/// A constraint on versions, as Sprig and Crossplane's packages write it.
+pub struct VersionRange(Vec<Vec<Bound>>);
+
+impl VersionRange {
+    /// Nothing if the text is not one.
+    pub fn parse(text: &str) -> Option<Self> {
+        text.split("||").map(bounds).collect::<Option<_>>().map(Self)
+    }
+
+    /// A prerelease is allowed only by a range that names one.
+    pub fn allows(&self, version: &Version) -> bool {
+        self.0.iter().any(|bounds| {
+            let wants_prereleases = bounds.iter().any(|bound| !bound.version.pre.is_empty());
+            (version.pre.is_empty() || wants_prereleases) && bounds.iter().all(|bound| bound.allows(version))
+        })
+    }
+}
 
 const OPERATORS: [&str; 12] = [">=", "=>", "<=", "=<", "!=", "~>", ">", "<", "=", "~", "^", ""];
 

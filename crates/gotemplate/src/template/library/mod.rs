@@ -10,6 +10,7 @@ mod layout;
 mod list;
 mod map;
 mod number;
+mod password;
 mod path;
 mod pattern;
 mod signature;
@@ -21,6 +22,7 @@ mod words;
 
 use std::{collections::HashMap, sync::LazyLock};
 
+pub use constraint::VersionRange;
 pub(super) use crossplane::Condition;
 pub use crossplane::{EXTRA_RESOURCES, TEMPLATED_RESOURCE_NAME};
 pub use duration::parse_duration;
@@ -28,6 +30,7 @@ use regex::Regex;
 use signature::{Arguments, Signature};
 pub(super) use time::Time;
 pub(super) use version::Version;
+pub use version::parse_version;
 
 use super::{budget::Budget, lacking, value::Value};
 use crate::Ambient;
@@ -37,7 +40,7 @@ type Body = fn(&Arguments, &mut Machine) -> Outcome;
 /// A function's names, its [`Signature`] and its body.
 type Table = &'static [(&'static str, &'static str, Body)];
 
-const TABLES: [Table; 15] = [
+const TABLES: [Table; 16] = [
     builtin::FUNCTIONS,
     chance::FUNCTIONS,
     constraint::FUNCTIONS,
@@ -47,6 +50,7 @@ const TABLES: [Table; 15] = [
     list::FUNCTIONS,
     map::FUNCTIONS,
     number::FUNCTIONS,
+    password::FUNCTIONS,
     path::FUNCTIONS,
     pattern::FUNCTIONS,
     text::FUNCTIONS,
@@ -56,8 +60,7 @@ const TABLES: [Table; 15] = [
 ];
 
 /// What Sprig has and we lack: cryptography and the network.
-const LACKING: [&str; 14] = [
-    "bcrypt",
+const LACKING: [&str; 12] = [
     "buildCustomCert",
     "decryptAES",
     "derivePassword",
@@ -70,7 +73,6 @@ const LACKING: [&str; 14] = [
     "genSignedCert",
     "genSignedCertWithKey",
     "getHostByName",
-    "htpasswd",
 ];
 
 static FUNCTIONS: LazyLock<HashMap<&str, Function>> = LazyLock::new(|| {
@@ -104,12 +106,13 @@ pub(super) struct Machine {
     ambient: Option<Ambient>,
     /// How many random numbers have been drawn.
     draws: u64,
+    hashes: u64,
     patterns: HashMap<String, Regex>,
 }
 
 impl Machine {
     pub(super) fn new(ambient: Option<&Ambient>) -> Self {
-        Self { budget: Budget::default(), ambient: ambient.cloned(), draws: 0, patterns: HashMap::new() }
+        Self { budget: Budget::default(), ambient: ambient.cloned(), draws: 0, hashes: 0, patterns: HashMap::new() }
     }
 
     fn ambient(&self) -> Result<&Ambient, String> {

@@ -41,6 +41,11 @@ impl Version {
     }
 }
 
+/// Reads a version that may start with `v`, and may lack its last numbers.
+pub fn parse_version(text: &str) -> Option<semver::Version> {
+    Version::parse(text).ok().map(|version| version.parsed)
+}
+
 /// The text of a version's numbers, and 0.0.0 with its prerelease and build.
 pub(super) fn split(text: &str) -> Option<(&str, semver::Version)> {
     let text = text.strip_prefix('v').unwrap_or(text);

@@ -103,7 +103,7 @@ impl Walk<'_> {
         match BuiltIn::recognise(function, &step["input"]) {
             Some(BuiltIn::PatchAndTransform) => self.resources(&step["input"], &path.key("input")),
             Some(BuiltIn::AutoReady | BuiltIn::EnvironmentConfigs) => {}
-            Some(BuiltIn::GoTemplating) | None => {
+            Some(BuiltIn::GoTemplating | BuiltIn::Sequencer | BuiltIn::ExtraResources) | None => {
                 let message = format!("the kinds that {function} composes or reads are known only when it runs");
                 let help = format!("grant them in a ClusterRole with the label {FOR_CORE}=true");
                 self.found.push(Diagnostic::warning(path.key("functionRef").key("name"), message).with_help(help));

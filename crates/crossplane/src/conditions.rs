@@ -13,7 +13,7 @@ pub struct Conditions {
 
 impl Conditions {
     /// Those that are set will name the object's generation.
-    pub(super) fn of(object: &Object, now: Timestamp) -> Self {
+    pub fn of(object: &Object, now: Timestamp) -> Self {
         Self { generation: Some(object.generation()), ..Self::without_generation(object, now) }
     }
 
@@ -23,7 +23,7 @@ impl Conditions {
     }
 
     /// `holds` is `None` for `Unknown`.
-    pub(super) fn set(&mut self, condition_type: &str, holds: Option<bool>, reason: &str, message: &str) {
+    pub fn set(&mut self, condition_type: &str, holds: Option<bool>, reason: &str, message: &str) {
         let status = holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
         let at = self.list.iter().position(|stored| stored["type"] == condition_type);
         let lasting = at.map(|at| &self.list[at]).filter(|stored| stored["status"] == status);
@@ -49,8 +49,14 @@ impl Conditions {
         self.set(condition_type, Some(holds), if holds { success } else { reason }, message);
     }
 
-    pub(super) fn has(&self, condition_type: &str) -> bool {
+    /// Whether there is one of this type.
+    pub fn has(&self, condition_type: &str) -> bool {
         self.list.iter().any(|condition| condition["type"] == condition_type)
+    }
+
+    /// Takes one away.
+    pub fn remove(&mut self, condition_type: &str) {
+        self.list.retain(|condition| condition["type"] != condition_type);
     }
 
     /// `status.conditions`.
