@@ -12,7 +12,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from harness import cloud, mirror, node, options, release, stand_ins, tools
+from harness import cloud, crossplane, mirror, node, options, release, stand_ins, tools
 from harness.images import Builder, Image
 from harness.paths import CACHE, REPOSITORY, RUN
 from harness.shell import Failed, run, say
@@ -42,6 +42,8 @@ def prepare(given: argparse.Namespace, programs: dict[str, Path]) -> tuple[Site,
     cloud.install_programs(RUN / "corbel")
     if "tofu" in (given.stages or ["tofu"]):
         mirror.fill()
+    if given.crossplane and "crossplane" in (given.stages or ["crossplane"]):
+        images.append(crossplane.build(builder, given.crossplane))
 
     previous = ""
     if (given.previous or not is_own_node) and "upgrade" in (given.stages or ["upgrade"]):
@@ -63,6 +65,7 @@ def prepare(given: argparse.Namespace, programs: dict[str, Path]) -> tuple[Site,
         previous_image=previous,
         argocd=manifest(given.argocd, "argocd"),
         flux=manifest(given.flux, "source-controller", "kustomize-controller"),
+        crossplane=str(given.crossplane or ""),
     )
     return site, images
 

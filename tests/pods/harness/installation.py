@@ -13,9 +13,10 @@ from harness.site import Site
 SYSTEM = Cluster("corbel-system")
 # The suite's own namespaces and installation ids start with this.
 PREFIX = "suite-"
-NAMESPACES = {"corbel-system", "argocd", "flux-system", "monitoring", "payments"}
-GROUPS = ("corbel.dev", ".example.org", ".example.com", "argoproj.io", "toolkit.fluxcd.io")
+NAMESPACES = {"corbel-system", "crossplane-system", "argocd", "flux-system", "monitoring", "payments"}
+GROUPS = ("corbel.dev", ".example.org", ".example.com", "argoproj.io", "toolkit.fluxcd.io", "crossplane.io")
 CLUSTER_WIDE = "validatingadmissionpolicybindings,validatingadmissionpolicies,clusterrolebindings,clusterroles"
+CLUSTER_WIDE += ",mutatingwebhookconfigurations,validatingwebhookconfigurations"
 
 
 def new_id() -> str:
@@ -99,7 +100,7 @@ def remove() -> None:
         Cluster(name).kubectl("delete", "deployments,statefulsets", "--all")
         Cluster(name).kubectl("delete", "pods", "--all", "--grace-period=1")
     names = cluster.kubectl("get", CLUSTER_WIDE, "--output=name").split()
-    if ours := [name for name in names if name.split("/")[1].startswith(("corbel-", "corbel:"))]:
+    if ours := [name for name in names if name.split("/")[1].startswith(("corbel-", "corbel:", "crossplane"))]:
         cluster.kubectl("delete", *ours)
     # With the webhook gone, a kind of several versions could not be read, and so never deleted.
     for kind in kinds:

@@ -30,6 +30,7 @@ def parse() -> argparse.Namespace:
 
     add = parser.add_argument_group("on a node of its own, which is the default and needs root").add_argument
     add("--programs", type=_existing, metavar="DIR", help="with the programs of Argo CD, Flux and kube-router")
+    add("--crossplane", type=_existing, metavar="DIR", help="with Crossplane, its chart, a provider and a function")
 
     add = parser.add_argument_group("on a given cluster, which must be a disposable one").add_argument
     add("--kubeconfig", type=_existing)
@@ -45,6 +46,8 @@ def parse() -> argparse.Namespace:
     if options.kubeconfig:
         if not (options.load_image and options.host_address):
             parser.error("--kubeconfig needs --load-image and --host-address")
+        if options.crossplane:
+            parser.error("--crossplane needs a node of its own, which trusts the suite's registry")
     elif os.geteuid() != 0:
         parser.error("a node of its own needs root; or give a cluster with --kubeconfig")
     elif not options.corbel:

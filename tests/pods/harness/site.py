@@ -18,10 +18,11 @@ class Site:
     host_address: str
     is_own_node: bool
     enforces_network_policies: bool
-    # The last release's image, and each peer's manifest. One that is empty skips its tests.
+    # The last release's image, and each peer's manifest or folder. One that is empty skips its tests.
     previous_image: str
     argocd: str
     flux: str
+    crossplane: str
 
     def save(self) -> None:
         FILE.write_text(json.dumps(asdict(self)))

@@ -30,6 +30,7 @@ STAGES = {
     "chart": Stage(needs_corbel=True),
     "tofu": Stage(needs_corbel=False),
     "gitops": Stage(needs_corbel=False),
+    "crossplane": Stage(needs_corbel=False),
 }
 
 

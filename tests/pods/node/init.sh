@@ -70,6 +70,7 @@ isolate
 connect
 certify
 cp -R "$settings/cni" /run/cni-settings
+install -D ca.crt /run/registries/10.244.0.1:5000/ca.crt
 cp -R "$settings/seccomp" /var/lib/kubelet/
 start containerd --config "$settings/containerd.toml" --root "$PWD/containerd"
 start etcd --data-dir=/run/etcd --listen-client-urls=http://127.0.0.1:2379 --advertise-client-urls=http://127.0.0.1:2379

@@ -40,7 +40,7 @@ def figure(record_property: Callable[[str, object], None]) -> Callable[[str], No
 def pytest_runtest_makereport(item: pytest.Function) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     if report.failed:
-        for namespace in ["corbel-system", "argocd", "flux-system"]:
+        for namespace in ["corbel-system", "crossplane-system", "argocd", "flux-system"]:
             with suppress(Failed):
                 if logs := Cluster(namespace).kubectl("logs", "--selector=!no-such-label", "--prefix", "--tail=2000"):
                     (RUN / f"{item.name}.{namespace}.log").write_text(logs)

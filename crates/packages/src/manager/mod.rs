@@ -16,6 +16,7 @@ mod revisions;
 mod roles;
 mod runtime;
 mod source;
+mod standard_roles;
 mod store;
 mod tofu;
 
@@ -37,8 +38,8 @@ pub(crate) use self::{
     certificates::{AUTHORITY, CLIENT, CROSSPLANES_AUTHORITY, IS_AUTHORITY},
     pass::FINALIZER,
     revisions::{DEPENDENCIES, ESTABLISHED, is_active},
-    roles::IS_STANDARD,
     source::{ImageConfigs, PULLING_ACCOUNT},
+    standard_roles::IS_STANDARD,
 };
 use crate::kind::{Kind, Part};
 

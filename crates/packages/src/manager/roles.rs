@@ -1,4 +1,4 @@
-//! The rights that Crossplane's RBAC manager gives: on each provider's and definition's kinds, and the roles for people.
+//! The rights that Crossplane's RBAC manager gives: on each provider's and each definition's kinds.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -6,21 +6,19 @@ use std::{
 };
 
 use corbel_api::{Object, TypeRef};
-use corbel_crossplane::{controller_reference, yaml};
-use corbel_runtime::{Cache, Error, Next, Queue, Waker};
+use corbel_crossplane::controller_reference;
+use corbel_runtime::{Cache, Error, Next, Queue};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::{Manager, cluster_wide, contents::OWNER, pass::Pass, synced};
+use super::{Manager, cluster_wide, contents::OWNER, pass::Pass, standard_roles, synced};
 use crate::{Content, Kind, content::is_reserved, items, kind::Part, reference, text};
 
-const RBAC: &str = "rbac.authorization.k8s.io";
+pub(super) const RBAC: &str = "rbac.authorization.k8s.io";
 /// Label on a role of a definition: a digest of that one's name. As its dependent, a role would go before its claims.
 const FOR_DEFINITION: &str = "corbel.dev/role-of-definition";
 /// Annotation on such a role: the definition's name.
 const DEFINITION: &str = "corbel.dev/definition";
-/// Label on the roles for people, where Corbel has made them.
-pub(crate) const IS_STANDARD: &str = "corbel.dev/standard-role";
 const FAMILY: &str = "pkg.crossplane.io/provider-family";
 const READ: &[&str] = &["get", "list", "watch"];
 const ALL: &[&str] = &["*"];
@@ -158,7 +156,7 @@ pub(super) async fn run(manager: &Arc<Manager>, stop: &CancellationToken) {
     standard.add(cluster_wide("standard"));
     tokio::join!(
         manager.work(&queue, stop, |manager, key, _| keep_roles_of_definition(manager, roles.clone(), key.name)),
-        manager.work(&standard, stop, |manager, _, waker| keep_standard_roles(manager, waker)),
+        manager.work(&standard, stop, |manager, _, waker| standard_roles::keep(manager, waker)),
     );
 }
 
@@ -206,17 +204,4 @@ fn roles_of(definition: &Object) -> Vec<Value> {
         role(named("view"), &["view", "ns-view"], with_status(&both, READ)),
         role(named("browse"), &["browse"], with_status(&of(&["names"]), READ)),
     ]
-}
-
-/// Crossplane's chart has them too, and they are made again when it takes them away. One that exists stays as it is.
-async fn keep_standard_roles(manager: Arc<Manager>, waker: Waker) -> Result<Next, Error> {
-    let all = yaml::read_manifests(include_str!("../../roles.yaml")).expect("a test reads the file");
-    for mut wanted in all {
-        (wanted["apiVersion"], wanted["metadata"]["labels"][IS_STANDARD]) =
-            (format!("{RBAC}/v1").into(), "true".into());
-        if manager.stored(&wanted.clone().into(), &waker).await?.is_none() {
-            manager.keep(None, wanted).await?;
-        }
-    }
-    Ok(Next::Idle)
 }
