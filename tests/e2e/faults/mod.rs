@@ -3,12 +3,14 @@
 mod churn;
 mod fault;
 mod leaks;
+mod legacy;
 mod play;
 mod proxy;
 mod reports;
 mod rig;
 mod safeguards;
 mod state;
+mod stores;
 mod story;
 mod sweep;
 mod wire;

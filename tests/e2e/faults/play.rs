@@ -41,26 +41,29 @@ pub(super) struct Play<'a> {
     story: &'static Story,
     rig: &'a mut Rig,
     sandbox: &'a Sandbox,
-    scene: Scene<'a>,
+    scene: Box<dyn Scene + 'a>,
 }
 
 impl<'a> Play<'a> {
     /// Removes by force whatever earlier plays have left. `sandbox` is a view of the story's namespace.
     pub(super) async fn open(story: &'static Story, rig: &'a mut Rig, sandbox: &'a Sandbox) -> Self {
+        let scene = story.scene(sandbox);
         rig.kill();
-        rig.elects = false;
+        (rig.elects, rig.is_legacy) = (false, story.is_legacy());
         rig.wire.reset();
         rig.wire.drained().await;
+        scene.clear().await;
         clear_cluster(sandbox).await;
         clear_providers(sandbox).await;
         rig.start().await;
         rig.take_log();
+        scene.prepare().await;
         for composition in sandbox.list(COMPOSITION).await {
             sandbox.ready(COMPOSITION, name_of(&composition)).await;
         }
         rig.until_idle(&[]).await;
         rig.wire.reset();
-        Self { story, rig, sandbox, scene: Scene::new(story, sandbox) }
+        Self { story, rig, sandbox, scene }
     }
 
     /// Goes through a life cycle on the way to a later one.
@@ -74,10 +77,13 @@ impl<'a> Play<'a> {
     pub(super) async fn record(&mut self, life_cycle: LifeCycle) -> CleanRun {
         self.rig.wire.take_writes();
         self.pass(life_cycle).await;
-        let run =
-            CleanRun { writes: self.rig.wire.take_writes(), state: self.state().await, tally: self.rig.wire.tally() };
+        let run = CleanRun {
+            writes: self.rig.wire.take_writes(),
+            state: self.scene.state().await,
+            tally: self.rig.wire.tally(),
+        };
         self.rig.check_secrecy().await;
-        self.rig.check_rest(&state::objects(self.sandbox, self.story.store).await).await;
+        self.rig.check_rest(&self.scene.objects().await).await;
         run
     }
 
@@ -118,7 +124,7 @@ impl<'a> Play<'a> {
             assert_eq!(arrived, [], "the old leader went on writing");
         }
         self.rig.wire.refuse(Target::Kubernetes, Default::default(), 0);
-        if let Err(state) = poll(async || self.state().await, |state| *state == clean.state).await {
+        if let Err(state) = poll(async || self.scene.state().await, |state| *state == clean.state).await {
             panic!("the end state differs:\n{}", state::difference(&clean.state, &state));
         }
         self.scene.use_stores(life_cycle).await;
@@ -131,11 +137,7 @@ impl<'a> Play<'a> {
 
     /// The objects that get a pass when Corbel starts.
     async fn reconciled(&self) -> Vec<Value> {
-        [state::objects(self.sandbox, self.story.store).await, self.sandbox.list(COMPOSITION).await].concat()
-    }
-
-    async fn state(&self) -> Value {
-        state::capture(self.sandbox, &self.sandbox.aws().in_region(self.story.region), self.story.store).await
+        [self.scene.objects().await, self.sandbox.list(COMPOSITION).await].concat()
     }
 }
 

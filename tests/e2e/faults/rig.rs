@@ -37,6 +37,8 @@ pub(super) struct Rig {
     pub(super) binary: PathBuf,
     /// Whether the next process is started with `--leader-elect`.
     pub(super) elects: bool,
+    /// Whether it is started with `--crossplane`.
+    pub(super) is_legacy: bool,
     corbel: Option<Replica>,
     logs: Vec<PathBuf>,
     starts: u32,
@@ -63,6 +65,7 @@ impl Rig {
             wire,
             binary: std::env::var_os("CORBEL_FAULTS_BINARY").map_or(CORBEL.into(), PathBuf::from),
             elects: false,
+            is_legacy: false,
             corbel: None,
             logs: Vec::new(),
             starts: 0,
@@ -110,6 +113,7 @@ impl Rig {
             .apply(&mut command)
             .env("KUBECONFIG", dir.kubeconfig().with_extension("proxy"));
         command.args(["run", "--installation-id", INSTALLATION]).args(self.elects.then_some("--leader-elect"));
+        command.args(["--controllers=core", "--crossplane"].into_iter().filter(|_| self.is_legacy));
         self.starts += 1;
         let log = dir.log(&format!("corbel-{}", self.starts));
         self.logs.push(log.clone());

@@ -64,6 +64,7 @@ const INCIDENTAL: &[&str] = &[
     "copy",
     "corbel.dev/applied",
     APPROVE_DELETION,
+    "corbel.dev/as-stored",
     "corbel.dev/holder",
     "corbel.dev/part-of",
     "corbel.dev/password-record",
@@ -75,6 +76,7 @@ const INCIDENTAL: &[&str] = &[
     "finalSnapshotIdentifier",
     "generation",
     "host",
+    "lastPublishedTime",
     "lastTransitionTime",
     "location",
     "observedGeneration",
@@ -220,7 +222,7 @@ pub(super) fn without_closed_name(text: &str) -> String {
     format!("{before}retained{}", name.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '-'))
 }
 
-fn blur(value: &mut Value) {
+pub(super) fn blur(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(blur),
         Value::Object(fields) => {

@@ -1,16 +1,15 @@
-//! What users do, and how they know that it is done.
+//! The life cycles that users go through, and the stories that they make up.
 
-use corbel_api::keys::APPROVE_DELETION;
-use serde_json::{Value, json};
+use async_trait::async_trait;
+use serde_json::Value;
 
+use super::legacy::LegacyScene;
 use super::rig::REGION_OF_MASTER_USERS;
-use super::state;
-use crate::support::stores::{Data, RECORD, Store};
-use crate::support::*;
+use super::stores::StoreScene;
+use crate::support::{Sandbox, stores::Store};
 use LifeCycle::*;
 
 pub(super) const SHARED: &str = "postgresql-shared";
-const MOVED: &str = "moved";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum LifeCycle {
@@ -43,7 +42,7 @@ pub(super) enum LifeCycle {
 }
 
 impl LifeCycle {
-    fn deletes(self) -> bool {
+    pub(super) fn deletes(self) -> bool {
         matches!(self, Orphan | OrphanLate | DeleteInBackground | DeleteInForeground | DeleteNamespace | Discard)
     }
 }
@@ -53,18 +52,19 @@ impl LifeCycle {
 pub(super) struct Story {
     /// Also that of its namespace.
     pub(super) name: &'static str,
-    pub(super) store: Store,
+    /// What the claims are for. Without one, they are on Crossplane's files.
+    store: Option<Store>,
     pub(super) region: &'static str,
-    claims: &'static [&'static str],
+    pub(super) claims: &'static [&'static str],
     pub(super) life_cycles: &'static [LifeCycle],
 }
 
 const ON_RDS: Story =
-    Story { name: "", store: Store::RDS, region: REGION_OF_MASTER_USERS, claims: &["db"], life_cycles: &[] };
-const ON_SHARED: Story = Story { store: Store::SHARED, ..ON_RDS };
+    Story { name: "", store: Some(Store::RDS), region: REGION_OF_MASTER_USERS, claims: &["db"], life_cycles: &[] };
+const ON_SHARED: Story = Story { store: Some(Store::SHARED), ..ON_RDS };
 const WITH_CONTENTS: &[LifeCycle] = &[Create, OrphanLate, Readopt, Discard];
 
-pub(super) static STORIES: [Story; 8] = [
+pub(super) static STORIES: [Story; 9] = [
     Story {
         name: "rds",
         life_cycles: &[SetUp, Update, Rotate, DeleteInBackground, Return, DeleteInForeground, Expire, Restore, Purge],
@@ -80,166 +80,54 @@ pub(super) static STORIES: [Story; 8] = [
     Story { name: "shared-pair", claims: &["a", "b"], life_cycles: &[SetUp, RollOut], ..ON_SHARED },
     Story {
         name: "aurora",
-        store: Store::AURORA,
+        store: Some(Store::AURORA),
         life_cycles: &[Create, DeleteInBackground, Return, Discard],
         ..ON_RDS
     },
-    Story { name: "bucket", store: Store::Bucket, life_cycles: WITH_CONTENTS, ..ON_RDS },
-    Story { name: "queue", store: Store::Queue, life_cycles: WITH_CONTENTS, ..ON_RDS },
+    Story { name: "bucket", store: Some(Store::Bucket), life_cycles: WITH_CONTENTS, ..ON_RDS },
+    Story { name: "queue", store: Some(Store::Queue), life_cycles: WITH_CONTENTS, ..ON_RDS },
+    Story {
+        name: "legacy",
+        store: None,
+        life_cycles: &[Create, Update, RollOut, DeleteInBackground, Return, DeleteInForeground],
+        ..ON_RDS
+    },
 ];
 
-/// One telling of a story.
-pub(super) struct Scene<'a> {
-    story: &'static Story,
-    sandbox: &'a Sandbox,
-    /// The claims' names now.
-    names: Vec<&'static str>,
-    /// The first claim, and where its Secret led, when they were last seen.
-    claim: Value,
-    data: Option<Data>,
+impl Story {
+    pub(super) fn is_legacy(&self) -> bool {
+        self.store.is_none()
+    }
+
+    /// `sandbox` is a view of the story's namespace.
+    pub(super) fn scene<'a>(&'static self, sandbox: &'a Sandbox) -> Box<dyn Scene + 'a> {
+        match self.store {
+            Some(store) => Box::new(StoreScene::new(self, store, sandbox)),
+            None => Box::new(LegacyScene(sandbox)),
+        }
+    }
 }
 
-impl<'a> Scene<'a> {
-    pub(super) fn new(story: &'static Story, sandbox: &'a Sandbox) -> Self {
-        Self { story, sandbox, names: story.claims.to_vec(), claim: Value::Null, data: None }
-    }
+/// One telling of a story.
+#[async_trait(?Send)]
+pub(super) trait Scene {
+    /// Removes by force what an earlier telling has left of its own kinds, while Corbel is away.
+    async fn clear(&self) {}
 
-    pub(super) async fn begin(&self, life_cycle: LifeCycle) {
-        let (sandbox, Story { store, region, .. }, name) = (self.sandbox, self.story, self.names[0]);
-        let edit = async |patch: Value| drop(sandbox.patch(store.kind(), name, patch).await);
-        match life_cycle {
-            SetUp | Create | Readopt | Restore | Return => {
-                for name in &self.names {
-                    let mut claim = store.claim(name, region);
-                    if life_cycle == Restore {
-                        claim["spec"]["parameters"]["restoreFrom"] =
-                            json!({"snapshot": self.claim["status"]["finalSnapshot"]});
-                    } else if life_cycle == SetUp && self.story.life_cycles.contains(&Orphan) {
-                        claim["spec"]["deletionPolicy"] = json!("Orphan");
-                    }
-                    sandbox.apply_value(claim).await;
-                }
-            }
-            Move => {
-                let mut claim = store.claim(name, region);
-                (claim["metadata"]["name"], claim["spec"]["movedFrom"]) = (json!(MOVED), json!({"name": name}));
-                sandbox.apply_value(claim).await;
-            }
-            Update => edit(json!({"spec": {"parameters": {"size": "medium"}}})).await,
-            Rotate => edit(json!({"spec": {"parameters": {"rotation": {"request": "1"}}}})).await,
-            Hold => edit(json!({"spec": {"compositionRef": {"name": SHARED}}})).await,
-            Approve => {
-                let held = &inventory_entry(&self.claim, "instance")["uid"];
-                edit(json!({"metadata": {"annotations": {APPROVE_DELETION: held}}})).await;
-            }
-            RollOut => {
-                let spec = json!({"values": {"sessions": {"small": 25}}, "rollout": {"waves": [{"count": 1}]}});
-                sandbox.patch(COMPOSITION, SHARED, json!({"spec": spec})).await;
-            }
-            Orphan | OrphanLate | DeleteInBackground => sandbox.delete(store.kind(), name).await,
-            DeleteInForeground => sandbox.delete_with(store.kind(), name, PropagationPolicy::Foreground).await,
-            DeleteNamespace => sandbox.delete(NAMESPACE, self.story.name).await,
-            Discard => {
-                edit(json!({"spec": {"retainFor": "0s"}})).await;
-                sandbox.delete(store.kind(), name).await;
-            }
-            Expire => sandbox.end_retentions().await,
-            Purge => {
-                let latest = sandbox.records().await.pop().unwrap();
-                sandbox.patch(RECORD, name_of(&latest), json!({"spec": {"purge": true}})).await;
-            }
-        }
-    }
+    /// Installs what the story needs, once Corbel runs.
+    async fn prepare(&self) {}
 
-    /// Waits for the end of a life cycle, and returns the objects in the namespace. It can be begun again.
-    pub(super) async fn until_done(&self, life_cycle: LifeCycle) -> Vec<Value> {
-        let (sandbox, store) = (self.sandbox, self.story.store);
-        self.until_users_are_done(life_cycle).await;
-        let is_settled = |record: &Value| match record["spec"]["phase"].as_str().unwrap() {
-            "Retained" => life_cycle != Expire,
-            phase => phase == "Ended" && record["spec"]["purge"].is_null(),
-        };
-        let records = async || sandbox.records().await;
-        sandbox.eventually("the records are settled", records, |records| records.iter().all(is_settled)).await;
+    async fn begin(&self, life_cycle: LifeCycle);
 
-        // A closed role keeps its password.
-        let keeps_secrets = store == Store::SHARED && life_cycle != Expire;
-        let is_final = |object: &Value| match (life_cycle, object["kind"].as_str().unwrap()) {
-            (DeleteInBackground | DeleteInForeground | DeleteNamespace | Discard | Expire, kind) => {
-                kind == "Secret" && keeps_secrets
-            }
-            (_, "Secret" | "ProviderConfig") | (Hold, "PostgreSQLInstance") => true,
-            (Approve, "DBInstance" | "DBSubnetGroup") => false,
-            _ => is_ready(object),
-        };
-        let objects = async || state::objects(sandbox, store).await;
-        let objects = match poll(objects, |objects| objects.iter().all(is_final)).await {
-            Ok(objects) => objects,
-            Err(objects) => {
-                let unsettled = objects.iter().filter(|object| !is_final(object));
-                let lines: Vec<_> = unsettled.map(|one| format!("{} {}", name_of(one), one["status"])).collect();
-                panic!("objects are left over or unsettled:\n{}", lines.join("\n"))
-            }
-        };
+    /// Waits for the end of a life cycle, and returns [`Scene::objects`]. It can be begun again.
+    async fn until_done(&self, life_cycle: LifeCycle) -> Vec<Value>;
 
-        let has = |version: &str| objects.iter().any(|object| object["apiVersion"] == version);
-        let uses_shared_server = has(postgres::ROLE.0) && !objects.iter().any(|it| it["kind"] == postgres::CONFIG.1);
-        let needed = [has(state::INSTANCE.0), uses_shared_server, uses_shared_server];
-        let in_use = async || state::credentials(sandbox).await.map(|one| one["metadata"]["finalizers"].is_array());
-        sandbox.eventually("just the credentials in use are kept", in_use, |in_use| *in_use == needed).await;
-        objects
-    }
+    /// Uses the Secrets as an application would.
+    async fn use_stores(&mut self, life_cycle: LifeCycle);
 
-    async fn until_users_are_done(&self, life_cycle: LifeCycle) {
-        let (sandbox, kind, name) = (self.sandbox, self.story.store.kind(), self.names[0]);
-        match life_cycle {
-            Orphan | DeleteInBackground | DeleteInForeground | Discard => sandbox.gone(kind, name).await,
-            OrphanLate => {
-                let waits = |claim: &Value| claim.is_null() || condition(claim, "Stalled")["status"] == "True";
-                sandbox.until(kind, name, "waits for its contents", waits).await;
-                let _ = sandbox.try_patch(kind, name, json!({"spec": {"deletionPolicy": "Orphan"}})).await;
-                sandbox.gone(kind, name).await;
-            }
-            Move => {
-                sandbox.ready(kind, MOVED).await;
-                let _ = sandbox.api(kind).await.delete(name, &Default::default()).await;
-                sandbox.gone(kind, name).await;
-            }
-            DeleteNamespace => sandbox.gone(NAMESPACE, self.story.name).await,
-            Hold => drop(sandbox.reports(kind, name, "DeletionHeld").await),
-            Rotate => {
-                let old = &self.data.as_ref().unwrap().secret["password"];
-                let is_new = async || sandbox.secret(name).await["password"] != *old;
-                sandbox.eventually("there is a new password", is_new, |is_new| *is_new).await;
-            }
-            RollOut => {
-                let is_complete = |found: &Value| is_ready(found) && found["status"]["rollout"]["phase"] == "Complete";
-                sandbox.until(COMPOSITION, SHARED, "is rolled out", is_complete).await;
-            }
-            SetUp | Create | Update | Restore | Return | Approve | Readopt => drop(sandbox.ready(kind, name).await),
-            Expire | Purge => {}
-        }
-    }
+    /// Those that get a pass when Corbel starts.
+    async fn objects(&self) -> Vec<Value>;
 
-    /// Uses the Secrets as an application would: a new store gets a row, and every later use must find that.
-    pub(super) async fn use_stores(&mut self, life_cycle: LifeCycle) {
-        if matches!(life_cycle, Orphan | OrphanLate | Hold) {
-            assert_eq!(self.data.as_ref().unwrap().read().await, "kept", "through the Secret as it was");
-        }
-        if life_cycle == Move {
-            self.names = vec![MOVED];
-        }
-        if life_cycle.deletes() || life_cycle == Expire {
-            return;
-        }
-        for name in self.names.iter().rev() {
-            self.claim = self.sandbox.get(self.story.store.kind(), name).await;
-            let data = self.story.store.follow(self.sandbox, &self.claim).await;
-            if matches!(life_cycle, SetUp | Create | Approve) {
-                data.write("kept").await;
-            }
-            assert_eq!(data.read().await, "kept", "through the Secret of {name}");
-            self.data = Some(data);
-        }
-    }
+    /// All that the life cycles have left, in a form that is equal for equal outcomes.
+    async fn state(&self) -> Value;
 }

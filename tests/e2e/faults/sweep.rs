@@ -129,7 +129,9 @@ pub(super) async fn replay(recording: &Recording, rig: &mut Rig, agenda: &Mutex<
             }
         }
     };
-    if let Err(panic) = AssertUnwindSafe(whole).catch_unwind().await {
+    let ended = AssertUnwindSafe(whole).catch_unwind().await;
+    drop(play);
+    if let Err(panic) = ended {
         let cause = panic.downcast_ref::<String>().map_or("", String::as_str).lines().next().unwrap_or_default();
         let mut agenda = agenda();
         let log = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("fault-{}.log", agenda.failures.len()));

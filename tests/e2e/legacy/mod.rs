@@ -20,8 +20,8 @@ pub(crate) const COMPOSITION: Kind = ("apiextensions.crossplane.io/v1", "Composi
 pub(crate) const REVISION: Kind = ("apiextensions.crossplane.io/v1", "CompositionRevision");
 pub(crate) const STORE: Kind = ("legacy.example.org/v1", "Store");
 pub(crate) const XSTORE: Kind = ("legacy.example.org/v1", "XStore");
-const XNETWORK: Kind = ("legacy.example.org/v1", "XNetwork");
-const PART: Kind = ("provider.example.org/v1", "Part");
+pub(crate) const XNETWORK: Kind = ("legacy.example.org/v1", "XNetwork");
+pub(crate) const PART: Kind = ("provider.example.org/v1", "Part");
 
 pub(crate) const LEGACY: [&str; 3] = ["--controllers", "core", "--crossplane"];
 const PART_CRD: &str = include_str!("fixtures/part.yaml");

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::{Body, error, listen_for_http, read_whole};
+use crate::faults::legacy::steady_name;
 use crate::faults::wire::{Target, Wire, Write};
 use crate::support::condition;
 
@@ -24,14 +25,16 @@ async fn answer(wire: Arc<Wire>, client: kube::Client, mut request: Request<Byte
     let path = request.uri().path().to_owned();
     let (resource, name) = resource_and_name(&path);
     let is_watch = request.uri().query().is_some_and(|query| query.contains("watch=true"));
-    let write = (request.method() != Method::GET && resource != "leases").then(|| describe(&wire, &request));
+    // Each process registers the port that its webhook has got.
+    let is_routine = matches!(resource, "leases" | "mutatingwebhookconfigurations");
+    let write = (request.method() != Method::GET && !is_routine).then(|| describe(&wire, &request));
     let created = format!("{resource} {name} created");
     let send = async {
         if let Some(code) = wire.refusal(Target::Kubernetes) {
             return Some(error(code, status(code).to_string()));
         }
         let reply = client.send(request.map(|body| body.to_vec().into())).await.ok()?;
-        if reply.status() == StatusCode::CREATED && !matches!(resource, "events" | "leases") {
+        if reply.status() == StatusCode::CREATED && resource != "events" && !is_routine {
             wire.count(created);
         }
         if is_watch && reply.status().is_success() {
@@ -50,7 +53,7 @@ fn resource_and_name(path: &str) -> (&str, &str) {
     match path.split('/').skip(group_and_version).collect::<Vec<_>>()[..] {
         // A record's name derives from a UID.
         ["namespaces", _, resource] | [resource] | [resource @ "retainedclaims", ..] => (resource, ""),
-        ["namespaces", _, resource, name, ..] | [resource, name, ..] => (resource, name),
+        ["namespaces", _, resource, name, ..] | [resource, name, ..] => (resource, steady_name(name)),
         [] => ("", ""),
     }
 }
