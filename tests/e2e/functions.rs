@@ -9,6 +9,7 @@ use crate::{
 
 const SHOP: Kind = ("functions.example.org/v1", "Shop");
 
+/// Restates RequiredSchemas.
 #[tokio::test]
 async fn no_data_lost_a_real_function_is_served_from_the_cluster_and_may_die() {
     let (sandbox, mut function) = (Sandbox::shared_with_crossplane_kinds().await, PythonFunction::start(&[]));

@@ -22,6 +22,8 @@ const RESERVED_DOMAINS: [&str; 7] = [
     "protection.crossplane.io",
 ];
 const MOST_OBJECTS: usize = 10_000;
+/// In all objects together, with aliases expanded.
+const MOST_VALUES: usize = 3_000_000;
 
 /// A package's description of itself, and its objects.
 pub struct Content {
@@ -40,13 +42,17 @@ impl Content {
     pub fn read(stream: &str) -> Result<Self> {
         // The reader's limits are for one object, so it gets one at a time.
         let (mut objects, mut start, mut first_line) = (Vec::new(), 0, 1);
+        let mut values = 0;
         let ends = stream.match_indices("\n---").map(|(at, _)| at + 1).chain([stream.len()]);
-        for end in ends {
+        for (count, end) in ends.enumerate() {
             let unreadable = |error| Error::Invalid(format!("package.yaml, counting from line {first_line}: {error}"));
-            objects
-                .extend(yaml::read_manifests(&stream[start..end]).map_err(unreadable)?.into_iter().map(Object::from));
-            if objects.len() > MOST_OBJECTS {
-                return Err(Error::Invalid(format!("package.yaml has more than {MOST_OBJECTS} objects")));
+            let read = yaml::read_manifests(&stream[start..end]).map_err(unreadable)?;
+            values += read.iter().map(values_in).sum::<usize>();
+            objects.extend(read.into_iter().map(Object::from));
+            if count.max(objects.len()) > MOST_OBJECTS || values > MOST_VALUES {
+                return Err(Error::Invalid(format!(
+                    "package.yaml has more than {MOST_OBJECTS} objects or {MOST_VALUES} values"
+                )));
             }
             (first_line, start) = (first_line + stream[start..end].matches('\n').count(), end);
         }
@@ -134,7 +140,19 @@ fn check(kind: Kind, object: &Object) -> std::result::Result<Part, String> {
             return Err("it must be named after its plural and group".to_owned());
         }
     }
+    if part == Part::Profile {
+        let weakens = ["statefulWith", "replaceable", "recreate", "adoptable"].iter().any(|it| !spec[it].is_null());
+        if is_reserved(group) || group.contains(['*', '|']) || spec["stateful"] == false || weakens {
+            return Err(
+                "a package's profile must name one group of a provider's, and cannot lower its protection".to_owned()
+            );
+        }
+    }
     Ok(part)
+}
+
+fn values_in(value: &Value) -> usize {
+    1 + items(value).chain(value.as_object().into_iter().flat_map(|it| it.values())).map(values_in).sum::<usize>()
 }
 
 /// The CRD that a ManagedResourceDefinition stands for. Any other object stays as it is.
@@ -170,6 +188,28 @@ mod tests {
         assert!(refusal("Provider", &crd("roles.rbac.authorization.k8s.io", "example.org")).contains("named after"));
         assert!(refusal("Configuration", &crd("roles.example.org", "example.org")).contains("cannot hold"));
         assert!(refusal("Provider", "apiVersion: v1\nkind: Secret\nmetadata: {name: a}").contains("cannot hold"));
+    }
+
+    #[test]
+    fn no_data_lost_a_package_cannot_take_a_kinds_protection_away() {
+        let profile = |spec: &str| {
+            refusal(
+                "Configuration",
+                &format!("apiVersion: corbel.dev/v1alpha1\nkind: KindProfile\nmetadata: {{name: a}}\nspec: {{{spec}}}"),
+            )
+        };
+        assert_eq!(profile("group: db.example.org, stateful: true"), "");
+        for spec in ["group: db.example.org, stateful: false", "group: aws.corbel.dev", "group: '*.dev'", "group: ''"] {
+            assert!(profile(spec).contains("cannot lower"), "{spec}");
+        }
+    }
+
+    #[test]
+    fn many_small_documents_cannot_outgrow_the_limits() {
+        assert!(refusal("Provider", &"---\n".repeat(MOST_OBJECTS + 1)).contains("more than"));
+        let list = |item: &str, count: usize| format!("[{}]", vec![item; count].join(","));
+        let document = format!("---\na: &a {}\nb: {}\n", list("1", 5000), list("*a", 90));
+        assert!(refusal("Provider", &document.repeat(7)).contains("3000000 values"));
     }
 
     #[test]

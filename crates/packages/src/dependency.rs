@@ -123,9 +123,12 @@ impl TofuDependency {
         self.source.rsplit('/').next().unwrap_or_default()
     }
 
-    /// The Provider that meets it, if it names one version.
+    /// The Provider that meets it, if it names one version. A stranger's program is for a person to choose, since it
+    /// would get the credentials that go with its name.
     pub fn provider(&self) -> Option<Object> {
-        let version = parse_version(&self.version).map(|version| version.to_string());
+        let is_official =
+            self.source.rsplit_once('/').is_some_and(|(owner, _)| ["hashicorp", "opentofu"].contains(&owner));
+        let version = parse_version(&self.version).filter(|_| is_official).map(|version| version.to_string());
         let version = version.filter(|version| version == self.version.trim_start_matches('v'))?;
         let TypeRef { api_version, kind } = Self::type_ref();
         let spec = json!({"source": self.source, "version": version, "kinds": self.kinds});
@@ -141,6 +144,17 @@ impl TofuDependency {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_an_official_provider_at_one_version_is_installed_unasked() {
+        let is_installed = |source: &str, version: &str| {
+            TofuDependency { source: source.to_owned(), version: version.to_owned(), kinds: Vec::new() }
+                .provider()
+                .is_some()
+        };
+        assert!(is_installed("hashicorp/aws", "6.1.0") && !is_installed("hashicorp/aws", ">=6.1.0"));
+        assert!(!is_installed("stranger/aws", "6.1.0") && !is_installed("r.example/hashicorp/aws", "6.1.0"));
+    }
 
     #[test]
     fn only_full_versions_that_meet_every_range_fit() {

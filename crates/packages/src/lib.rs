@@ -9,7 +9,6 @@ mod manager;
 pub mod migration;
 mod pull;
 mod signature;
-mod standby;
 
 pub use content::{Content, crd_of};
 pub use corbel_registry::{Error, Login, Reference, Result};
@@ -17,7 +16,6 @@ pub use dependency::{Dependency, Needs, TofuDependency};
 pub use kind::Kind;
 pub use manager::{DependencyChanges, Options, run};
 use serde_json::Value;
-pub use standby::while_crossplane_is_away;
 
 /// Crossplane 1 puts this before a name that has no host.
 const DEFAULT_REGISTRY: &str = "xpkg.crossplane.io";

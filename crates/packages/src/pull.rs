@@ -22,7 +22,9 @@ const LARGEST_UNPACKED: u64 = 4 << 30;
 
 /// The content of the image, or index of images, that `top` is.
 pub(crate) async fn content(repository: &mut Repository, top: &Manifest) -> Result<Content> {
-    Content::read(&stream(repository, top).await?)
+    let stream = stream(repository, top).await?;
+    let read = tokio::task::spawn_blocking(move || Content::read(&stream)).await;
+    read.map_err(|error| Error::Unavailable(error.to_string()))?
 }
 
 /// Its `package.yaml`.

@@ -70,6 +70,7 @@ spec:
         {{- end }}
         {{- if ($.Values.packages).enabled }}
         - --standby
+        - --packages-namespace={{ $.Values.packages.namespace }}
         {{- end }}
         {{- end }}
         {{- if eq $component "packages" }}

@@ -30,6 +30,10 @@ rules:
   resources: [leases]
   resourceNames: [crossplane-leader-election-core]
   verbs: [list, watch]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterrolebindings]
+  resourceNames: [crossplane]
+  verbs: [get]
 # The policy that enforces Usages, and the webhook that notes the deletions it refuses. RBAC cannot name what is created.
 - apiGroups: [admissionregistration.k8s.io]
   resources: &admission [validatingadmissionpolicies, validatingadmissionpolicybindings, mutatingwebhookconfigurations]

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::support::{CONFIG_MAP, CRD, SECRET};
 
+/// Restates LegacyComposition, CompositionMinimal, CompositionPatchAndTransform and PropagateFieldsRemovalToXR.
 #[tokio::test]
 async fn a_claim_gets_a_composite_nested_resources_and_a_secret() {
     let sandbox = stores().await;
@@ -156,6 +157,7 @@ spec:
 {apiVersion: $NAMESPACE.example.org/v1, kind: App, metadata: {name: shop}, spec: {}}
 "#;
 
+/// Restates BasicCompositionNamespaced.
 #[tokio::test]
 async fn no_data_lost_a_namespaced_composite_outlasts_its_xrd_and_its_resources_outlast_its_crd() {
     let sandbox = Sandbox::shared_with_crossplane_kinds().await;

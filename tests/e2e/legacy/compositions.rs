@@ -11,6 +11,7 @@ pub(super) fn pipeline(resources: &[Value], last_step: Option<Value>) -> Value {
     json!({"mode": "Pipeline", "pipeline": Vec::from_iter([first].into_iter().chain(last_step))})
 }
 
+/// Restates CompositionRevisionSelection.
 #[tokio::test]
 async fn a_pinned_claim_stays_on_its_revision_while_others_follow() {
     let sandbox = stores().await;
@@ -159,6 +160,7 @@ data:
   password: {{ dig "observed" "composite" "connectionDetails" "password" (randAlphaNum 16 | b64enc) . }}
 "#;
 
+/// Restates CompositionFunctions.
 #[tokio::test]
 async fn a_template_reads_the_cluster_sets_conditions_and_keeps_the_password_that_it_has_made() {
     let sandbox = stores().await;

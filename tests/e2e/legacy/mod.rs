@@ -2,6 +2,7 @@
 
 mod beside;
 mod claims;
+mod composites;
 mod compositions;
 mod crossplane;
 mod fleet;

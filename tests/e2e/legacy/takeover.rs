@@ -15,6 +15,13 @@ async fn corbel_takes_over_what_crossplane_has_stored() {
     let mut sandbox = in_team(Options { crossplane: true, ..BARE }).await;
     sandbox.apply(PART_CRD).await;
     stored::restore(&sandbox).await;
+    // Crossplane's chart has this binding. Without one, a Lease outside its usual namespace is anybody's.
+    let account = format!("--serviceaccount={}:crossplane", sandbox.namespace);
+    sandbox
+        .kubectl(&["create", "clusterrolebinding", "crossplane", "--clusterrole=crossplane", &account])
+        .await
+        .success();
+    hold_lease(&sandbox.neighbour().await, "a-tenant").await;
     hold_lease(&sandbox, "crossplane-pod").await;
     let before = snapshot(&sandbox).await;
 

@@ -37,6 +37,7 @@ async fn an_object_cannot_be_deleted_until_its_last_usage_is() {
     sandbox.delete(CONFIG_MAP, "settings").await;
 }
 
+/// Restates UsageComposition.
 #[tokio::test]
 async fn deletion_finishes_in_the_order_that_a_composed_usage_gives() {
     let sandbox = stores().await;

@@ -40,6 +40,11 @@ async fn install_crossplane(site: &Site) -> Value {
 async fn a_cluster_is_taken_over_and_given_back() {
     let mut site = Site::around(Sandbox::private(Options { crossplane: true, ..BARE }).await).await;
     let deployment = install_crossplane(&site).await;
+    // A tenant's look-alikes count for nothing.
+    let held = json!({"holderIdentity": "tenant", "renewTime": "2100-01-01T00:00:00.000000Z"});
+    for name in ["corbel-packages", CROSSPLANES_LEASE] {
+        site.sandbox.apply_spec(LEASE, name, held.clone()).await;
+    }
     let refused = site.sandbox.corbel(&["migrate", "--apply"]).await;
     assert!(refused.code == Some(1) && refused.stdout.contains("package manager is not running"), "{refused:?}");
     site.sandbox.start_controllers(&[&MANAGER[..], &["--standby", "--leader-elect"]].concat());
@@ -57,11 +62,14 @@ async fn a_cluster_is_taken_over_and_given_back() {
     assert_eq!(system.get(DEPLOYMENT, "crossplane").await["spec"]["replicas"], 1);
     assert!(sandbox.get(PROVIDER, "disks").await["metadata"]["finalizers"].is_null(), "Corbel stands by");
 
+    let pause = |value: Value| json!({"metadata": {"annotations": {"crossplane.io/paused": value}}});
+    sandbox.patch(PROVIDER, "disks", pause("true".into())).await;
     assert!(migrate(&["--apply"]).await.success().contains("helm uninstall xp --namespace crossplane-system"));
+    assert!(sandbox.get(CRD, &crd).await["metadata"]["ownerReferences"].is_null());
+    sandbox.patch(PROVIDER, "disks", pause(Value::Null)).await;
     site.healthy(PROVIDER, "disks", "v1.0.0").await;
     assert_eq!(system.get(DEPLOYMENT, "crossplane").await["spec"]["replicas"], 0);
     assert_eq!(system.get(DEPLOYMENT, name_of(&deployment)).await["spec"], deployment["spec"]);
-    assert!(sandbox.get(CRD, &crd).await["metadata"]["ownerReferences"].is_null());
     assert_eq!(system.secret("corbel-function-client").await, system.secret("crossplane-tls-client").await);
     assert_eq!(sandbox.get(BINDING, "corbel:from:extra").await["subjects"][0]["name"], "corbel-core");
     let again: Value = migrate(&["--apply", "-o", "json"]).await.success().parse().unwrap();

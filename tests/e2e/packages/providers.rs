@@ -90,6 +90,14 @@ async fn a_package_takes_no_kind_that_is_anothers() {
     sandbox.delete(PROVIDER, &name).await;
     sandbox.gone(PROVIDER, &name).await;
     assert!(sandbox.get(CRD, name_of(&mine)).await["metadata"]["deletionTimestamp"].is_null());
+
+    let notes = sandbox.apply_value(site.crd("Note", &["v1"])).await;
+    let api =
+        corbel_sandbox::parse_yaml(&include_str!("fixtures/notes.yaml").replace("$GROUP", &site.group())).unwrap();
+    site.registry.publish("acme/notes:v1.0.0", "Configuration", json!({}), &api).await;
+    site.install(CONFIGURATION, &name, "acme/notes:v1.0.0", json!({})).await;
+    sandbox.reports(CONFIGURATION, &name, &format!("{} exists", name_of(&notes))).await;
+    assert!(sandbox.get(XRD, name_of(&notes)).await.is_null());
 }
 
 #[tokio::test]

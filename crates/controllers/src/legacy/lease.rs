@@ -2,9 +2,9 @@
 
 use std::pin::pin;
 
-use futures::StreamExt;
+use futures::{Stream, StreamExt};
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::{coordination::v1::Lease, rbac::v1::ClusterRoleBinding};
 use kube::{
     Api, ResourceExt,
     api::ListParams,
@@ -13,30 +13,67 @@ use kube::{
 
 use super::Error;
 
-/// Crossplane may be installed in any namespace.
+/// The binding by which Crossplane's chart gives its core its rights.
+const BINDING: &str = "crossplane";
+
+/// Crossplane's lease, in whichever namespace that is installed.
+#[derive(Clone)]
+pub struct CrossplanesLease {
+    client: kube::Client,
+    usual_namespace: String,
+}
+
+impl CrossplanesLease {
+    /// A lease in `usual_namespace` always counts.
+    pub fn new(client: kube::Client, usual_namespace: String) -> Self {
+        Self { client, usual_namespace }
+    }
+
+    /// Fails while Crossplane's core holds it.
+    pub async fn ensure_free(&self) -> Result<(), Error> {
+        let leases = Api::<Lease>::all(self.client.clone()).list(&ListParams::default().fields(&selector())).await;
+        for lease in leases.map_err(corbel_runtime::Error::from)? {
+            if let Some(error) = held(&lease, Timestamp::now())
+                && self.counts(&lease).await
+            {
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns once Crossplane's core holds it.
+    pub(super) async fn taken(&self) -> Error {
+        let mut leases = pin!(self.watch().applied_objects());
+        while let Some(event) = leases.next().await {
+            match event.map(|lease| (held(&lease, Timestamp::now()), lease)) {
+                Ok((Some(error), lease)) if self.counts(&lease).await => return error,
+                Ok(_) => tracing::debug!("Crossplane's lease is free"),
+                Err(error) => tracing::debug!(%error, "watching Crossplane's lease again"),
+            }
+        }
+        corbel_runtime::Error::Unavailable("the watch of Crossplane's lease ended".to_owned()).into()
+    }
+
+    pub(super) fn watch(&self) -> impl Stream<Item = watcher::Result<watcher::Event<Lease>>> + Send + use<> {
+        watcher(Api::all(self.client.clone()), watcher::Config::default().fields(&selector())).default_backoff()
+    }
+
+    /// Any tenant can make a Lease of that name, and only an administrator the binding. In doubt it counts, since two
+    /// engines at once do more harm than none.
+    pub(super) async fn counts(&self, lease: &Lease) -> bool {
+        if lease.namespace().as_ref() == Some(&self.usual_namespace) {
+            return true;
+        }
+        let Ok(binding) = Api::<ClusterRoleBinding>::all(self.client.clone()).get_opt(BINDING).await else {
+            return true;
+        };
+        binding.and_then(|it| it.subjects).into_iter().flatten().any(|subject| subject.namespace == lease.namespace())
+    }
+}
+
 fn selector() -> String {
     format!("metadata.name={}", corbel_crossplane::keys::CORE_LEASE)
-}
-
-/// Fails while Crossplane's core holds its lease.
-pub async fn ensure_crossplane_is_stopped(client: &kube::Client) -> Result<(), Error> {
-    let leases = Api::<Lease>::all(client.clone()).list(&ListParams::default().fields(&selector())).await;
-    let leases = leases.map_err(corbel_runtime::Error::from)?;
-    leases.iter().find_map(|lease| held(lease, Timestamp::now())).map_or(Ok(()), Err)
-}
-
-/// Returns once Crossplane's core holds its lease.
-pub(super) async fn taken(client: &kube::Client) -> Error {
-    let leases = watcher(Api::<Lease>::all(client.clone()), watcher::Config::default().fields(&selector()));
-    let mut leases = pin!(leases.default_backoff().applied_objects());
-    while let Some(event) = leases.next().await {
-        match event.map(|lease| held(&lease, Timestamp::now())) {
-            Ok(Some(error)) => return error,
-            Ok(None) => tracing::debug!("Crossplane's lease is free"),
-            Err(error) => tracing::debug!(%error, "watching Crossplane's lease again"),
-        }
-    }
-    corbel_runtime::Error::Unavailable("the watch of Crossplane's lease ended".to_owned()).into()
 }
 
 fn held(lease: &Lease, now: Timestamp) -> Option<Error> {

@@ -9,6 +9,7 @@ mod kinds;
 mod lease;
 mod revisions;
 mod selection;
+mod standby;
 mod usage;
 
 use std::sync::Arc;
@@ -16,7 +17,8 @@ use std::sync::Arc;
 use corbel_runtime::{Cache, Runtime};
 use tokio_util::sync::CancellationToken;
 
-pub use lease::ensure_crossplane_is_stopped;
+pub use lease::CrossplanesLease;
+pub use standby::while_crossplane_is_away;
 pub(crate) use usage::note_deletion;
 
 use crate::{Webhook, reconciler::Functions};
@@ -45,12 +47,12 @@ pub enum Error {
 /// Without a webhook, a Usage replays only the garbage collector's deletions.
 pub async fn run(
     runtime: Runtime,
-    client: kube::Client,
+    lease: CrossplanesLease,
     functions: corbel_functions::Client,
     webhook: Option<Webhook>,
     stop: CancellationToken,
 ) -> Result<(), Error> {
-    ensure_crossplane_is_stopped(&client).await?;
+    lease.ensure_free().await?;
     let stop = stop.child_token();
     let serve = async {
         let _end_watch = stop.clone().drop_guard();
@@ -66,7 +68,7 @@ pub async fn run(
     };
     let give_way = async {
         let _end_serving = stop.clone().drop_guard();
-        stop.run_until_cancelled(lease::taken(&client)).await.map_or(Ok(()), Err)
+        stop.run_until_cancelled(lease.taken()).await.map_or(Ok(()), Err)
     };
     let (served, gave_way) = tokio::join!(serve, give_way);
     gave_way.and(served)

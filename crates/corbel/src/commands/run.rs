@@ -4,7 +4,6 @@ use std::{net::SocketAddr, process::ExitCode, time::Duration};
 
 use anyhow::{Context, anyhow};
 use corbel_controllers::{Webhook, WebhookOptions, legacy};
-use corbel_packages::while_crossplane_is_away;
 use corbel_runtime::{Election, Lease, Runtime, Shard};
 use futures::{
     FutureExt, TryFutureExt,
@@ -226,8 +225,9 @@ async fn controllers(
         anyhow!(error).context("cannot start; `corbel export crd --corbel` prints Corbel's CRDs")
     };
     let mut core: Vec<Work> = Vec::new();
+    let crossplane = legacy::CrossplanesLease::new(client.clone(), args.packages.packages_namespace.clone());
     if args.crossplane && !args.standby {
-        legacy::ensure_crossplane_is_stopped(client).await?;
+        crossplane.ensure_free().await?;
     }
     let mut own_webhook = None;
     if args.shard.is_some() {
@@ -251,14 +251,14 @@ async fn controllers(
         );
     }
     if args.crossplane {
-        let (runtime, own_client) = (runtime.clone(), client.clone());
+        let (runtime, lease) = (runtime.clone(), crossplane.clone());
         let serve =
-            move |stop| legacy::run(runtime.clone(), own_client.clone(), functions.clone(), own_webhook.clone(), stop);
+            move |stop| legacy::run(runtime.clone(), lease.clone(), functions.clone(), own_webhook.clone(), stop);
         if args.standby {
             let gives_way =
                 |ended| if matches!(ended, Err(legacy::Error::CrossplaneIsRunning { .. })) { Ok(()) } else { ended };
             let turn = move |stop| serve(stop).map(gives_way);
-            core.push(while_crossplane_is_away(client.clone(), stop.clone(), turn).err_into().boxed());
+            core.push(legacy::while_crossplane_is_away(crossplane.clone(), stop.clone(), turn).err_into().boxed());
         } else {
             core.push(serve(stop.clone()).err_into().boxed());
         }
@@ -270,7 +270,7 @@ async fn controllers(
         let turn = move |stop| corbel_packages::run(runtime.clone(), options.clone(), stop).map(Ok);
         groups.push((
             Lease::name_of("packages", None),
-            while_crossplane_is_away(client.clone(), stop.clone(), turn).boxed(),
+            legacy::while_crossplane_is_away(crossplane.clone(), stop.clone(), turn).boxed(),
         ));
     }
     if !core.is_empty() {

@@ -35,9 +35,6 @@ pub(super) async fn run(manager: &Arc<Manager>, stop: &CancellationToken) {
         of_policies.follow(policies),
         wake_all(&of_policies, policies, definitions, |_| true),
     ];
-    if let Err(error) = manager.create_default_policy().await {
-        tracing::warn!(%error, "cannot create the default activation policy");
-    }
     tokio::join!(
         manager.work(&of_definitions, stop, |manager, key, _| async move { manager.define(&key.name).await }),
         manager.work(&of_policies, stop, |manager, key, _| async move { manager.activate(&key.name).await }),
@@ -46,7 +43,7 @@ pub(super) async fn run(manager: &Arc<Manager>, stop: &CancellationToken) {
 
 impl Manager {
     /// Only in a new cluster: activating cannot be undone, and a missing policy may be meant.
-    async fn create_default_policy(&self) -> Result<(), Error> {
+    pub(super) async fn create_default_policy(&self) -> Result<(), Error> {
         let is_new = [Part::Mrd, Part::Policy].iter().all(|part| self.parts[part].keys().is_empty());
         if is_new && !self.options.default_activations.is_empty() {
             let (kind, spec) = (Part::Policy.type_ref(), json!({"activate": self.options.default_activations}));

@@ -17,8 +17,6 @@ use super::{Manager, Trouble, store::joined};
 /// The Secret of the authority. Helm would take Crossplane's away, so that one is copied.
 pub(crate) const AUTHORITY: &str = "corbel-package-authority";
 pub(crate) const CROSSPLANES_AUTHORITY: &str = "crossplane-root-ca";
-/// Label on that Secret, by which `corbel migrate` finds it.
-pub(crate) const IS_AUTHORITY: &str = "corbel.dev/package-authority";
 /// The Secret with which core calls functions.
 pub(crate) const CLIENT: &str = "corbel-function-client";
 /// Annotation on a Secret that Corbel has filled, and on the pods that use it: a digest of its certificate. Functions
@@ -111,8 +109,7 @@ impl Manager {
             Some(found) if !until_due(&found.certificate).is_zero() => found,
             due => Authority::after(due, self.options.certificate_lifetime * AUTHORITY_LIFETIMES)?,
         };
-        let metadata =
-            json!({"namespace": self.options.namespace, "name": AUTHORITY, "labels": {IS_AUTHORITY: "true"}});
+        let metadata = json!({"namespace": self.options.namespace, "name": AUTHORITY});
         let data = encoded(&authority.certificate, &authority.key, &authority.trusted);
         self.keep(stored, json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data})).await?;
         Ok(authority)

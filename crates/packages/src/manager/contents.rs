@@ -79,6 +79,7 @@ impl Pass<'_> {
             let (part, mut body) = self.as_installed(part, given, revision, content);
             endpoint.iter().for_each(|endpoint| endpoint.point(&mut body));
             let write = Write { part, body: self.over_stored(part, body)? };
+            self.require_own_kinds(&write)?;
             self.try_out(&write.body).await?;
             if part == Part::Mrd && write.body["spec"]["state"] == "Active" {
                 self.try_out(&self.over_stored(Part::Crd, crd_of(&write.body).into_value())?).await?;
@@ -166,6 +167,22 @@ impl Pass<'_> {
         metadata["annotations"] = joined([&metadata["annotations"], &body["metadata"]["annotations"]]);
         body["metadata"] = metadata;
         Ok(body.into())
+    }
+
+    /// A definition brings rights on its kinds, even if it never gets their CRDs.
+    fn require_own_kinds(&self, Write { part, body }: &Write) -> Result<(), Trouble> {
+        if !matches!(part, Part::Xrd | Part::ClaimDefinition) {
+            return Ok(());
+        }
+        let own = self
+            .manager
+            .part(*part, body.name())
+            .map(|stored| self.manager.crds_of(*part, &stored))
+            .unwrap_or_default();
+        match self.manager.crds_of(*part, body).iter().find(|crd| own.iter().all(|it| it.name() != crd.name())) {
+            Some(crd) => Err(Trouble::Lasts(format!("{body:?} cannot be installed, since {crd:?} exists"))),
+            None => Ok(()),
+        }
     }
 
     async fn try_out(&self, body: &Object) -> Result<(), Trouble> {

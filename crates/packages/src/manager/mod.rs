@@ -35,7 +35,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::{
     adoption::is_adopted,
-    certificates::{AUTHORITY, CLIENT, CROSSPLANES_AUTHORITY, IS_AUTHORITY},
+    certificates::{AUTHORITY, CLIENT, CROSSPLANES_AUTHORITY},
     pass::FINALIZER,
     revisions::{DEPENDENCIES, ESTABLISHED, is_active},
     source::{ImageConfigs, PULLING_ACCOUNT},
@@ -147,7 +147,7 @@ impl Manager {
             parts.insert(part, synced(&runtime, &part.type_ref(), None).await);
         }
         let beta = |kind: &str| TypeRef::new(format!("{PACKAGES}/v1beta1"), kind);
-        Self {
+        let manager = Self {
             locks: synced(&runtime, &beta("Lock"), None).await,
             image_configs: synced(&runtime, &beta("ImageConfig"), None).await,
             runtime_configs: synced(&runtime, &beta("DeploymentRuntimeConfig"), None).await,
@@ -157,7 +157,13 @@ impl Manager {
             packages,
             revisions,
             parts,
+        };
+        // The first provider would make the cluster look used.
+        while let Err(error) = manager.create_default_policy().await {
+            tracing::warn!(%error, "cannot create the default activation policy");
+            tokio::time::sleep(UNTIL_SERVED).await;
         }
+        manager
     }
 
     async fn serve_packages(self: &Arc<Self>, kind: Kind, stop: &CancellationToken) {

@@ -42,6 +42,11 @@ pub(super) async fn run(manager: &Manager, id: PackageId, waker: &Waker) -> Resu
         manager.runtime.forget_reads(waker);
         return manager.forget(&id).await.map(|()| Next::Idle);
     };
+    // Also for a paused one, whose deletion would otherwise take its kinds.
+    if !package.is_deleting() {
+        package = packages.set_finalizer(&package, FINALIZER, true).await?;
+    }
+    manager.adopt(&id).await?;
     if package.is_paused() {
         let mut conditions = Conditions::of(&package, Timestamp::now());
         conditions.set(
@@ -53,10 +58,6 @@ pub(super) async fn run(manager: &Manager, id: PackageId, waker: &Waker) -> Resu
         let status = joined([&package["status"], &json!({"conditions": conditions.into_value()})]);
         return packages.set_status(&package, status).await.map(|_| Next::Idle);
     }
-    if !package.is_deleting() {
-        package = packages.set_finalizer(&package, FINALIZER, true).await?;
-    }
-    manager.adopt(&id).await?;
     let mut pass = Pass { manager, waker, id, package, current: None, renewal: None };
     let installed = match pass.package.is_deleting() {
         true => pass.remove().await,

@@ -46,7 +46,7 @@ impl Manager {
     }
 
     /// The CRDs that an object is, or yields.
-    fn crds_of(&self, part: Part, object: &Object) -> Vec<Object> {
+    pub(super) fn crds_of(&self, part: Part, object: &Object) -> Vec<Object> {
         let (spec, is_definition) = (&object["spec"], part.defines_a_kind());
         let plurals = ["names", "claimNames"]
             .into_iter()
@@ -64,18 +64,27 @@ impl Pass<'_> {
         }
         // Whoever orphans a package wants its objects to stay.
         let installed = manager.installed_by(&self.id, |_| !self.package.has_finalizer("orphan"));
-        for crd in installed.iter().flat_map(|(part, object)| manager.crds_of(*part, object)) {
-            if let Some(cause) = manager.use_of(&crd).await? {
-                let way = format!("delete them, or remove the finalizer {FINALIZER} to leave them unattended");
-                return Err(Trouble::Lasts(format!("deletion waits, since {cause}; {way}")));
-            }
+        for (part, object) in &installed {
+            self.require_unused(*part, object).await?;
         }
         // A CRD comes after its MRD, which would make it again.
-        for (_, object) in installed.iter().rev() {
+        for (part, object) in installed.iter().rev() {
+            // Looking at hundreds of kinds takes long enough for one to get an object.
+            self.require_unused(*part, object).await?;
             manager.delete(object).await?;
         }
         manager.forget(&self.id).await?;
         manager.packages[&self.id.kind].set_finalizer(&self.package, FINALIZER, false).await?;
+        Ok(())
+    }
+
+    async fn require_unused(&self, part: Part, object: &Object) -> Result<(), Trouble> {
+        for crd in self.manager.crds_of(part, object).iter().filter(|crd| !crd.is_deleting()) {
+            if let Some(cause) = self.manager.use_of(crd).await? {
+                let way = format!("delete them, or remove the finalizer {FINALIZER} to leave them unattended");
+                return Err(Trouble::Lasts(format!("deletion waits, since {cause}; {way}")));
+            }
+        }
         Ok(())
     }
 }

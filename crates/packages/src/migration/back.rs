@@ -1,6 +1,6 @@
 //! The steps from Corbel back to Crossplane.
 
-use corbel_api::{ObjectKey, TypeRef, keys::APPLIED};
+use corbel_api::{Object, ObjectKey, TypeRef, keys::APPLIED};
 use corbel_crossplane::keys::{CORE_LEASE, USAGE_POLICY};
 use corbel_runtime::Runtime;
 use serde_json::json;
@@ -33,7 +33,12 @@ pub(super) async fn plan(runtime: &Runtime, survey: &Survey) -> Result<Plan, Err
         "Crossplane deletes any that `corbel approve` lists; decide on them first",
     );
 
-    if survey.leases.is_empty() {
+    if survey.local("Secret", AUTHORITY).is_some_and(|authority| !is_readable_for_crossplane(authority)) {
+        let way = "once it runs, delete the packages' Secrets *-tls-server and *-tls-client, and restart their pods";
+        found.add(Severity::Warning, "certificates", format!("Crossplane cannot use Corbel's authority; {way}"));
+    }
+
+    if survey.lease.is_none() {
         let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"namespace": namespace, "name": CORE_LEASE}});
         steps.push(Step::new("create Crossplane's Lease, at which Corbel stands by", Action::Put(lease)));
     }
@@ -90,10 +95,7 @@ async fn room_for_the_chart(runtime: &Runtime, survey: &Survey, release: &str) -
     let mut steps = Vec::new();
     let authority =
         survey.local("Secret", AUTHORITY).filter(|_| survey.local("Secret", CROSSPLANES_AUTHORITY).is_none());
-    // Crossplane reads only keys like its own. With any other, it starts an authority and the pods need new Secrets.
-    if let Some(authority) =
-        authority.filter(|it| it.secret_data().get("tls.key").is_some_and(|key| key.contains("RSA PRIVATE")))
-    {
+    if let Some(authority) = authority.filter(|it| is_readable_for_crossplane(it)) {
         let mut metadata = marks.clone();
         (metadata["namespace"], metadata["name"]) = (survey.namespace.as_str().into(), CROSSPLANES_AUTHORITY.into());
         let data =
@@ -107,4 +109,9 @@ async fn room_for_the_chart(runtime: &Runtime, survey: &Survey, release: &str) -
         }
     }
     Ok(steps)
+}
+
+/// It reads only keys like its own.
+fn is_readable_for_crossplane(authority: &Object) -> bool {
+    authority.secret_data().get("tls.key").is_some_and(|key| key.contains("RSA PRIVATE"))
 }

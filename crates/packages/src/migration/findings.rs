@@ -80,7 +80,7 @@ fn installations(survey: &Survey, found: &mut Findings) {
         found.add(Severity::Blocker, manager, format!("set the chart's packages.namespace to {}", survey.namespace));
     }
     let Some(core) = &survey.core else {
-        for lease in survey.leases.iter().filter(|lease| is_held(lease)) {
+        for lease in survey.lease.iter().filter(|lease| is_held(lease)) {
             found.add(
                 Severity::Blocker,
                 lease,

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{all, one};
 use crate::{
     Kind, items,
-    manager::{AUTHORITY, CLIENT, CROSSPLANES_AUTHORITY, IS_AUTHORITY, PULLING_ACCOUNT},
+    manager::{AUTHORITY, CLIENT, CROSSPLANES_AUTHORITY, PULLING_ACCOUNT},
     text,
 };
 
@@ -27,7 +27,8 @@ pub(super) struct Survey {
     pub(super) namespace: String,
     pub(super) core: Option<Object>,
     pub(super) rbac_manager: Option<Object>,
-    pub(super) leases: Vec<Object>,
+    pub(super) lease: Option<Object>,
+    pub(super) corbels_namespace: String,
     pub(super) corbels_lease: Option<Object>,
     pub(super) corbels_manager: Option<Object>,
     pub(super) packages: Vec<Object>,
@@ -44,27 +45,38 @@ impl Survey {
     pub(super) async fn of(runtime: &Runtime) -> Result<Self, Error> {
         let (deployments, leases) =
             (all(runtime, "apps/v1", "Deployment").await?, all(runtime, "coordination.k8s.io/v1", "Lease").await?);
-        let labelled = |key: &str, value: &str| deployments.iter().find(|it| it.label(key) == Some(value)).cloned();
-        let (core, corbels_lease) =
-            (labelled("app", "crossplane"), leases.iter().find(|it| it.name() == "corbel-packages").cloned());
-        let leases: Vec<Object> = leases.into_iter().filter(|lease| lease.name() == CORE_LEASE).collect();
-        let authorities = runtime.api(&TypeRef::secret()).await?.list_labelled(Some(IS_AUTHORITY)).await?;
-        let namespace =
-            core.iter().chain(&leases).chain(&authorities).find_map(Object::namespace).unwrap_or(USUAL_NAMESPACE);
+        let cluster_bindings = all(runtime, RBAC, "ClusterRoleBinding").await?;
+        // A tenant can make look-alikes of all else, so the namespaces come from what only an administrator writes.
+        let home = |binding: &str| {
+            cluster_bindings.iter().find(|it| it.name() == binding)?["subjects"][0]["namespace"].as_str()
+        };
+        let labelled = |namespace: &str, key: &str, value: &str| {
+            deployments.iter().find(|it| it.namespace() == Some(namespace) && it.label(key) == Some(value)).cloned()
+        };
+        let lease = |namespace: &str, name: &str| {
+            leases.iter().find(|it| it.key() == ObjectKey::new(Some(namespace), name)).cloned()
+        };
+        let corbels_namespace = home("corbel-core").unwrap_or("corbel-system");
+        let corbels_manager = labelled(corbels_namespace, "corbel.dev/deployment", "corbel-packages");
+        let mut flags = corbels_manager.iter().flat_map(|manager| items(&container(manager)["args"]));
+        let configured = flags.find_map(|flag| text(flag).strip_prefix("--packages-namespace="));
+        let namespace = home("crossplane").or(configured).unwrap_or(USUAL_NAMESPACE);
+        let crossplanes_lease = lease(namespace, CORE_LEASE);
         let mut survey = Self {
             namespace: namespace.to_owned(),
-            rbac_manager: labelled("app", "crossplane-rbac-manager"),
-            corbels_manager: labelled("corbel.dev/deployment", "corbel-packages"),
+            corbels_namespace: corbels_namespace.to_owned(),
+            core: labelled(namespace, "app", "crossplane"),
+            rbac_manager: labelled(namespace, "app", "crossplane-rbac-manager"),
+            corbels_lease: lease(corbels_namespace, "corbel-packages"),
+            corbels_manager: corbels_manager.clone(),
             webhooks: all(runtime, ADMISSION, "ValidatingWebhookConfiguration").await?,
-            bindings: [all(runtime, RBAC, "ClusterRoleBinding").await?, all(runtime, RBAC, "RoleBinding").await?]
-                .concat(),
-            used_from_afar: used_from_afar(runtime).await?,
+            bindings: [cluster_bindings.clone(), all(runtime, RBAC, "RoleBinding").await?].concat(),
+            // Once Corbel has taken over, it decides what a Usage reaches.
+            used_from_afar: if crossplanes_lease.is_some() { used_from_afar(runtime).await? } else { Vec::new() },
             packages: Vec::new(),
             revisions: Vec::new(),
             in_namespace: Vec::new(),
-            core,
-            leases,
-            corbels_lease,
+            lease: crossplanes_lease,
         };
         for kind in Kind::ALL {
             survey.packages.extend(all(runtime, &format!("{PACKAGES}/v1"), &kind.to_string()).await?);
@@ -126,6 +138,9 @@ pub(super) async fn of_crossplane(runtime: &Runtime, kind: &str) -> Result<Vec<O
 async fn used_from_afar(runtime: &Runtime) -> Result<Vec<(Object, Vec<String>)>, Error> {
     let mut found: Vec<(Object, Vec<String>)> = Vec::new();
     for usage in all(runtime, "protection.crossplane.io/v1beta1", "Usage").await? {
+        if usage.condition("Ready").is_none_or(|ready| ready["status"] != "True") {
+            continue;
+        }
         let (of, own) = (&usage["spec"]["of"], usage.namespace().unwrap_or_default());
         let namespace = of["resourceRef"]["namespace"].as_str().or(of["resourceSelector"]["namespace"].as_str());
         let key = ObjectKey::new(namespace.or(Some(own)), text(&of["resourceRef"]["name"]));

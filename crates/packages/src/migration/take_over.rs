@@ -1,7 +1,7 @@
 //! The steps from Crossplane to Corbel. All that `helm uninstall` would take is copied before anything is stopped.
 
 use corbel_api::{Object, ObjectKey, TypeRef};
-use corbel_crossplane::keys::{CLIENT_SECRET, PACKAGE, PACKAGES, USABLE_FROM, USAGE_POLICY};
+use corbel_crossplane::keys::{CLIENT_SECRET, PACKAGES, USABLE_FROM, USAGE_POLICY};
 use corbel_runtime::{Error, Runtime};
 use serde_json::json;
 
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Kind, items,
-    manager::{AUTHORITY, CLIENT, CROSSPLANES_AUTHORITY, IS_AUTHORITY, PULLING_ACCOUNT, is_active, is_adopted},
+    manager::{AUTHORITY, CLIENT, CROSSPLANES_AUTHORITY, PULLING_ACCOUNT, is_active, is_adopted},
 };
 
 pub(super) fn plan(survey: &Survey, findings: Vec<Finding>) -> Plan {
@@ -20,7 +20,7 @@ pub(super) fn plan(survey: &Survey, findings: Vec<Finding>) -> Plan {
         let patch = json!({"metadata": {"annotations": {REPLICAS: deployment["spec"]["replicas"].to_string()}}, "spec": {"replicas": 0}});
         steps.push(Step::new(format!("stop {deployment:?}"), Action::Patch(deployment.clone(), patch)));
     }
-    for deployment in survey.deployments().filter(|it| it["spec"]["replicas"] != 0 || !survey.leases.is_empty()) {
+    for deployment in survey.deployments().filter(|it| it["spec"]["replicas"] != 0 || survey.lease.is_some()) {
         steps.push(Step::new(
             format!("wait for the pods of {deployment:?} to end"),
             Action::AwaitStop(deployment.clone()),
@@ -30,7 +30,7 @@ pub(super) fn plan(survey: &Survey, findings: Vec<Finding>) -> Plan {
         |object: &Object, why: &str| Step::new(format!("delete {object:?}, {why}"), Action::Delete(object.clone()));
     let webhooks = |name: &'static str| survey.webhooks.iter().filter(move |it| it.name() == name);
     steps.extend(webhooks("crossplane").map(|it| delete(it, "which would refuse every edit of a definition")));
-    steps.extend(survey.leases.iter().map(|it| delete(it, "at which Corbel starts")));
+    steps.extend(survey.lease.iter().map(|it| delete(it, "at which Corbel starts")));
     // Until it is deleted, Crossplane's webhook refuses to let anything in use go, since it cannot be reached.
     let last: Vec<Step> =
         webhooks("crossplane-no-usages").map(|it| delete(it, "now that Corbel enforces Usages")).collect();
@@ -57,14 +57,13 @@ fn certificates(survey: &Survey) -> Vec<Step> {
             continue;
         };
         // Once Corbel has taken over, it may have renewed its own.
-        let is_kept =
-            |copy: &Object| survey.leases.is_empty() || copy["data"]["tls.crt"] == original["data"]["tls.crt"];
+        let is_kept = |copy: &Object| survey.lease.is_none() || copy["data"]["tls.crt"] == original["data"]["tls.crt"];
         if survey.local("Secret", to).is_some_and(is_kept) {
             continue;
         }
         let (mut metadata, mut data) = (json!({"namespace": namespace, "name": to}), original["data"].clone());
         if to == AUTHORITY {
-            (metadata["labels"], data["ca.crt"]) = (json!({IS_AUTHORITY: "true"}), data["tls.crt"].clone());
+            data["ca.crt"] = data["tls.crt"].clone();
             metadata["annotations"] = survey.release().map_or_else(|| json!({}), |release| json!({RELEASE: release}));
         }
         let copy = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data});
@@ -104,7 +103,7 @@ fn rights(survey: &Survey) -> Vec<Step> {
         items(&binding["subjects"]).any(is_it)
             && !(binding["roleRef"]["name"] == "crossplane" && binding.name() == "crossplane")
     };
-    let corbels = survey.corbels_lease.as_ref().and_then(Object::namespace).unwrap_or("corbel-system");
+    let corbels = &survey.corbels_namespace;
     for binding in survey.bindings.iter().filter(is_crossplanes) {
         let key = ObjectKey::new(binding.namespace(), &format!("corbel:from:{}", binding.name()));
         if survey.bindings.iter().all(|other| other.key() != key) {
@@ -115,7 +114,10 @@ fn rights(survey: &Survey) -> Vec<Step> {
                 "roleRef": binding["roleRef"],
                 "subjects": [{"kind": "ServiceAccount", "namespace": corbels, "name": "corbel-core"}],
             });
-            steps.push(Step::new(format!("give Corbel what {binding:?} gives Crossplane"), Action::Put(copy)));
+            steps.push(Step::new(
+                format!("give {corbels}/corbel-core what {binding:?} gives Crossplane"),
+                Action::Put(copy),
+            ));
         }
     }
     for (used, namespaces) in &survey.used_from_afar {
@@ -130,12 +132,8 @@ fn rights(survey: &Survey) -> Vec<Step> {
 
 pub(super) async fn has_corbel_taken_over(runtime: &Runtime) -> Result<bool, Error> {
     for kind in Kind::ALL {
-        let packages = all(runtime, &format!("{PACKAGES}/v1"), &kind.to_string()).await?;
-        let is_left_alone = |revision: &Object| {
-            revision.label(PACKAGE).is_none_or(|name| packages.iter().any(|it| it.name() == name && it.is_paused()))
-        };
         let revisions = all(runtime, &format!("{PACKAGES}/v1"), &kind.revision_type().kind).await?;
-        if !revisions.iter().all(|revision| is_adopted(revision) || is_left_alone(revision)) {
+        if !revisions.iter().all(is_adopted) {
             return Ok(false);
         }
     }

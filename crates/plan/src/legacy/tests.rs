@@ -24,7 +24,8 @@ fn next_action(body: Value, current: Value, applied: bool, sent: &Sent) -> Optio
     let address = Address { type_ref: TypeRef::new("example.org/v1", "Part"), key: ObjectKey::new(None, "a") };
     let manner = Manner { merges: !applied, manager: applied.then(|| "ours".to_owned()), ..Manner::default() };
     let mut plan = Plan::default();
-    Wanted { resource: "a", address: &address, body, manner }.plan(Some(&current.into()), sent, &mut plan);
+    Wanted { resource: "a", address: &address, body, manner, inherits: super::handover::Inherits::WhatIsRendered }
+        .plan(Some(&current.into()), sent, &mut plan);
     plan.actions.pop()
 }
 

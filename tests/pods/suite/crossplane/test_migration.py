@@ -1,4 +1,7 @@
-"""From the real Crossplane to Corbel, and back. The tests run in order, on one cluster."""
+"""From the real Crossplane to Corbel, and back. The tests run in order, on one cluster.
+
+Restates CrossplaneLifecycle.
+"""
 
 import json
 import os

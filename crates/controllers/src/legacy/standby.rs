@@ -4,22 +4,16 @@
 
 use std::{collections::HashSet, pin::pin};
 
-use corbel_crossplane::keys::CORE_LEASE;
 use futures::StreamExt;
-use k8s_openapi::api::coordination::v1::Lease;
-use kube::{
-    Api, ResourceExt,
-    runtime::{
-        WatchStreamExt,
-        watcher::{self, Event},
-    },
-};
+use kube::{ResourceExt, runtime::watcher::Event};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use super::CrossplanesLease;
+
 /// Does `work` whenever no namespace has Crossplane's Lease, until `stop` or until it fails.
 pub async fn while_crossplane_is_away<F, E>(
-    client: kube::Client,
+    lease: CrossplanesLease,
     stop: CancellationToken,
     work: impl Fn(CancellationToken) -> F,
 ) -> Result<(), E>
@@ -46,20 +40,23 @@ where
     };
     tokio::select! {
         ended = serve => ended,
-        () = follow(client, report) => Ok(()),
+        () = follow(lease, report) => Ok(()),
     }
 }
 
-async fn follow(client: kube::Client, report: watch::Sender<Option<bool>>) {
-    let config = watcher::Config::default().fields(&format!("metadata.name={CORE_LEASE}"));
-    let mut events = pin!(watcher::watcher(Api::<Lease>::all(client), config).default_backoff());
+async fn follow(lease: CrossplanesLease, report: watch::Sender<Option<bool>>) {
+    let mut events = pin!(lease.watch());
     let mut namespaces = HashSet::new();
     while let Some(event) = events.next().await {
         let is_known = !matches!(event, Ok(Event::Init | Event::InitApply(_)) | Err(_));
         match event {
             Ok(Event::Init) => namespaces.clear(),
-            Ok(Event::InitApply(lease) | Event::Apply(lease)) => drop(namespaces.insert(lease.namespace())),
-            Ok(Event::Delete(lease)) => drop(namespaces.remove(&lease.namespace())),
+            Ok(Event::InitApply(found) | Event::Apply(found)) => {
+                if !namespaces.contains(&found.namespace()) && lease.counts(&found).await {
+                    namespaces.insert(found.namespace());
+                }
+            }
+            Ok(Event::Delete(found)) => drop(namespaces.remove(&found.namespace())),
             Ok(Event::InitDone) => {}
             Err(error) => tracing::warn!(%error, "cannot watch Crossplane's Lease"),
         }
