@@ -47,7 +47,7 @@ SAFEGUARDS = [
     ("legacy: replace nothing while data is held", "../legacy/converge.rs", "dropped.is_held(subject)", "false"),
     (
         "legacy: release when the CRD goes",
-        "../legacy/prune.rs",
+        "../legacy/teardown.rs",
         "safeguards::is_crd_being_deleted(subject.facts, subject.crd_name)?",
         "false",
     ),

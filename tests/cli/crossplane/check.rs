@@ -32,9 +32,8 @@ fn what_is_not_supported_is_named() {
         format!("---\n{{apiVersion: {group}.crossplane.io/v1, kind: {kind}, metadata: {{name: {name}}}, spec: {{}}}}\n")
     };
     let objects = [
-        object("pkg", "Provider", "aws"),
-        object("pkg", "Function", "function-kcl"),
-        object("pkg", "Function", "function-auto-ready"),
+        object("ops", "Operation", "backup"),
+        object("pkg", "ControllerConfig", "debug"),
         object("secrets", "StoreConfig", "vault"),
     ];
     folder.write("packages.yaml", objects.concat());
@@ -46,15 +45,10 @@ fn what_is_not_supported_is_named() {
     );
     for command in ["check", "render"] {
         let ran = folder.corbel(&[command, "."]).exits(0);
-        let ran =
-            ran.says("Provider `aws` has no effect, since packages").says("Function `function-kcl` has no effect");
+        let ran = ran.says("Operation `backup` has no effect").says("ControllerConfig `debug` has no effect");
         let ran = ran.says("StoreConfig `vault` has no effect").says("`publishConnectionDetailsTo` is ignored");
-        assert!(
-            !ran.says("`publishConnectionDetailsWithStoreConfigRef` is ignored")
-                .stderr
-                .contains("`function-auto-ready`")
-        );
+        ran.says("`publishConnectionDetailsWithStoreConfigRef` is ignored");
     }
-    let addressed = folder.corbel(&["check", ".", "--function", "function-kcl=127.0.0.1:1"]).exits(0);
-    assert!(!addressed.stderr.contains("`function-kcl`"));
+    folder.write("packages.yaml", object("pkg", "Provider", "aws"));
+    folder.corbel(&["check", "."]).exits(1).says("lacks the required field `package`");
 }

@@ -1,5 +1,6 @@
 //! The offline commands on Crossplane's files.
 
+mod built_ins;
 mod check;
 mod convert;
 mod corpus;

@@ -17,7 +17,9 @@ async fn define(sandbox: &Sandbox, scope: &str, referenceable: &str) -> [String;
     let spec =
         json!({"group": group, "scope": scope, "names": {"kind": "Thing", "plural": "things"}, "versions": versions});
     sandbox.apply_spec(("apiextensions.crossplane.io/v2", XRD.1), &format!("things.{group}"), spec).await;
-    holds(sandbox, XRD, &format!("things.{group}"), "Established").await;
+    let served = format!("{group}/{referenceable}");
+    let is_served = |xrd: &Value| xrd["status"]["controllers"]["compositeResourceType"]["apiVersion"] == served;
+    sandbox.until(XRD, &format!("things.{group}"), "is served", is_served).await;
     ["v1", "v2"].map(|version| format!("{group}/{version}"))
 }
 
@@ -97,7 +99,7 @@ async fn a_claim_binds_a_free_composite_and_an_edited_selector_chooses_no_other_
     apply_composition(&sandbox, json!({"resources": [part("disk", json!({}))]})).await;
     sandbox.patch(COMPOSITION, name, json!({"metadata": {"labels": {"team": name, "tier": "gold"}}})).await;
     let selector = json!({"matchLabels": {"team": name, "tier": "gold"}});
-    sandbox.apply_spec(XSTORE, name, json!({"size": 7, "compositionSelector": selector})).await;
+    sandbox.apply_spec(XSTORE, name, json!({"size": 7, "compositionRef": {"name": name}})).await;
     holds(&sandbox, XSTORE, name, "Ready").await;
     let reference = json!({"apiVersion": XSTORE.0, "kind": XSTORE.1, "name": name});
     apply_store(&sandbox, "db", json!({"resourceRef": reference, "compositionSelector": selector})).await;

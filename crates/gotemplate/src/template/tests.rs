@@ -194,3 +194,13 @@ proptest! {
         prop_assert!(result.err().is_none_or(|error| source.get(error.span).is_some()));
     }
 }
+
+#[test]
+fn a_password_hash_is_the_same_on_every_pass() {
+    // libxcrypt gives this for the same salt.
+    renders(&[(
+        r#"{{ htpasswd "admin" "s3cret" }}"#,
+        "admin:$2a$10$1CfX1JEpU3kCuAL5ZWZMo.lFJfAjnQIP2aT7CGwRST/.k.SlxJ43.",
+    )]);
+    refuses(&[(r#"{{ htpasswd "a:b" "c" }}"#, "colon"), (r#"{{ bcrypt (repeat 73 "a") }}"#, "at most 72 bytes")]);
+}

@@ -143,9 +143,9 @@ fn bad_output_is_fatal_and_quotes_no_secret() {
 
 #[test]
 fn check_points_into_the_template() {
-    let input = json!({"source": "Inline", "inline": {"templates": ["a", "b\n{{ bcrypt 1 }}"]}});
+    let input = json!({"source": "Inline", "inline": {"templates": ["a", "b\n{{ genCA 1 }}"]}});
     let found = BuiltIn::GoTemplating.check(&input);
-    assert_eq!((found[0].path.to_string().as_str(), found[0].span.clone()), ("inline.templates[1]", Some(5..11)));
+    assert_eq!((found[0].path.to_string().as_str(), found[0].span.clone()), ("inline.templates[1]", Some(5..10)));
     let found = BuiltIn::GoTemplating.check(&json!({"source": "FileSystem"}));
     assert!(found[0].message.contains("--function NAME=ADDRESS"));
 }
