@@ -60,6 +60,8 @@ impl Image {
     pub fn read(file: impl Read) -> io::Result<Self> {
         let mut files = HashMap::new();
         for entry in tar::Archive::new(file).entries()? {
+            // The reader's own message would quote the file.
+            let entry = entry.map_err(|error| io::Error::new(error.kind(), "it is not a whole tar archive"));
             let (mut entry, mut content) = (entry?, Vec::new());
             entry.read_to_end(&mut content)?;
             files.insert(entry.path()?.display().to_string(), content);
