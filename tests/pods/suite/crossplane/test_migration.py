@@ -6,18 +6,20 @@ Restates CrossplaneLifecycle.
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from string import Template
 
 import pytest
 
 from harness import crossplane, installation
-from harness.cluster import Cluster, condition, dig, name_of
+from harness.cloud import Cloud
+from harness.cluster import Cluster, Json, condition, dig, name_of
 from harness.crossplane import BACK_DOOR, REGISTRY
 from harness.installation import SYSTEM
 from harness.paths import REPOSITORY
 from harness.shell import run, until
+from harness.site import Site
 
 OLD, NEW = crossplane.VERSIONS
 PODS = Cluster("crossplane-system")
@@ -33,14 +35,13 @@ KEPT += ["compositions.apiextensions.crossplane.io", "compositionrevisions.apiex
 KEPT += ["managedresourcedefinitions", "carts", "xcarts", "nopresources"]
 
 
-def publish(site, folder, version, kinds):
+def publish(site: Site, folder: Path, version: str, kinds: list[str]) -> None:
     """Corbel builds the package that Crossplane installs."""
-    needs = [("Provider", "provider-nop"), ("Function", "function-dummy")]
     needs = [
         {"apiVersion": "pkg.crossplane.io/v1", "kind": kind, "package": f"{REGISTRY}/acme/{name}", "version": version}
-        for kind, name in needs
+        for kind, name in [("Provider", "provider-nop"), ("Function", "function-dummy")]
     ]
-    meta = {"apiVersion": "meta.pkg.crossplane.io/v1", "kind": "Configuration", "metadata": {"name": "platform"}}
+    meta: Json = {"apiVersion": "meta.pkg.crossplane.io/v1", "kind": "Configuration", "metadata": {"name": "platform"}}
     (folder / "crossplane.yaml").write_text(json.dumps(meta | {"spec": {"dependsOn": needs}}))
     template = Template((Path(__file__).parent / "platform.yaml").read_text())
     for kind in kinds:
@@ -50,18 +51,18 @@ def publish(site, folder, version, kinds):
     run(site.corbel, "package", "push", folder / "out.xpkg", f"{BACK_DOOR}/acme/platform:{version}")
 
 
-def install_crossplane(site):
+def install_crossplane(site: Site) -> None:
     repository, tag = crossplane.IMAGE.split(":")
     values = {
         "image": {"repository": repository, "tag": tag},
         "registryCaBundleConfig": {"name": "registry", "key": "ca.crt"},
     }
     chart = Path(site.crossplane) / "chart"
-    helm = ["helm", "install", "crossplane", chart, f"--namespace={PODS.namespace}", "--values=-"]
+    helm = ["helm", "install", "crossplane", str(chart), f"--namespace={PODS.namespace}", "--values=-"]
     run(*helm, "--wait", "--timeout=2m", stdin=json.dumps(values))
 
 
-def install_corbel(site, cloud):
+def install_corbel(site: Site, cloud: Cloud) -> None:
     values = installation.values(site, cloud, site.image)
     values |= {"aws": {"enabled": False}, "postgres": {"enabled": False}, "legacy": {"enabled": True}}
     values["packages"] = {
@@ -74,8 +75,8 @@ def install_corbel(site, cloud):
     installation.helm("install", "corbel", REPOSITORY / "deploy/chart", "--values=-", stdin=json.dumps(values))
 
 
-def until_healthy(version):
-    def is_healthy(package):
+def until_healthy(version: str) -> None:
+    def is_healthy(package: Json) -> bool:
         is_current = (dig(package, "status.currentIdentifier") or "").endswith(version)
         return is_current and all(condition(package, it).get("status") == "True" for it in ["Installed", "Healthy"])
 
@@ -83,26 +84,26 @@ def until_healthy(version):
         CLUSTER.until(kind, name, f"is Healthy at {version}", is_healthy)
 
 
-def until_served(kind, name, version):
+def until_served(kind: str, name: str, version: str) -> Json:
     """The function has answered, and the provider has seen what it rendered."""
     claim = TEAM.until(kind, name, f"is at {version}", lambda claim: dig(claim, "status.release") == version)
     TEAM.until(kind, name, "is Ready", lambda claim: condition(claim, "Ready").get("status") == "True")
     [reference] = CLUSTER.get(f"x{kind}", dig(claim, "spec.resourceRef.name"))["spec"]["resourceRefs"]
 
-    def is_provided(thing):
+    def is_provided(thing: Json) -> bool:
         is_current = dig(thing, "spec.forProvider.fields.release") == version
         return is_current and condition(thing, "Ready").get("status") == "True"
 
     return CLUSTER.until("nopresources", reference["name"], "is provided", is_provided)
 
 
-def serve(kind, name, version):
+def serve(kind: str, name: str, version: str) -> Json:
     claim = {"apiVersion": "shop.example.org/v1", "kind": kind, "metadata": {"name": name}, "spec": {}}
     until(f"{kind} is served", lambda: TEAM.apply(claim), lambda _: True)
     return until_served(f"{kind.lower()}s", name, version)
 
 
-def identities():
+def identities() -> dict[tuple[str, str], object]:
     things = CLUSTER.all(",".join(KEPT), "--all-namespaces")
     found = {(thing["kind"], name_of(thing)): thing["metadata"]["uid"] for thing in things}
     for pod in PODS.all("pods", "--selector=pkg.crossplane.io/revision"):
@@ -111,7 +112,7 @@ def identities():
 
 
 @pytest.fixture(scope="module", autouse=True)
-def registry(site, tmp_path_factory) -> Iterator[None]:
+def registry(site: Site, tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
     if not site.crossplane:
         pytest.skip("needs --crossplane")
     installation.remove()
@@ -125,10 +126,10 @@ def registry(site, tmp_path_factory) -> Iterator[None]:
         yield
 
 
-def test_crossplane_installs_the_packages_and_serves_claims(site):
+def test_crossplane_installs_the_packages_and_serves_claims(site: Site) -> None:
     install_crossplane(site)
     spec = {"package": f"{REGISTRY}/acme/platform:{OLD}"}
-    package = {"apiVersion": "pkg.crossplane.io/v1", "kind": "Configuration", "metadata": {"name": "platform"}}
+    package: Json = {"apiVersion": "pkg.crossplane.io/v1", "kind": "Configuration", "metadata": {"name": "platform"}}
     CLUSTER.apply(package | {"spec": spec})
     until_healthy(OLD)
     TEAM.create_namespace()
@@ -136,7 +137,7 @@ def test_crossplane_installs_the_packages_and_serves_claims(site):
         serve("Cart", name, OLD)
 
 
-def test_a_migration_changes_no_uid_and_no_pod(site, cloud, figure):
+def test_a_migration_changes_no_uid_and_no_pod(site: Site, cloud: Cloud, figure: Callable[[str], None]) -> None:
     before = identities()
     assert sum(kind == "Pod" for kind, _ in before) == 2
     install_corbel(site, cloud)
@@ -154,7 +155,7 @@ def test_a_migration_changes_no_uid_and_no_pod(site, cloud, figure):
     assert json.loads(run(site.corbel, "migrate", "--output=json"))["steps"] == []
 
 
-def test_corbel_upgrades_all_three_packages_and_serves_a_new_xrd():
+def test_corbel_upgrades_all_three_packages_and_serves_a_new_xrd() -> None:
     before = identities()
     for kind, name in PACKAGES.items():
         CLUSTER.patch(kind, name, {"spec": {"package": CLUSTER.get(kind, name)["spec"]["package"].replace(OLD, NEW)}})
@@ -170,7 +171,7 @@ def test_corbel_upgrades_all_three_packages_and_serves_a_new_xrd():
     CLUSTER.gone("nopresources", name_of(resource))
 
 
-def test_a_deleted_deployment_of_a_provider_comes_back():
+def test_a_deleted_deployment_of_a_provider_comes_back() -> None:
     revision = CLUSTER.get("providers.pkg.crossplane.io", "acme-provider-nop")["status"]["currentRevision"]
     PODS.kubectl("delete", "deployment", revision, "--cascade=foreground")
     resource = serve("Cart", "d", NEW)
@@ -178,7 +179,7 @@ def test_a_deleted_deployment_of_a_provider_comes_back():
     CLUSTER.gone("nopresources", name_of(resource))
 
 
-def test_there_is_a_way_back(site):
+def test_there_is_a_way_back(site: Site) -> None:
     before = {key: uid for key, uid in identities().items() if key[0] != "Pod"}
     assert "Install Crossplane's chart" in run(site.corbel, "migrate", "--back", "--apply")
     install_crossplane(site)
