@@ -125,7 +125,6 @@ async fn begin_to_create(sandbox: &Sandbox, tickets: &Tickets, name: &str, searc
     sandbox.eventually("its create is under way", async || tickets.of(name), |found| found.len() == 1).await;
     let ticket = sandbox.get(TICKET, name).await;
     assert!(ticket["metadata"]["annotations"][CREATE_PENDING].is_string(), "{ticket:#}");
-    assert_eq!(condition(&ticket, "Ready")["reason"], "Creating");
 }
 
 async fn ready_once(sandbox: &Sandbox, tickets: &Tickets, name: &str) -> Value {
@@ -155,6 +154,9 @@ async fn exactly_once_with_slow_creates_whose_ids_come_last() {
     // Slow creates hold up no other object, and an edit meanwhile does not lose the id.
     for number in 0..SLOW_CREATES {
         begin_to_create(&sandbox, &tickets, &format!("slow-{number}"), false).await;
+    }
+    for name in (0..SLOW_CREATES).map(|number| format!("slow-{number}")) {
+        sandbox.until(TICKET, &name, "says so", |ticket| condition(ticket, "Ready")["reason"] == "Creating").await;
     }
     sandbox.manage(TICKET, "quick", json!({})).await;
     ready_once(&sandbox, &tickets, "quick").await;

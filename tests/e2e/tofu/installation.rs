@@ -43,13 +43,15 @@ async fn serve(stated: &str, served: Arc<Mutex<Vec<u8>>>, platform: &str) -> Str
     listener.set_nonblocking(true).unwrap();
     let (host, (os, architecture)) = (listener.local_addr().unwrap().to_string(), platform.split_once('_').unwrap());
     let other = json!({"digest": "sha256:other", "platform": {"os": "plan9", "architecture": architecture}});
+    let manifest = json!({"layers": [{"mediaType": "archive/zip", "digest": format!("sha256:{stated}")}]});
+    let own = format!("sha256:{}", sha256(manifest.to_string().as_bytes()).await);
     let documents = json!({
         "/.well-known/terraform.json": {"providers.v1": "/v1/providers/"},
         format!("/v1/providers/hashicorp/random/3.9.0/download/{os}/{architecture}"): {"download_url": "/it.zip", "shasum": stated},
         "/mirror/registry.opentofu.org/hashicorp/random/3.9.0.json": {"archives": {platform: {"url": "it.zip", "hashes": [format!("zh:{stated}")]}}},
         "/token": {"token": "anyone"},
-        "/v2/tools/random/manifests/3.9.0": {"manifests": [other, {"digest": "sha256:own", "platform": {"os": os, "architecture": architecture}}]},
-        "/v2/tools/random/manifests/sha256:own": {"layers": [{"mediaType": "archive/zip", "digest": format!("sha256:{stated}")}]},
+        "/v2/tools/random/manifests/3.9.0": {"manifests": [other, {"digest": own, "platform": {"os": os, "architecture": architecture}}]},
+        format!("/v2/tools/random/manifests/{own}"): manifest,
     });
     let answer = async move |uri: Uri, headers: HeaderMap| match uri.path() {
         path if path.starts_with("/v2/") && headers.get("authorization").is_none_or(|it| it != "Bearer anyone") => (
@@ -100,10 +102,12 @@ async fn a_program_comes_from_a_registry_a_mirror_or_oci_only_with_its_checksum_
     };
 
     for source in &sources {
+        // A layer's digest is checked before anything is unpacked.
+        let cause = |of_an_archive| if source["from"]["oci"].is_null() { of_an_archive } else { "has other content" };
         *served.lock().unwrap() = archive(name, b"#!/bin/sh");
-        refuses(source.clone(), "which is not what its source states").await;
+        refuses(source.clone(), cause("which is not what its source states")).await;
         *served.lock().unwrap() = archive("../escape", b"");
-        refuses(source.clone(), "leads out of it").await;
+        refuses(source.clone(), cause("leads out of it")).await;
         served.lock().unwrap().clone_from(&good);
         check(cache.path(), pinned(source, &hash)).await.success();
         served.lock().unwrap().clear();

@@ -31,6 +31,8 @@ pub struct Plan {
     pub needs_retry: bool,
     /// How soon a function wants to run again.
     pub ttl: Option<Duration>,
+    /// Whether the object's connection Secret is as it should be.
+    pub is_published: bool,
     /// Whether a deleted object's finalizer may go.
     pub finished: bool,
     /// The resources that are not written as composed, and the children that are no longer wanted.

@@ -72,12 +72,13 @@ pub(super) fn publish(
         let hide = |cause: &str| format!("connection Secret: {}", without_secret_values(cause, &body));
         return Ok(Some(refusal.clone().map_message(hide)));
     }
-    let manner = Manner { merges: true, ..Manner::default() };
+    let (manner, planned) = (Manner { merges: true, ..Manner::default() }, plan.actions.len());
     Wanted { resource: CONNECTION_SECRET, address, body, manner, inherits: Inherits::WhatIsRendered }.plan(
         current,
         subject.sent,
         plan,
     );
+    plan.is_published = plan.actions.len() == planned;
     Ok(None)
 }
 

@@ -77,6 +77,8 @@ impl Mode for Pass<'_> {
     }
 
     async fn settle(&mut self, plan: &Plan) -> Result<Next, Error> {
+        // The pass that wrote the Secret may have ended before it could say so.
+        self.has_published |= plan.is_published && self.object["status"]["connectionDetails"].is_null();
         if let Some(verdict) = &plan.verdict {
             self.record_status(verdict).await?;
         }
