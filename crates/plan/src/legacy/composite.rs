@@ -36,6 +36,10 @@ pub fn plan_composite(subject: Subject<'_>, selected: Result<&Selected, &Health>
         composite["metadata"]["finalizers"] = json!(subject.object.finalizers_with(COMPOSITE_FINALIZER));
         let composite = Object::from(selected.configure(composite, subject.definition.scope));
         let children = named(subject, &selected.composition, children::gather(subject)?)?;
+        let references = children::references(subject.definition, subject.object);
+        if children.len() < references.iter().filter(|reference| reference["name"].is_string()).count() {
+            subject.require_undeleted()?;
+        }
         let observed = observe(subject, &composite, &children)?;
         match compose(&selected.composition, &observed, subject.facts).map_err(Halt::Needs)? {
             Ok(composed) => converge::plan(subject, selected, &children, &composed),

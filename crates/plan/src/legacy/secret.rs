@@ -47,6 +47,9 @@ pub(super) fn publish(
     plan: &mut Plan,
 ) -> Result<Option<Health>, Halt> {
     let current = read(subject, address)?;
+    if current.is_none() && subject.object["status"]["connectionDetails"].is_object() {
+        subject.require_undeleted()?;
+    }
     let is_free = |secret: &Object| secret.controller().is_none() && secret["type"] == CONNECTION_SECRET_TYPE;
     if current.is_some_and(|secret| !secret.is_controlled_by(subject.object) && !is_free(secret)) {
         let message = format!("{address} exists and does not belong to this {}", subject.object.kind());

@@ -1,11 +1,14 @@
 //! The composite or claim to plan for.
 
-use corbel_api::{Health, Object, ObjectKey};
+use corbel_api::{Health, Object, ObjectKey, Reason};
 use corbel_crossplane::Definition;
 use serde_json::Value;
 
 use super::{drift::Sent, plan::Plan};
-use crate::facts::{Facts, Halt, Need};
+use crate::{
+    address::Address,
+    facts::{Facts, Halt, Need},
+};
 
 /// Finalizer on a composite.
 pub const COMPOSITE_FINALIZER: &str = "composite.apiextensions.crossplane.io";
@@ -29,6 +32,19 @@ pub struct Subject<'a> {
     pub facts: &'a Facts,
     /// What this pass has written.
     pub sent: &'a Sent,
+}
+
+impl Subject<'_> {
+    /// To be called before making anything again. A deletion in the foreground can show on a child before it shows in
+    /// the subject's cache.
+    pub(super) fn require_undeleted(self) -> Result<(), Halt> {
+        match self.facts.require_live(Address::of(self.object))? {
+            Some(live) if live.is_deleting() => {
+                Err(Halt::Retry(Health::progressing(Reason::Deleting, "it is being deleted")))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// The claim that a composite is bound to.
