@@ -41,16 +41,25 @@ fn seed_of_commit() -> u64 {
     head.ok().and_then(|head| u64::from_str_radix(String::from_utf8_lossy(&head.stdout).trim(), 16).ok()).unwrap_or(1)
 }
 
+/// Whether another controller may do the write's work first.
+fn is_a_race(Trial { story, life_cycle, write, .. }: &Trial) -> bool {
+    let (what, is_deletion) = (write.what.as_str(), write.what.starts_with("DELETE "));
+    match life_cycle {
+        // A namespace's Secrets go before or after Corbel's last writes to them.
+        LifeCycle::DeleteNamespace => what.contains(" secrets "),
+        LifeCycle::DeleteInForeground if story.is_legacy() => is_deletion && !what.contains(" xstores "),
+        // A composite's Secret is whole at once if its resources are there in time.
+        _ => story.is_legacy() && what.starts_with("PATCH secrets "),
+    }
+}
+
 #[test]
 fn every_life_cycle_ends_as_its_clean_run_under_a_seeded_fault() {
     let seed = setting("SEED", seed_of_commit());
     eprintln!("CORBEL_FAULTS_SEED={seed}");
     let random = Mutex::new(StdRng::seed_from_u64(seed));
     let one_of = |trials: Vec<Trial>| {
-        // A namespace's Secrets go before or after Corbel's last writes to them.
-        let races =
-            |trial: &Trial| trial.life_cycle == LifeCycle::DeleteNamespace && trial.write.what.contains(" secrets ");
-        let quick = trials.into_iter().filter(|it| !it.fault.is_slow() && it.write.always_comes() && !races(it));
+        let quick = trials.into_iter().filter(|it| !it.fault.is_slow() && it.write.always_comes() && !is_a_race(it));
         Vec::from_iter(quick.choose(&mut *random.lock().unwrap()))
     };
     let outcome = sweep::run(STORIES.iter().collect(), 2, seed, one_of);
