@@ -83,3 +83,15 @@ async fn a_cluster_is_taken_over_and_given_back() {
     sandbox.until(PROVIDER, "disks", "is Corbel's again", |found| found["metadata"]["finalizers"].is_array()).await;
     assert_eq!(system.get(DEPLOYMENT, name_of(&deployment)).await["spec"], deployment["spec"]);
 }
+
+#[tokio::test]
+async fn what_kubernetes_makes_again_of_crossplanes_deleted_role_goes() {
+    let (sandbox, folder) = (Sandbox::shared_with_packages().await, tempfile::tempdir().unwrap());
+    let (role, file) = ((BINDING.0, "ClusterRole"), folder.path().join("husk.json"));
+    let rules = json!([{"apiGroups": [""], "resources": ["events"], "verbs": ["get"]}]);
+    let husk = json!({"apiVersion": role.0, "kind": role.1, "metadata": {"name": "crossplane"}, "rules": rules});
+    std::fs::write(&file, husk.to_string()).unwrap();
+    let manager = "--field-manager=clusterrole-aggregation-controller";
+    sandbox.kubectl(&["apply", "--server-side", manager, "--filename", file.to_str().unwrap()]).await.success();
+    sandbox.gone(role, "crossplane").await;
+}

@@ -8,7 +8,7 @@ use corbel_runtime::{Error, Next, Waker};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Manager, roles::RBAC};
+use super::{Manager, cluster_wide, roles::RBAC};
 
 /// Label on such a role, where Corbel has made it.
 pub(crate) const IS_STANDARD: &str = "corbel.dev/standard-role";
@@ -23,12 +23,24 @@ fn all() -> Vec<Value> {
     roles
 }
 
-/// One that exists stays as it is, unless it is the husk that Kubernetes can leave of a deleted aggregated role.
+/// Whether Kubernetes has made a deleted aggregated role again, as it can, with nothing but its rules.
+fn is_husk(role: &Object) -> bool {
+    let writers = role["metadata"]["managedFields"].as_array().map(Vec::as_slice);
+    matches!(writers, Some([only]) if only["manager"] == "clusterrole-aggregation-controller")
+}
+
+/// One that exists stays as it is.
 pub(super) async fn keep(manager: Arc<Manager>, waker: Waker) -> Result<Next, Error> {
+    // Nothing takes the place of the role of Crossplane's core, and its husk would keep that chart from coming back.
+    let core =
+        manager.read(TypeRef::new(format!("{RBAC}/v1"), "ClusterRole"), cluster_wide("crossplane"), &waker).await?;
+    if let Some(husk) = core.filter(is_husk) {
+        manager.delete(&husk).await?;
+    }
     let mut next = Next::Idle;
     for wanted in all() {
         let stored = manager.stored(&wanted.clone().into(), &waker).await?;
-        if stored.as_ref().is_none_or(|it| it["aggregationRule"].is_null() && !wanted["aggregationRule"].is_null()) {
+        if stored.as_ref().is_none_or(is_husk) {
             if !is_helm_uninstalling(&manager).await? {
                 manager.keep(stored, wanted).await?;
                 continue;
