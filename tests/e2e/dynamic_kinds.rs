@@ -204,6 +204,8 @@ async fn exactly_once_with_slow_creates_whose_ids_come_last() {
     let states = async || sandbox.list(support::SECRET).await.len();
     let before = states().await;
     sandbox.delete_and_wait(TICKET, "quick").await;
-    assert_eq!((tickets.of("quick"), states().await), (Vec::new(), before - 1));
+    assert_eq!(tickets.of("quick"), Vec::<usize>::new());
+    // A state outlasts its object by one request.
+    sandbox.eventually("its state is gone too", states, |left| *left == before - 1).await;
     stop.await;
 }
