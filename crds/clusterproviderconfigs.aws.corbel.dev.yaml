@@ -82,6 +82,20 @@ spec:
                 x-kubernetes-validations:
                 - message: secretRef goes with the source Secret, and only with that
                   rule: "(self.source == 'Secret') == has(self.secretRef)"
+              defaultTags:
+                additionalProperties:
+                  maxLength: 256
+                  pattern: "^[\\p{L}\\p{Z}\\p{N}_.:/=+@-]*$"
+                  type: string
+                description: Tags for every resource, unless its spec has the same key. Even `{}` gives older ones the tags of their claim.
+                maxProperties: 46
+                nullable: true
+                type: object
+                x-kubernetes-validations:
+                - message: a key has 1 to 128 characters
+                  rule: self.all(k, k != '' && size(k) <= 128)
+                - message: keys that start with aws:, rds:, corbel.dev/ are reserved
+                  rule: self.all(k, !k.startsWith('aws:') && !k.startsWith('rds:') && !k.startsWith('corbel.dev/'))
               endpoint:
                 description: The URL of every AWS service, for an emulator or a private endpoint.
                 nullable: true

@@ -3,6 +3,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
 - buckets.aws.corbel.dev.yaml
+- catalogentries.corbel.dev.yaml
 - claimdefinitions.corbel.dev.yaml
 - clusterproviderconfigs.aws.corbel.dev.yaml
 - clusterproviderconfigs.postgres.corbel.dev.yaml

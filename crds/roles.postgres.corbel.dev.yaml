@@ -277,6 +277,49 @@ spec:
                 description: The name under which the resource was found.
                 nullable: true
                 type: string
+              history:
+                description: Its latest rotations and replacements, for `corbel history`.
+                items:
+                  description: One thing that has happened.
+                  properties:
+                    cause:
+                      description: The change that brought it about, or who made that.
+                      type: string
+                    event:
+                      description: What kind of thing it is.
+                      enum:
+                      - Claimed
+                      - Edited
+                      - Moved
+                      - Created
+                      - Found
+                      - Deleted
+                      - Released
+                      - Held
+                      - Approved
+                      - Rotated
+                      - Replaced
+                      - Stalled
+                      - Paused
+                      - Deleting
+                      type: string
+                    time:
+                      description: When it last happened.
+                      type: string
+                    times:
+                      description: How often it has happened in a row, if more than once.
+                      format: uint32
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    what:
+                      description: The resources, fields or revisions that it concerns.
+                      type: string
+                  required:
+                  - event
+                  - time
+                  type: object
+                type: array
               location:
                 description: The account or server in which it was found.
                 nullable: true

@@ -46,6 +46,10 @@ packages:
 protection:
   enabled: true
 
+# Who may read what can be claimed, with the compositions' templates and any EnvironmentConfig whose name they know.
+catalog:
+  readerGroups: ["system:authenticated"]
+
 networkPolicy:
   enabled: true
   # Who may read metrics: a NetworkPolicy's `from`.

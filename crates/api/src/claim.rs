@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::{
-    AcceptedSpec, CommonStatus, Erasure, LabelSelector, NameRef, Object, ObjectKey, PendingChange, Retention, TypeRef,
-    cause::Cause, naming::ClaimRef,
+    AcceptedSpec, CommonStatus, Erasure, History, LabelSelector, NameRef, Object, ObjectKey, PendingChange, Retention,
+    TypeRef, cause::Cause, naming::ClaimRef,
 };
 
 /// What deleting an object does to the things that it stands for.
@@ -215,6 +215,9 @@ pub struct ClaimStatus {
     pub held_erasures: Vec<Erasure>,
     /// What the resources were last made from, if any could lose data. It tells the claim's own edits from others.
     pub accepted_spec: Option<AcceptedSpec>,
+    /// The latest things that have happened to it, for `corbel history`.
+    #[serde(default, skip_serializing_if = "History::is_empty")]
+    pub claim_history: History,
     /// Where its resources have come from.
     #[serde(flatten)]
     pub provenance: Provenance,
@@ -238,7 +241,7 @@ pub struct Provenance {
 
 impl ClaimStatus {
     /// The fields that a composition's `status` may not write.
-    pub const FIELDS: [&str; 11] = [
+    pub const FIELDS: [&str; 12] = [
         "observedGeneration",
         "conditions",
         "composition",
@@ -247,6 +250,7 @@ impl ClaimStatus {
         "pending",
         "heldErasures",
         "acceptedSpec",
+        "claimHistory",
         "namedAfter",
         "adoptedResources",
         "earlierSnapshots",

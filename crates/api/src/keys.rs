@@ -83,6 +83,8 @@ pub const APPROVE_DELETION: &str = "corbel.dev/approve-deletion";
 pub const APPROVE_ERASURE: &str = "corbel.dev/approve-erasure";
 /// Annotation on a composition: its unfinished rollout, which a restore without status would lose.
 pub const ROLLOUT: &str = "corbel.dev/rollout";
+/// Annotation on a revision: the commit that brought it. A composition's own takes the place of what GitOps tools say.
+pub const COMMIT: &str = "corbel.dev/commit";
 /// Annotation on a generated CRD: the defaults that Corbel fills in itself. See [`crate::defaults`].
 pub const DEFAULTS: &str = "corbel.dev/defaults";
 /// Annotation on a claim: while it is `"true"`, the claim does not want what an earlier claim of its name left.

@@ -1,5 +1,6 @@
 //! Corbel's Kubernetes types and well-known keys. Nothing here does I/O.
 
+mod catalog;
 mod cause;
 mod claim;
 mod composition;
@@ -8,6 +9,7 @@ mod definition;
 mod depth;
 mod erasure;
 mod field;
+mod history;
 pub mod keys;
 pub mod naming;
 mod object;
@@ -20,6 +22,7 @@ mod rollout;
 pub mod schema;
 mod status;
 
+pub use catalog::{CatalogEntry, CatalogEntrySpec, Offer};
 pub use cause::Cause;
 pub use claim::{
     ClaimSpec, ClaimStatus, DeletionPolicy, InventoryEntry, MovedFrom, Provenance, ResourceId, ResourceState,
@@ -35,6 +38,7 @@ pub use definition::{
 pub use depth::cut_deep_json;
 pub use erasure::{AcceptedSpec, Erasure};
 pub use field::Field;
+pub use history::{Happening, History, HistoryEntry};
 pub use object::{GroupKind, NameRef, Object, ObjectKey, TypeRef};
 pub use orders::{Disposal, Start};
 pub use profile::{
@@ -56,6 +60,7 @@ pub const API_VERSION: &str = "corbel.dev/v1alpha1";
 /// The CRDs of the kinds that a platform team writes, and of the records that Corbel keeps.
 pub fn crds() -> Vec<CustomResourceDefinition> {
     [
+        CatalogEntry::crd(),
         ClaimDefinition::crd(),
         Composition::crd(),
         CompositionRevision::crd(),

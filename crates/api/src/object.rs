@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fmt, ops::Deref, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
@@ -232,6 +233,31 @@ impl Object {
         entry.map_or(&Value::Null, |entry| &entry["fieldsV1"])
     }
 
+    /// The field manager that has last written the field at `path`, such as `["spec"]`, and when.
+    pub fn last_writer(&self, path: &[&str]) -> Option<(&str, Timestamp)> {
+        let owns = |entry: &&Value| {
+            path.iter().try_fold(&entry["fieldsV1"], |fields, name| fields.get(format!("f:{name}"))).is_some()
+        };
+        let entries = self["metadata"]["managedFields"].as_array()?.iter().filter(owns);
+        let writers = entries.filter_map(|entry| Some((entry["manager"].as_str()?, time_of(&entry["time"])?)));
+        writers.max_by_key(|(_, time)| *time)
+    }
+
+    /// `metadata.creationTimestamp`.
+    pub fn created(&self) -> Option<Timestamp> {
+        time_of(&self["metadata"]["creationTimestamp"])
+    }
+
+    /// `metadata.deletionTimestamp`.
+    pub fn deleted(&self) -> Option<Timestamp> {
+        time_of(&self["metadata"]["deletionTimestamp"])
+    }
+
+    /// When the condition with this type last changed its status.
+    pub fn changed(&self, condition_type: &str) -> Option<Timestamp> {
+        time_of(&self.condition(condition_type)?["lastTransitionTime"])
+    }
+
     /// Whether the object has a deletion timestamp.
     pub fn is_deleting(&self) -> bool {
         self.meta("deletionTimestamp").is_some()
@@ -277,6 +303,10 @@ impl Object {
     fn meta(&self, field: &str) -> Option<&str> {
         self["metadata"][field].as_str()
     }
+}
+
+fn time_of(text: &Value) -> Option<Timestamp> {
+    text.as_str()?.parse().ok()
 }
 
 impl From<Value> for Object {

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
 
 use crate::{
-    Object, ObjectKey, ResourceId, TypeRef,
+    History, Object, ObjectKey, ResourceId, TypeRef,
     naming::{self, ClaimRef},
     schema::any_object,
 };
@@ -81,6 +81,9 @@ pub struct RetainedClaimSpec {
     /// The IDs of other claims that have had the resources, and whose mark may still be on them.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub earlier_marks: BTreeSet<String>,
+    /// What had happened to the claim.
+    #[serde(default, skip_serializing_if = "History::is_empty")]
+    pub history: History,
     /// What is left.
     #[serde(default)]
     pub resources: Vec<Leftover>,

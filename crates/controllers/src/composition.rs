@@ -93,7 +93,7 @@ async fn admit(
         stored.rollout.iter_mut().for_each(|rollout| rollout.soaking_since = None);
         return Ok((Health::stalled(Reason::Invalid, errors.join("\n")), next));
     }
-    let revision = platform.revisions.store(object.name(), &spec.content()).await?;
+    let revision = platform.revisions.store(&platform.runtime, object, &spec.content()).await?;
     let (health, wait) = rollout::drive(platform, object.name(), &spec, definition, revision, stored).await?;
     Ok((health, wait.map_or(next, Next::After)))
 }

@@ -1,5 +1,6 @@
 //! The definition, composition and claim controllers. They gather, call the planner, and carry its plans out.
 
+mod catalog;
 mod claim;
 mod composition;
 mod crds;
@@ -7,6 +8,7 @@ mod definition;
 mod derived;
 mod edits;
 pub mod legacy;
+mod origin;
 mod profiles;
 mod queues;
 mod reconciler;
@@ -41,6 +43,7 @@ pub async fn run(runtime: Runtime, webhook: Webhook, functions: Client, stop: Ca
     tokio::join!(
         definition::run(platform.clone(), webhook, &stop),
         composition::run(platform.clone(), &stop),
+        catalog::run(platform.clone(), &stop),
         retention::run(platform, &stop)
     );
     Ok(())

@@ -8,10 +8,10 @@ use std::{
 use corbel_api::{API_VERSION, CompositionRevision, CompositionSpec, Health, Object, ObjectKey, Reason, keys, naming};
 use corbel_compose::Program;
 use corbel_plan::native::Binding;
-use corbel_runtime::{Cache, Error};
-use serde_json::json;
+use corbel_runtime::{Cache, Error, Runtime};
+use serde_json::{Map, json};
 
-use crate::derived::Derived;
+use crate::{derived::Derived, origin};
 
 type Compiled = HashMap<String, Arc<Revision>>;
 
@@ -23,6 +23,7 @@ pub(crate) struct Revisions {
 pub(crate) struct Revision {
     pub(crate) composition: String,
     pub(crate) program: Program,
+    pub(crate) commit: Option<String>,
 }
 
 /// A revision is named after its content, so going back to earlier content finds the earlier revision.
@@ -41,17 +42,27 @@ impl Revisions {
     }
 
     /// Stores this version of a composition unless it is stored, and returns the revision's name.
-    pub(crate) async fn store(&self, composition: &str, spec: &CompositionSpec) -> Result<String, Error> {
+    pub(crate) async fn store(
+        &self,
+        runtime: &Runtime,
+        object: &Object,
+        spec: &CompositionSpec,
+    ) -> Result<String, Error> {
+        let composition = object.name();
         let name = name_of(composition, spec);
         if self.cache.contains(&ObjectKey::new(None, &name)) {
             return Ok(name);
         }
         let number = self.of(composition).first().map_or(0, number_of) + 1;
+        let mut labels = origin::labels_to_keep(object);
+        labels.insert(keys::COMPOSITION.to_owned(), naming::label_value(composition).into());
+        let commit = origin::commit(runtime, object).await;
+        let annotations = Map::from_iter(commit.map(|commit| (keys::COMMIT.to_owned(), commit.into())));
         // No owner reference: claims may be pinned to it while its composition is deleted and created again.
         let revision = json!({
             "apiVersion": API_VERSION,
             "kind": "CompositionRevision",
-            "metadata": {"name": name, "labels": {keys::COMPOSITION: naming::label_value(composition)}},
+            "metadata": {"name": name, "labels": labels, "annotations": annotations},
             "spec": {"compositionName": composition, "revision": number, "composition": spec},
         });
         self.cache.create(revision).await.map(|_| name)
@@ -96,7 +107,8 @@ impl Revisions {
         let spec = object.parse::<CompositionRevision>().map_err(|error| invalid(error.to_string()))?.spec;
         let program = Program::compile(&spec.composition)
             .map_err(|errors| invalid(errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")))?;
-        let revision = Arc::new(Revision { composition: spec.composition_name, program });
+        let commit = object.annotation(keys::COMMIT).map(str::to_owned);
+        let revision = Arc::new(Revision { composition: spec.composition_name, program, commit });
         compiled.insert(name.to_owned(), revision.clone());
         Ok(Some(revision))
     }

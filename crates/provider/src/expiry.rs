@@ -186,7 +186,6 @@ async fn dispose<P: Provider>(
                     item.copy = copy;
                     return Ok(Progress::UnderWay);
                 }
-                tracing::info!(kind = about.kind, name, "deleting what a claim has left");
                 let written = write_in_turn(kind, &cx, Request::Delete(&observed)).await;
                 if let Some(new) = written.as_ref().ok().and_then(|it| it.state.clone()).filter(|_| state.is_some()) {
                     secrets.replace_kept_state(&new).await?;

@@ -38,7 +38,7 @@ pub use error::{Error, Result};
 pub use kind::Kind;
 pub use kinds::Kinds;
 pub use managed::{APPROVE_REPLACEMENT, CREATE_PENDING, FINALIZER, ROTATE_PASSWORD};
-pub use marks::Marks;
+pub use marks::{ATTRIBUTION, Marks, attribution};
 pub use password::{Password, PasswordSpec, SecretKeyRef};
 pub use provider::Provider;
 pub use secrets::{connection_uri, state_secret};

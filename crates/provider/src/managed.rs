@@ -1,6 +1,6 @@
 //! The spec and status that every managed resource has.
 
-use corbel_api::{CommonStatus, DeletionPolicy, NameRef, PendingChange};
+use corbel_api::{CommonStatus, DeletionPolicy, History, NameRef, PendingChange};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -129,4 +129,7 @@ pub(crate) struct Status<O> {
     /// The version of the password in force.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) password_version: Option<String>,
+    /// Its latest rotations and replacements, for `corbel history`.
+    #[serde(default, skip_serializing_if = "History::is_empty")]
+    pub(crate) history: History,
 }

@@ -1,11 +1,25 @@
 //! Marks of ownership, as external resources carry them.
 
-use corbel_api::{Object, keys::PART_OF, naming};
+use corbel_api::{
+    Object,
+    keys::{CLAIM, PART_OF},
+    naming::{self, ClaimRef},
+};
 
 const OWNER: &str = "corbel.dev/owner";
 const HOLDER: &str = "corbel.dev/holder";
 const ADOPTED: &str = "corbel.dev/adopted";
 const PASSWORD_VERSION: &str = "corbel.dev/password-version";
+
+/// The keys of the tags by which a cloud's cost reports group resources. They prove no ownership.
+pub const ATTRIBUTION: [&str; 2] = ["corbel.dev/namespace", "corbel.dev/claim"];
+
+/// Those tags for `object`: its namespace, and its claim if it has one.
+pub fn attribution(object: &Object) -> impl Iterator<Item = (&'static str, String)> {
+    let claim = object.annotation(CLAIM).and_then(ClaimRef::parse).map(|claim| fit(&claim.key.name, 253));
+    let values = [object.namespace().map(str::to_owned), claim];
+    ATTRIBUTION.into_iter().zip(values).filter_map(|(key, value)| Some((key, value?)))
+}
 
 /// What the kit stores on an external resource. Values have at most 256 letters, digits and `_./-`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

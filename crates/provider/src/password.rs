@@ -5,7 +5,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use corbel_api::{Reason, naming};
+use corbel_api::{Happening, HistoryEntry, Reason, naming};
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use rand::distr::{Alphanumeric, SampleString};
 use schemars::JsonSchema;
@@ -106,6 +106,9 @@ struct Record {
     request: Option<String>,
     /// Shows an edit of the value. Only a generated value, which cannot be guessed from it, has one.
     checksum: Option<String>,
+    /// Why it took the place of the one before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cause: Option<String>,
 }
 
 /// A password with its record.
@@ -123,6 +126,7 @@ impl Entry {
             since: wishes.now,
             request: wishes.request.clone(),
             checksum: wishes.given.is_none().then(|| checksum(password.expose())),
+            cause: None,
         };
         Self { password, record }
     }
@@ -145,13 +149,18 @@ impl Entry {
         Some(left.try_into().unwrap_or_default())
     }
 
-    fn is_outdated(&self, wishes: &Wishes) -> bool {
-        match &wishes.given {
-            Some(given) => given != self.password.expose(),
-            None => {
-                let requested = wishes.request.is_some() && wishes.request != self.record.request;
-                requested || self.due_in(wishes) == Some(Duration::ZERO)
-            }
+    /// The rotation that has brought this password, unless it is the first.
+    pub(crate) fn rotation(&self) -> Option<HistoryEntry> {
+        let cause = self.record.cause.as_deref().unwrap_or("the earlier password was lost");
+        let what = format!("the password, to version {}", self.password.version());
+        (self.password.serial() > 0).then(|| HistoryEntry::new(self.record.since, Happening::Rotated, &what, cause))
+    }
+
+    fn why_outdated(&self, wishes: &Wishes) -> Option<String> {
+        match (&wishes.given, &wishes.request) {
+            (Some(given), _) => (given != self.password.expose()).then(|| "a new value in its Secret".to_owned()),
+            (None, Some(request)) if wishes.request != self.record.request => Some(format!("the request {request:?}")),
+            (None, _) => (self.due_in(wishes) == Some(Duration::ZERO)).then(|| "its schedule".to_owned()),
         }
     }
 }
@@ -214,7 +223,8 @@ impl Keyring {
         let is_retired = |entry: &Entry| marked.and_then(serial) > Some(entry.password.serial());
         let propose = || {
             let latest = if is_retired(&self.current) { marked } else { Some(self.current.password.version()) };
-            let next = Entry::new(latest, wishes);
+            let mut next = Entry::new(latest, wishes);
+            next.record.cause = self.current.why_outdated(wishes);
             Step::Store(Box::new(Self { current: self.current.clone(), next: Some(next) }))
         };
         // A given password that the system refuses must not block the corrected one.
@@ -223,7 +233,7 @@ impl Keyring {
             Some(next) if is_marked(next) => Step::Store(Box::new(Self::of(next.clone()))),
             Some(next) if is_withdrawn(next) || is_retired(next) => propose(),
             Some(next) => Step::Set(next.password.clone()),
-            None if self.current.is_outdated(wishes) || is_retired(&self.current) => propose(),
+            None if self.current.why_outdated(wishes).is_some() || is_retired(&self.current) => propose(),
             None if is_marked(&self.current) => Step::Rest,
             None => Step::Set(self.current.password.clone()),
         }

@@ -205,19 +205,22 @@ impl Contents {
     }
 
     async fn mirror(self: Arc<Self>, report: Sender<Option<Result<(), Error>>>) {
-        let selector = self.filter.parameter();
+        let (namespace, selector) = (self.filter.namespace.as_deref(), self.filter.parameter());
         let mut failures = 0;
         loop {
             let mut entries = Vec::new();
-            let listed = self.api.pages(None, &selector, |json| entries.extend(self.entry(json.get()))).await;
+            let listed = self.api.pages(namespace, &selector, |json| entries.extend(self.entry(json.get()))).await;
             let error = match listed {
                 Ok(version) => {
-                    failures = 0;
                     let changed = self.store.lock().listed(entries, version_number(&version));
                     report.send_replace(Some(Ok(())));
                     changed.iter().for_each(|(entry, is_echo)| self.notify(entry, *is_echo));
-                    watch::follow(&self.api, None, &selector, watch::WHOLE_OBJECTS, version, |event| self.take(event))
-                        .await
+                    let take = |event: Event<'_>| self.take(event);
+                    let error =
+                        watch::follow(&self.api, namespace, &selector, watch::WHOLE_OBJECTS, version, take).await;
+                    // Someone who may list and not watch must not list without a pause.
+                    failures = if matches!(error, Error::Forbidden(_)) { failures + 1 } else { 0 };
+                    error
                 }
                 Err(error) => {
                     failures += 1;

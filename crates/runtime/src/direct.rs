@@ -1,22 +1,41 @@
 //! Requests that go through no cache.
 
-use corbel_api::{Object, keys::FIELD_MANAGER};
+use corbel_api::{Object, keys::FIELD_MANAGER, naming::truncate};
 use http::Method;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json, value::RawValue};
 
 use crate::{
     Api, Error,
-    api::{Page, selector_parameter},
+    api::{Page, encode, selector_parameter},
     fence::FENCE,
-    writer::is_finalized,
+    writer::{is_finalized, log_deletion},
 };
 
+/// A field manager has at most 128 characters.
+const LONGEST_USER: usize = 100;
+
 impl Api {
-    /// The objects of all namespaces that have a label, whatever its value; or all of them.
-    pub async fn list_labelled(&self, label: Option<&str>) -> Result<Vec<Object>, Error> {
+    /// The objects in one namespace or in all that have a label, whatever its value; or all of them.
+    pub async fn list_labelled(&self, namespace: Option<&str>, label: Option<&str>) -> Result<Vec<Object>, Error> {
         let mut objects = Vec::new();
-        self.pages(None, &selector_parameter(label), |json| objects.push(self.parse(json.get()))).await?;
+        self.each(namespace, label, |object| objects.push(object)).await.map(|()| objects)
+    }
+
+    /// As [`Api::list_labelled`], with one page in memory at a time.
+    pub async fn each(
+        &self,
+        namespace: Option<&str>,
+        label: Option<&str>,
+        mut visit: impl FnMut(Object),
+    ) -> Result<(), Error> {
+        self.pages(namespace, &selector_parameter(label), |json| visit(self.parse(json.get()))).await.map(drop)
+    }
+
+    /// The objects in one namespace or in all, of which a field that the server can select by has this value.
+    pub async fn list_by_field(&self, namespace: Option<&str>, field: &str, value: &str) -> Result<Vec<Object>, Error> {
+        let (mut objects, selector) = (Vec::new(), format!("&fieldSelector={}", encode(&format!("{field}={value}"))));
+        self.pages(namespace, &selector, |json| objects.push(self.parse(json.get()))).await?;
         Ok(objects)
     }
 
@@ -38,7 +57,11 @@ impl Api {
         let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": current.uid()}});
         match self.write(Method::DELETE, &self.object_path(&current.key())?, "application/json", &options).await {
             Err(Error::NotFound(_)) => Ok(None),
-            reply => Ok(Some(reply?).filter(|reply| reply.is_deleting() && !is_finalized(reply))),
+            reply => {
+                let reply = reply?;
+                log_deletion(current);
+                Ok(Some(reply).filter(|reply| reply.is_deleting() && !is_finalized(reply)))
+            }
         }
     }
 
@@ -77,10 +100,13 @@ impl Api {
         Ok(page.items.iter().flatten().map(|json| self.parse(json.get())).collect())
     }
 
-    /// Sends a JSON merge patch, unless `current` has changed since it was read.
+    /// Sends a person's JSON merge patch, unless `current` has changed since it was read. The field manager has their
+    /// name, since Kubernetes notes no user on an object.
     pub async fn merge(&self, current: &Object, mut patch: Value) -> Result<(), Error> {
         patch["metadata"]["resourceVersion"] = current.resource_version().into();
-        let path = format!("{}?fieldManager=corbel-cli", self.object_path(&current.key())?);
+        let user = self.transport.user().await.map(|user| format!(" ({})", truncate(&user, LONGEST_USER)));
+        let manager = format!("corbel-cli{}", user.unwrap_or_default().replace(|c: char| !matches!(c, ' '..='~'), "?"));
+        let path = format!("{}?fieldManager={}", self.object_path(&current.key())?, encode(&manager));
         self.send::<IgnoredAny>(Method::PATCH, &path, Some(("application/merge-patch+json", &patch))).await.map(drop)
     }
 

@@ -11,6 +11,8 @@ pub(crate) struct Filter {
     pub(crate) mark: Option<&'static str>,
     /// A label that names their shard, and the name. Those of the default shard lack the label.
     pub(crate) share: Option<(&'static str, Option<String>)>,
+    /// Their namespace, if not any.
+    pub(crate) namespace: Option<String>,
 }
 
 impl Filter {
@@ -47,7 +49,11 @@ mod tests {
 
     #[test]
     fn an_object_is_in_the_share_that_stamped_it_and_in_no_other() {
-        let filter = |shard: Option<&str>| Filter { mark: Some("m"), share: Some(("s", shard.map(str::to_owned))) };
+        let filter = |shard: Option<&str>| Filter {
+            mark: Some("m"),
+            share: Some(("s", shard.map(str::to_owned))),
+            namespace: None,
+        };
         let shards = [None, Some("a"), Some("b")];
         for writer in shards {
             let object = filter(writer).stamp(json!({"metadata": {"labels": {"m": "1"}}})).into();

@@ -148,12 +148,27 @@ impl Runtime {
     /// claims' children has only those of its own claims, and labels the ones that it writes.
     pub async fn cache(&self, type_ref: &TypeRef, mark: Option<&'static str>) -> Result<Cache, Error> {
         let share = self.share(keys::SHARD).filter(|_| mark == Some(keys::CLAIM_ID));
-        self.filtered(type_ref, Filter { mark, share }).await
+        self.filtered(type_ref, Filter { mark, share, namespace: None }).await
+    }
+
+    /// As [`Runtime::cache`], of one namespace or of all, for a reader that is no shard.
+    pub async fn cache_in(
+        &self,
+        type_ref: &TypeRef,
+        namespace: Option<&str>,
+        mark: Option<&'static str>,
+    ) -> Result<Cache, Error> {
+        self.filtered(type_ref, Filter { mark, share: None, namespace: namespace.map(str::to_owned) }).await
+    }
+
+    /// The user that the API server takes this process for.
+    pub async fn user(&self) -> Result<String, Error> {
+        self.0.transport.user().await
     }
 
     /// The cache of the claims of a kind that this process serves.
     pub async fn own_claims(&self, type_ref: &TypeRef) -> Result<Cache, Error> {
-        self.filtered(type_ref, Filter { mark: None, share: self.share(keys::ACTIVE_SHARD) }).await
+        self.filtered(type_ref, Filter { share: self.share(keys::ACTIVE_SHARD), ..Filter::default() }).await
     }
 
     /// The cache of every shard's claims of a kind. A shard keeps it only while it is asked for again and again.

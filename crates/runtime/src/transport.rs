@@ -8,7 +8,7 @@ use http::{Method, Request, Response, StatusCode, header};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use kube::client::Body;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tracing::{Instrument, field::Empty};
 
 use crate::{Error, SPANS, metrics, pace::Pace, queue::backoff};
@@ -39,6 +39,14 @@ impl Transport {
         // kube's own decoding would log the whole body on a mismatch, and the body may be a Secret.
         serde_json::from_slice(&self.fetch(user, method, path, body).await?)
             .map_err(|error| Error::Unavailable(format!("unreadable reply ({:?})", error.classify())))
+    }
+
+    /// The user that the server takes this client for.
+    pub(crate) async fn user(&self) -> Result<String, Error> {
+        let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
+        let path = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
+        let reply: Value = self.send(None, Method::POST, path, Some(("application/json", &review))).await?;
+        Ok(reply["status"]["userInfo"]["username"].as_str().unwrap_or_default().to_owned())
     }
 
     async fn fetch(

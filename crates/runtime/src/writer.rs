@@ -118,7 +118,8 @@ impl Cache {
 
     async fn send_delete(&self, current: &Object, options: &Value) -> Result<(), Error> {
         let key = current.key();
-        match self.write(&key, Method::DELETE, &self.api().object_path(&key)?, JSON, options).await {
+        let reply = self.write(&key, Method::DELETE, &self.api().object_path(&key)?, JSON, options).await;
+        match reply.inspect(|_| log_deletion(current)) {
             Ok(reply) if reply.is_deleting() => return Ok(()),
             Ok(_) | Err(Error::NotFound(_)) => {}
             Err(error) => return Err(error),
@@ -184,6 +185,13 @@ impl Cache {
 
     fn hide(&self, object: &Object) {
         self.0.contents.store.lock().deleted(&object.key(), object.uid());
+    }
+}
+
+/// Every deletion that a controller sends comes by here.
+pub(crate) fn log_deletion(object: &Object) {
+    if !object.is_deleting() {
+        tracing::info!(?object, claim = object.annotation(corbel_api::keys::CLAIM), "deleted");
     }
 }
 

@@ -20,7 +20,7 @@ pub struct Manifests {
     pub crds: Vec<Value>,
     /// The CRDs of Crossplane's kinds.
     pub crossplane_crds: Vec<Value>,
-    /// The admission policies that every installation has.
+    /// The admission policies, and the rights of teams, that every installation has.
     pub policies: Vec<Value>,
     /// Definitions and compositions.
     pub catalog: Vec<Value>,

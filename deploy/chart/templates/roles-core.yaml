@@ -14,7 +14,7 @@ rules:
   resources: [claimdefinitions/status, compositions/status]
   verbs: [update]
 - apiGroups: [corbel.dev]
-  resources: [compositionrevisions, retainedclaims]
+  resources: [catalogentries, compositionrevisions, retainedclaims]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
@@ -41,6 +41,13 @@ rules:
 - apiGroups: [pkg.crossplane.io]
   resources: [functions, functionrevisions]
   verbs: [get, list, watch]
+# They name the commit that a revision has come from.
+- apiGroups: [kustomize.toolkit.fluxcd.io]
+  resources: [kustomizations]
+  verbs: [get]
+- apiGroups: [argoproj.io]
+  resources: [applications]
+  verbs: [list]
 {{- range $provider := without (include "corbel.components" . | splitList " ") "core" "tofu" "packages" }}
 - apiGroups: [{{ $provider }}.corbel.dev]
   resources: {{ append (include "corbel.managedResources" (list $ $provider "") | fromJsonArray) "providerconfigs" | toJson }}

@@ -6,6 +6,8 @@ use corbel_provider::SecretRef;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
+use crate::tags::Tags;
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Config {
@@ -20,6 +22,8 @@ pub(crate) struct Config {
     /// The most calls a second to one account and region, after a burst of ten seconds' worth; 10, if omitted.
     #[schemars(range(min = 1, max = 10_000))]
     pub(crate) requests_per_second: Option<NonZeroU32>,
+    /// Tags for every resource, unless its spec has the same key. Even `{}` gives older ones the tags of their claim.
+    pub(crate) default_tags: Option<Tags>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -32,6 +32,7 @@ use tokio::{sync::OnceCell, time::Instant};
 use crate::{
     config::{Config, RegionName, Role, Source},
     error::{Failure, classify},
+    tags::Tags,
 };
 
 const DEFAULT_RATE: NonZeroU32 = NonZeroU32::new(10).unwrap();
@@ -82,6 +83,7 @@ impl Provider for Aws {
             roles: config.assume_roles.clone().unwrap_or_default(),
             endpoint: config.endpoint.clone(),
             rate: config.requests_per_second.unwrap_or(DEFAULT_RATE),
+            default_tags: config.default_tags.clone(),
             regions: Mutex::default(),
             accounts: self.accounts.clone(),
         });
@@ -122,6 +124,7 @@ pub(crate) struct Connection {
     roles: Vec<Role>,
     endpoint: Option<String>,
     rate: NonZeroU32,
+    pub(crate) default_tags: Option<Tags>,
     regions: Mutex<HashMap<RegionName, Arc<OnceCell<Region>>>>,
     accounts: Arc<Accounts>,
 }

@@ -2,13 +2,17 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use corbel_provider::{Differences, Marks};
+use corbel_provider::{ATTRIBUTION, Context, Differences, Marks, Types, attribution};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
+
+use crate::connection::Aws;
 
 /// Keys and values, as a resource carries them.
 pub(crate) type TagMap = BTreeMap<String, String>;
 
+/// AWS allows 50, and the marks take four.
+const MOST_TAGS: usize = 46;
 const RESERVED: [&str; 3] = ["aws:", "rds:", "corbel.dev/"];
 
 /// `forProvider.tags`. A reserved key is refused on reading too, since it could forge a mark of ownership.
@@ -36,11 +40,10 @@ impl JsonSchema for Tags {
         "Tags".into()
     }
 
-    // AWS allows 50, and the marks take four.
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({
             "type": "object",
-            "maxProperties": 46,
+            "maxProperties": MOST_TAGS,
             "additionalProperties": {"type": "string", "maxLength": 256, "pattern": r"^[\p{L}\p{Z}\p{N}_.:/=+@-]*$"},
             "x-kubernetes-validations": [{
                 "rule": "self.all(k, k != '' && size(k) <= 128)",
@@ -62,39 +65,64 @@ pub(crate) struct TagChange {
     pub(crate) managed: Vec<String>,
 }
 
-impl Tags {
-    /// The tags to create a resource with.
-    pub(crate) fn with_marks(tags: Option<&Self>, marks: &Marks) -> TagMap {
-        let own = tags.into_iter().flat_map(|tags| tags.0.clone());
-        own.chain(marks.pairs().map(|(key, value)| (key.to_owned(), value.to_owned()))).collect()
+/// The tags that one resource is to have, beside its marks.
+pub(crate) struct Wanted {
+    /// Those of its spec, over those of its provider config.
+    given: TagMap,
+    attribution: TagMap,
+    /// Whether a resource that lacks its attribution gets a write for that alone. An upgrade changes no resource.
+    insists: bool,
+}
+
+impl Wanted {
+    pub(crate) fn of<K: Types<Provider = Aws>>(cx: &Context<'_, K>, spec: Option<&Tags>) -> Self {
+        let defaults = cx.connection.default_tags.as_ref().filter(|_| !cx.only_observes());
+        Self::new(spec, defaults, attribution(cx.object).filter(|_| !cx.only_observes()))
     }
 
-    /// Compares `desired` with `live`. `managed` is [`TagChange::managed`] of the last pass.
-    pub(crate) fn compare(
-        desired: Option<&Self>,
-        live: &TagMap,
-        managed: &[String],
-        into: &mut Differences,
-    ) -> TagChange {
-        let none = TagMap::new();
-        let desired = desired.map_or(&none, |tags| &tags.0);
+    fn new(spec: Option<&Tags>, defaults: Option<&Tags>, whose: impl Iterator<Item = (&'static str, String)>) -> Self {
+        let given: TagMap = defaults.into_iter().chain(spec).flat_map(|tags| tags.0.clone()).collect();
+        let attribution = whose.take(MOST_TAGS.saturating_sub(given.len())).map(|(key, value)| (key.to_owned(), value));
+        Self { attribution: attribution.collect(), given, insists: defaults.is_some() }
+    }
+
+    /// The tags to create a resource with.
+    pub(crate) fn with_marks(self, marks: &Marks) -> TagMap {
+        self.given.into_iter().chain(self.attribution).chain(mark_tags(marks)).collect()
+    }
+
+    /// `managed` is [`TagChange::managed`] of the last pass.
+    pub(crate) fn compare(&self, live: &TagMap, managed: &[String], into: &mut Differences) -> TagChange {
         let mut change = TagChange::default();
-        for (key, value) in desired {
+        let mut add = |key: &String, value: &String| {
             if into.value(&format!("tags.{key}"), Some(value), live.get(key)).is_some() {
                 change.add.insert(key.clone(), value.clone());
             }
-        }
-        for key in managed.iter().filter(|key| !desired.contains_key(*key) && !is_reserved(key)) {
+        };
+        self.given.iter().for_each(|(key, value)| add(key, value));
+        // Others' tags may have taken the room.
+        let has_room = live.keys().filter(|key| !is_reserved(key)).count() + self.attribution.len() <= MOST_TAGS;
+        let due = self.attribution.iter().filter(|(key, _)| self.insists && has_room || live.contains_key(*key));
+        due.for_each(|(key, value)| add(key, value));
+
+        let dropped = managed.iter().filter(|key| !self.given.contains_key(*key) && !is_reserved(key));
+        // A spec that needs all the room gets it.
+        let crowded_out = ATTRIBUTION.into_iter().skip(MOST_TAGS.saturating_sub(self.given.len()));
+        for key in dropped.map(String::as_str).chain(crowded_out) {
             if let Some(value) = live.get(key) {
                 into.push(&format!("tags.{key}"), "", Some(value));
-                change.remove.push(key.clone());
+                change.remove.push(key.to_owned());
             }
         }
         // A key counts as ours only once our value is there, so a spec that was merely observed removes nothing.
-        let applied = desired.keys().filter(|key| !change.add.contains_key(*key) || managed.contains(key));
+        let applied = self.given.keys().filter(|key| !change.add.contains_key(*key) || managed.contains(key));
         change.managed = applied.chain(&change.remove).cloned().collect();
         change
     }
+}
+
+pub(crate) fn mark_tags(marks: &Marks) -> TagMap {
+    marks.pairs().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
 }
 
 pub(crate) fn marks_of(tags: &TagMap) -> Marks {
@@ -112,10 +140,28 @@ mod tests {
         let desired: Tags = from_value(json!({"team": "a", "tier": "1"})).unwrap();
         let live = from_value(json!({"team": "b", "tier": "1", "old": "x", "billing": "y", "aws:id": "z"})).unwrap();
         let managed = ["old".to_owned(), "aws:id".to_owned()];
-        let change = Tags::compare(Some(&desired), &live, &managed, &mut Differences::default());
+        let change =
+            Wanted::new(Some(&desired), None, [].into_iter()).compare(&live, &managed, &mut Differences::default());
         assert_eq!(json!(change.add), json!({"team": "a"}));
         assert_eq!(change.remove, ["old"]);
         assert_eq!(change.managed, ["tier", "old"]);
+    }
+
+    #[test]
+    fn quiet_at_rest_a_missing_attribution_waits_for_default_tags_and_a_wrong_one_does_not() {
+        let whose = || ATTRIBUTION.into_iter().zip(["pay", "db"].map(str::to_owned));
+        let change = |spec: &Tags, defaults: Option<&Tags>, live| {
+            let wanted = Wanted::new(Some(spec), defaults, whose());
+            wanted.compare(&from_value(live).unwrap(), &[], &mut Differences::default())
+        };
+        let (none, [namespace, claim]) = (Tags::default(), ATTRIBUTION);
+        assert_eq!(json!(change(&none, None, json!({})).add), json!({}));
+        assert_eq!(json!(change(&none, None, json!({claim: "old"})).add), json!({claim: "db"}));
+        assert_eq!(json!(change(&none, Some(&none), json!({})).add), json!({namespace: "pay", claim: "db"}));
+
+        let full = Tags((0..MOST_TAGS).map(|number| (number.to_string(), String::new())).collect());
+        assert_eq!(Wanted::new(Some(&full), None, whose()).with_marks(&Marks::default()), full.0);
+        assert_eq!(change(&full, None, json!({namespace: "pay", claim: "db"})).remove, ATTRIBUTION);
     }
 
     #[test]

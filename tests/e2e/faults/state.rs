@@ -102,6 +102,8 @@ const INCIDENTAL: &[&str] = &[
 /// `SERIAL-RANDOM`, of which the serial must be equal.
 const PASSWORD_VERSIONS: [&str; 2] = ["passwordVersion", "corbel.dev/password-version"];
 
+const HISTORIES: [&str; 2] = ["claimHistory", "history"];
+
 pub(super) const ROLES: &str = "SELECT rolname, rolcanlogin, rolconnlimit FROM pg_roles \
     WHERE rolname !~ '^pg_' AND rolname NOT IN ('rdsadmin', 'corbel_admin') ORDER BY 1";
 pub(super) const DATABASES: &str = "SELECT datname, datdba::regrole, datallowconn, datconnlimit, datacl FROM pg_database \
@@ -232,6 +234,7 @@ pub(super) fn blur(value: &mut Value) {
                     Some(version) if PASSWORD_VERSIONS.contains(&name.as_str()) => {
                         *value = json!(version.split('-').next())
                     }
+                    _ if HISTORIES.contains(&name.as_str()) => *value = milestones(value),
                     _ => blur(value),
                 }
             }
@@ -240,6 +243,19 @@ pub(super) fn blur(value: &mut Value) {
         Value::String(text) => text.truncate(text.find(APPROVE_DELETION).unwrap_or(text.len())),
         _ => {}
     }
+}
+
+/// No fault may lose or double an entry. It may delay one, change which share an entry, and stall the claim for a while.
+fn milestones(history: &Value) -> Value {
+    let mut found = Vec::new();
+    for entry in history.as_array().into_iter().flatten().filter(|entry| entry["event"] != "Stalled") {
+        let (event, what) = (entry["event"].as_str().unwrap(), entry["what"].as_str().unwrap_or_default());
+        let is_about_resources = ["Created", "Found", "Deleted", "Released"].contains(&event);
+        let parts = if is_about_resources { what } else { "" }.split(", ");
+        found.extend(parts.map(|part| format!("{event} {} {}", part.split(' ').next().unwrap(), entry["times"])));
+    }
+    found.sort();
+    found.into()
 }
 
 pub(super) fn difference(clean: &Value, other: &Value) -> String {

@@ -97,6 +97,7 @@ impl Mode for Pass<'_> {
     async fn finish(&mut self, plan: &Plan) -> Result<bool, Error> {
         if plan.finished {
             self.controller.claims.set_finalizer(&self.claim, keys::CLAIM_FINALIZER, false).await?;
+            tracing::info!(claim = ?self.claim, "is deleted");
         }
         Ok(plan.finished)
     }

@@ -2,14 +2,15 @@
 
 use std::borrow::Cow;
 
-use corbel_api::{ClaimStatus, Health, Reason};
+use corbel_api::{ClaimStatus, Health, ObjectKey, Reason};
 use corbel_compose::schema::apply_defaults;
 use corbel_plan::{
-    native::{Binding, Plan},
+    native::{Binding, Chronicle, Plan},
     rollout,
 };
 use corbel_runtime::Error;
 use jiff::Timestamp;
+use serde_json::json;
 
 use super::pass::Pass;
 use crate::status;
@@ -67,10 +68,24 @@ impl Pass<'_> {
             plan.to_mut().pending.retain(|change| !rollout::is_staying_behind(change));
             plan.to_mut().pending.extend(objection);
         }
-        let mut status = plan.status_of(&self.claim, resolved.map(|resolved| &resolved.binding), Timestamp::now());
+        let (controller, binding, now) = (self.controller, resolved.map(|it| &it.binding), Timestamp::now());
+        let mut status = plan.status_of(&self.claim, binding, now);
         // With the server's defaults in place, an unchanged status compares equal and is not written.
-        apply_defaults(&self.controller.status_schema, &mut status);
-        let controller = self.controller;
+        apply_defaults(&controller.status_schema, &mut status);
+        if status != self.claim["status"] {
+            let chronicle = Chronicle {
+                claim: &self.claim,
+                plan: &plan,
+                binding,
+                commit: resolved.and_then(|resolved| resolved.revision.commit.as_deref()),
+                composition: &|name| controller.platform.compositions.get(&ObjectKey::new(None, name)),
+                facts: &self.work.facts,
+                now,
+            };
+            if let Some(history) = Some(chronicle.history()).filter(|history| !history.is_empty()) {
+                status["claimHistory"] = json!(history);
+            }
+        }
         let written =
             status::write(&controller.platform.runtime, &controller.claims, &self.claim, &plan.health, status).await?;
         controller.first_ready.note(&self.claim, &written);

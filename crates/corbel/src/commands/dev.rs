@@ -10,6 +10,15 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::offline::{note, print};
 
+/// What the chart installs by default, apart from Corbel's own rights.
+const POLICIES: [&str; 3] = [
+    include_str!("../../../../deploy/chart/files/orphan-cascade.yaml"),
+    include_str!("../../../../deploy/chart/files/catalog-reader.yaml"),
+    "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: corbel-catalog-reader}, \
+     roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: corbel-catalog-reader}, \
+     subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: 'system:authenticated'}]}",
+];
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
@@ -102,9 +111,7 @@ pub(crate) async fn run(Args { location, action }: Args) -> Result<ExitCode> {
         Action::Supervise { options } => {
             let crds = crate::crds::all().iter().map(serde_json::to_value).collect::<Result<_, _>>()?;
             let manifests = Manifests {
-                policies: corbel_sandbox::parse_yaml(include_str!(
-                    "../../../../deploy/chart/files/orphan-cascade.yaml"
-                ))?,
+                policies: corbel_sandbox::parse_yaml(&POLICIES.join("\n---\n"))?,
                 crds,
                 crossplane_crds: corbel_crossplane::kinds::crds(),
                 catalog: crate::catalog::objects()?,

@@ -46,7 +46,6 @@ impl Manager {
 
     pub(super) async fn delete(&self, object: &Object) -> Result<(), Error> {
         if !object.is_deleting() {
-            tracing::info!(?object, "deleting");
             self.runtime.api(&object.type_ref()).await?.delete(object).await?;
         }
         Ok(())

@@ -104,7 +104,7 @@ async fn room_for_the_chart(runtime: &Runtime, survey: &Survey, release: &str) -
         steps.push(Step::new(format!("restore the Secret {CROSSPLANES_AUTHORITY}"), Action::Put(secret)));
     }
     for kind in ["ClusterRoleBinding", "ClusterRole"] {
-        for own in runtime.api(&TypeRef::new(RBAC, kind)).await?.list_labelled(Some(IS_STANDARD)).await? {
+        for own in runtime.api(&TypeRef::new(RBAC, kind)).await?.list_labelled(None, Some(IS_STANDARD)).await? {
             steps.push(Step::new(format!("delete {own:?}, which the chart brings"), Action::Delete(own)));
         }
     }

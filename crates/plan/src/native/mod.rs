@@ -8,6 +8,7 @@ mod connection;
 mod converge;
 mod drift;
 mod erasures;
+mod history;
 mod holds;
 mod jobs;
 mod next_step;
@@ -26,6 +27,7 @@ mod view;
 
 pub use body::release_patch;
 pub use drift::{needs_apply, with_digest};
+pub use history::Chronicle;
 pub use next_step::plan;
 pub use pass::{Pass, RecordLookup};
 pub use plan::Plan;
@@ -36,3 +38,4 @@ pub use retention::{
 };
 pub use reverts::{lasting_setting, with_dropped_reset};
 pub use selection::{Binding, Candidate, select};
+pub use tracking::own_labels;

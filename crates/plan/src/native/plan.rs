@@ -127,6 +127,7 @@ impl Plan {
             pending: self.pending.clone(),
             held_erasures: self.held_erasures.clone(),
             accepted_spec: self.accepted_spec.clone(),
+            claim_history: stored.claim_history,
             provenance: self.provenance.clone(),
         };
         let mut fields = self.status.as_ref().or(claim["status"].as_object()).cloned().unwrap_or_default();

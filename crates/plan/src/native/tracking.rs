@@ -22,10 +22,20 @@ const KEYS: [&str; 4] = [
 
 /// Removes from a child's metadata what it has copied of its claim's. A template may set these keys to other values.
 pub(super) fn drop_inherited(claim: &Value, metadata: &mut Map<String, Value>) {
-    let is_tracking = |key: &str| KEYS.contains(&key) || PREFIXES.iter().any(|prefix| key.starts_with(prefix));
     for field in ["labels", "annotations"] {
         if let Some(entries) = metadata.get_mut(field).and_then(Value::as_object_mut) {
             entries.retain(|key, value| !is_tracking(key) || claim["metadata"][field][key] != *value);
         }
     }
+}
+
+/// An object's labels, without those that a GitOps tool has given it.
+pub fn own_labels(object: &Value) -> Map<String, Value> {
+    let mut labels = object["metadata"]["labels"].as_object().cloned().unwrap_or_default();
+    labels.retain(|key, _| !is_tracking(key));
+    labels
+}
+
+fn is_tracking(key: &str) -> bool {
+    KEYS.contains(&key) || PREFIXES.iter().any(|prefix| key.starts_with(prefix))
 }

@@ -2,8 +2,9 @@
 
 use std::sync::atomic::Ordering;
 
-use corbel_api::{Effect, Health, Reason, keys};
+use corbel_api::{Effect, Happening, Health, HistoryEntry, Reason, keys};
 use corbel_runtime::Severity;
+use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::{
@@ -47,6 +48,8 @@ impl<P: Provider> Pass<'_, P> {
             }
             if self.status.at_provider.take().is_some() && !is_replaced {
                 self.report_drift(&format!("{recorded} is gone, and is created again")).await;
+                let (what, cause) = (format!("{recorded}, again"), "its deletion by someone else");
+                self.status.history.add(HistoryEntry::new(Timestamp::now(), Happening::Created, &what, cause));
                 self.memory.last_write = None;
             }
         }

@@ -105,7 +105,9 @@ impl<P: Provider> Pass<'_, P> {
         }
         if observed.state != State::Deleting {
             let what = format!("delete {:?} {:?} {}", observed.state, observed.differences, cx.discards);
-            self.send(cx, &what, [Request::Delete(&observed)]).await?;
+            if self.send(cx, &what, [Request::Delete(&observed)]).await? {
+                self.event(Severity::Normal, "Deleted", &format!("asked for {} to be deleted", cx.name)).await;
+            }
         }
         Ok(Outcome::Report(deleting))
     }

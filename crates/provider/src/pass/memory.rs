@@ -31,6 +31,8 @@ pub(crate) struct Memory {
     pub(super) futile: Option<(String, u32)>,
     /// The generation at which nothing differed. A difference at that generation is drift.
     pub(super) in_sync_at: Option<i64>,
+    /// The fingerprint of the config, and the claim. Both bear on the resource without changing the generation.
+    pub(super) inputs: Option<(String, Option<String>)>,
     pub(super) busy_since: Option<Instant>,
     pub(super) unreachable_since: Option<Instant>,
     /// Brings back the same password if both Secrets are deleted.

@@ -129,6 +129,11 @@ impl<P: Provider> Pass<'_, P> {
         let (config, credentials) = config::resolve::<P>(&shared.runtime, &waker, &object).await?;
         let connection = shared.provider.connect(&config.provider, &credentials).await?;
         self.fingerprint = credentials.fingerprint();
+        let inputs = (self.fingerprint.clone(), object.annotation(keys::CLAIM).map(str::to_owned));
+        if self.memory.inputs.replace(inputs.clone()).is_some_and(|earlier| earlier != inputs) {
+            // What differs now may follow from the config or the claim, and is then nobody's drift.
+            self.memory.in_sync_at = None;
+        }
         self.location = match P::location(&connection, &object).await {
             Err(Error::Retry { .. }) if self.forgives_an_outage() => return Ok(Outcome::Unreachable),
             location => location?,

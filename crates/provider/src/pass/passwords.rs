@@ -1,6 +1,6 @@
 //! Keeping the password in force and the connection Secret complete.
 
-use corbel_api::{Health, Reason};
+use corbel_api::{Health, HistoryEntry, Reason};
 use corbel_runtime::Severity;
 use jiff::Timestamp;
 
@@ -69,6 +69,11 @@ impl<P: Provider> Pass<'_, P> {
         let in_force =
             marked == Some(version) && (observed.state.accepts_changes() || was_in_force.as_deref() == marked);
         let published = if in_force {
+            let noted = self.status.history.entries();
+            let is_news = |it: &HistoryEntry| was_in_force.as_deref() != marked && !noted.contains(it);
+            if let Some(rotation) = current.rotation().filter(is_news) {
+                self.status.history.add(rotation);
+            }
             self.status.password_version = Some(version.to_owned());
             self.rotation_due_in = current.due_in(&wishes);
             self.publish(cx, observed, Some(&current.password), Some(current)).await

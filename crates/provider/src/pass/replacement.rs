@@ -1,7 +1,8 @@
 //! A change that needs the resource deleted and created anew. It is never made without a person's consent.
 
-use corbel_api::{Health, Reason};
+use corbel_api::{Happening, Health, HistoryEntry, Reason};
 use corbel_runtime::Severity;
+use jiff::Timestamp;
 
 use super::Pass;
 use crate::{
@@ -46,6 +47,18 @@ impl<P: Provider> Pass<'_, P> {
                 object.name(),
             );
             return Err(Error::stop(Reason::ReplacementHeld, message));
+        }
+        let approval = self.object.last_writer(&["metadata", "annotations", APPROVE_REPLACEMENT]);
+        let (approver, approved) = approval.unwrap_or(("someone", Timestamp::UNIX_EPOCH));
+        if self.status.history.entries().iter().all(|it| it.event != Happening::Replaced || it.time < approved) {
+            let (what, cause) =
+                (format!("{}, for {}", cx.name, replacement.fields.join(", ")), format!("approved by {approver}"));
+            self.status.history.add(HistoryEntry::new(
+                Timestamp::now().max(approved),
+                Happening::Replaced,
+                &what,
+                &cause,
+            ));
         }
         if self.send(cx, &format!("replace {}", replacement.token), [Request::Delete(observed)]).await? {
             self.event(Severity::Normal, "Replacing", &format!("{need}, as approved")).await;

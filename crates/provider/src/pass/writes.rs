@@ -32,6 +32,12 @@ pub(crate) async fn write_in_turn<P: Provider>(
     cx: &Call<'_, P>,
     request: Request<'_, P>,
 ) -> Result<Written> {
+    let (object, name, claim) = (cx.object, cx.name, cx.object.annotation(keys::CLAIM));
+    match request {
+        Request::Delete(_) => tracing::info!(?object, claim, name, "deleting its resource"),
+        Request::Close(_) => tracing::info!(?object, claim, name, "closing its resource, which is kept"),
+        _ => {}
+    }
     let mut write = pin!(kind.write(cx, request));
     if kind.description().is_slow {
         match timeout(TURN, &mut write).await {

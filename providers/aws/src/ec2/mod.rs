@@ -18,7 +18,7 @@ use crate::{
     config::RegionName,
     connection::Aws,
     error::needs_time,
-    tags::{TagChange, Tags, marks_of},
+    tags::{TagChange, Tags, Wanted, mark_tags, marks_of},
 };
 
 pub(crate) struct SecurityGroup;
@@ -104,7 +104,7 @@ impl Kind for SecurityGroup {
             rules.push((direction, lacking, surplus));
         }
         let managed = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
-        let tags = Tags::compare(spec.tags.as_ref(), &group.tags, managed, &mut differences);
+        let tags = Wanted::of(cx, spec.tags.as_ref()).compare(&group.tags, managed, &mut differences);
         let at_provider = Observation { id: group.id, managed_tags: tags.managed.clone() };
         Ok(Some(Observed::new(State::Available, marks, at_provider, differences, Live { calls, tags, rules })))
     }
@@ -112,7 +112,7 @@ impl Kind for SecurityGroup {
     async fn create(cx: &Context<'_, Self>, marks: &Marks, _: Option<&Password>) -> Result<()> {
         let (spec, calls) = (cx.parameters, Calls::open(cx.connection, &cx.parameters.region).await?);
         let description = spec.description.as_deref().unwrap_or("Managed by Corbel");
-        let tags = Tags::with_marks(spec.tags.as_ref(), marks);
+        let tags = Wanted::of(cx, spec.tags.as_ref()).with_marks(marks);
         calls.create(&spec.vpc_id, cx.name, description, &tags).await.map_err(passing)
     }
 
@@ -145,7 +145,7 @@ impl Kind for SecurityGroup {
     }
 
     async fn mark(_: &Context<'_, Self>, observed: &Observed<Self>, marks: &Marks) -> Result<()> {
-        observed.live.calls.tag(&observed.at_provider.id, &Tags::with_marks(None, marks)).await
+        observed.live.calls.tag(&observed.at_provider.id, &mark_tags(marks)).await
     }
 }
 

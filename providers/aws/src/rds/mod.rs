@@ -25,7 +25,7 @@ use aws_sdk_rds::{
     Client,
     types::{Tag, VpcSecurityGroupMembership},
 };
-use corbel_provider::{Marks, Result};
+use corbel_provider::{Context, Marks, Result, Types};
 
 pub(crate) use self::{
     cluster::DbCluster,
@@ -35,8 +35,8 @@ pub(crate) use self::{
     subnet_group::DbSubnetGroup,
 };
 use crate::{
-    connection::Region,
-    tags::{TagChange, TagMap, Tags, marks_of},
+    connection::{Aws, Region},
+    tags::{TagChange, TagMap, Tags, Wanted, mark_tags, marks_of},
 };
 
 /// The pattern of an instance's or a cluster's identifier. Like any, it keeps ARNs of other accounts out.
@@ -78,8 +78,8 @@ fn tag_list(tags: &TagMap) -> Option<Vec<Tag>> {
 }
 
 /// The tags of a create call.
-fn initial_tags(tags: Option<&Tags>, marks: &Marks) -> Option<Vec<Tag>> {
-    tag_list(&Tags::with_marks(tags, marks))
+fn initial_tags<K: Types<Provider = Aws>>(cx: &Context<'_, K>, tags: Option<&Tags>, marks: &Marks) -> Option<Vec<Tag>> {
+    tag_list(&Wanted::of(cx, tags).with_marks(marks))
 }
 
 /// The ARN of a resource, and what has to change about its tags.
@@ -105,7 +105,7 @@ impl Tagging {
     }
 
     async fn mark(&self, marks: &Marks) -> Result<()> {
-        self.add(&Tags::with_marks(None, marks)).await
+        self.add(&mark_tags(marks)).await
     }
 
     async fn add(&self, tags: &TagMap) -> Result<()> {

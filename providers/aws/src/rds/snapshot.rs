@@ -11,7 +11,12 @@ use super::{
     source::{Source, held},
     status, tag_map,
 };
-use crate::{config::RegionName, connection::Aws, listing::find, tags::Tags};
+use crate::{
+    config::RegionName,
+    connection::Aws,
+    listing::find,
+    tags::{Tags, Wanted},
+};
 
 pub(crate) struct DbSnapshot;
 
@@ -78,7 +83,8 @@ impl Kind for DbSnapshot {
         let mut differences = Differences::default();
         differences.name("dbInstanceIdentifier", Some(&spec.db_instance_identifier), snapshot.db_instance_identifier());
         let managed = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
-        let change = Tags::compare(spec.tags.as_ref(), &tag_map(snapshot.tag_list()), managed, &mut differences);
+        let change =
+            Wanted::of(cx, spec.tags.as_ref()).compare(&tag_map(snapshot.tag_list()), managed, &mut differences);
         let at_provider = Observation {
             identifier: snapshot.db_snapshot_identifier.clone(),
             arn: snapshot.db_snapshot_arn.clone(),
@@ -99,7 +105,7 @@ impl Kind for DbSnapshot {
             .create_db_snapshot()
             .db_snapshot_identifier(cx.name)
             .db_instance_identifier(&spec.db_instance_identifier)
-            .set_tags(initial_tags(spec.tags.as_ref(), marks));
+            .set_tags(initial_tags(cx, spec.tags.as_ref(), marks));
         region.call(request.send()).await.map(drop)
     }
 

@@ -13,7 +13,7 @@ use crate::{
     config::RegionName,
     connection::Aws,
     listing::find,
-    tags::{TagMap, Tags, marks_of},
+    tags::{TagMap, Tags, Wanted, marks_of},
 };
 
 /// Tags take a call for each group, so a settled group's are read once in this many polls, or more rarely where
@@ -91,7 +91,7 @@ impl Kind for DbSubnetGroup {
         differences.set("subnetIds", Some(&spec.subnet_ids), subnets);
         differences.value("description", spec.description.as_deref(), group.db_subnet_group_description());
         let managed = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
-        let change = Tags::compare(spec.tags.as_ref(), &tags, managed, &mut differences);
+        let change = Wanted::of(cx, spec.tags.as_ref()).compare(&tags, managed, &mut differences);
         let at_provider = Observation {
             name: group.db_subnet_group_name.clone(),
             arn: group.db_subnet_group_arn.clone(),
@@ -109,7 +109,7 @@ impl Kind for DbSubnetGroup {
             .db_subnet_group_name(cx.name)
             .db_subnet_group_description(spec.description.as_deref().unwrap_or(DESCRIPTION))
             .set_subnet_ids(Some(spec.subnet_ids.clone()))
-            .set_tags(initial_tags(spec.tags.as_ref(), marks));
+            .set_tags(initial_tags(cx, spec.tags.as_ref(), marks));
         region.call(request.send()).await.map(drop)
     }
 

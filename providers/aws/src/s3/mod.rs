@@ -14,7 +14,7 @@ use self::{calls::Calls, lifecycle::Rule};
 use crate::{
     config::RegionName,
     connection::Aws,
-    tags::{TagChange, TagMap, Tags, marks_of},
+    tags::{TagChange, TagMap, Tags, Wanted, mark_tags, marks_of},
 };
 
 pub(crate) struct Bucket;
@@ -117,7 +117,7 @@ impl Kind for Bucket {
             None => false,
         };
         let managed = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
-        let tag_change = Tags::compare(spec.tags.as_ref(), &tags, managed, &mut differences);
+        let tag_change = Wanted::of(cx, spec.tags.as_ref()).compare(&tags, managed, &mut differences);
         let at_provider = Observation {
             name: cx.name.to_owned(),
             arn: calls.arn(),
@@ -130,7 +130,7 @@ impl Kind for Bucket {
 
     async fn create(cx: &Context<'_, Self>, marks: &Marks, _: Option<&Password>) -> Result<()> {
         let (spec, calls) = (cx.parameters, Calls::new(cx.connection.region(&cx.parameters.region).await?, cx.name)?);
-        calls.create(&spec.region, &Tags::with_marks(spec.tags.as_ref(), marks)).await
+        calls.create(&spec.region, &Wanted::of(cx, spec.tags.as_ref()).with_marks(marks)).await
     }
 
     async fn update(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {
@@ -174,7 +174,7 @@ impl Kind for Bucket {
 
     async fn mark(_: &Context<'_, Self>, observed: &Observed<Self>, marks: &Marks) -> Result<()> {
         let Live { calls, tags, .. } = &observed.live;
-        calls.set_tags(&tags.clone().into_iter().chain(Tags::with_marks(None, marks)).collect()).await
+        calls.set_tags(&tags.clone().into_iter().chain(mark_tags(marks)).collect()).await
     }
 
     async fn connection_details(

@@ -15,7 +15,7 @@ use self::spec::{Attributes, Observation, Parameters};
 use crate::{
     connection::{Aws, Region},
     error::{absent_on, needs_time},
-    tags::{TagChange, TagMap, Tags, marks_of},
+    tags::{TagChange, TagMap, Wanted, mark_tags, marks_of},
 };
 
 /// SQS's documentation says that its counts may miss the messages of the last minute.
@@ -78,7 +78,7 @@ impl Kind for Queue {
         let attributes = spec.changes(&live, managed_dead_letter, |name| arn(&region, spec, name), &mut differences);
         let is_redrive_due = attributes.contains_key(&Attribute::RedrivePolicy);
         let managed = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
-        let change = Tags::compare(spec.tags.as_ref(), &tags, managed, &mut differences);
+        let change = Wanted::of(cx, spec.tags.as_ref()).compare(&tags, managed, &mut differences);
         let at_provider = Observation {
             arn: arn(&region, spec, &name),
             name,
@@ -101,7 +101,7 @@ impl Kind for Queue {
             .create_queue()
             .queue_name(queue_name(cx))
             .set_attributes(Some(attributes))
-            .set_tags(Some(Tags::with_marks(spec.tags.as_ref(), marks).into_iter().collect()));
+            .set_tags(Some(Wanted::of(cx, spec.tags.as_ref()).with_marks(marks).into_iter().collect()));
         region.call(request.send()).await.map(drop).map_err(|error| match error.reason().as_str() {
             // A name is free again a minute after its queue was deleted.
             code if code.ends_with("QueueDeletedRecently") || code == "QueueNameExists" => needs_time(&error),
@@ -135,7 +135,7 @@ impl Kind for Queue {
     }
 
     async fn mark(_: &Context<'_, Self>, observed: &Observed<Self>, marks: &Marks) -> Result<()> {
-        add_tags(observed, Tags::with_marks(None, marks)).await
+        add_tags(observed, mark_tags(marks)).await
     }
 
     async fn connection_details(

@@ -20,6 +20,9 @@ impl ResourceKind {
         let mut given = self.unmarked_config(cx, |_| false)?;
         if let Some((tagging, marks)) = self.tagging.as_ref().zip(marks) {
             tagging.put(&mut given.config, marks);
+            if !cx.only_observes() {
+                tagging.attribute(&mut given.config, cx.object);
+            }
         }
         Ok(given)
     }

@@ -1,7 +1,7 @@
 //! Marks of ownership in a resource's tags or labels.
 
-use corbel_api::naming;
-use corbel_provider::Marks;
+use corbel_api::{Object, naming};
+use corbel_provider::{Marks, attribution};
 
 use crate::{
     model::{Datum, Type},
@@ -13,6 +13,8 @@ const READABLE_PREFIX: &str = "corbel.dev/";
 /// Google's labels and Azure's tags have no place for a slash, and Google's are short and in lower case.
 const COMPACT_PREFIX: &str = "corbel-";
 const LONGEST_READABLE: usize = 256;
+/// On AWS and Azure.
+const MOST_TAGS: usize = 50;
 const TENANT_DIGITS: usize = 16;
 
 /// Where and how the resources of one type carry marks.
@@ -60,6 +62,20 @@ impl Tagging {
         config.set(&self.field, tags);
     }
 
+    /// Adds the tags for cost reports, as far as there is room.
+    pub(super) fn attribute(&self, config: &mut Datum, object: &Object) {
+        let mut tags = config[&self.field].clone();
+        let room = MOST_TAGS.saturating_sub(tags.entries().map_or(0, |entries| entries.len()));
+        for (key, value) in attribution(object).take(room) {
+            let value = match self.prefix {
+                READABLE_PREFIX => value,
+                _ => naming::label_value(&value).to_lowercase().replace('.', "_"),
+            };
+            tags.set(&key.replacen(READABLE_PREFIX, self.prefix, 1), Datum::Text(value));
+        }
+        config.set(&self.field, tags);
+    }
+
     /// Adds the marks that `resource` has to the tags of a config.
     pub(super) fn keep(&self, config: &mut Datum, resource: &Datum) {
         let mut tags = config[&self.field].clone();
@@ -69,7 +85,8 @@ impl Tagging {
     }
 
     fn is_mark(&self, key: &str) -> bool {
-        key.strip_prefix(self.prefix).is_some_and(|name| ["owner", "holder", "adopted"].contains(&name))
+        key.strip_prefix(self.prefix)
+            .is_some_and(|name| ["owner", "holder", "adopted", "namespace", "claim"].contains(&name))
     }
 
     /// The marks that a resource carries. An owner is spelled as the kit does only if it is one of `known`.

@@ -45,7 +45,7 @@ impl Existing for Live {
     }
 
     fn list(&self, kind: &TypeRef, label: Option<&str>) -> Result<Vec<Object>, preview::Error> {
-        self.ask(kind, async |api| api.list_labelled(label).await).map_err(|error| unreadable(kind, &error))
+        self.ask(kind, async |api| api.list_labelled(None, label).await).map_err(|error| unreadable(kind, &error))
     }
 
     fn find(&self, query: &Query) -> Result<Vec<Object>, preview::Error> {

@@ -58,7 +58,7 @@ impl Fleet {
             fleet.stateful.extend(found.into_iter().filter(|child| child.label(keys::CLAIM_ID).is_some()));
         }
         let kind = TypeRef::new("v1", "PersistentVolume");
-        match async { runtime.api(&kind).await?.list_labelled(Some(keys::KEPT_FOR)).await }.await {
+        match async { runtime.api(&kind).await?.list_labelled(None, Some(keys::KEPT_FOR)).await }.await {
             Ok(volumes) => fleet.volumes = volumes,
             Err(error) => fleet.unread.push(format!("PersistentVolume: {error}")),
         }

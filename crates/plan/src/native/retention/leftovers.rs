@@ -112,6 +112,7 @@ fn spec(claim: &Claim<'_>, resources: Vec<Leftover>, parting: Parting) -> Retain
     let was_proven = claim.own_record().is_some_and(|record| record.spec.named_after.is_some());
     let origin = claim.confirmed_origin().or((claim.is_proven || was_proven).then_some(&claim.origin));
     RetainedClaimSpec {
+        history: claim.stored.claim_history.clone(),
         claim: Incarnation::of(claim.pass.claim),
         named_after: origin.filter(|origin| **origin != claim.owner).map(|it| it.key.to_string()),
         composition: claim.stored.composition.clone(),

@@ -30,7 +30,7 @@ macro_rules! with_settings {
             )
             .deletion_protection(spec.removal.deletion_protection.unwrap_or(false))
             .copy_tags_to_snapshot(true)
-            .set_tags(initial_tags(spec.tags.as_ref(), $marks))
+            .set_tags(initial_tags($cx, spec.tags.as_ref(), $marks))
     }};
 }
 

@@ -33,7 +33,7 @@ use super::{
 use crate::{
     connection::{Aws, Region},
     listing::find,
-    tags::Tags,
+    tags::Wanted,
 };
 
 pub(crate) struct DbCluster;
@@ -111,7 +111,8 @@ impl Kind for DbCluster {
         let attempts = attempts::follow(cx, &subject, earlier, &plan.0).await?;
         let (mut comparison, requests) = attempts::without_failures(&attempts, &plan.0).map_or(plan, plan_from);
         let managed = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
-        let change = Tags::compare(spec.tags.as_ref(), &tag_map(live.tag_list()), managed, &mut comparison.differences);
+        let change =
+            Wanted::of(cx, spec.tags.as_ref()).compare(&tag_map(live.tag_list()), managed, &mut comparison.differences);
         let state = state_with_writer(cx, &region, &live).await?;
         let members = live.db_cluster_members().iter().map(|member| member.db_cluster_parameter_group_status());
         let state = status::given_trouble(state, status::unapplied(members));

@@ -21,21 +21,21 @@ const DEFAULT_STORAGE: i32 = 20;
 
 /// Sets what the SDK's create, restore and replica builders have in common. AWS's own defaults include a public address.
 macro_rules! with_placement {
-    ($request:expr, $spec:expr, $marks:expr) => {
+    ($request:expr, $spec:expr, $tags:expr) => {
         $request
             .set_db_instance_class($spec.instance_class.clone())
             .set_availability_zone($spec.availability_zone.clone())
             .set_db_parameter_group_name($spec.db_parameter_group_name.clone().filter(|name| !is_default_group(name)))
             .publicly_accessible($spec.publicly_accessible.unwrap_or(false))
             .auto_minor_version_upgrade($spec.auto_minor_version_upgrade.unwrap_or(true))
-            .set_tags(initial_tags($spec.tags.as_ref(), $marks))
+            .set_tags($tags)
     };
 }
 
 /// Adds what a member leaves to its cluster.
 macro_rules! standalone {
-    ($request:expr, $spec:expr, $marks:expr, $size:expr) => {
-        with_placement!($request, $spec, $marks)
+    ($request:expr, $spec:expr, $tags:expr, $size:expr) => {
+        with_placement!($request, $spec, $tags)
             .set_db_subnet_group_name($spec.db_subnet_group_name.clone())
             .set_vpc_security_group_ids($spec.vpc_security_group_ids.clone())
             .set_port($spec.port)
@@ -54,12 +54,12 @@ macro_rules! standalone {
 
 /// Gives a copy its size at once, which a later modify would leave to the maintenance window.
 macro_rules! copy {
-    ($request:expr, $spec:expr, $marks:expr, $source:expr) => {{
+    ($request:expr, $spec:expr, $tags:expr, $source:expr) => {{
         let had = $source.allocated_storage.unwrap_or_default();
         // AWS wants provisioned IOPS restated with a size, and the modify knows them.
         let is_plain = $source.storage_type().is_some_and(|kind| kind.starts_with("gp")) && had < GP3_THRESHOLD;
         let size = $spec.allocated_storage.filter(|wanted| *wanted > had && is_plain).map(|wanted| grown(had, wanted));
-        standalone!($request, $spec, $marks, size.or(Some(had))).set_allocated_storage(size)
+        standalone!($request, $spec, $tags, size.or(Some(had))).set_allocated_storage(size)
     }};
 }
 
@@ -90,33 +90,34 @@ async fn empty(
     let spec = cx.parameters;
     let (engine, size) = (engine(spec)?, spec.allocated_storage.unwrap_or(DEFAULT_STORAGE));
     let managed = spec.login.is_managed_by_aws();
-    let request = standalone!(rds(region).create_db_instance(), spec, marks, Some(size))
-        .db_instance_identifier(cx.name)
-        .engine(engine)
-        .set_engine_version(spec.engine_version.clone())
-        .allocated_storage(size)
-        .set_max_allocated_storage(spec.max_allocated_storage.filter(|ceiling| *ceiling > size))
-        .storage_type(spec.storage_type.as_deref().unwrap_or("gp3"))
-        .storage_encrypted(spec.storage_encrypted.unwrap_or(true))
-        .set_kms_key_id(spec.kms_key_id.clone())
-        .set_db_name(spec.db_name.clone())
-        .master_username(spec.login.username())
-        .set_master_user_password(password.map(|password| login::checked(password, engine)).transpose()?)
-        .set_manage_master_user_password(managed.then_some(true))
-        .set_master_user_secret_kms_key_id(spec.login.master_user_secret_kms_key_id.clone().filter(|_| managed))
-        .backup_retention_period(spec.backup_retention_period.unwrap_or(DEFAULT_RETENTION))
-        .set_preferred_backup_window(spec.schedule.preferred_backup_window.clone())
-        .set_preferred_maintenance_window(spec.schedule.preferred_maintenance_window.clone())
-        .set_monitoring_interval(spec.monitoring_interval)
-        .set_monitoring_role_arn(monitoring_role(spec))
-        .set_enable_performance_insights(spec.enable_performance_insights);
+    let request =
+        standalone!(rds(region).create_db_instance(), spec, initial_tags(cx, spec.tags.as_ref(), marks), Some(size))
+            .db_instance_identifier(cx.name)
+            .engine(engine)
+            .set_engine_version(spec.engine_version.clone())
+            .allocated_storage(size)
+            .set_max_allocated_storage(spec.max_allocated_storage.filter(|ceiling| *ceiling > size))
+            .storage_type(spec.storage_type.as_deref().unwrap_or("gp3"))
+            .storage_encrypted(spec.storage_encrypted.unwrap_or(true))
+            .set_kms_key_id(spec.kms_key_id.clone())
+            .set_db_name(spec.db_name.clone())
+            .master_username(spec.login.username())
+            .set_master_user_password(password.map(|password| login::checked(password, engine)).transpose()?)
+            .set_manage_master_user_password(managed.then_some(true))
+            .set_master_user_secret_kms_key_id(spec.login.master_user_secret_kms_key_id.clone().filter(|_| managed))
+            .backup_retention_period(spec.backup_retention_period.unwrap_or(DEFAULT_RETENTION))
+            .set_preferred_backup_window(spec.schedule.preferred_backup_window.clone())
+            .set_preferred_maintenance_window(spec.schedule.preferred_maintenance_window.clone())
+            .set_monitoring_interval(spec.monitoring_interval)
+            .set_monitoring_role_arn(monitoring_role(spec))
+            .set_enable_performance_insights(spec.enable_performance_insights);
     region.call(request.send()).await.map(drop)
 }
 
 async fn member(cx: &Context<'_, DbInstance>, region: &Region, marks: &Marks, cluster: &str) -> Result<()> {
     let spec = cx.parameters;
     held::<types::DbCluster, _>(cx, region, cluster).await?;
-    let request = with_placement!(rds(region).create_db_instance(), spec, marks)
+    let request = with_placement!(rds(region).create_db_instance(), spec, initial_tags(cx, spec.tags.as_ref(), marks))
         .db_instance_identifier(cx.name)
         .db_cluster_identifier(cluster)
         .engine(engine(spec)?)
@@ -134,11 +135,12 @@ async fn replica(cx: &Context<'_, DbInstance>, region: &Region, marks: &Marks, n
     require_encryption(name, source.storage_encrypted, spec.storage_encrypted)?;
     // A replica shares its source's subnet group unless the source is named by ARN.
     let source_name = spec.db_subnet_group_name.as_ref().and(source.db_instance_arn()).unwrap_or(name);
-    let request = copy!(rds(region).create_db_instance_read_replica(), spec, marks, source)
-        .db_instance_identifier(cx.name)
-        .source_db_instance_identifier(source_name)
-        // Within a region a replica starts with its source's parameter group, so a modify attaches another.
-        .set_db_parameter_group_name(None);
+    let request =
+        copy!(rds(region).create_db_instance_read_replica(), spec, initial_tags(cx, spec.tags.as_ref(), marks), source)
+            .db_instance_identifier(cx.name)
+            .source_db_instance_identifier(source_name)
+            // Within a region a replica starts with its source's parameter group, so a modify attaches another.
+            .set_db_parameter_group_name(None);
     region.call(request.send()).await.map(drop)
 }
 
@@ -149,10 +151,15 @@ async fn from_snapshot(cx: &Context<'_, DbInstance>, region: &Region, marks: &Ma
     if cx.restore_from.is_none() {
         require_encryption(name, snapshot.encrypted, spec.storage_encrypted)?;
     }
-    let request = copy!(rds(region).restore_db_instance_from_db_snapshot(), spec, marks, snapshot)
-        .db_instance_identifier(cx.name)
-        .db_snapshot_identifier(name)
-        .set_db_parameter_group_name(group_for_copy(spec, snapshot.engine(), snapshot.engine_version()));
+    let request = copy!(
+        rds(region).restore_db_instance_from_db_snapshot(),
+        spec,
+        initial_tags(cx, spec.tags.as_ref(), marks),
+        snapshot
+    )
+    .db_instance_identifier(cx.name)
+    .db_snapshot_identifier(name)
+    .set_db_parameter_group_name(group_for_copy(spec, snapshot.engine(), snapshot.engine_version()));
     region.call(request.send()).await.map(drop)
 }
 
@@ -165,12 +172,17 @@ async fn from_point_in_time(
     let (spec, name) = (cx.parameters, &point.source_identifier);
     let source = permitted::<types::DbInstance, _>(cx, region, name).await?;
     require_encryption(name, source.storage_encrypted, spec.storage_encrypted)?;
-    let request = copy!(rds(region).restore_db_instance_to_point_in_time(), spec, marks, source)
-        .target_db_instance_identifier(cx.name)
-        .source_db_instance_identifier(name)
-        .set_db_parameter_group_name(group_for_copy(spec, source.engine(), source.engine_version()))
-        .set_restore_time(point.time())
-        .set_use_latest_restorable_time(point.use_latest());
+    let request = copy!(
+        rds(region).restore_db_instance_to_point_in_time(),
+        spec,
+        initial_tags(cx, spec.tags.as_ref(), marks),
+        source
+    )
+    .target_db_instance_identifier(cx.name)
+    .source_db_instance_identifier(name)
+    .set_db_parameter_group_name(group_for_copy(spec, source.engine(), source.engine_version()))
+    .set_restore_time(point.time())
+    .set_use_latest_restorable_time(point.use_latest());
     region.call(request.send()).await.map(drop)
 }
 

@@ -33,7 +33,7 @@ use super::{
 use crate::{
     connection::{Aws, Region},
     listing::find,
-    tags::Tags,
+    tags::Wanted,
 };
 
 pub(crate) struct DbInstance;
@@ -116,7 +116,8 @@ impl Kind for DbInstance {
         let plan::Plan { mut comparison, requests, reboot } =
             attempts::without_failures(&attempts, &plan.comparison).map_or(plan, plan_from);
         let managed = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
-        let change = Tags::compare(spec.tags.as_ref(), &tag_map(live.tag_list()), managed, &mut comparison.differences);
+        let change =
+            Wanted::of(cx, spec.tags.as_ref()).compare(&tag_map(live.tag_list()), managed, &mut comparison.differences);
         let final_snapshot = spec.removal.final_snapshot(cx.object, cx.name, live.dbi_resource_id(), 255);
         let subnet_group = live.db_subnet_group().and_then(|it| it.db_subnet_group_name());
         let parameter_group = live.db_parameter_groups().first().and_then(|it| it.db_parameter_group_name.clone());

@@ -16,7 +16,7 @@ use super::{DESCRIPTION, Tagging, initial_tags};
 use crate::{
     config::RegionName,
     connection::{Aws, Region},
-    tags::{Tags, marks_of},
+    tags::{Tags, Wanted, marks_of},
 };
 
 pub(crate) struct ParameterGroup<const OF_CLUSTER: bool>;
@@ -122,7 +122,7 @@ impl<const OF_CLUSTER: bool> Kind for ParameterGroup<OF_CLUSTER> {
         }
         let applied = wanted.keys().filter(|name| !to_set.contains(name) || were_managed.contains(name));
         let managed_tags = cx.previous.map_or(&[][..], |previous| &previous.managed_tags);
-        let change = Tags::compare(spec.tags.as_ref(), &tags, managed_tags, &mut differences);
+        let change = Wanted::of(cx, spec.tags.as_ref()).compare(&tags, managed_tags, &mut differences);
         let at_provider = Observation {
             name: cx.name.to_lowercase(),
             arn: head.arn.clone(),
@@ -137,7 +137,7 @@ impl<const OF_CLUSTER: bool> Kind for ParameterGroup<OF_CLUSTER> {
     async fn create(cx: &Context<'_, Self>, marks: &Marks, _: Option<&Password>) -> Result<()> {
         let (spec, region) = (cx.parameters, cx.connection.region(&cx.parameters.region).await?);
         let description = spec.description.as_deref().unwrap_or(DESCRIPTION);
-        Self::group(cx, &region).create(&spec.family, description, initial_tags(spec.tags.as_ref(), marks)).await
+        Self::group(cx, &region).create(&spec.family, description, initial_tags(cx, spec.tags.as_ref(), marks)).await
     }
 
     async fn update(cx: &Context<'_, Self>, observed: &Observed<Self>) -> Result<()> {

@@ -1,0 +1,68 @@
+//! Keeps a CatalogEntry for each definition, so that teams learn what they can claim without seeing each other's claims.
+
+use std::sync::Arc;
+
+use corbel_api::{
+    API_VERSION, CatalogEntry, CatalogEntrySpec, ClaimDefinition, Composition, GroupKind, Object, ObjectKey, Offer,
+    Phase, Reason, TypeRef,
+};
+use corbel_plan::native::Candidate;
+use corbel_runtime::{Cache, Error, Next, Queue};
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use crate::{Platform, queues, synced_cache};
+
+pub(crate) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
+    let kind = TypeRef::of::<CatalogEntry>();
+    let entries = match stop.run_until_cancelled(synced_cache(&platform.runtime, kind.clone(), None)).await {
+        Some(Ok(entries)) => entries,
+        // Claims do not depend on it.
+        Some(Err(error)) => return tracing::warn!(%error, "teams get no catalog until Corbel is restarted"),
+        None => return,
+    };
+    let queue = Queue::of(&kind);
+    let _own = [queue.follow(&platform.definitions), queues::follow_unless_echo(&queue, &entries)];
+    let _compositions = platform.compositions.subscribe({
+        let (queue, definitions) = (queue.clone(), platform.definitions.clone());
+        move |_| definitions.keys().into_iter().for_each(|key| queue.add(key))
+    });
+    queues::run(&queue, queues::FEW_AT_ONCE, stop, |key, _| reconcile(platform.clone(), entries.clone(), key)).await;
+}
+
+async fn reconcile(platform: Arc<Platform>, entries: Cache, key: ObjectKey) -> Result<Next, Error> {
+    let entry = entries.get(&key);
+    let Some(definition) = platform.definitions.get(&key) else {
+        if let Some(entry) = entry {
+            entries.delete(&entry).await?;
+        }
+        return Ok(Next::Idle);
+    };
+    let stored = entry.as_ref().and_then(|entry| Some(entry.parse::<CatalogEntry>().ok()?.spec));
+    let is_in_force = definition["status"]["observedGeneration"] == definition.generation()
+        && definition.reason("Ready") == Some(Reason::Available);
+    let own = definition.parse::<ClaimDefinition>().ok().filter(|_| is_in_force).map(|it| it.spec);
+    let Some(definition) = own.or_else(|| Some(stored.as_ref()?.definition.clone())) else { return Ok(Next::Idle) };
+    let kind = definition.group_kind();
+    let compositions = platform.compositions.objects().filter_map(|it| offer(&it, &kind)).collect();
+    let spec = CatalogEntrySpec { definition, compositions };
+    if stored.as_ref() != Some(&spec) {
+        let body =
+            json!({"apiVersion": API_VERSION, "kind": "CatalogEntry", "metadata": {"name": key.name}, "spec": spec});
+        match entry {
+            Some(entry) => entries.apply(&entry, body).await?,
+            None => entries.create(body).await?,
+        };
+    }
+    Ok(Next::Idle)
+}
+
+/// Nothing if the composition is for another kind, or has never been valid.
+fn offer(composition: &Object, kind: &GroupKind) -> Option<Offer> {
+    let is_for_kind = composition["spec"]["compositeTypeRef"]["kind"] == kind.kind;
+    let Composition { spec, status, .. } = is_for_kind.then(|| composition.parse().ok())??;
+    let status = status.filter(|_| spec.composite_type_ref.group_kind() == *kind)?;
+    let unfinished = status.rollout.filter(|rollout| rollout.phase != Phase::Complete);
+    let Candidate { name, labels, allowed_namespaces } = Candidate::of(composition);
+    Some(Offer { name, labels, allowed_namespaces, revision: unfinished.map(|it| it.from).or(status.revision)? })
+}
