@@ -32,19 +32,27 @@ pub(crate) async fn write_in_turn<P: Provider>(
     cx: &Call<'_, P>,
     request: Request<'_, P>,
 ) -> Result<Written> {
+    let deed = match request {
+        Request::Delete(_) => Some("deleting its resource"),
+        Request::Close(_) => Some("closing its resource, which is kept"),
+        _ => None,
+    };
     let (object, name, claim) = (cx.object, cx.name, cx.object.annotation(keys::CLAIM));
-    match request {
-        Request::Delete(_) => tracing::info!(?object, claim, name, "deleting its resource"),
-        Request::Close(_) => tracing::info!(?object, claim, name, "closing its resource, which is kept"),
-        _ => {}
-    }
+    let log = || deed.iter().for_each(|deed| tracing::info!(?object, claim, name, "{deed}"));
     let mut write = pin!(kind.write(cx, request));
-    if kind.description().is_slow {
-        match timeout(TURN, &mut write).await {
-            Ok(result) => return result,
-            Err(_) => corbel_runtime::step_aside(),
+    if !kind.description().is_slow {
+        let result = write.await;
+        // A write that waits or is refused has deleted nothing.
+        if !matches!(result, Err(Error::Wait { .. } | Error::Stop { .. })) {
+            log();
         }
+        return result;
     }
+    log();
+    if let Ok(result) = timeout(TURN, &mut write).await {
+        return result;
+    }
+    corbel_runtime::step_aside();
     write.await
 }
 

@@ -25,8 +25,8 @@ async fn answer(wire: Arc<Wire>, client: kube::Client, mut request: Request<Byte
     let path = request.uri().path().to_owned();
     let (resource, name) = resource_and_name(&path);
     let is_watch = request.uri().query().is_some_and(|query| query.contains("watch=true"));
-    // Each process registers the port that its webhook has got.
-    let is_routine = matches!(resource, "leases" | "mutatingwebhookconfigurations");
+    // Each process registers the port that its webhook has got, and the catalog follows the platform in its own time.
+    let is_routine = matches!(resource, "leases" | "mutatingwebhookconfigurations" | "catalogentries");
     let write = (request.method() != Method::GET && !is_routine).then(|| describe(&wire, &request));
     let created = format!("{resource} {name} created");
     let send = async {
