@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::support::repository;
 
 /// Each crate, with the others that it may use.
-const IMPORTS: [(&str, &str); 17] = [
+const IMPORTS: [(&str, &str); 19] = [
     ("api", ""),
     ("gotemplate", ""),
     ("compose", "api gotemplate"),
@@ -25,6 +25,8 @@ const IMPORTS: [(&str, &str); 17] = [
     ("provider-tofu", "api runtime provider registry"),
     ("registry", "runtime"),
     ("packages", "api crossplane registry runtime"),
+    ("inspect", "api compose plan authoring runtime"),
+    ("console", "api authoring inspect"),
     ("sandbox", ""),
 ];
 const PURE: [&str; 6] = ["api", "gotemplate", "compose", "crossplane", "plan", "sim"];

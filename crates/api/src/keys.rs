@@ -81,6 +81,8 @@ pub const ANCESTRY: &str = "corbel.dev/ancestry";
 pub const APPROVE_DELETION: &str = "corbel.dev/approve-deletion";
 /// Annotation on a composition or a claim: the ids, separated by commas, of the [`crate::Erasure`]s that may be made.
 pub const APPROVE_ERASURE: &str = "corbel.dev/approve-erasure";
+/// Annotation on a managed resource: the value of `status.replacement` to which a person has consented.
+pub const APPROVE_REPLACEMENT: &str = "corbel.dev/approve-replacement";
 /// Annotation on a composition: its unfinished rollout, which a restore without status would lose.
 pub const ROLLOUT: &str = "corbel.dev/rollout";
 /// Annotation on a revision: the commit that brought it. A composition's own takes the place of what GitOps tools say.

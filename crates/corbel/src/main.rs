@@ -31,8 +31,16 @@ struct Cli {
 enum Command {
     /// Run the controllers against the current kubeconfig, or in a pod
     Run(Box<commands::run::Args>),
-    /// List what needs a person: stalled, held, pending, stuck, released or leaked
+    /// List claims, with their states and revisions
+    List(commands::list::Args),
+    /// List what needs a person: stalled, waiting, held, pending, stuck, released or leaked
     Status(commands::status::Args),
+    /// Show what has happened to a claim, and through which change
+    History(commands::history::Args),
+    /// Show what can be claimed here, with fields, compositions and an example
+    Apis(commands::apis::Args),
+    /// Show the fleet in a browser, with your own rights
+    Ui(commands::ui::Args),
     /// Start the sandbox and turn two claims into databases
     Demo(commands::demo::Args),
     /// Run a local sandbox: Kubernetes, PostgreSQL and an emulated AWS
@@ -43,7 +51,7 @@ enum Command {
     Check(commands::check::Args),
     /// Run the `*.test.yaml` files beside compositions
     Test(commands::test::Args),
-    /// Print a claim's live resources, and why it is not Ready
+    /// Print a claim's live resources and why it is not Ready, or find whose a resource is
     Trace(commands::trace::Args),
     /// Show what applying files would do to every claim, and write nothing
     Plan(commands::plan::Args),
@@ -82,7 +90,11 @@ fn main() -> ExitCode {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let result = match Cli::parse().command {
         Command::Run(args) => block_on(commands::run::run(*args)),
+        Command::List(args) => block_on(commands::list::run(args)),
+        Command::History(args) => block_on(commands::history::run(args)),
+        Command::Apis(args) => block_on(commands::apis::run(args)),
         Command::Status(args) => block_on(commands::status::run(args)),
+        Command::Ui(args) => block_on(commands::ui::run(args)),
         Command::Demo(args) => block_on(commands::demo::run(args)),
         Command::Dev(args) => block_on(commands::dev::run(args)),
         Command::Check(args) => commands::check::run(args),

@@ -9,6 +9,7 @@ use std::{
 use corbel_api::Object;
 use corbel_authoring::{Project, Reading, Report, read_paths, to_yaml};
 use corbel_functions::{Client, FunctionArgs};
+pub(crate) use corbel_inspect::counted;
 use serde_json::{Value, json};
 
 use crate::tofu::Providers;
@@ -107,9 +108,4 @@ pub(crate) fn show(mut reports: Vec<Report>) -> bool {
 
 pub(crate) fn exit_code(is_fine: bool) -> ExitCode {
     if is_fine { ExitCode::SUCCESS } else { ExitCode::FAILURE }
-}
-
-/// `1 error`, `2 errors`.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

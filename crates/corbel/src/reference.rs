@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use corbel_api::Reason;
+use corbel_inspect::fields::{Field, fields, rules};
 use corbel_provider::{EFFECTS_ANNOTATION, Effect};
 use serde_json::Value;
 
@@ -62,31 +63,11 @@ fn page(group: &str, kinds: &BTreeMap<&str, &Value>) -> String {
     page
 }
 
-struct Field<'a> {
-    path: String,
-    schema: &'a Value,
-    is_required: bool,
-}
-
-/// The fields under `schema`, at every depth.
-fn fields<'a>(schema: &'a Value, path: &str) -> Vec<Field<'a>> {
-    let mut found = Vec::new();
-    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
-        let path = if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
-        let is_required = schema["required"].as_array().is_some_and(|names| names.iter().any(|one| one == name));
-        found.push(Field { path: path.clone(), schema: field, is_required });
-        found.extend(fields(field, &path));
-        found.extend(fields(&field["items"], &format!("{path}[]")));
-        found.extend(fields(&field["additionalProperties"], &format!("{path}.*")));
-    }
-    found
-}
-
-fn table(heading: &str, fields: &[Field<'_>], effects: Option<&BTreeMap<String, Effect>>) -> String {
+fn table(heading: &str, fields: &[Field], effects: Option<&BTreeMap<String, Effect>>) -> String {
     let (column, rule) = if effects.is_some() { (" A change is |", "---|") } else { ("", "") };
     let mut table = format!("\n| {heading} | Type |{column} Description |\n|---|---|{rule}---|\n");
-    for Field { path, schema, is_required } in fields {
-        let required = if *is_required { ", required" } else { "" };
+    for Field { path, of_type, required, description } in fields {
+        let required = if *required { ", required" } else { "" };
         let effect = effects.map(|effects| match effects.get(path) {
             Some(Effect::InPlace) => " in place |",
             Some(Effect::Deferred) => " deferred |",
@@ -94,50 +75,10 @@ fn table(heading: &str, fields: &[Field<'_>], effects: Option<&BTreeMap<String, 
             Some(Effect::Refused) => " refused |",
             None => " |",
         });
-        let (kind, effect) = (type_of(schema), effect.unwrap_or_default());
-        table += &format!("| `{}` | {kind}{required} |{effect} {} |\n", cell(path), cell(&describe(schema, path)));
+        let effect = effect.unwrap_or_default();
+        table += &format!("| `{}` | {of_type}{required} |{effect} {} |\n", cell(path), cell(description));
     }
     table
-}
-
-fn type_of(schema: &Value) -> String {
-    match text(&schema["type"]) {
-        "array" => format!("list of {}", type_of(&schema["items"])),
-        "object" if schema["additionalProperties"].is_object() => {
-            format!("map of {}", type_of(&schema["additionalProperties"]))
-        }
-        "" => "any".to_owned(),
-        other => other.to_owned(),
-    }
-}
-
-fn describe(schema: &Value, path: &str) -> String {
-    let mut sentences = vec![text(&schema["description"]).to_owned()];
-    let choices = schema["enum"].as_array().or(schema["items"]["enum"].as_array()).into_iter().flatten();
-    let choices: Vec<String> = choices.filter(|choice| !choice.is_null()).map(code).collect();
-    sentences.extend((!choices.is_empty()).then(|| format!("Values: {}.", choices.join(", "))));
-    sentences.extend(match (schema["minimum"].as_f64(), schema["maximum"].as_f64()) {
-        (Some(least), Some(most)) => Some(format!("From {least} to {most}.")),
-        (Some(least), None) => Some(format!("At least {least}.")),
-        (None, Some(most)) => Some(format!("At most {most}.")),
-        (None, None) => None,
-    });
-    let default = &schema["default"];
-    let is_telling = !default.is_null() && !default.is_object() && default != "" && !path.starts_with("status.");
-    sentences.extend(is_telling.then(|| format!("Default: {}.", code(default))));
-    sentences.extend(rules(schema).chain(rules(&schema["items"])));
-    sentences.join(" ")
-}
-
-/// The messages of a schema's CEL rules.
-fn rules(schema: &Value) -> impl Iterator<Item = String> {
-    let rules = schema["x-kubernetes-validations"].as_array().into_iter().flatten();
-    rules
-        .map(|rule| format!("Rule: {}.", rule["message"].as_str().unwrap_or(text(&rule["rule"])).trim_end_matches('.')))
-}
-
-fn code(value: &Value) -> String {
-    format!("`{}`", value.as_str().map_or_else(|| value.to_string(), str::to_owned))
 }
 
 fn cell(text: &str) -> String {

@@ -37,7 +37,7 @@ pub use dynamic::{Description, DynamicKind, Reading, Replacement, Request, Searc
 pub use error::{Error, Result};
 pub use kind::Kind;
 pub use kinds::Kinds;
-pub use managed::{APPROVE_REPLACEMENT, CREATE_PENDING, FINALIZER, ROTATE_PASSWORD};
+pub use managed::{CREATE_PENDING, FINALIZER, ROTATE_PASSWORD};
 pub use marks::{ATTRIBUTION, Marks, attribution};
 pub use password::{Password, PasswordSpec, SecretKeyRef};
 pub use provider::Provider;

@@ -11,9 +11,6 @@ pub const ROTATE_PASSWORD: &str = "corbel.dev/rotate-password";
 /// Annotation on a managed resource: since when a create has been under way whose id is not stored yet.
 pub const CREATE_PENDING: &str = "corbel.dev/create-pending";
 
-/// Annotation on a managed resource: the value of `status.replacement` to which a person has consented.
-pub const APPROVE_REPLACEMENT: &str = "corbel.dev/approve-replacement";
-
 /// Finalizer on a managed resource, until what it stands for is deleted or released.
 pub const FINALIZER: &str = "corbel.dev/managed";
 /// The most differences that a status lists.

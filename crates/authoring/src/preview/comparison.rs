@@ -117,7 +117,8 @@ impl<'a> Comparison<'a> {
         if !mistakes.is_empty() {
             return Err(Obstacle::Mistakes(mistakes));
         }
-        let proposed: Vec<Object> = files.iter().map(|document| placed(&after, &document.object)).collect();
+        let proposed: Vec<Object> =
+            files.iter().map(|document| placed(&after, &document.object, existing.default_namespace())).collect();
         let before = (setting.project)(platform, &installed);
         Ok(Self { setting, snapshot: Snapshot::new(existing, &proposed), before, after, proposed })
     }
@@ -165,9 +166,9 @@ fn kinds_used<'a>(documents: impl Iterator<Item = &'a Document>) -> std::collect
     specs.flat_map(named).filter_map(kind).collect()
 }
 
-fn placed(project: &Project, object: &Object) -> Object {
+fn placed(project: &Project, object: &Object, default: &str) -> Object {
     let namespace = match project.kinds.scope(&object.type_ref()) {
-        Some(Scope::Namespaced) => Some(object.namespace().unwrap_or("default")),
+        Some(Scope::Namespaced) => Some(object.namespace().unwrap_or(default)),
         Some(Scope::Cluster) => None,
         None => object.namespace(),
     };

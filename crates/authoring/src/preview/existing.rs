@@ -16,6 +16,10 @@ pub trait Existing {
     fn find(&self, query: &Query) -> Result<Vec<Object>, Error>;
     /// Why admission would refuse this object, where that is to be asked.
     fn refusal(&self, body: &Value) -> Result<Option<String>, Error>;
+    /// Where kubectl would put an object that names no namespace.
+    fn default_namespace(&self) -> &str {
+        "default"
+    }
     /// Whether the files are all there is to be, so that what they lack is deleted.
     fn is_replaced(&self) -> bool;
 }

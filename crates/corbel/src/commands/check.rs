@@ -1,22 +1,19 @@
 //! `corbel check`: finds mistakes before anything is applied.
 
-use std::{path::PathBuf, process::ExitCode, time::Duration};
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
-use corbel_api::{ClaimDefinition, KindProfile, Object};
+use corbel_api::{ClaimDefinition, KindProfile, Object, TypeRef};
 use corbel_authoring::Report;
 use corbel_functions::FunctionArgs;
+use corbel_runtime::Error;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::api::{Api, ApiResource, DynamicObject, ListParams};
 use serde_json::json;
 
 use crate::{
     dependencies::{Dependencies, Versions},
     offline::{self, counted},
 };
-
-const PAGE_SIZE: u32 = 100;
-const PAGE_DEADLINE: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -84,37 +81,21 @@ pub(super) fn installed(in_cluster: bool) -> anyhow::Result<Vec<Object>> {
 }
 
 async fn installed_in_cluster() -> anyhow::Result<Vec<Object>> {
-    let client = kube::Client::try_default().await?;
-    let mut objects = list(&client, &ApiResource::erase::<CustomResourceDefinition>(&())).await?;
-    let providers = ApiResource::erase::<corbel_provider_tofu::Provider>(&());
-    for kind in [ApiResource::erase::<ClaimDefinition>(&()), ApiResource::erase::<KindProfile>(&()), providers] {
-        if objects.iter().any(|crd| crd.name() == format!("{}.{}", kind.plural, kind.group)) {
-            match list(&client, &kind).await {
-                // Their CRDs are enough for all but the providers' own validation.
-                Err(error) if kind.kind == "Provider" => {
-                    offline::note(&format!("warning: cannot read Providers: {error:#}"))
-                }
-                listed => objects.extend(listed?),
-            }
-        }
+    let cluster = crate::cluster::connect().await?;
+    let list = async |kind: TypeRef| match async { cluster.api(&kind).await?.list(None, None).await }.await {
+        Err(Error::NotServed(_)) => Ok(Vec::new()),
+        listed => listed,
+    };
+    let mut objects = list(TypeRef::of::<CustomResourceDefinition>()).await?;
+    objects.extend(match list(TypeRef::of::<ClaimDefinition>()).await {
+        Err(Error::Forbidden(_)) => cluster.published_definitions().await?,
+        listed => listed?,
+    });
+    objects.extend(list(TypeRef::of::<KindProfile>()).await?);
+    match list(TypeRef::of::<corbel_provider_tofu::Provider>()).await {
+        Ok(providers) => objects.extend(providers),
+        // Their CRDs are enough for all but the providers' own validation.
+        Err(error) => offline::note(&format!("warning: cannot read Providers: {error}")),
     }
     Ok(objects)
-}
-
-async fn list(client: &kube::Client, resource: &ApiResource) -> anyhow::Result<Vec<Object>> {
-    let api = Api::<DynamicObject>::all_with(client.clone(), resource);
-    let (mut objects, mut params) = (Vec::new(), ListParams::default().limit(PAGE_SIZE));
-    loop {
-        let page = tokio::time::timeout(PAGE_DEADLINE, api.list(&params)).await??;
-        for item in page.items {
-            // The items of a built-in kind's list do not say what they are.
-            let mut object = json!(item);
-            (object["apiVersion"], object["kind"]) = (json!(resource.api_version), json!(resource.kind));
-            objects.push(object.into());
-        }
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() {
-            return Ok(objects);
-        }
-    }
 }

@@ -11,7 +11,7 @@ use corbel_sandbox::{Cluster, Environment, Info, Options, condition, is_ready, p
 use kube::api::DeleteParams;
 use serde_json::{Value, json};
 
-use super::dev::{Location, interruptible, up};
+use super::dev::{Location, interruptible, program, up};
 use crate::offline::{note, print};
 
 const NAMESPACE: &str = "payments";
@@ -62,8 +62,10 @@ pub(crate) async fn run(Args { location }: Args) -> Result<ExitCode> {
          eval \"$({})\"\n    \
          kubectl -n {NAMESPACE} get postgresqlinstances,dbinstances,secrets\n    \
          psql \"$(kubectl -n {NAMESPACE} get secret payments-db-connection -o 'go-template={{{{.data.uri | base64decode}}}}')\"\n\n\
+         To see it in a browser, after that eval:\n\n    {} ui\n\n\
          To stop it:\n\n    {}\n",
         location.command("env"),
+        program(),
         location.command("down"),
     ))?;
     Ok(ExitCode::SUCCESS)

@@ -67,13 +67,17 @@ impl Location {
 
     /// The command line of `corbel dev ACTION` for this sandbox, spelled as this program was called.
     pub(super) fn command(&self, action: &str) -> String {
-        let corbel = std::env::args_os().next().unwrap_or_else(|| "corbel".into());
-        let mut line = format!("{} dev {action}", Environment::quote(&corbel.to_string_lossy()));
+        let mut line = format!("{} dev {action}", program());
         if let (Some(_), Ok(dir)) = (&self.dir, self.state_dir()) {
             line += &format!(" --dir {}", Environment::quote(&dir.path().to_string_lossy()));
         }
         line
     }
+}
+
+/// This program as it was called, for a shell.
+pub(super) fn program() -> String {
+    Environment::quote(&std::env::args_os().next().unwrap_or_else(|| "corbel".into()).to_string_lossy())
 }
 
 pub(crate) async fn run(Args { location, action }: Args) -> Result<ExitCode> {

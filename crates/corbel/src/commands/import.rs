@@ -12,7 +12,6 @@ use corbel_authoring::Source;
 use corbel_provider_tofu::{Imported, Installed, Provider, StateFile};
 
 use crate::{
-    cluster::Cluster,
     offline::{self, Format, counted, note},
     table::one_line,
 };
@@ -79,7 +78,7 @@ fn read(file: &Path) -> std::io::Result<Vec<u8>> {
 async fn providers_in(paths: &[PathBuf]) -> Result<Vec<Object>> {
     let kind = TypeRef::of::<Provider>();
     if paths.is_empty() {
-        let listed = async { anyhow::Ok(Cluster::connect().await?.api(&kind).await?.list(None, None).await?) };
+        let listed = async { anyhow::Ok(crate::cluster::connect().await?.api(&kind).await?.list(None, None).await?) };
         return listed.await.context("cannot read the cluster's Providers; --providers takes them from files");
     }
     Ok(offline::read_something(paths).into_objects()?.into_iter().filter(|it| it.type_ref() == kind).collect())

@@ -6,10 +6,7 @@ use anyhow::Context;
 use corbel_packages::migration::{self, Plan, Severity};
 use serde_json::json;
 
-use crate::{
-    cluster::Cluster,
-    offline::{self, counted, note, print},
-};
+use crate::offline::{self, counted, note, print};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -36,7 +33,7 @@ enum Output {
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let runtime = Cluster::connect().await?.runtime;
+    let runtime = crate::cluster::connect().await?.runtime;
     let plan = if args.back { migration::plan_back(&runtime).await } else { migration::plan(&runtime).await };
     let Plan { findings, steps, afterwards } =
         plan.context("cannot inspect the cluster, which takes an administrator")?;

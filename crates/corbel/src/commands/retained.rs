@@ -3,14 +3,14 @@
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::{Result, bail};
-use corbel_api::{Expiry, LeftAs, Leftover, Object, ObjectKey, RecordPhase, RetainedClaim, RetainedClaimSpec, TypeRef};
+use corbel_api::{Expiry, Leftover, ObjectKey, RecordPhase, RetainedClaim, TypeRef};
+use corbel_inspect::retained::{Record, Term};
 use corbel_runtime::{Api, Error};
 use serde_json::json;
 use tokio::time::Instant;
 
 use super::run::parse_interval;
 use crate::{
-    cluster::Cluster,
     offline::{counted, exit_code, note, print, print_json},
     table::{Output, one_line, table},
 };
@@ -44,25 +44,9 @@ pub(crate) enum Args {
     },
 }
 
-struct Record {
-    object: Object,
-    spec: RetainedClaimSpec,
-}
-
-impl Record {
-    fn read(object: Object) -> Option<Self> {
-        Some(Self { spec: object.parse::<RetainedClaim>().ok()?.spec, object })
-    }
-
-    fn claim(&self) -> ObjectKey {
-        self.spec.claim.claim_ref().key
-    }
-}
-
 pub(crate) async fn run(args: Args) -> Result<ExitCode> {
-    let api = Cluster::connect().await?.api(&TypeRef::of::<RetainedClaim>()).await?;
-    let mut records: Vec<Record> = api.list(None, None).await?.into_iter().filter_map(Record::read).collect();
-    records.sort_by_key(|record| (record.claim(), record.spec.since));
+    let cluster = crate::cluster::connect().await?;
+    let (api, mut records) = (cluster.api(&TypeRef::of::<RetainedClaim>()).await?, cluster.records(None).await?);
     let is_in = |namespace: &Option<String>, it: &Record| namespace.is_none() || it.spec.claim.namespace == *namespace;
     match args {
         Args::List { namespace, output, .. } => {
@@ -88,14 +72,8 @@ fn list(records: &[Record], output: Output) -> Result<ExitCode> {
         }
         Output::Table if records.is_empty() => note("no deleted claim has left anything"),
         Output::Table => {
-            let rows = records.iter().flat_map(|record| {
-                let shown = record.spec.resources.iter().filter(|item| item.stateful || item.external_name.is_some());
-                let mut shown: Vec<&Leftover> = shown.filter(|item| item.state != LeftAs::Inside).collect();
-                if shown.is_empty() {
-                    shown.extend(&record.spec.resources);
-                }
-                shown.into_iter().map(move |item| row(record, item))
-            });
+            let rows =
+                records.iter().flat_map(|record| record.telling().into_iter().map(move |item| row(record, item)));
             print(&table(["NAME", "KIND", "CLAIM", "UNTIL", "RESOURCE", "LEFT"], rows))?;
         }
     }
@@ -104,13 +82,13 @@ fn list(records: &[Record], output: Output) -> Result<ExitCode> {
 
 fn row(record: &Record, item: &Leftover) -> [String; 6] {
     let spec = &record.spec;
-    let until = match (spec.phase, item.expiry, spec.until) {
-        (RecordPhase::Deleting, ..) => "deleting".to_owned(),
-        (RecordPhase::Returning, ..) => "returning".to_owned(),
-        (_, Some(Expiry::Impossible), _) => "deleted by hand".to_owned(),
-        (_, Some(Expiry::Archived | Expiry::Never), _) | (RecordPhase::Ended, ..) => "purged".to_owned(),
-        (RecordPhase::Expiring, ..) => "expiring".to_owned(),
-        (RecordPhase::Retained, _, until) => until.map_or_else(|| "purged".to_owned(), |until| format!("{until:.0}")),
+    let until = match record.term(item) {
+        Term::Until(until) => format!("{until:.0}"),
+        Term::Purged => "purged".to_owned(),
+        Term::DeletedByHand => "deleted by hand".to_owned(),
+        Term::Deleting => "deleting".to_owned(),
+        Term::Returning => "returning".to_owned(),
+        Term::Expiring => "expiring".to_owned(),
     };
     let left = if item.message.is_empty() { item.to_string() } else { format!("{item}: {}", item.message) };
     let (name, kind) = (record.object.name().to_owned(), spec.claim.type_ref.kind.clone());

@@ -1,28 +1,20 @@
 //! `corbel rollout`: follows and steers a composition's rollout. It writes only the status, so Git keeps the spec.
 
-use std::{collections::BTreeMap, process::ExitCode, time::Duration};
+use std::{process::ExitCode, time::Duration};
 
-use anyhow::{Context, Result, anyhow, bail};
-use corbel_api::{
-    Composition, CompositionRevision, Health, LabelSelector, Object, ObjectKey, Phase, RolloutStatus, TypeRef, keys,
-    naming,
-};
-use corbel_plan::{
-    readiness,
-    rollout::{Command, Member},
-};
-use corbel_runtime::Error;
+use anyhow::Result;
+use corbel_api::{Health, Phase, RolloutStatus};
+use corbel_inspect::composition::{Lineage, Revision, get};
+use corbel_plan::{readiness, rollout::Command};
 use serde_json::json;
 
 use crate::{
     cluster::Cluster,
     offline::{exit_code, print, print_json},
-    table::{one_line, table},
+    table::{Output, one_line, plain_lines, table},
 };
 
 const POLL: Duration = Duration::from_millis(500);
-/// The controller writes the same status many times a second while claims move.
-const ATTEMPTS: usize = 50;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Args {
@@ -36,8 +28,24 @@ pub(crate) enum Args {
         #[arg(short, long, value_parser = ["text", "json"], default_value = "text")]
         output: String,
     },
-    /// List the revisions, and how many claims are on each
-    History { composition: String },
+    /// List the revisions, with their commits and how many claims are on each
+    History {
+        composition: String,
+        /// How to print them
+        #[arg(short, long, default_value = "table")]
+        output: Output,
+    },
+    /// Show how two revisions differ
+    Diff {
+        composition: String,
+        /// A revision's number or name; the one before TO, if omitted
+        from: Option<String>,
+        /// Another's; the latest, if omitted
+        to: Option<String>,
+        /// Print the two revisions and their difference as JSON
+        #[arg(short, long, value_parser = ["text", "json"], default_value = "text")]
+        output: String,
+    },
     /// Move no more claims until `promote`
     Pause { composition: String },
     /// Go on from a pause or a gate, accept a halted rollout's failures, or retry one that was rolled back
@@ -54,33 +62,29 @@ pub(crate) enum Args {
 }
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode> {
-    let cluster = Cluster::connect().await?;
+    let cluster = crate::cluster::connect().await?;
     let (name, command) = match args {
         Args::Status { composition, watch, output } => {
             return status(&cluster, &composition, watch, output == "json").await;
         }
-        Args::History { composition } => return history(&cluster, &composition).await,
+        Args::History { composition, output } => return history(Lineage::read(&cluster, &composition).await?, output),
+        Args::Diff { composition, from, to, output } => {
+            let lineage = Lineage::read(&cluster, &composition).await?;
+            let comparison = lineage.compare(from.as_deref(), to.as_deref())?;
+            if output == "json" {
+                print_json(&json!(comparison))?
+            } else {
+                print(&plain_lines(&comparison.diff))?
+            }
+            return Ok(ExitCode::SUCCESS);
+        }
         Args::Pause { composition } => (composition, Command::Pause),
         Args::Promote { composition, all } => (composition, if all { Command::PromoteAll } else { Command::Promote }),
         Args::Abort { composition } => (composition, Command::Abort),
         Args::Undo { composition } => (composition, Command::Undo),
     };
-    steer(&cluster, &name, command).await
-}
-
-async fn get(cluster: &Cluster, name: &str) -> Result<(Object, Composition)> {
-    let api = cluster.api(&TypeRef::of::<Composition>()).await?;
-    let object =
-        api.get(&ObjectKey::new(None, name)).await?.with_context(|| format!("there is no Composition {name:?}"))?;
-    let composition = object.parse().with_context(|| format!("Composition {name}"))?;
-    Ok((object, composition))
-}
-
-async fn claims(cluster: &Cluster, composition: &Composition) -> Result<Vec<Object>> {
-    let mut kinds = cluster.claim_kinds().await?.into_iter();
-    let wanted = composition.spec.composite_type_ref.group_kind();
-    let Some(kind) = kinds.find(|kind| kind.group_kind() == wanted) else { return Ok(Vec::new()) };
-    Ok(cluster.api(&kind).await?.list(None, None).await?)
+    print(&format!("{}\n", cluster.steer(&name, command).await?))?;
+    Ok(ExitCode::SUCCESS)
 }
 
 async fn status(cluster: &Cluster, name: &str, watch: bool, as_json: bool) -> Result<ExitCode> {
@@ -114,63 +118,16 @@ async fn status(cluster: &Cluster, name: &str, watch: bool, as_json: bool) -> Re
     }
 }
 
-async fn history(cluster: &Cluster, name: &str) -> Result<ExitCode> {
-    let composition = get(cluster, name).await?.1;
-    let labels = LabelSelector { match_labels: [(keys::COMPOSITION.to_owned(), naming::label_value(name))].into() };
-    let mut revisions = cluster.api(&TypeRef::of::<CompositionRevision>()).await?.list(None, Some(&labels)).await?;
-    revisions.sort_by_key(|revision| revision["spec"]["revision"].as_i64());
-    let mut users: BTreeMap<String, usize> = BTreeMap::new();
-    for claim in claims(cluster, &composition).await? {
-        *users.entry(claim["status"]["revision"].as_str().unwrap_or_default().to_owned()).or_default() += 1;
-    }
-    let status = composition.status.unwrap_or_default();
-    let row = |revision: &Object| {
-        let role = match &status.rollout {
-            Some(rollout) if rollout.to == revision.name() => format!("latest, {:?}", rollout.phase),
-            Some(rollout) if rollout.from == revision.name() => "previous".to_owned(),
-            None if status.revision.as_deref() == Some(revision.name()) => "latest".to_owned(),
-            _ => String::new(),
-        };
-        let created = revision["metadata"]["creationTimestamp"].as_str().unwrap_or_default().to_owned();
-        let claims = users.get(revision.name()).copied().unwrap_or_default().to_string();
-        [revision["spec"]["revision"].to_string(), revision.name().to_owned(), created, claims, role]
+fn history(Lineage { revisions, .. }: Lineage, output: Output) -> Result<ExitCode> {
+    let row = |Revision { revision, name, created, claims, role, commit, .. }| {
+        let created = created.map(|time| time.to_string()).unwrap_or_default();
+        [revision.to_string(), name, created, claims.to_string(), role, commit.unwrap_or_default()]
     };
-    print(&table(["REVISION", "NAME", "CREATED", "CLAIMS", "ROLE"], revisions.iter().map(row)))?;
-    Ok(ExitCode::SUCCESS)
-}
-
-async fn steer(cluster: &Cluster, name: &str, command: Command) -> Result<ExitCode> {
-    let api = cluster.api(&TypeRef::of::<Composition>()).await?;
-    let mut meant = None;
-    for _ in 0..ATTEMPTS {
-        let (object, composition) = get(cluster, name).await?;
-        let rollout = composition.status.as_ref().and_then(|status| status.rollout.clone());
-        let mut rollout = rollout.with_context(|| format!("Composition {name} has had only one revision"))?;
-        // A word that was meant for one gate must not open the next, or another revision's.
-        let place = (rollout.to.clone(), rollout.wave.clone().filter(|_| command == Command::Promote));
-        if *meant.get_or_insert(place.clone()) != place {
-            bail!("the rollout has moved on meanwhile; see `corbel rollout status {name}`");
+    match output {
+        Output::Json => print_json(&json!({"revisions": revisions}))?,
+        Output::Table => {
+            print(&table(["REVISION", "NAME", "CREATED", "CLAIMS", "ROLE", "COMMIT"], revisions.into_iter().map(row)))?
         }
-        let claims = if rollout.phase == Phase::Halted { claims(cluster, &composition).await? } else { Vec::new() };
-        let members: Vec<Member> = claims.into_iter().filter_map(|claim| Member::of(claim, name, None)).collect();
-        command
-            .apply(&mut rollout, &composition.spec.rollout.unwrap_or_default(), &members)
-            .map_err(|cause| anyhow!(cause))?;
-        let mut status = object["status"].clone();
-        status["rollout"] = json!(rollout);
-        match api.replace_status(&object, status).await {
-            Err(Error::Conflict(_)) => continue,
-            result => result?,
-        }
-        let outcome = match command {
-            Command::Pause => format!("{name} is paused; claims in flight go on"),
-            Command::Promote | Command::PromoteAll => format!("{name} goes on to {}", rollout.to),
-            Command::Abort | Command::Undo => {
-                format!("{name} goes back to {}; revert or mend its spec to make it Ready", rollout.from)
-            }
-        };
-        print(&format!("{outcome}\n"))?;
-        return Ok(ExitCode::SUCCESS);
     }
-    bail!("the status of Composition {name} keeps changing; try again")
+    Ok(ExitCode::SUCCESS)
 }

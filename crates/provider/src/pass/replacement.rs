@@ -1,6 +1,6 @@
 //! A change that needs the resource deleted and created anew. It is never made without a person's consent.
 
-use corbel_api::{Happening, Health, HistoryEntry, Reason};
+use corbel_api::{Happening, Health, HistoryEntry, Reason, keys::APPROVE_REPLACEMENT};
 use corbel_runtime::Severity;
 use jiff::Timestamp;
 
@@ -8,7 +8,7 @@ use super::Pass;
 use crate::{
     dynamic::{Call, Found, Replacement, Request},
     error::{Error, Result},
-    managed::{APPROVE_REPLACEMENT, Action},
+    managed::Action,
     provider::Provider,
 };
 

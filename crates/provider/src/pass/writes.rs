@@ -17,7 +17,7 @@ use crate::{
     controller::HAS_MET_ANOTHER_CLUSTER,
     dynamic::{Call, DynamicKind, Found, Request, Search, Written},
     error::{Error, Result},
-    managed::{APPROVE_REPLACEMENT, Action, CREATE_PENDING},
+    managed::{Action, CREATE_PENDING},
     provider::Provider,
 };
 
@@ -153,7 +153,7 @@ impl<P: Provider> Pass<'_, P> {
             let mut annotations = json!({CREATE_PENDING: Value::Null});
             if let Some(id) = id {
                 annotations[keys::EXTERNAL_NAME] = id.into();
-                (annotations[keys::PROVISIONED], annotations[APPROVE_REPLACEMENT]) = (Value::Null, Value::Null);
+                (annotations[keys::PROVISIONED], annotations[keys::APPROVE_REPLACEMENT]) = (Value::Null, Value::Null);
                 // A resource that had the earlier id is gone, and this one has yet to be seen.
                 (self.status.external_name, self.memory.perhaps_created) = (None, Some(Instant::now()));
             }

@@ -6,10 +6,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use corbel_api::{ClaimStatus, Composition, Erasure, Object, ObjectKey, TypeRef, keys};
+use corbel_api::{ClaimStatus, Composition, Erasure, Object, ObjectKey, TypeRef};
 use corbel_functions::FunctionArgs;
+use corbel_inspect::{Api, actions, retained};
 use corbel_plan::Ancestry;
-use corbel_runtime::{Api, Error};
 use serde_json::json;
 
 use crate::{
@@ -18,9 +18,6 @@ use crate::{
     offline::{note, print},
     table::{one_line, table},
 };
-
-/// The controller writes a composition's status many times a second while claims move.
-const ATTEMPTS: usize = 50;
 
 pub(super) fn list(claims: &[Object]) -> Result<()> {
     let mut rows = Vec::new();
@@ -62,8 +59,7 @@ pub(super) async fn approve_all(
     let api = cluster.api(&TypeRef::of::<Composition>()).await?;
     let mut rolling = Vec::new();
     for name in names {
-        let found =
-            api.get(&ObjectKey::new(None, name)).await?.with_context(|| format!("there is no Composition {name:?}"))?;
+        let found = cluster.find(&api, &ObjectKey::new(None, name)).await?;
         if found["status"]["rollout"]["phase"].as_str().is_some_and(|phase| phase != "Complete") {
             let metadata = json!({"name": name, "labels": found["metadata"]["labels"]});
             let as_file = json!({"apiVersion": found["apiVersion"], "kind": found.kind(), "metadata": metadata, "spec": found["spec"]});
@@ -72,7 +68,7 @@ pub(super) async fn approve_all(
     }
     let mut held: BTreeMap<String, BTreeSet<Erasure>> = BTreeMap::new();
     if !rolling.is_empty() {
-        held = tokio::task::spawn_blocking(move || plan::of_rollouts(rolling, &functions)).await??.approvals;
+        held = tokio::task::spawn_blocking(move || plan::of_objects(rolling, &functions)).await??.approvals;
     }
     for claim in claims {
         let ClaimStatus { composition: Some(own), held_erasures, .. } = ClaimStatus::of(claim) else { continue };
@@ -88,24 +84,12 @@ pub(super) async fn approve_all(
 }
 
 async fn approve(api: &Api, key: &ObjectKey, erasures: &BTreeSet<Erasure>) -> Result<()> {
-    for attempt in 1.. {
-        let object = api.get(key).await?.with_context(|| format!("{key} is gone"))?;
-        let earlier = object.annotation(keys::APPROVE_ERASURE).unwrap_or_default().split_terminator(',');
-        let ids: BTreeSet<&str> = earlier.chain(erasures.iter().map(|erasure| erasure.id.as_str())).collect();
-        let patch = json!({"metadata": {"annotations": {keys::APPROVE_ERASURE: Vec::from_iter(ids).join(",")}}});
-        match api.merge(&object, patch).await {
-            Err(Error::Conflict(_)) if attempt < ATTEMPTS => {}
-            result => {
-                result.context("the approval was not written")?;
-                break;
-            }
-        }
-    }
+    actions::approve_erasures(api, key, erasures).await.context("the approval was not written")?;
     let lines: BTreeSet<String> =
         erasures.iter().map(|it| format!("{key}: approved {} ({})\n", describe(it), it.id)).collect();
     Ok(print(&String::from_iter(lines))?)
 }
 
 fn describe(erasure: &Erasure) -> String {
-    one_line(&format!("`{}` {erasure}", erasure.resource.as_deref().unwrap_or("the claim")))
+    one_line(&retained::describe(erasure))
 }

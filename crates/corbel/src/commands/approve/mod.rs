@@ -1,19 +1,17 @@
 //! `corbel approve`: lists what waits for a person, and consents to it.
 
 mod erasures;
-mod replacement;
 
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use corbel_api::{ClaimStatus, InventoryEntry, Object, ObjectKey, ResourceState, keys};
+use corbel_api::{InventoryEntry, Object};
 use corbel_functions::FunctionArgs;
-use serde_json::json;
+use corbel_inspect::{actions, retained::held_resources as held};
 
 use crate::{
-    cluster::Cluster,
     offline::{note, print},
-    table::table,
+    table::{one_line, table},
 };
 
 #[derive(clap::Args)]
@@ -45,13 +43,14 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode> {
-    let cluster = Cluster::connect().await?;
+    let cluster = crate::cluster::connect().await?;
     let apis = match &args.kind {
         Some(kind) => vec![cluster.resolve(kind).await?],
         None => {
             let mut apis = Vec::new();
-            for kind in cluster.claim_kinds().await? {
-                match cluster.api(&kind).await {
+            for kind in cluster.claim_kinds().await?.iter().filter(|it| it.is_namespaced() || args.namespace.is_none())
+            {
+                match cluster.api(&kind.type_ref).await {
                     Err(corbel_runtime::Error::NotServed(_)) => {}
                     api => apis.push(api?),
                 }
@@ -69,10 +68,13 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
         }
         return erasures::approve_all(&cluster, &args.composition, &claims, args.functions).await;
     };
-    let key = ObjectKey::new(api.is_namespaced().then(|| cluster.namespace(args.namespace.as_deref())), name);
-    let claim = api.get(&key).await?.with_context(|| format!("there is no {} {key}", api.type_ref().kind))?;
+    let key = cluster.key(api, args.namespace.as_deref(), name);
+    let claim = cluster.find(api, &key).await?;
     if args.replacement {
-        return replacement::approve(api, &claim).await;
+        actions::approve_replacement(api, &claim).await?;
+        let lines: Vec<String> = actions::describe_replacement(&claim).iter().map(|line| one_line(line)).collect();
+        print(&format!("{}\n", lines.join("\n  ")))?;
+        return Ok(ExitCode::SUCCESS);
     }
     if args.erasures {
         return erasures::approve_own(api, &claim).await;
@@ -90,22 +92,12 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode> {
         bail!("{word:?} is not held; {} {key} holds {}", claim.kind(), names.join(", "));
     }
     let is_chosen = |entry: &&InventoryEntry| args.all || args.resources.iter().any(|word| is_named(entry, word));
-    let earlier = claim.annotation(keys::APPROVE_DELETION).unwrap_or_default();
-    // An approval of a resource that is gone is dropped; one that is still at work stays.
-    let all = ClaimStatus::of(&claim).resources;
-    let at_work = all.iter().filter_map(|entry| entry.uid.as_deref()).filter(|uid| earlier.contains(uid));
-    let uids: std::collections::BTreeSet<&str> =
-        held.iter().filter(is_chosen).filter_map(|entry| entry.uid.as_deref()).chain(at_work).collect();
-    let patch = json!({"metadata": {"annotations": {keys::APPROVE_DELETION: Vec::from_iter(uids).join(",")}}});
-    api.merge(&claim, patch).await.context("the approval was not written")?;
+    let uids = held.iter().filter(is_chosen).filter_map(|entry| entry.uid.as_deref());
+    actions::approve_deletions(api, &claim, uids).await.context("the approval was not written")?;
     for entry in held.iter().filter(is_chosen) {
         print(&format!("{} {} will be deleted\n", entry.type_ref.kind, entry.name.as_deref().unwrap_or_default()))?;
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn held(claim: &Object) -> Vec<InventoryEntry> {
-    ClaimStatus::of(claim).resources.into_iter().filter(|entry| entry.state == ResourceState::Held).collect()
 }
 
 fn list(claims: &[Object]) -> Result<ExitCode> {

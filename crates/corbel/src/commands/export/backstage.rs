@@ -9,6 +9,7 @@ use corbel_api::{
 };
 use corbel_authoring::{json_schema, served_schemas};
 use corbel_compose::{Diagnostic, FieldPath, schema};
+use corbel_inspect::catalog::NOT_ASKED;
 use serde_json::{Value, json};
 
 use super::definitions::{self, Crd};
@@ -17,23 +18,6 @@ use crate::offline::{self, Format};
 /// Annotation or label on a claim: the entity that owns it.
 const OWNER: &str = "backstage.io/owner";
 const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
-
-/// The fields of a claim's spec that are for operators and controllers, not for a form.
-const NOT_ASKED: [&str; 13] = [
-    "adopt",
-    "movedFrom",
-    "claimRef",
-    "compositeDeletePolicy",
-    "compositionRevisionRef",
-    "compositionRevisionSelector",
-    "compositionSelector",
-    "compositionUpdatePolicy",
-    "crossplane",
-    "environmentConfigRefs",
-    "publishConnectionDetailsTo",
-    "resourceRef",
-    "resourceRefs",
-];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

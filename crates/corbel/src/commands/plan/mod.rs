@@ -86,17 +86,18 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(offline::exit_code(limit.is_none() || preview.gravest() < limit))
 }
 
-/// What the cluster's compositions will have done once their rollouts are over.
-pub(crate) fn of_rollouts(compositions: Vec<Object>, functions: &FunctionArgs) -> anyhow::Result<Preview> {
-    let (live, documents) = (Live::connect(false)?, compositions.into_iter().map(Document::without_file).collect());
+/// What the cluster's compositions will have done once their rollouts are over, or what a claim would bring.
+pub(crate) fn of_objects(objects: Vec<Object>, functions: &FunctionArgs) -> anyhow::Result<Preview> {
+    let documents: Vec<Document> = objects.into_iter().map(Document::without_file).collect();
+    let live = Live::connect(false, &documents)?;
     match with_setting(functions, None, &Oracle::new(Some(DEFAULT_NAMESPACE)), |setting| {
         preview(documents, &live, setting)
     })? {
         Ok(preview) => Ok(preview),
         Err(Obstacle::Unreadable(cause)) => anyhow::bail!(cause),
         Err(Obstacle::Mistakes(reports)) => {
-            offline::show(reports);
-            anyhow::bail!("what the rollout will do cannot be told")
+            let mistakes: Vec<&str> = reports.iter().map(|report| report.message.as_str()).collect();
+            anyhow::bail!("what would happen cannot be told: {}", mistakes.join("; "))
         }
     }
 }
@@ -130,11 +131,10 @@ fn make(args: &Args, setting: Setting<'_>) -> Result<Preview, Obstacle> {
             let is_checkout = args.paths.iter().any(|path| path.is_dir());
             preview(proposed, &Checkout::settle(read(std::slice::from_ref(folder))?, is_checkout, setting)?, setting)
         }
-        None => preview(
-            proposed,
-            &Live::connect(args.server_dry_run).map_err(|error| Obstacle::Unreadable(format!("{error:#}")))?,
-            setting,
-        ),
+        None => {
+            let live = Live::connect(args.server_dry_run, &proposed);
+            preview(proposed, &live.map_err(|error| Obstacle::Unreadable(format!("{error:#}")))?, setting)
+        }
     }
 }
 

@@ -3,27 +3,26 @@
 use std::collections::{BTreeSet, HashSet};
 
 use corbel_api::{Object, TypeRef};
-use corbel_provider::Marks;
-use corbel_runtime::Runtime;
-use serde_json::json;
-
-use super::{
-    findings::{Finding, Problem},
-    fleet::Fleet,
+use corbel_inspect::{
+    Cluster,
+    status::{Finding, Fleet, Problem},
 };
+use corbel_provider::Marks;
+use serde_json::json;
 
 const AWS: &str = "aws.corbel.dev/v1alpha1";
 
 /// Asks through the named ClusterProviderConfigs, or else all, in the given regions and in those that managed resources name.
 pub(super) async fn leaks(
-    runtime: &Runtime,
+    cluster: &Cluster,
     fleet: &mut Fleet,
     regions: Vec<String>,
     only: &[String],
 ) -> BTreeSet<Finding> {
+    let runtime = &cluster.runtime;
     let named = fleet.managed.iter().filter_map(|object| object["spec"]["forProvider"]["region"].as_str());
     let regions: BTreeSet<String> = named.map(str::to_owned).chain(regions).collect();
-    let mut configs = fleet.list(runtime, &TypeRef::new(AWS, "ClusterProviderConfig")).await;
+    let mut configs = fleet.list(cluster, &[TypeRef::new(AWS, "ClusterProviderConfig")], None).await;
     configs.retain(|config| only.is_empty() || only.iter().any(|name| name == config.name()));
     let absent = only.iter().filter(|name| configs.iter().all(|config| config.name() != *name));
     fleet.unread.extend(absent.map(|name| format!("AWS: there is no ClusterProviderConfig {name}")));

@@ -1,7 +1,6 @@
-//! `corbel trace`: a claim's live tree, and the deepest reason why it is not Ready.
+//! `corbel trace`: an object's live tree, whose it is, and the deepest reason why it is not Ready.
 
 mod show;
-mod tree;
 
 use std::{
     io::{self, IsTerminal, Write},
@@ -11,10 +10,12 @@ use std::{
 
 use anyhow::{Context, Result};
 use corbel_api::ObjectKey;
-use corbel_runtime::Api;
+use corbel_inspect::{Api, trace::Trace};
 
-use self::tree::Node;
-use crate::{cluster::Cluster, offline};
+use crate::{
+    cluster::{Cluster, connect, kind_and_name},
+    offline,
+};
 
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
@@ -22,10 +23,14 @@ const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The kind, its plural or its short name, with `.GROUP` if needed; or `KIND/NAME`
-    kind: String,
-    /// The claim's name
+    #[arg(required_unless_present = "external_name")]
+    kind: Option<String>,
+    /// The name of the claim, or of one of its resources
     name: Option<String>,
-    /// The claim's namespace; the kubeconfig's, if omitted
+    /// Find the object by what the cloud calls it: a name, an id, an address or an ARN
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["kind", "watch"])]
+    external_name: Option<String>,
+    /// The object's namespace [default: the kubeconfig's; all for --external-name]
     #[arg(short, long)]
     namespace: Option<String>,
     /// Print the tree again whenever it changes, until the claim is gone
@@ -47,34 +52,33 @@ enum Output {
 }
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode> {
-    let ((Some((kind, name)), None) | (None, Some((kind, name)))) =
-        (args.kind.split_once('/'), args.name.as_deref().map(|name| (args.kind.as_str(), name)))
-    else {
-        offline::note("error: name one claim, as `KIND NAME` or `KIND/NAME`");
+    if let Some(outside) = &args.external_name {
+        let found = Trace::search(&connect().await?, outside, args.namespace.as_deref()).await?;
+        offline::print(&found.iter().map(|trace| args.text(trace)).collect::<Vec<_>>().join("\n"))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let Some((kind, name)) = kind_and_name(args.kind.as_deref().unwrap_or_default(), args.name.as_deref()) else {
         return Ok(ExitCode::from(2));
     };
-    let cluster = Cluster::connect().await?;
+    let cluster = connect().await?;
     let api = cluster.resolve(kind).await?;
-    let key = ObjectKey::new(api.is_namespaced().then(|| cluster.namespace(args.namespace.as_deref())), name);
-    let root = read(&cluster, &api, &key).await?.with_context(|| {
-        let place = key.namespace.as_ref().map(|namespace| format!(" in the namespace {namespace}"));
-        format!("there is no {} {name:?}{}", api.type_ref().kind, place.unwrap_or_default())
-    })?;
+    let key = cluster.key(&api, args.namespace.as_deref(), name);
+    let trace = Trace::read(&cluster, &cluster.find(&api, &key).await?).await;
     if args.watch {
-        watch(&args, &cluster, &api, &key, &root).await?;
+        watch(&args, &cluster, &api, &key, &trace).await?;
     } else {
-        offline::print(&args.text(&root))?;
+        offline::print(&args.text(&trace))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-async fn read(cluster: &Cluster, api: &Api, key: &ObjectKey) -> Result<Option<Node>> {
+async fn read(cluster: &Cluster, api: &Api, key: &ObjectKey) -> Result<Option<Trace>> {
     let object = api.get(key).await.with_context(|| format!("cannot read {} {key}", api.type_ref().kind))?;
     let Some(object) = object else { return Ok(None) };
-    Ok(Some(Node::read(cluster, &object).await))
+    Ok(Some(Trace::read(cluster, &object).await))
 }
 
-async fn watch(args: &Args, cluster: &Cluster, api: &Api, key: &ObjectKey, first: &Node) -> io::Result<()> {
+async fn watch(args: &Args, cluster: &Cluster, api: &Api, key: &ObjectKey, first: &Trace) -> io::Result<()> {
     let (before, after) = match args.output {
         Output::Text if io::stdout().is_terminal() => (CLEAR_SCREEN, ""),
         Output::Text | Output::Mermaid => ("", "\n"),
@@ -106,12 +110,12 @@ async fn watch(args: &Args, cluster: &Cluster, api: &Api, key: &ObjectKey, first
 }
 
 impl Args {
-    fn text(&self, root: &Node) -> String {
+    fn text(&self, trace: &Trace) -> String {
         match self.output {
-            Output::Text => show::text(root),
-            Output::Json if self.watch => format!("{}\n", show::json(root)),
-            Output::Json => format!("{:#}\n", show::json(root)),
-            Output::Mermaid => show::mermaid(root),
+            Output::Text => show::text(trace),
+            Output::Json if self.watch => format!("{}\n", trace.to_json()),
+            Output::Json => format!("{:#}\n", trace.to_json()),
+            Output::Mermaid => show::mermaid(&trace.root),
         }
     }
 }

@@ -2,54 +2,41 @@
 
 use std::fmt::Write;
 
-use serde_json::{Value, json};
+use corbel_inspect::{
+    State,
+    trace::{Node, Trace},
+};
 
-use super::tree::{Node, State};
-use crate::table::{one_line, table};
+use crate::table::{one_line, sparse_table, walk};
 
-pub(super) fn text(root: &Node) -> String {
+pub(super) fn text(Trace { root, owners }: &Trace) -> String {
     let mut rows = Vec::new();
-    add_rows(root, "", "", &mut rows);
-    let mut text = table(["OBJECT", "RESOURCE", "STATE", "MESSAGE"], rows);
-    let mut notes: Vec<String> = Vec::new();
+    walk(root, |node| &node.children, &mut |branch, node| {
+        // A parent repeats its worst child's message.
+        let message = if node.path_to_cause().len() > 1 { "" } else { &node.message };
+        let [resource, outside] = [&node.resource, &node.external_name].map(|it| it.clone().unwrap_or_default());
+        rows.push([format!("{branch}{}", node.title()), resource, node.state.to_string(), outside, message.to_owned()]);
+    });
+    let mut text = sparse_table(["OBJECT", "RESOURCE", "STATE", "EXTERNAL NAME", "MESSAGE"], rows);
+    let mut notes = Vec::from_iter(root.arn.iter().map(|arn| format!("ARN: {arn}")));
+    if !owners.is_empty() {
+        let chain: Vec<String> = owners.iter().map(|owner| format!("{} ({})", owner.title(), owner.state)).collect();
+        let namespace = owners.iter().chain([root]).find_map(|node| node.namespace.as_ref());
+        let place = namespace.map(|namespace| format!(", in the namespace {namespace}")).unwrap_or_default();
+        notes.push(format!("Part of: {}{place}", chain.join(" > ")));
+    }
     for change in &root.pending {
         let place = change.resource.as_ref().map(|resource| format!("{resource}: ")).unwrap_or_default();
         notes.push(format!("Pending: {place}{} becomes {}; it waits for {}", change.field, change.value, change.until));
     }
     if let Some(cause) = root.path_to_cause().last() {
-        notes.push(format!("Root cause: {}: {}", title(cause), cause.message));
+        notes.push(format!("Root cause: {}: {}", cause.title(), cause.message));
     }
     if !notes.is_empty() {
         text.push('\n');
     }
     text.extend(notes.iter().map(|note| one_line(note) + "\n"));
     text
-}
-
-fn add_rows(node: &Node, branch: &str, indent: &str, rows: &mut Vec<[String; 4]>) {
-    // A parent repeats its worst child's message.
-    let message = if node.path_to_cause().len() > 1 { "" } else { &node.message };
-    let resource = node.resource.clone().unwrap_or_default();
-    rows.push([format!("{branch}{}", title(node)), resource, format!("{:?}", node.state), message.to_owned()]);
-    for (position, child) in node.children.iter().enumerate() {
-        let (fork, trunk) = if position + 1 == node.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
-        add_rows(child, &format!("{indent}{fork}"), &format!("{indent}{trunk}"), rows);
-    }
-}
-
-pub(super) fn json(root: &Node) -> Value {
-    let path = root.path_to_cause();
-    let mut tree = json!(root);
-    tree["rootCause"] = json!(path.last().map(|cause| json!({
-        "path": path[1..].iter().map(|node| node.resource.clone().unwrap_or_else(|| title(node))).collect::<Vec<_>>(),
-        "apiVersion": cause.type_ref.api_version,
-        "kind": cause.type_ref.kind,
-        "namespace": cause.namespace,
-        "name": cause.name,
-        "state": cause.state,
-        "message": cause.message,
-    })));
-    tree
 }
 
 pub(super) fn mermaid(root: &Node) -> String {
@@ -65,7 +52,7 @@ fn add_shapes(node: &Node, id: &str, cause: Option<&Node>, chart: &mut String) {
         State::Failed | State::Held => "failed",
         _ => "unready",
     };
-    let mut label = format!("{}<br/>{:?}", escaped(&title(node)), node.state);
+    let mut label = format!("{}<br/>{:?}", escaped(&node.title()), node.state);
     if cause.is_some_and(|cause| std::ptr::eq(cause, node)) {
         label += &format!(": {}", escaped(&node.message));
     }
@@ -90,8 +77,4 @@ fn add_shapes(node: &Node, id: &str, cause: Option<&Node>, chart: &mut String) {
 fn escaped(text: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || " -_./,".contains(c);
     text.chars().map(|c| if is_plain(c) { c.to_string() } else { format!("#{};", u32::from(c)) }).collect()
-}
-
-fn title(node: &Node) -> String {
-    node.name.as_ref().map_or_else(|| node.type_ref.kind.clone(), |name| format!("{}/{name}", node.type_ref.kind))
 }

@@ -1,61 +1,55 @@
 //! Reads a claim and all that it has composed.
 
 use corbel_api::{
-    ClaimStatus, Health, InventoryEntry, Object, ObjectKey, PendingChange, ResourceState, TypeRef, keys,
-    naming::truncate,
+    ClaimStatus, InventoryEntry, Object, ObjectKey, PendingChange, ResourceState, TypeRef, keys, naming::truncate,
 };
-use corbel_plan::readiness;
-use futures::{StreamExt, stream};
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_with::skip_serializing_none;
 
-use crate::cluster::Cluster;
+use crate::{Cluster, State, inventory::binding};
 
 const CONCURRENT_REQUESTS: usize = 8;
 
-/// A claim, or one of its resources. `-o json` prints this.
+/// A claim, or one of its resources.
+#[skip_serializing_none]
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Node {
+pub struct Node {
     /// Its name in its parent's composition.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) resource: Option<String>,
+    pub resource: Option<String>,
+    /// Its API version and kind.
     #[serde(flatten)]
-    pub(super) type_ref: TypeRef,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) namespace: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) name: Option<String>,
-    pub(super) state: State,
-    pub(super) message: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) composition: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) revision: Option<String>,
-    pub(super) depends_on: Vec<String>,
-    pub(super) pending: Vec<PendingChange>,
-    pub(super) children: Vec<Node>,
+    pub type_ref: TypeRef,
+    /// Its namespace.
+    pub namespace: Option<String>,
+    /// Its name, once that is known.
+    pub name: Option<String>,
+    /// What the cloud calls it.
+    pub external_name: Option<String>,
+    /// Its ARN.
+    pub arn: Option<String>,
+    /// How it is doing.
+    pub state: State,
+    /// Why it is not Ready.
+    pub message: String,
+    /// A claim's composition.
+    pub composition: Option<String>,
+    /// The revision that a claim is on.
+    pub revision: Option<String>,
+    /// The resources that it needs.
+    pub depends_on: Vec<String>,
+    /// Changes that are accepted, and not in force.
+    pub pending: Vec<PendingChange>,
+    /// What it has composed.
+    pub children: Vec<Node>,
+    /// The object, if it was read. One of a claim's Secrets never is.
+    #[serde(skip)]
+    pub object: Option<Object>,
     /// Whether no controller has seen its spec, so that what it says of its children is old.
     #[serde(skip)]
     is_behind: bool,
-}
-
-/// From the least to the most telling as a cause.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub(super) enum State {
-    Ready,
-    /// It cannot be read.
-    #[default]
-    Unknown,
-    Waiting,
-    Deleting,
-    Progressing,
-    /// It has existed, and is gone.
-    Missing,
-    Retrying,
-    Paused,
-    Held,
-    Failed,
 }
 
 /// How a parent knows of a child.
@@ -66,12 +60,23 @@ enum Link {
 }
 
 impl Node {
-    pub(super) async fn read(cluster: &Cluster, object: &Object) -> Self {
+    pub(crate) async fn read(cluster: &Cluster, object: &Object) -> Self {
         Self::below(cluster, object, &[]).await
     }
 
+    /// `KIND/NAME`.
+    pub fn title(&self) -> String {
+        let kind = &self.type_ref.kind;
+        self.name.as_ref().map_or_else(|| kind.clone(), |name| format!("{kind}/{name}"))
+    }
+
+    /// This node and all below it, parents first.
+    pub fn all(&self) -> Vec<&Self> {
+        [self].into_iter().chain(self.children.iter().flat_map(Self::all)).collect()
+    }
+
     /// The nodes from this one down to the deepest that explains why it is not Ready; none if it is.
-    pub(super) fn path_to_cause(&self) -> Vec<&Self> {
+    pub fn path_to_cause(&self) -> Vec<&Self> {
         if self.state == State::Ready {
             return Vec::new();
         }
@@ -86,27 +91,40 @@ impl Node {
         [self].into_iter().chain(worst.filter(explains).into_iter().flat_map(Self::path_to_cause)).collect()
     }
 
-    async fn below(cluster: &Cluster, object: &Object, ancestors: &[&str]) -> Self {
-        let (state, message) = judge(object);
-        let text = |value: &Value| value.as_str().map(str::to_owned);
+    /// An object without its children.
+    pub(crate) fn alone(object: &Object) -> Self {
+        let ((state, message), [composition, revision]) = (State::of(object), binding(object));
+        let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
         let status = &object["status"];
-        let mut node = Self {
-            resource: object.annotation(keys::RESOURCE_NAME).filter(|_| !ancestors.is_empty()).map(str::to_owned),
+        Self {
+            external_name: text(&status["externalName"])
+                .or(text(&object["metadata"]["annotations"][keys::EXTERNAL_NAME])),
+            arn: text(&status["atProvider"]["arn"]),
             message,
-            composition: text(&status["composition"]).or_else(|| text(&object["spec"]["compositionRef"]["name"])),
-            revision: text(&status["revision"]),
+            composition,
+            revision,
             depends_on: serde_json::from_str(object.annotation(keys::DEPENDS_ON).unwrap_or_default())
                 .unwrap_or_default(),
             pending: Vec::deserialize(&status["pending"]).unwrap_or_default(),
             is_behind: status["observedGeneration"].as_i64().is_some_and(|seen| seen != object.generation()),
+            object: Some(object.clone()),
             ..Self::new(object.type_ref(), Some(object.key()), state)
-        };
-        if !ancestors.contains(&object.uid()) {
-            let ancestors = [ancestors, &[object.uid()]].concat();
-            let children = stream::iter(links(object)).map(|link| Box::pin(Self::child(cluster, link, &ancestors)));
-            node.children = children.buffered(CONCURRENT_REQUESTS).collect().await;
         }
-        node
+    }
+
+    fn below<'a>(cluster: &'a Cluster, object: &'a Object, ancestors: &'a [&'a str]) -> BoxFuture<'a, Self> {
+        let read = async move {
+            let resource = object.annotation(keys::RESOURCE_NAME).filter(|_| !ancestors.is_empty());
+            let mut node = Self { resource: resource.map(str::to_owned), ..Self::alone(object) };
+            if !ancestors.contains(&object.uid()) {
+                let ancestors = [ancestors, &[object.uid()]].concat();
+                let children =
+                    Vec::from_iter(links(object).into_iter().map(|link| Self::child(cluster, link, &ancestors)));
+                node.children = stream::iter(children).buffered(CONCURRENT_REQUESTS).collect().await;
+            }
+            node
+        };
+        read.boxed()
     }
 
     async fn child(cluster: &Cluster, link: Link, ancestors: &[&str]) -> Self {
@@ -135,6 +153,7 @@ impl Node {
     /// The claim knows what the child cannot: its `readyWhen`, what it waits for, and why it was not written.
     fn take_verdict(&mut self, entry: &InventoryEntry) {
         self.resource = Some(entry.id().to_string());
+        self.external_name = self.external_name.take().or_else(|| entry.external_name.clone());
         let has_same_words = truncate(&self.message, InventoryEntry::MESSAGE_LIMIT) == entry.message;
         let state = match entry.state {
             ResourceState::Ready if self.state == State::Missing => return,
@@ -151,23 +170,10 @@ impl Node {
         (self.state, self.message) = (state, entry.message.clone());
     }
 
-    fn new(type_ref: TypeRef, key: Option<ObjectKey>, state: State) -> Self {
+    pub(crate) fn new(type_ref: TypeRef, key: Option<ObjectKey>, state: State) -> Self {
         let (namespace, name) = key.map_or((None, None), |key| (key.namespace, Some(key.name)));
         Self { type_ref, namespace, name, state, ..Self::default() }
     }
-}
-
-fn judge(object: &Object) -> (State, String) {
-    let health = if object.is_paused() { Health::Paused } else { readiness(object) };
-    let state = match health {
-        Health::Ready => State::Ready,
-        Health::Progressing { .. } if object.is_deleting() => State::Deleting,
-        Health::Progressing { .. } => State::Progressing,
-        Health::Retrying { .. } => State::Retrying,
-        Health::Stalled { .. } => State::Failed,
-        Health::Paused => State::Paused,
-    };
-    (state, health.message().to_owned())
 }
 
 fn links(object: &Object) -> Vec<Link> {

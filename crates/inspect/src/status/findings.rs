@@ -1,87 +1,120 @@
 //! Judges objects by their status and metadata.
 
-use std::{collections::HashSet, time::Duration};
+use std::{collections::HashSet, fmt, time::Duration};
 
 use corbel_api::{
-    ClaimStatus, Expiry, LeftAs, Object, ObjectKey, Reason, RecordPhase, ResourceState, RetainedClaim,
-    RetainedClaimSpec, TypeRef, keys, naming::ClaimRef,
+    ClaimStatus, Expiry, LeftAs, Object, ObjectKey, Reason, RecordPhase, ResourceState, RetainedClaim, TypeRef, keys,
+    naming::ClaimRef,
 };
 use corbel_runtime::{Lease, Shard};
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::fleet::Fleet;
+use crate::retained::Record;
 
-/// In the order in which they are listed.
+/// What is the matter, in the order in which findings are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Problem {
+pub enum Problem {
+    /// It reports `Stalled`.
     Stalled,
+    /// It has been retrying for too long.
     Failing,
+    /// No controller looks after it.
     Unserved,
+    /// It has not been Ready for too long, and reports no error.
+    Waiting,
+    /// A resource with data waits for approval.
     Held,
+    /// Its deletion takes too long.
     Deleting,
+    /// A rollout waits for a person.
     Rollout,
+    /// A change is accepted, and not in force.
     Pending,
+    /// Someone has paused it.
     Paused,
+    /// Nothing looks after it any longer, and no record says so.
     Leaked,
+    /// A claim has left it running.
     Released,
 }
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Finding {
-    pub(super) problem: Problem,
-    pub(super) kind: String,
-    pub(super) namespace: Option<String>,
-    pub(super) name: String,
-    pub(super) api_version: String,
-    pub(super) since: Option<Timestamp>,
-    pub(super) message: String,
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
 }
 
-pub(super) fn of(fleet: &Fleet, now: Timestamp, patience: Duration) -> Vec<Finding> {
-    let claims = fleet.claims.iter().map(|claim| ClaimRef::of(claim).to_string()).collect();
-    let mut judge = Judge { fleet, claims, now, patience, findings: Vec::new() };
-    let in_scope = |object: &&Object| fleet.namespace.is_none() || object.namespace().is_some();
-    for object in fleet.platform.iter().filter(in_scope) {
-        judge.conditions(object);
-        judge.rollout(object);
-    }
-    for claim in fleet.claims.iter().filter(in_scope) {
-        judge.conditions(claim);
-        judge.waiting_changes(claim);
-        judge.shard(claim);
-        judge.ownership(claim);
-    }
-    for object in &fleet.managed {
-        // A claim repeats what its children report.
-        if !judge.ownership(object) {
+/// One thing that needs a person.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Finding {
+    /// What is the matter.
+    pub problem: Problem,
+    /// The object's kind.
+    pub kind: String,
+    /// Its namespace.
+    pub namespace: Option<String>,
+    /// Its name.
+    pub name: String,
+    /// Its API version.
+    pub api_version: String,
+    /// Since when it is so, if that is known.
+    pub since: Option<Timestamp>,
+    /// The details.
+    pub message: String,
+}
+
+impl Fleet {
+    /// How long a wait, a retry or a deletion may go on before it is a finding, unless a person says otherwise.
+    pub const PATIENCE: Duration = Duration::from_secs(15 * 60);
+
+    /// What needs a person, the most urgent first.
+    pub fn findings(&self, now: Timestamp, patience: Duration) -> Vec<Finding> {
+        let claims = self.claims.iter().map(ClaimRef::of).collect();
+        let mut judge = Judge { fleet: self, claims, now, patience, findings: Vec::new() };
+        for object in &self.platform {
             judge.conditions(object);
-            judge.waiting_changes(object);
+            judge.rollout(object);
         }
+        for claim in &self.claims {
+            judge.conditions(claim);
+            judge.waiting_changes(claim);
+            judge.shard(claim);
+            judge.ownership(claim);
+        }
+        for object in &self.managed {
+            // A claim repeats what its children report.
+            if !judge.ownership(object) {
+                judge.conditions(object);
+                judge.waiting_changes(object);
+            }
+        }
+        for object in &self.stateful {
+            judge.ownership(object);
+        }
+        let records = Record::all(&self.records);
+        let is_in_scope = |record: &&Record| self.namespace.is_none() || record.spec.claim.namespace == self.namespace;
+        let mut seen =
+            judge.findings.iter().map(|it| (it.kind.clone(), it.namespace.clone(), it.name.clone())).collect();
+        records.iter().filter(is_in_scope).for_each(|record| judge.leftovers(record, &mut seen));
+        let listed: HashSet<&String> =
+            records.iter().flat_map(|record| &record.spec.resources).flat_map(|item| &item.volumes).collect();
+        let has_all_records = !self.incomplete.contains(&TypeRef::of::<RetainedClaim>().group_kind());
+        for volume in self.volumes.iter().filter(|it| has_all_records && !listed.contains(&it.name().to_owned())) {
+            judge.volume(volume);
+        }
+        judge.findings.sort();
+        judge.findings
     }
-    for object in fleet.stateful.iter().filter(in_scope) {
-        judge.ownership(object);
-    }
-    let records: Vec<(&Object, RetainedClaimSpec)> =
-        fleet.records.iter().filter_map(|record| Some((record, record.parse::<RetainedClaim>().ok()?.spec))).collect();
-    let is_in_scope = |namespace: &Option<String>| fleet.namespace.is_none() || *namespace == fleet.namespace;
-    for (record, spec) in records.iter().filter(|(_, spec)| is_in_scope(&spec.claim.namespace)) {
-        judge.leftovers(record, spec);
-    }
-    let listed: HashSet<&String> =
-        records.iter().flat_map(|(_, spec)| &spec.resources).flat_map(|item| &item.volumes).collect();
-    for volume in fleet.volumes.iter().filter(|volume| !listed.contains(&volume.name().to_owned())) {
-        judge.volume(volume);
-    }
-    judge.findings
 }
 
 struct Judge<'a> {
     fleet: &'a Fleet,
-    claims: HashSet<String>,
+    claims: HashSet<ClaimRef>,
     now: Timestamp,
     patience: Duration,
     findings: Vec<Finding>,
@@ -91,7 +124,7 @@ impl Judge<'_> {
     fn conditions(&mut self, object: &Object) {
         let with_status = |name, status| object.condition(name).filter(|condition| condition["status"] == status);
         let since = |condition: &Value| time(&condition["lastTransitionTime"]);
-        let deleted = time(&object["metadata"]["deletionTimestamp"]);
+        let deleted = object.deleted();
         if self.is_overdue(deleted) {
             let finalizers = object.finalizers().collect::<Vec<_>>().join(", ");
             let why = with_status("Ready", "False").map(|ready| format!("{}; ", cause(ready))).unwrap_or_default();
@@ -106,10 +139,16 @@ impl Judge<'_> {
             }
         } else if let Some(failing) = with_status("Synced", "False").filter(|one| self.is_overdue(since(one))) {
             self.add(Problem::Failing, object, since(failing), cause(failing));
-        } else if object["status"]["observedGeneration"] == -1 {
-            let created = time(&object["metadata"]["creationTimestamp"]);
-            if self.is_overdue(created) {
-                self.add(Problem::Unserved, object, created, "no controller has seen it".to_owned());
+        } else if let Some(unseen) = unseen_since(object) {
+            if self.is_overdue(Some(unseen)) {
+                let what = if object.condition("Ready").is_some() { "its latest edit" } else { "it" };
+                self.add(Problem::Unserved, object, Some(unseen), format!("no controller has seen {what}"));
+            }
+        } else if let Some(unready) = object.condition("Ready").filter(|ready| ready["status"] != "True") {
+            // A rollout has deadlines of its own, and a deletion is counted from its start.
+            let is_timed = object["status"]["rollout"]["phase"].as_str().is_some_and(|phase| phase != "Complete");
+            if !is_timed && deleted.is_none() && self.is_overdue(since(unready)) {
+                self.add(Problem::Waiting, object, since(unready), cause(unready));
             }
         }
     }
@@ -127,6 +166,9 @@ impl Judge<'_> {
     }
 
     fn waiting_changes(&mut self, object: &Object) {
+        if ["/status/resources/0", "/status/pending/0"].iter().all(|first| object.pointer(first).is_none()) {
+            return;
+        }
         let status = ClaimStatus::of(object);
         for held in status.resources.iter().filter(|entry| entry.state == ResourceState::Held) {
             self.add(Problem::Held, object, None, format!("{}: {}", held.id(), held.message));
@@ -161,7 +203,7 @@ impl Judge<'_> {
         let what = object.annotation(keys::EXTERNAL_NAME).unwrap_or("it");
         if object.is_released() {
             self.add(Problem::Released, object, None, format!("{what} was left running by {claim}"));
-        } else if self.claims.contains(&claim.to_string()) {
+        } else if self.claims.contains(&claim) {
             return true;
         } else if self.was_read(&claim) && !object.is_deleting() {
             let message = format!("{claim} is gone, and neither deleted nor released {what}");
@@ -171,21 +213,27 @@ impl Judge<'_> {
     }
 
     /// What a record lists as running, or cannot get deleted. An object that is listed already is not listed again.
-    fn leftovers(&mut self, record: &Object, spec: &RetainedClaimSpec) {
+    fn leftovers(
+        &mut self,
+        Record { object: record, spec }: &Record,
+        seen: &mut HashSet<(String, Option<String>, String)>,
+    ) {
         let claim = spec.claim.claim_ref();
         for item in &spec.resources {
-            let is_listed = |it: &Finding| {
-                (&it.kind, &it.namespace, &it.name) == (&item.type_ref.kind, &item.namespace, &item.name)
+            let identity = (item.type_ref.kind.clone(), item.namespace.clone(), item.name.clone());
+            let is_running = match item.state {
+                LeftAs::Running => item.stateful || item.external_name.is_some() || spec.until.is_none(),
+                // Its provider had no way to close it.
+                LeftAs::Closed => item.copy.is_none() && item.stateful,
+                _ => false,
             };
-            let is_running = item.state == LeftAs::Running
-                && (item.stateful || item.external_name.is_some() || spec.until.is_none());
             let why = if item.message.is_empty() { String::new() } else { format!("; {}", item.message) };
             match spec.phase {
                 RecordPhase::Expiring if !item.message.is_empty() && item.expiry != Some(Expiry::Impossible) => {
                     self.add(Problem::Deleting, record, spec.until, format!("{item}, left by {claim}{why}"));
                 }
                 RecordPhase::Deleting | RecordPhase::Returning => {}
-                _ if (is_running || !why.is_empty()) && !self.findings.iter().any(is_listed) => {
+                _ if (is_running || !why.is_empty()) && seen.insert(identity) => {
                     self.findings.push(Finding {
                         problem: Problem::Released,
                         kind: item.type_ref.kind.clone(),
@@ -205,7 +253,7 @@ impl Judge<'_> {
     fn volume(&mut self, volume: &Object) {
         let note: Value = volume.annotation(keys::KEPT_VOLUME).and_then(|json| json.parse().ok()).unwrap_or_default();
         let Some(claim) = note["claim"].as_str().and_then(ClaimRef::parse) else { return };
-        let is_unused = !self.claims.contains(&claim.to_string()) || volume["status"]["phase"] == "Released";
+        let is_unused = !self.claims.contains(&claim) || volume["status"]["phase"] == "Released";
         if self.was_read(&claim) && is_unused {
             self.add(Problem::Leaked, volume, None, format!("it is kept for {claim}, which does not use it"));
         }
@@ -224,6 +272,15 @@ impl Judge<'_> {
     fn add(&mut self, problem: Problem, object: &Object, since: Option<Timestamp>, message: String) {
         let (TypeRef { api_version, kind }, ObjectKey { namespace, name }) = (object.type_ref(), object.key());
         self.findings.push(Finding { problem, kind, namespace, name, api_version, since, message });
+    }
+}
+
+/// Since when an object has had a spec that no controller has reported on.
+fn unseen_since(object: &Object) -> Option<Timestamp> {
+    match object["status"]["observedGeneration"].as_i64() {
+        _ if object["status"]["conditions"].is_null() => object.created(),
+        Some(seen) if seen != object.generation() && !object.is_deleting() => Some(object.last_writer(&["spec"])?.1),
+        _ => None,
     }
 }
 

@@ -1,0 +1,46 @@
+//! A claim's resources as a graph. It is nested lists, which a screen reader and the keyboard follow as they are.
+
+use corbel_inspect::trace::Node;
+use maud::{Markup, html};
+
+use crate::{
+    address,
+    widgets::{badge, tone},
+};
+
+pub(super) fn graph(root: &Node) -> Markup {
+    html! {
+        div.sheet.graph tabindex="0" role="group" aria-label="Resources" {
+            ul { (branch(root, root.path_to_cause().last().copied())) }
+        }
+    }
+}
+
+fn branch(node: &Node, cause: Option<&Node>) -> Markup {
+    let is_cause = cause.is_some_and(|cause| std::ptr::eq(cause, node));
+    let label = node.resource.as_deref().or(node.name.as_deref()).unwrap_or_default();
+    // A parent repeats its worst child's message.
+    let speaks = !node.message.is_empty() && node.path_to_cause().len() <= 1;
+    html! {
+        li {
+            div class={ "node " (tone(node.state)) @if is_cause { " cause" } } data-resource=[&node.resource] {
+                div.head {
+                    @match &node.name {
+                        Some(name) => a href=(address::object(&node.type_ref, node.namespace.as_deref(), name)) title=(name) { (label) },
+                        None => strong { (label) },
+                    }
+                    (badge(node.state))
+                }
+                small {
+                    (node.type_ref.kind)
+                    @if !node.depends_on.is_empty() { " · needs " (node.depends_on.join(", ")) }
+                }
+                @if let Some(outside) = &node.external_name { code { (outside) } }
+                @if speaks { p.clamp { @if is_cause { strong { "Root cause: " } } (node.message) } }
+            }
+            @if !node.children.is_empty() {
+                ul { @for child in &node.children { (branch(child, cause)) } }
+            }
+        }
+    }
+}
