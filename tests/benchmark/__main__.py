@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import console
 import report
 import roles
 import scale
@@ -19,7 +20,7 @@ from render import corbel_render, crossplane_render
 from results import Results
 from stage import Stage, staged
 
-SCENARIOS = ["fleet", "render", "burst", "shards", "strangers", "wide", "instances", "roles"]
+SCENARIOS = ["fleet", "render", "burst", "console", "shards", "strangers", "wide", "instances", "roles"]
 # The floor has no engine to do the others.
 FLOOR_PHASES = ["alone", "create"]
 # The client sends these, and a meter leaves the client's requests out.
@@ -98,12 +99,12 @@ def measure(args: argparse.Namespace, results: Results) -> None:
         play("floor", 10 * args.claims, {"burst": scale.burst})
     if "corbel" not in chosen:
         return
-    if wanted & {"burst", "shards"}:
-        play(
-            "corbel",
-            10 * args.claims,
-            {"burst": scale.burst} | ({"shards": scale.shards} if "shards" in wanted else {}),
-        )
+    if "console" in wanted and not console.has_browser():
+        skip("console", "chromium and chromedriver")
+        wanted.remove("console")
+    if wanted & {"burst", "console", "shards"}:
+        later = {"console": console.fleet_page, "shards": scale.shards}
+        play("corbel", 10 * args.claims, {"burst": scale.burst} | {it: later[it] for it in later if it in wanted})
     if "strangers" in wanted:
         play("corbel", 10 * args.claims, {"strangers": scale.strangers})
     if "wide" in wanted:

@@ -108,6 +108,8 @@ def measured_targets(results: Results) -> Iterator[tuple[str, float, str, float]
     larger_shard = max(median("corbel", "shards", shard) for shard in ("default", "east"))
     share = ratio(larger_shard, median("corbel", "shards", "whole"))
     yield "two shards: memory of the larger ÷ of one process", share, "≤", ABOUT_HALF
+    page = ratio(median("corbel", "console", "milliseconds"), median("corbel", "console", "kubectl_milliseconds"))
+    yield "the console's fleet page ÷ kubectl get, on ten times the claims", page, "≤", 0.1
     for figure in ("median", "worst"):
         delay = median("corbel", "burst", f"probe_{figure}") - median("floor", "burst", "probe_median")
         yield f"a claim beside that burst, {figure}: ms more than the floor's median", delay, "≤", 1000
@@ -116,7 +118,7 @@ def measured_targets(results: Results) -> Iterator[tuple[str, float, str, float]
 def others(results: Results) -> str:
     """The scenarios whose figures are read as they are."""
     rows = []
-    for phase in ("render", "burst", "shards", "strangers", "wide", "instances", "roles"):
+    for phase in ("render", "burst", "console", "shards", "strangers", "wide", "instances", "roles"):
         for name, title in (CONTENDERS | {"tofu": "tofu apply"}).items():
             for record in results.of(name, phase)[:1]:
                 keys = [key for key, value in record.items() if isinstance(value, int | float)]

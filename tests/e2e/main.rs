@@ -5,6 +5,7 @@ mod changes;
 mod check_agrees;
 mod claims;
 mod conformance;
+mod console;
 mod deploy;
 mod disaster;
 mod dynamic_kinds;
@@ -14,6 +15,7 @@ mod faults;
 #[path = "../function/mod.rs"]
 mod function;
 mod functions;
+mod inspect;
 mod legacy;
 mod limits;
 mod operations;

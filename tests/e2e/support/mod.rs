@@ -12,6 +12,7 @@ mod rights;
 mod servers;
 mod stand_ins;
 pub(crate) mod stores;
+mod team;
 mod things;
 mod tls;
 pub(crate) mod tools;
@@ -34,6 +35,7 @@ pub(crate) use replica::Replica;
 pub(crate) use requests::Requests;
 pub(crate) use rights::UNGRANTED;
 pub(crate) use stand_ins::FOREIGN_SERVER;
+pub(crate) use team::Team;
 pub(crate) use things::{PART, THING, inventory_entry, uid_of};
 pub(crate) use waiting::{condition, poll};
 
@@ -265,6 +267,19 @@ impl Ran {
     pub(crate) fn success(self) -> String {
         assert_eq!(self.code, Some(0), "{}{}", self.stdout, self.stderr);
         self.stdout
+    }
+
+    /// The same, of a command that prints JSON.
+    #[track_caller]
+    pub(crate) fn json(self) -> serde_json::Value {
+        self.success().parse().unwrap()
+    }
+
+    /// What a command that must have failed has said.
+    #[track_caller]
+    pub(crate) fn failure(self) -> String {
+        assert_eq!(self.code, Some(1), "{}{}", self.stdout, self.stderr);
+        self.stderr
     }
 }
 

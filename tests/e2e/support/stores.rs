@@ -162,3 +162,10 @@ impl Sandbox {
         }
     }
 }
+
+/// The App `shop`, whose database is called `shop-db`.
+pub(crate) fn shop(class: &'static str) -> Value {
+    let mut app = Store::App(class).claim("shop", "us-east-1");
+    app["spec"]["database"]["name"] = json!("shop-db");
+    app
+}

@@ -74,6 +74,12 @@ pub(crate) async fn node_with(packages: &[&str]) -> Command {
     command
 }
 
+/// The folder of one npm package.
+pub(crate) async fn npm_package(name: &str, version: &str) -> PathBuf {
+    let bin = bin_of(NODE).await;
+    install(async |installer| installer.npm(&bin, &[&format!("{name}@{version}")]).await).await.join(name)
+}
+
 /// What the chart yields with these `--set` values.
 pub(crate) async fn render_chart(values: &[&str]) -> Vec<Value> {
     let mut command = helm().await;

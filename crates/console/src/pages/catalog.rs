@@ -99,12 +99,10 @@ async fn page(console: &Arc<Console>, kind: &str, answers: &Query, is_sent: bool
         div.split {
             form method="post" action={ (address::api(&api.type_ref)) "#result" } {
                 h2 { "Write a claim" }
-                div.sheet.padded {
-                    (form::controls(&api, answers, namespace))
-                    div.row { p.muted { "Nothing is applied: Git stays the source." } button.primary { "Check and preview" } }
-                }
+                div.sheet.padded { (form::controls(&api, answers, namespace)) }
+                div.row.submit { p.muted { "Nothing is applied: Git stays the source." } button.primary { "Check and preview" } }
             }
-            section #result tabindex="-1" aria-label="Result" { (result) }
+            section #result tabindex="0" aria-label="Result" { (result) }
         }
         h2 #fields { "Fields" }
         (table("Fields", &["Field", "Type", "Description"], &fields))
@@ -160,6 +158,6 @@ fn changes(preview: &Preview) -> Markup {
                 }
             }
         }
-        @for warning in &preview.warnings { p.muted { (warning) } }
+        @for warning in &preview.warnings { p { small { (warning) } } }
     }
 }

@@ -22,7 +22,7 @@ use crate::{
     Console,
     address::{self, Query},
     layout::{Page, Section},
-    widgets::{badge, date, empty, icon, table, tone},
+    widgets::{badge, date, empty, icon, prose, table, tone},
 };
 
 const MOST_IN_FLIGHT: usize = 10;
@@ -73,7 +73,7 @@ pub(crate) async fn show(State(console): Shared, Path(name): Path<String>, uri: 
                 nav.crumbs aria-label="Part of" { a href="/compositions" { "Compositions" } }
                 div.title { h1 { (name) } (badge(state)) }
                 p.muted { "For " a href=(address::api(kind)) { (kind.kind) } ", with " (counted(lineage.claims.len(), "claim")) }
-                @if !message.is_empty() { p class={ "callout " (tone(state)) } { (message) } }
+                @if !message.is_empty() { p class={ "callout " (tone(state)) } { (prose(&message)) } }
             }
             h2 { "Rollout" }
             div #rollout data-live { (rollout(&console, &lineage).await) }
@@ -100,7 +100,7 @@ async fn rollout(console: &Console, lineage: &Lineage) -> Markup {
     html! {
         div.sheet.padded {
             div.row {
-                p { strong { (format!("{phase:?}")) @if *paused { ", paused" } } ": " code { (from) } " → " code { (to) } }
+                p { strong { (in_words(*phase)) @if *paused { ", paused" } } ": " code { (from) } " → " code { (to) } }
                 div.buttons { @for button in buttons { (button) } }
             }
             @if *phase != Phase::Complete {
@@ -117,6 +117,19 @@ async fn rollout(console: &Console, lineage: &Lineage) -> Markup {
                 }
             }
         }
+    }
+}
+
+fn in_words(phase: Phase) -> &'static str {
+    match phase {
+        Phase::Progressing => "Under way",
+        Phase::Soaking => "Soaking",
+        Phase::AwaitingPromotion => "Waiting to be promoted",
+        Phase::AwaitingApproval => "Waiting for approval",
+        Phase::Halted => "Halted",
+        Phase::RollingBack => "Rolling back",
+        Phase::RolledBack => "Rolled back",
+        Phase::Complete => "Complete",
     }
 }
 
@@ -153,7 +166,7 @@ fn revisions(lineage: &Lineage, query: &Query) -> Markup {
     let rows = html! {
         @for (at, it) in lineage.revisions.iter().enumerate().rev() {
             tr {
-                th scope="row" { (it.revision) " · " code { (it.name) } small { (it.role) } }
+                th scope="row" { (it.revision) " · " code { (it.name) } small { (it.role.split(',').next().unwrap_or_default()) } }
                 td.name { @if let Some(created) = it.created { (date(created)) } }
                 td.message { code { (it.commit.as_deref().unwrap_or_default()) } }
                 td { a href=(Query::default().link("/", &[("revision", Some(&it.name))])) { (counted(it.claims, "claim")) } }

@@ -23,13 +23,13 @@ fn branch(node: &Node, cause: Option<&Node>) -> Markup {
     let speaks = !node.message.is_empty() && node.path_to_cause().len() <= 1;
     html! {
         li {
-            div class={ "node " (tone(node.state)) @if is_cause { " cause" } } data-resource=[&node.resource] {
+            div class={ "node " (tone(node.listed_state())) @if is_cause { " cause" } } data-resource=[&node.resource] {
                 div.head {
                     @match &node.name {
                         Some(name) => a href=(address::object(&node.type_ref, node.namespace.as_deref(), name)) title=(name) { (label) },
                         None => strong { (label) },
                     }
-                    (badge(node.state))
+                    (badge(node.listed_state()))
                 }
                 small {
                     (node.type_ref.kind)

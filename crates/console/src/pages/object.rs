@@ -91,7 +91,7 @@ fn about(Trace { root, owners }: &Trace, object: &Object) -> Markup {
                 (object_link(&owner.type_ref, owner.namespace.as_deref(), owner.name.as_deref().unwrap_or_default()))
             }
         }
-        div.title { h1 { (object.name()) } (badge(root.state)) }
+        div.title { h1 { (object.name()) } (badge(root.listed_state())) }
         dl.facts {
             div { dt { "Kind" } dd { (object.kind()) } }
             @if let Some(composition) = &root.composition {
@@ -120,7 +120,7 @@ async fn attention(console: &Console, root: &Node) -> Markup {
     }
     html! {
         @if let Some(cause) = root.path_to_cause().last() {
-            section class={ "callout " (tone(cause.state)) } {
+            section class={ "callout " (tone(cause.listed_state())) } {
                 h2 { "Root cause: " (cause.title()) }
                 p { (cause.message) }
             }

@@ -171,7 +171,7 @@ impl Judge<'_> {
         }
         let status = ClaimStatus::of(object);
         for held in status.resources.iter().filter(|entry| entry.state == ResourceState::Held) {
-            self.add(Problem::Held, object, None, format!("{}: {}", held.id(), held.message));
+            self.add(Problem::Held, object, object.changed("Stalled"), format!("{}: {}", held.id(), held.message));
         }
         for change in status.pending {
             let resource = change.resource.map(|resource| format!("{resource}: ")).unwrap_or_default();

@@ -70,6 +70,12 @@ impl Node {
         self.name.as_ref().map_or_else(|| kind.clone(), |name| format!("{kind}/{name}"))
     }
 
+    /// Its state as a list of claims gives it, in which one that only holds something back has not failed.
+    pub fn listed_state(&self) -> State {
+        let own = self.object.as_ref().filter(|object| State::of(object).0 == self.state);
+        own.map_or(self.state, |object| State::of_claim(object).0)
+    }
+
     /// This node and all below it, parents first.
     pub fn all(&self) -> Vec<&Self> {
         [self].into_iter().chain(self.children.iter().flat_map(Self::all)).collect()
