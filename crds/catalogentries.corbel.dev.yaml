@@ -33,17 +33,17 @@ spec:
                     name:
                       description: The composition's name.
                       type: string
-                    allowedNamespaces:
-                      description: The namespaces whose claims may use it; all, if omitted.
-                      items:
-                        type: string
-                      nullable: true
-                      type: array
                     labels:
                       additionalProperties:
                         type: string
                       description: Its labels, by which a claim can select it.
                       type: object
+                    openTo:
+                      description: A digest of each namespace whose claims may use it, so that no team learns of the others; all may, if omitted.
+                      items:
+                        type: string
+                      nullable: true
+                      type: array
                     revision:
                       description: The CompositionRevision that a new claim gets.
                       type: string

@@ -259,7 +259,6 @@ spec:
                       - Replaced
                       - Stalled
                       - Paused
-                      - Deleting
                       type: string
                     time:
                       description: When it last happened.

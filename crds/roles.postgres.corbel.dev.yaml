@@ -301,7 +301,6 @@ spec:
                       - Replaced
                       - Stalled
                       - Paused
-                      - Deleting
                       type: string
                     time:
                       description: When it last happened.

@@ -229,7 +229,6 @@ spec:
                       - Replaced
                       - Stalled
                       - Paused
-                      - Deleting
                       type: string
                     time:
                       description: When it last happened.

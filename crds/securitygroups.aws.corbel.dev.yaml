@@ -358,7 +358,6 @@ spec:
                       - Replaced
                       - Stalled
                       - Paused
-                      - Deleting
                       type: string
                     time:
                       description: When it last happened.

@@ -46,9 +46,12 @@ packages:
 protection:
   enabled: true
 
-# Who may read what can be claimed, with the compositions' templates and any EnvironmentConfig whose name they know.
-catalog:
-  readerGroups: ["system:authenticated"]
+# Groups of users.
+teams:
+  # They learn which APIs and compositions there are.
+  catalogReaders: ["system:authenticated"]
+  # They can plan and preview their claims, for which they may read every template and EnvironmentConfig by its name.
+  templateReaders: []
 
 networkPolicy:
   enabled: true

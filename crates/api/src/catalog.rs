@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{ClaimDefinitionSpec, schema::any_object};
+use crate::{ClaimDefinitionSpec, naming, schema::any_object};
 
 /// A definition and its compositions, without their statuses, which name other teams' claims.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -42,6 +42,18 @@ pub struct Offer {
     pub labels: BTreeMap<String, String>,
     /// The CompositionRevision that a new claim gets.
     pub revision: String,
-    /// The namespaces whose claims may use it; all, if omitted.
-    pub allowed_namespaces: Option<Vec<String>>,
+    /// A digest of each namespace whose claims may use it, so that no team learns of the others; all may, if omitted.
+    pub open_to: Option<Vec<String>>,
+}
+
+impl Offer {
+    /// What stands for a namespace in [`Self::open_to`].
+    pub fn digest_of(namespace: &str) -> String {
+        naming::digest(&namespace.into())
+    }
+
+    /// Whether the claims of a namespace may use it.
+    pub fn is_open_to(&self, namespace: &str) -> bool {
+        self.open_to.as_ref().is_none_or(|digests| digests.contains(&Self::digest_of(namespace)))
+    }
 }

@@ -47,7 +47,6 @@ pub enum Happening {
     Replaced,
     Stalled,
     Paused,
-    Deleting,
 }
 
 impl HistoryEntry {

@@ -85,7 +85,7 @@ pub const APPROVE_ERASURE: &str = "corbel.dev/approve-erasure";
 pub const APPROVE_REPLACEMENT: &str = "corbel.dev/approve-replacement";
 /// Annotation on a composition: its unfinished rollout, which a restore without status would lose.
 pub const ROLLOUT: &str = "corbel.dev/rollout";
-/// Annotation on a revision: the commit that brought it. A composition's own takes the place of what GitOps tools say.
+/// Annotation on a revision: the commit that last brought it. A composition's own takes the place of what GitOps tools say.
 pub const COMMIT: &str = "corbel.dev/commit";
 /// Annotation on a generated CRD: the defaults that Corbel fills in itself. See [`crate::defaults`].
 pub const DEFAULTS: &str = "corbel.dev/defaults";

@@ -57,7 +57,8 @@ impl Page {
                 StatusCode::FORBIDDEN,
                 "You may not see this",
                 html! {
-                    p { "The console has only the rights of your kubeconfig. If yours are in one namespace, name it:" }
+                    p { "The console has only the rights of your kubeconfig. The " a href="/catalog" { "catalog" } " shows what you can claim." }
+                p { "If your rights are in one namespace, name it:" }
                     form.inline action="/" {
                         label { "Namespace" input name="namespace" value=[query.get("namespace")] required; }
                         button { "Show its claims" }

@@ -6,6 +6,7 @@ mod address;
 mod form;
 mod gate;
 mod layout;
+mod neighbours;
 mod overview;
 mod pages;
 mod widgets;
@@ -78,7 +79,11 @@ impl Console {
             .layer(middleware::from_fn_with_state(self.clone(), gate::guard))
             .with_state(self);
         listener.set_nonblocking(true)?;
-        axum_server::from_tcp(listener)?.http1_only().serve(routes.into_make_service()).await
+        axum_server::from_tcp(listener)?
+            .acceptor(neighbours::SameUser)
+            .http1_only()
+            .serve(routes.into_make_service())
+            .await
     }
 }
 

@@ -12,13 +12,13 @@ use corbel_inspect::{
     status::{Finding, Fleet},
 };
 use jiff::Timestamp;
-use tokio::sync::Mutex;
+use parking_lot::Mutex;
 
 use crate::{Console, address::Query};
 
 /// Waits become findings with no change to any object.
 const LIFETIME: Duration = Duration::from_secs(10);
-/// A first list that takes longer goes on behind a page that says so.
+/// A reading that takes longer goes on behind the one before it, or behind a page that says so.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Overview {
@@ -31,39 +31,45 @@ pub(crate) struct Overview {
 
 /// By the namespace that was read.
 #[derive(Default)]
-pub(crate) struct Overviews(Mutex<HashMap<Option<String>, Arc<Overview>>>);
+pub(crate) struct Overviews {
+    latest: Mutex<HashMap<Option<String>, Arc<Overview>>>,
+    reading: tokio::sync::Mutex<()>,
+}
 
 impl Console {
-    /// It has the namespace that `query` names, and perhaps all others. Nothing while it is being read.
+    /// It has the namespace that `query` names, and perhaps all others. Nothing while it is first being read.
     pub(crate) async fn overview(self: &Arc<Self>, query: &Query) -> Result<Option<Arc<Overview>>> {
-        let (console, wanted) = (self.clone(), query.get("namespace").map(str::to_owned));
+        let own = self.cluster.namespace(query.get("namespace").or(self.namespace.as_deref())).to_owned();
+        let (console, namespace) = (self.clone(), own.clone());
         let reading = tokio::spawn(async move {
-            let own = wanted.as_deref().or(console.namespace.as_deref());
             let all = if console.namespace.is_none() { Some(console.overview_of(None).await) } else { None };
             match all {
-                None | Some(Err(Error::Forbidden(_))) => {
-                    console.overview_of(Some(console.cluster.namespace(own))).await
-                }
+                None | Some(Err(Error::Forbidden(_))) => console.overview_of(Some(namespace)).await,
                 Some(all) => all,
             }
         });
-        match tokio::time::timeout(PATIENCE, reading).await {
-            Ok(read) => read.map_err(|error| Error::Invalid(error.to_string()))?.map(Some),
-            Err(_) => Ok(None),
-        }
+        let Ok(read) = tokio::time::timeout(PATIENCE, reading).await else {
+            let latest = self.overviews.latest.lock();
+            return Ok(latest.get(&None).or(latest.get(&Some(own))).filter(|it| it.made.elapsed() < LIFETIME).cloned());
+        };
+        read.map_err(|error| Error::Invalid(error.to_string()))?.map(Some)
     }
 
-    async fn overview_of(&self, namespace: Option<&str>) -> Result<Arc<Overview>> {
-        let (mut known, key) = (self.overviews.0.lock().await, namespace.map(str::to_owned));
+    async fn overview_of(&self, namespace: Option<String>) -> Result<Arc<Overview>> {
+        let asked = Instant::now();
+        let _turn = self.overviews.reading.lock().await;
         let changes = self.cluster.changes();
-        known.retain(|_, it| it.changes == changes && it.made.elapsed() < LIFETIME);
-        if let Some(current) = known.get(&key) {
+        // Requests that have waited for one reading share it, however busy the cluster is.
+        let is_current = |it: &&Arc<Overview>| it.made > asked || it.changes == changes && it.made.elapsed() < LIFETIME;
+        if let Some(current) = self.overviews.latest.lock().get(&namespace).filter(is_current) {
             return Ok(current.clone());
         }
-        let fleet = Fleet::read(&self.cluster, namespace).await?;
+        let fleet = Fleet::read(&self.cluster, namespace.as_deref()).await?;
         let (inventory, findings) = (Inventory::of(&fleet.claims), fleet.findings(Timestamp::now(), Fleet::PATIENCE));
         let overview = Arc::new(Overview { fleet, inventory, findings, made: Instant::now(), changes });
-        known.insert(key, overview.clone());
+        let mut latest = self.overviews.latest.lock();
+        latest.retain(|_, it| it.made.elapsed() < LIFETIME);
+        latest.insert(namespace, overview.clone());
         Ok(overview)
     }
 }

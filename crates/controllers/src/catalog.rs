@@ -64,5 +64,6 @@ fn offer(composition: &Object, kind: &GroupKind) -> Option<Offer> {
     let status = status.filter(|_| spec.composite_type_ref.group_kind() == *kind)?;
     let unfinished = status.rollout.filter(|rollout| rollout.phase != Phase::Complete);
     let Candidate { name, labels, allowed_namespaces } = Candidate::of(composition);
-    Some(Offer { name, labels, allowed_namespaces, revision: unfinished.map(|it| it.from).or(status.revision)? })
+    let open_to = allowed_namespaces.map(|all| all.iter().map(|namespace| Offer::digest_of(namespace)).collect());
+    Some(Offer { name, labels, open_to, revision: unfinished.map(|it| it.from).or(status.revision)? })
 }

@@ -23,7 +23,6 @@ pub(crate) struct Revisions {
 pub(crate) struct Revision {
     pub(crate) composition: String,
     pub(crate) program: Program,
-    pub(crate) commit: Option<String>,
 }
 
 /// A revision is named after its content, so going back to earlier content finds the earlier revision.
@@ -50,7 +49,15 @@ impl Revisions {
     ) -> Result<String, Error> {
         let composition = object.name();
         let name = name_of(composition, spec);
-        if self.cache.contains(&ObjectKey::new(None, &name)) {
+        let (key, latest) = (ObjectKey::new(None, &name), object["status"]["revision"].as_str());
+        if self.cache.contains(&key) {
+            // A revert finds the earlier revision, and is what brings it now.
+            if let Some(earlier) = latest.filter(|latest| *latest != name).and_then(|_| self.cache.get(&key)) {
+                let commit = origin::commit(runtime, object).await;
+                if commit.as_deref() != earlier.annotation(keys::COMMIT) {
+                    self.cache.patch(&earlier, json!({"metadata": {"annotations": {keys::COMMIT: commit}}})).await?;
+                }
+            }
             return Ok(name);
         }
         let number = self.of(composition).first().map_or(0, number_of) + 1;
@@ -66,6 +73,11 @@ impl Revisions {
             "spec": {"compositionName": composition, "revision": number, "composition": spec},
         });
         self.cache.create(revision).await.map(|_| name)
+    }
+
+    /// The commit that has last brought a revision.
+    pub(crate) fn commit(&self, name: &str) -> Option<String> {
+        self.cache.get(&ObjectKey::new(None, name))?.annotation(keys::COMMIT).map(str::to_owned)
     }
 
     /// A composition's revisions, newest first.
@@ -107,8 +119,7 @@ impl Revisions {
         let spec = object.parse::<CompositionRevision>().map_err(|error| invalid(error.to_string()))?.spec;
         let program = Program::compile(&spec.composition)
             .map_err(|errors| invalid(errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")))?;
-        let commit = object.annotation(keys::COMMIT).map(str::to_owned);
-        let revision = Arc::new(Revision { composition: spec.composition_name, program, commit });
+        let revision = Arc::new(Revision { composition: spec.composition_name, program });
         compiled.insert(name.to_owned(), revision.clone());
         Ok(Some(revision))
     }

@@ -32,6 +32,9 @@ pub const NOT_ASKED: [&str; 13] = [
     "resourceRefs",
 ];
 
+const NO_TEMPLATES: &str = "you may not read the compositions' templates; the platform team grants that with the chart's \
+    teams.templateReaders, or by binding the ClusterRole corbel-template-reader";
+
 /// One kind of claim.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -110,7 +113,11 @@ impl Cluster {
         if let Some(known) = self.revisions.lock().get(name) {
             return Ok(Some(known.clone()));
         }
-        let found = self.api(&TypeRef::of::<CompositionRevision>()).await?.get(&ObjectKey::new(None, name)).await?;
+        let api = self.api(&TypeRef::of::<CompositionRevision>()).await?;
+        let found = api.get(&ObjectKey::new(None, name)).await.map_err(|error| match error {
+            Error::Forbidden(_) => Error::Forbidden(NO_TEMPLATES.to_owned()),
+            other => other,
+        })?;
         self.revisions.lock().extend(found.clone().map(|revision| (name.to_owned(), revision)));
         Ok(found)
     }
@@ -218,9 +225,7 @@ impl Cluster {
 }
 
 fn offered(entry: &CatalogEntrySpec, namespace: Option<&str>) -> Vec<Choice> {
-    let is_allowed = |offer: &&Offer| {
-        offer.allowed_namespaces.as_ref().zip(namespace).is_none_or(|(allowed, own)| allowed.iter().any(|it| it == own))
-    };
+    let is_allowed = |offer: &&Offer| namespace.is_none_or(|namespace| offer.is_open_to(namespace));
     let default = entry.definition.default_composition_ref.as_ref().map(|reference| &reference.name);
     let choice =
         |it: &Offer| Choice { name: it.name.clone(), labels: it.labels.clone(), default: Some(&it.name) == default };

@@ -10,7 +10,8 @@ use corbel_api::{GroupKind, Object, ObjectKey, TypeRef};
 use corbel_runtime::Runtime;
 
 use crate::{
-    Api, Error, Kind, Result, kinds,
+    Api, Error, Kind, Result,
+    kinds::{self, Served},
     mirror::{Listing, Mirrors},
     outline::outline,
     words::choices,
@@ -25,7 +26,7 @@ pub struct Cluster {
     pub client: kube::Client,
     /// For those that are.
     pub runtime: Runtime,
-    discovered: tokio::sync::Mutex<Option<(Instant, Arc<[Kind]>)>>,
+    discovered: tokio::sync::Mutex<Option<(Instant, Arc<Served>)>>,
     /// Revisions never change.
     pub(crate) revisions: parking_lot::Mutex<HashMap<String, Object>>,
     mirrors: Option<Mirrors>,
@@ -65,36 +66,41 @@ impl Cluster {
         self.runtime.api(kind).await
     }
 
-    pub(crate) async fn kinds(&self) -> Result<Arc<[Kind]>> {
+    pub(crate) async fn served(&self) -> Result<Arc<Served>> {
+        self.served_within(DISCOVERY_LIFETIME).await
+    }
+
+    async fn served_within(&self, lifetime: Duration) -> Result<Arc<Served>> {
         let mut known = self.discovered.lock().await;
-        match known.as_ref().filter(|(since, _)| since.elapsed() < DISCOVERY_LIFETIME) {
-            Some((_, kinds)) => Ok(kinds.clone()),
+        match known.as_ref().filter(|(since, _)| since.elapsed() < lifetime) {
+            Some((_, served)) => Ok(served.clone()),
             None => Ok(known.insert((Instant::now(), kinds::discover(&self.client).await?.into())).1.clone()),
         }
     }
 
     /// The kinds of claim. One that the catalog lists is at its stored version, which needs no webhook to be read.
     pub async fn claim_kinds(&self) -> Result<Vec<Kind>> {
-        let (served, entries) = (self.kinds().await?, self.catalog_entries().await.unwrap_or_default());
+        let (mut served, entries) = (self.served().await?, self.catalog_entries().await.unwrap_or_default());
         let stored: Vec<TypeRef> = entries.iter().filter_map(|entry| entry.definition.type_ref()).collect();
-        let preferred = served.iter().filter(|kind| stored.contains(&kind.type_ref));
-        Ok(kinds::distinct(preferred.chain(served.iter().filter(|kind| kind.is_claim())))
-            .into_values()
-            .cloned()
-            .collect())
+        if stored.iter().any(|new| served.kinds.iter().all(|kind| kind.type_ref != *new)) {
+            served = self.served_within(Duration::ZERO).await?;
+        }
+        let preferred = served.kinds.iter().filter(|kind| stored.contains(&kind.type_ref));
+        let all = preferred.chain(served.kinds.iter().filter(|kind| kind.is_claim()));
+        Ok(kinds::distinct(all).into_values().cloned().collect())
     }
 
     /// A kind by any name that kubectl takes for it.
     pub async fn resolve(&self, typed: &str) -> Result<Api> {
-        let served = self.kinds().await?;
-        self.api(&kinds::choose(typed, &served)?.type_ref).await
+        let served = self.served().await?;
+        self.api(&kinds::choose(typed, &served.kinds)?.type_ref).await
     }
 
     /// A kind at any version that is served.
     pub async fn api_of(&self, wanted: &GroupKind) -> Result<Api> {
-        let served = self.kinds().await?;
+        let served = self.served().await?;
         let kind =
-            served.iter().find(|kind| kind.type_ref.kind == wanted.kind && kind.type_ref.group() == wanted.group);
+            served.kinds.iter().find(|kind| kind.type_ref.kind == wanted.kind && kind.type_ref.group() == wanted.group);
         self.api(&kind.ok_or_else(|| Error::NotFound(format!("the cluster has no kind {wanted}")))?.type_ref).await
     }
 

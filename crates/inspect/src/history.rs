@@ -1,6 +1,8 @@
 //! What has happened to a claim and to all that it has composed, in one line of time.
 
-use corbel_api::{ClaimStatus, Happening, History, HistoryEntry, Object, ObjectKey, TypeRef, naming::ClaimRef};
+use corbel_api::{
+    ClaimStatus, Happening, History, HistoryEntry, LeftAs, Object, ObjectKey, RecordPhase, TypeRef, naming::ClaimRef,
+};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -37,19 +39,26 @@ impl Story {
     pub async fn read(cluster: &Cluster, api: &Api, key: &ObjectKey) -> Result<Self> {
         let missing = match cluster.find(api, key).await {
             Ok(object) => return Ok(Self::of(cluster, &Node::read(cluster, &object).await).await),
-            Err(missing @ Error::NotFound(_)) => missing,
+            Err(Error::NotFound(missing)) => missing,
             Err(error) => return Err(error),
         };
-        let claim = ClaimRef { kind: api.type_ref().group_kind(), key: key.clone() };
-        let records = cluster.records(key.namespace.as_deref()).await.unwrap_or_default();
         let mut story = Self::default();
-        records.iter().filter(|record| record.spec.claim.claim_ref() == claim).for_each(|it| story.add_record(it));
-        if story.history.is_empty() { Err(missing) } else { Ok(story.in_order()) }
+        match story.add_records(cluster, &ClaimRef { kind: api.type_ref().group_kind(), key: key.clone() }).await {
+            Err(error) if api.composes() => {
+                Err(Error::NotFound(format!("{missing}. If it was deleted, its record cannot be read: {error}")))
+            }
+            _ if story.history.is_empty() => Err(Error::NotFound(missing)),
+            _ => Ok(story.in_order()),
+        }
     }
 
     /// Of a tree that has been read.
     pub async fn of(cluster: &Cluster, root: &Node) -> Self {
         let mut story = Self::default();
+        if let Some(object) = &root.object {
+            // Earlier claims of its name are an extra, which a team goes without.
+            let _ = story.add_records(cluster, &ClaimRef::of(object)).await;
+        }
         for node in root.all() {
             match &node.object {
                 Some(object) => story.add_object(&node.title(), object),
@@ -83,6 +92,12 @@ impl Story {
 
     fn add_object(&mut self, title: &str, object: &Object) {
         self.add_all(title, &ClaimStatus::of(object).claim_history);
+        if let Some(asked) = object.deleted() {
+            self.add(
+                title,
+                &HistoryEntry::new(asked, Happening::Deleted, "the object, which waits for its finalizers", ""),
+            );
+        }
         if object["spec"]["forProvider"].is_object() {
             self.add_all(title, &History::deserialize(&object["status"]["history"]).unwrap_or_default());
         }
@@ -112,6 +127,14 @@ impl Story {
         self.notes.push(format!("{title} has no claim's history, so this has its events, which last about an hour"));
     }
 
+    async fn add_records(&mut self, cluster: &Cluster, claim: &ClaimRef) -> Result<()> {
+        let records = cluster.records(claim.key.namespace.as_deref()).await?;
+        // A claim that is still letting go tells its own history.
+        let is_past = |it: &&Record| it.spec.claim.claim_ref() == *claim && it.spec.phase != RecordPhase::Deleting;
+        records.iter().filter(is_past).for_each(|record| self.add_record(record));
+        Ok(())
+    }
+
     fn add_record(&mut self, record: &Record) {
         let Record { spec, object } = record;
         let title = format!("{}/{}", spec.claim.type_ref.kind, spec.claim.name);
@@ -119,7 +142,11 @@ impl Story {
         self.add(&title, &HistoryEntry::new(spec.since, Happening::Deleted, "the claim", ""));
         for item in record.telling() {
             let cause = format!("the deletion; see the RetainedClaim {}", object.name());
-            self.add(&title, &HistoryEntry::new(spec.since, Happening::Released, &item.to_string(), &cause));
+            let (event, what) = match item.state {
+                LeftAs::Running | LeftAs::Closed => (Happening::Released, item.to_string()),
+                _ => (Happening::Deleted, format!("{}, leaving {item}", item.id())),
+            };
+            self.add(&title, &HistoryEntry::new(spec.since, event, &what, &cause));
         }
     }
 

@@ -56,24 +56,41 @@ impl Kind {
     }
 }
 
-/// Every kind at every version, the preferred version of a group first.
-pub(crate) async fn discover(client: &kube::Client) -> Result<Vec<Kind>> {
+/// What the cluster has said that it serves.
+pub(crate) struct Served {
+    /// Every kind at every version, the preferred version of a group first.
+    pub(crate) kinds: Vec<Kind>,
+    /// The API versions that did not say. A broken one must not hide the others, nor pass for empty.
+    pub(crate) silent: Vec<(String, Error)>,
+}
+
+pub(crate) async fn discover(client: &kube::Client) -> Result<Served> {
     let lists = async {
         let groups = client.list_api_groups().await?.groups;
         let versions: Vec<String> = groups.into_iter().flat_map(|it| it.versions).map(|it| it.group_version).collect();
-        let list = |version: String| async move { client.list_api_group_resources(&version).await.ok() };
-        // A broken aggregated API must not hide the others.
+        let list = |version: String| async move {
+            client.list_api_group_resources(&version).await.map_err(|error| (version, Error::from(error)))
+        };
         let groups: Vec<_> = stream::iter(versions).map(list).buffered(CONCURRENT_REQUESTS).collect().await;
-        Ok::<_, Error>([client.list_core_api_resources("v1").await?].into_iter().chain(groups.into_iter().flatten()))
+        Ok::<_, Error>([Ok(client.list_core_api_resources("v1").await?)].into_iter().chain(groups))
     };
-    let silent = |_| Error::Unavailable("it does not answer".to_owned());
-    let mut kinds = Vec::new();
-    for list in tokio::time::timeout(DEADLINE, lists).await.map_err(silent)?? {
-        let kind =
-            |resource: APIResource| Kind { type_ref: TypeRef::new(&list.group_version, &resource.kind), resource };
-        kinds.extend(list.resources.into_iter().filter(|resource| !resource.name.contains('/')).map(kind));
+    let late = |_| Error::Unavailable("it does not answer".to_owned());
+    let mut served = Served { kinds: Vec::new(), silent: Vec::new() };
+    for list in tokio::time::timeout(DEADLINE, lists).await.map_err(late)?? {
+        match list {
+            Ok(list) => {
+                let kind = |resource: APIResource| Kind {
+                    type_ref: TypeRef::new(&list.group_version, &resource.kind),
+                    resource,
+                };
+                served.kinds.extend(list.resources.into_iter().filter(|it| !it.name.contains('/')).map(kind));
+            }
+            // Kubernetes' own groups, such as that of metrics, have no claims.
+            Err((version, error)) if version.contains(".k8s.io/") || matches!(error, Error::NotFound(_)) => {}
+            Err(silent) => served.silent.push(silent),
+        }
     }
-    Ok(kinds)
+    Ok(served)
 }
 
 /// Each kind once, at the first of its versions.

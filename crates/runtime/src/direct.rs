@@ -12,6 +12,7 @@ use crate::{
     writer::{is_finalized, log_deletion},
 };
 
+const BY_HAND: &str = "corbel-cli";
 /// A field manager has at most 128 characters.
 const LONGEST_USER: usize = 100;
 
@@ -100,13 +101,21 @@ impl Api {
         Ok(page.items.iter().flatten().map(|json| self.parse(json.get())).collect())
     }
 
-    /// Sends a person's JSON merge patch, unless `current` has changed since it was read. The field manager has their
-    /// name, since Kubernetes notes no user on an object.
-    pub async fn merge(&self, current: &Object, mut patch: Value) -> Result<(), Error> {
-        patch["metadata"]["resourceVersion"] = current.resource_version().into();
+    /// Sends a JSON merge patch, unless `current` has changed since it was read.
+    pub async fn merge(&self, current: &Object, patch: Value) -> Result<(), Error> {
+        self.merge_as(BY_HAND, current, patch).await
+    }
+
+    /// As [`Api::merge`], with the user's name in the field manager, since Kubernetes notes no user on an object.
+    pub async fn merge_signed(&self, current: &Object, patch: Value) -> Result<(), Error> {
         let user = self.transport.user().await.map(|user| format!(" ({})", truncate(&user, LONGEST_USER)));
-        let manager = format!("corbel-cli{}", user.unwrap_or_default().replace(|c: char| !matches!(c, ' '..='~'), "?"));
-        let path = format!("{}?fieldManager={}", self.object_path(&current.key())?, encode(&manager));
+        let signature = user.unwrap_or_default().replace(|c: char| !matches!(c, ' '..='~'), "?");
+        self.merge_as(&format!("{BY_HAND}{signature}"), current, patch).await
+    }
+
+    async fn merge_as(&self, manager: &str, current: &Object, mut patch: Value) -> Result<(), Error> {
+        patch["metadata"]["resourceVersion"] = current.resource_version().into();
+        let path = format!("{}?fieldManager={}", self.object_path(&current.key())?, encode(manager));
         self.send::<IgnoredAny>(Method::PATCH, &path, Some(("application/merge-patch+json", &patch))).await.map(drop)
     }
 
@@ -114,7 +123,7 @@ impl Api {
     pub async fn replace_status(&self, current: &Object, status: Value) -> Result<(), Error> {
         let mut body = current.clone().into_value();
         body["status"] = status;
-        let path = format!("{}/status?fieldManager=corbel-cli", self.object_path(&current.key())?);
+        let path = format!("{}/status?fieldManager={BY_HAND}", self.object_path(&current.key())?);
         self.send::<IgnoredAny>(Method::PUT, &path, Some(("application/json", &body))).await.map(drop)
     }
 }

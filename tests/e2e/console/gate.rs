@@ -1,5 +1,7 @@
 //! Who gets in, and what a confirmation is good for.
 
+use std::os::unix::process::CommandExt;
+
 use reqwest::{Method, redirect::Policy};
 
 use super::*;
@@ -32,6 +34,20 @@ async fn only_the_holder_of_the_token_gets_in_and_only_from_the_consoles_own_pag
     for foreign in [stranger[0], ("origin", "http://127.0.0.1:1"), ("origin", "null"), ("sec-fetch-site", "same-site")]
     {
         assert_eq!(get(&page, &[("cookie", cookie), foreign]).await, 403, "{foreign:?}");
+    }
+
+    if rustix::process::geteuid().is_root() {
+        let host = console.at("").replace("http://", "");
+        let request = format!("GET /catalog HTTP/1.0\r\nhost: {host}\r\ncookie: {cookie}\r\n\r\n");
+        for (user, gets_in) in [(0, true), (65534, false)] {
+            let mut client = std::process::Command::new("bash");
+            client
+                .args(["-c", r#"exec 3<>"/dev/tcp/${0/://}" && printf %s "$1" >&3 && cat <&3"#, &host, &request])
+                .uid(user);
+            assert_eq!(run(client).await.stdout.contains("PostgreSQLInstance"), gets_in, "{user}");
+        }
+    } else {
+        eprintln!("SKIPPED: another user of the machine, whom only root can play");
     }
 
     let (uid, origin) = (uid_of(&data), console.at(""));

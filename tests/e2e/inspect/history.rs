@@ -70,6 +70,17 @@ async fn each_change_is_told_with_its_cause_when_the_events_are_gone() {
     for deleted in [&settings, &data] {
         assert_line(&sandbox.log(), &["INFO", "deleted", &format!("{namespace}/{}", name_of(deleted))]);
     }
+    sandbox.corbel(&["rollout", "undo", namespace]).await.success();
+    sandbox.ready_on("a", &first).await;
+    assert_line(
+        &history(&sandbox, "thing/a").await.join("\n"),
+        &[&format!("Moved {second} -> {first} <- the rollback")],
+    );
+    let mut reverted = sandbox.composition(COMPOSED);
+    reverted["metadata"]["annotations"] = json!({"corbel.dev/commit": "the revert"});
+    sandbox.apply_value(reverted).await;
+    let has_commit = |revision: &Value| revision["metadata"]["annotations"]["corbel.dev/commit"] == "the revert";
+    sandbox.until((COMPOSITION.0, "CompositionRevision"), &first, "names the revert", has_commit).await;
     assert_line(&sandbox.corbel(&["history", "thing/b", "-n", namespace]).await.failure(), &["the choices are a"]);
 }
 

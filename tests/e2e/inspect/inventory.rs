@@ -16,7 +16,7 @@ async fn claims_are_listed_under_their_parents_and_one_that_waits_for_ever_is_a_
     sandbox.apply_value(shop("shared")).await;
     sandbox.reports(POSTGRESQL_INSTANCE, "forgotten", "aws-ap-south-1").await;
     let revision = sandbox.ready(POSTGRESQL_INSTANCE, "shop-db").await["status"]["revision"].take();
-    sandbox.reports(APP, "shop", "migrat").await;
+    sandbox.reports(APP, "shop", "deployment").await;
 
     let all = corbel(&["list"]).await.success();
     assert_line(&all, &["└─ PostgreSQLInstance/shop-db", "Ready", revision.as_str().unwrap()]);

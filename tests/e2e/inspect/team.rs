@@ -69,6 +69,10 @@ async fn tenants_stay_in_their_namespace_and_see_all_of_their_own() {
         &team.corbel(&["trace", "--external-name", &theirs]).await.failure(),
         &["nothing in the namespace", &sandbox.namespace],
     );
+    // A database on a server is not the RDS instance that has its name.
+    let namesake = format!("arn:aws:rds:us-east-1:123456789012:db:{ours}");
+    assert_line(&team.corbel(&["trace", "--external-name", &namesake]).await.failure(), &["nothing in"]);
+    assert_line(&team.corbel(&["history", "pg/deleted"]).await.failure(), &["its record cannot be read"]);
     let absent = team.corbel(&["trace", "pg/theirs"]).await.failure();
     assert!(absent.trim_end().ends_with("the choices are ours, ours-lost"), "{absent}");
     assert_line(&team.corbel(&["apis", "database-server"]).await.failure(), &["the choices are", "PostgreSQLInstance"]);

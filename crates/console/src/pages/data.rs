@@ -14,7 +14,7 @@ use crate::{
     address::Query,
     layout::{Page, Section},
     overview::Overview,
-    widgets::{PAGE_SIZE, distance, empty, gaps, object_link, paged, prose, table},
+    widgets::{PAGE_SIZE, date, distance, empty, gaps, object_link, paged, prose, table},
 };
 
 pub(crate) async fn show(State(console): Shared, uri: Uri) -> Response {
@@ -86,7 +86,7 @@ fn retained(records: Result<Vec<Record>>, query: &Query) -> Result<Markup> {
                     td.message { (item) @if !item.message.is_empty() { small { (item.message) } } }
                     td.name {
                         @match record.term(item) {
-                            Term::Until(until) => strong { (distance(Some(until))) " left" },
+                            Term::Until(until) => { strong { (distance(Some(until))) " left" } small { "until " (date(until)) } },
                             Term::Purged => "Until it is purged",
                             Term::DeletedByHand => "Until it is deleted by hand",
                             Term::Deleting => "Its claim is being deleted",

@@ -58,6 +58,8 @@ pub(super) struct Resolved {
     pub(super) revision: Arc<Revision>,
     /// Whether a rollout is under way, which must learn of the claim's move before any child changes.
     pub(super) is_staged: bool,
+    /// Whether a rollback moves the claim.
+    pub(super) is_going_back: bool,
     /// In a rollback, the revision that the claim is on, and stays on if going back is not safe.
     fallback: Option<(String, Arc<Revision>)>,
     /// Why it has stayed.
@@ -136,6 +138,7 @@ impl Compositions {
             is_pinned || fallback.is_some() || rollout.as_ref().is_some_and(|rollout| rollout.from != name);
         binding.revision = Some(name);
         Ok(Resolved {
+            is_going_back: fallback.is_some(),
             binding,
             is_singular,
             approvals,

@@ -6,18 +6,27 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use corbel_sandbox::{Environment, Info, Launch, Manifests, Options, PROVIDERS, StateDir};
+use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::offline::{note, print};
 
-/// What the chart installs by default, apart from Corbel's own rights.
-const POLICIES: [&str; 3] = [
-    include_str!("../../../../deploy/chart/files/orphan-cascade.yaml"),
-    include_str!("../../../../deploy/chart/files/catalog-reader.yaml"),
-    "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: corbel-catalog-reader}, \
-     roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: corbel-catalog-reader}, \
-     subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: 'system:authenticated'}]}",
-];
+/// The chart's admission policy and its roles for teams, which every user of a sandbox gets.
+fn policies() -> Result<Vec<Value>> {
+    const RBAC: &str = "rbac.authorization.k8s.io";
+    let roles = corbel_sandbox::parse_yaml(include_str!("../../../../deploy/chart/files/readers.yaml"))?;
+    let binding = |role: &Value| {
+        let (metadata, name) = (&role["metadata"], &role["metadata"]["name"]);
+        json!({
+            "apiVersion": role["apiVersion"], "kind": "ClusterRoleBinding", "metadata": metadata,
+            "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": name},
+            "subjects": [{"apiGroup": RBAC, "kind": "Group", "name": "system:authenticated"}],
+        })
+    };
+    let bindings = roles.iter().map(binding).collect();
+    let admission = corbel_sandbox::parse_yaml(include_str!("../../../../deploy/chart/files/orphan-cascade.yaml"))?;
+    Ok([admission, roles, bindings].concat())
+}
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -115,7 +124,7 @@ pub(crate) async fn run(Args { location, action }: Args) -> Result<ExitCode> {
         Action::Supervise { options } => {
             let crds = crate::crds::all().iter().map(serde_json::to_value).collect::<Result<_, _>>()?;
             let manifests = Manifests {
-                policies: corbel_sandbox::parse_yaml(&POLICIES.join("\n---\n"))?,
+                policies: policies()?,
                 crds,
                 crossplane_crds: corbel_crossplane::kinds::crds(),
                 catalog: crate::catalog::objects()?,

@@ -26,8 +26,11 @@ pub async fn approve_deletions<'a>(api: &Api, claim: &Object, uids: impl Iterato
     for uid in uids {
         approved.insert(uid);
     }
-    api.merge(claim, json!({"metadata": {"annotations": {keys::APPROVE_DELETION: Vec::from_iter(approved).join(",")}}}))
-        .await
+    api.merge_signed(
+        claim,
+        json!({"metadata": {"annotations": {keys::APPROVE_DELETION: Vec::from_iter(approved).join(",")}}}),
+    )
+    .await
 }
 
 /// Lets these changes be made, for one claim or for all of a composition's.
@@ -37,7 +40,7 @@ pub async fn approve_erasures(api: &Api, key: &ObjectKey, erasures: &BTreeSet<Er
         let earlier = object.annotation(keys::APPROVE_ERASURE).unwrap_or_default().split_terminator(',');
         let ids: BTreeSet<&str> = earlier.chain(erasures.iter().map(|erasure| erasure.id.as_str())).collect();
         let patch = json!({"metadata": {"annotations": {keys::APPROVE_ERASURE: Vec::from_iter(ids).join(",")}}});
-        match api.merge(&object, patch).await {
+        match api.merge_signed(&object, patch).await {
             Err(Error::Conflict(_)) => {}
             result => return result,
         }
@@ -68,13 +71,15 @@ pub async fn approve_replacement(api: &Api, object: &Object) -> Result<()> {
     if object["status"]["observedGeneration"] != object.generation() {
         return Err(Error::Conflict(format!("{object:?} has just been edited; try again")));
     }
-    api.merge(object, json!({"metadata": {"annotations": {keys::APPROVE_REPLACEMENT: token}}})).await
+    api.merge_signed(object, json!({"metadata": {"annotations": {keys::APPROVE_REPLACEMENT: token}}})).await
 }
 
-/// A word that was meant for one gate must not open the next, another revision's, or a rollout that has failed since.
+/// A promotion does something else in each state, so one that was meant for this state must not reach another.
 fn place(rollout: &RolloutStatus, command: Command) -> String {
-    let gate = (command == Command::Promote).then_some((&rollout.wave, rollout.phase == Phase::Halted));
-    json!([rollout.to, gate]).to_string()
+    let RolloutStatus { to, wave, phase, paused, failed, .. } = rollout;
+    let phase = Some(phase).filter(|phase| !matches!(phase, Phase::Progressing | Phase::Soaking));
+    let accepted = (phase == Some(&Phase::Halted)).then_some(failed);
+    json!([to, (command == Command::Promote).then_some((wave, phase, paused, accepted))]).to_string()
 }
 
 impl Cluster {
@@ -134,5 +139,22 @@ impl Cluster {
             .create(&Default::default(), &review)
             .await
             .is_ok_and(|it| it.status.is_some_and(|status| status.allowed))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use corbel_plan::rollout::aim;
+
+    use super::*;
+
+    #[test]
+    fn a_promotion_that_was_confirmed_at_a_gate_fits_no_other_state() {
+        let gate = RolloutStatus { phase: Phase::AwaitingPromotion, ..aim(None, "a", "b", Default::default()) };
+        for command in [Command::Abort, Command::Pause, Command::Promote] {
+            let mut later = gate.clone();
+            command.apply(&mut later, &Default::default(), &[]).unwrap();
+            assert_ne!(place(&later, Command::Promote), place(&gate, Command::Promote), "{command:?}");
+        }
     }
 }

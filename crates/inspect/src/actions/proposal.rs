@@ -152,6 +152,9 @@ impl Proposal {
             ],
             (_, phase) => {
                 let now = match next {
+                    _ if matches!(phase, Phase::RollingBack | Phase::RolledBack) => {
+                        "The rollout, which was taken back, starts again from its first wave.".to_owned()
+                    }
                     _ if phase == Phase::Halted => format!("The failure of {} is accepted.", claims(rollout.failed)),
                     Some(next) if phase == Phase::AwaitingPromotion && !rollout.paused => {
                         format!("The wave {} starts: {}.", next.name, next.terms)

@@ -262,6 +262,7 @@ impl Judge<'_> {
     /// Whether the claim would be in the fleet if it existed.
     fn was_read(&self, claim: &ClaimRef) -> bool {
         !self.fleet.incomplete.contains(&claim.kind)
+            && !self.fleet.silent_groups.contains(&claim.kind.group)
             && (self.fleet.namespace.is_none() || claim.key.namespace == self.fleet.namespace)
     }
 

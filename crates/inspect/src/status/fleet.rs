@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use corbel_api::{
-    ClaimDefinition, Composition, GroupKind, KindProfile, LabelSelector, Object, Profiles, RetainedClaim, TypeRef, keys,
+    ClaimDefinition, Composition, CompositionRevision, GroupKind, KindProfile, LabelSelector, Object, Profiles,
+    RetainedClaim, TypeRef, keys,
 };
 use corbel_runtime::Lease;
 use futures::future::join_all;
@@ -30,6 +31,8 @@ pub struct Fleet {
     pub(crate) leases: Option<Vec<Object>>,
     /// The kinds of which not all objects are here.
     pub incomplete: BTreeSet<GroupKind>,
+    /// The API groups that did not say which kinds they have.
+    pub(crate) silent_groups: BTreeSet<String>,
     /// What could not be read, and why.
     pub unread: Vec<String>,
     /// The kinds that someone who looks at one namespace may not list. That is usual for a team, and no error.
@@ -40,10 +43,17 @@ impl Fleet {
     /// Everything.
     pub async fn read(cluster: &Cluster, namespace: Option<&str>) -> Result<Self> {
         let mut fleet = Self { namespace: namespace.map(str::to_owned), ..Self::default() };
-        let served = cluster.kinds().await?;
+        let served = cluster.served().await?;
         cluster.api(&TypeRef::of::<ClaimDefinition>()).await?;
         let compositions = match namespace {
-            Some(_) => cluster.compositions_in_reach().await.unwrap_or_default(),
+            Some(_) => {
+                let revisions = TypeRef::of::<CompositionRevision>();
+                cluster
+                    .compositions_in_reach()
+                    .await
+                    .map_err(|error| fleet.miss(&revisions, &error))
+                    .unwrap_or_default()
+            }
             None => {
                 let providers = TypeRef::new("tofu.corbel.dev/v1alpha1", "Provider");
                 let kinds = [TypeRef::of::<ClaimDefinition>(), TypeRef::of::<Composition>(), providers];
@@ -53,13 +63,13 @@ impl Fleet {
         };
 
         // Children come before their claims, so that a child without a claim is not merely newer than the list.
-        let managed = kinds::distinct(served.iter().filter(|kind| kind.is_managed_by_corbel()));
+        let managed = kinds::distinct(served.kinds.iter().filter(|kind| kind.is_managed_by_corbel()));
         let managed: Vec<TypeRef> = managed.values().map(|kind| kind.type_ref.clone()).collect();
         fleet.managed = fleet.list(cluster, &managed, None).await;
         let profiles = Profiles::new(&fleet.list(cluster, &[TypeRef::of::<KindProfile>()], None).await);
         let mut others = stateful_kinds(&compositions, &profiles);
         others.retain(|kind| {
-            let known = served.iter().find(|known| known.type_ref == *kind);
+            let known = served.kinds.iter().find(|known| known.type_ref == *kind);
             known.is_some_and(|it| {
                 !it.is_claim() && !it.is_managed_by_corbel() && (it.is_namespaced() || namespace.is_none())
             })
@@ -86,6 +96,10 @@ impl Fleet {
     /// Someone who may list no kind of claim must not be told that there are none.
     async fn read_claims(&mut self, cluster: &Cluster, only: Option<&GroupKind>) -> Result<()> {
         let mut kinds = cluster.claim_kinds().await?;
+        for (version, error) in &cluster.served().await?.silent {
+            self.unread.push(format!("{version}: {error}"));
+            self.silent_groups.insert(TypeRef::new(version, "").group().to_owned());
+        }
         kinds.retain(|kind| match only {
             Some(only) => kind.type_ref.group_kind() == *only,
             None => kind.is_namespaced() || self.namespace.is_none(),

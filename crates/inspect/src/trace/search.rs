@@ -18,21 +18,26 @@ struct Wanted<'a> {
 }
 
 impl Wanted<'_> {
-    /// An ARN's last part counts only for a resource whose own ARN is not known.
-    fn is(&self, name: Option<&str>) -> bool {
-        name.is_some_and(|name| name == self.text || Some(name) == self.tail)
+    /// An ARN's last part stands for it only with a resource of AWS whose own ARN is not known.
+    fn is_tail_of(&self, kind: &TypeRef, name: &str) -> bool {
+        self.tail == Some(name) && kind.group().split('.').any(|part| part == "aws")
     }
 
     fn is_object(&self, object: &Object) -> bool {
         let observed = &object["status"]["atProvider"];
-        let names = [object["status"]["externalName"].as_str(), object.annotation(keys::EXTERNAL_NAME)];
+        let names = [
+            object["status"]["externalName"].as_str(),
+            object.annotation(keys::EXTERNAL_NAME),
+            observed["id"].as_str(),
+        ];
         IDENTITIES.iter().any(|field| observed[field] == self.text)
             || names.contains(&Some(self.text))
-            || observed["arn"].is_null() && names.into_iter().any(|name| self.is(name))
+            || observed["arn"].is_null() && names.iter().flatten().any(|name| self.is_tail_of(&object.type_ref(), name))
     }
 
     fn is_leftover(&self, item: &Leftover) -> bool {
-        item.external_name.iter().chain(&item.copy).chain(&item.volumes).any(|name| self.is(Some(name)))
+        let mut names = item.external_name.iter().chain(&item.copy).chain(&item.volumes);
+        names.any(|name| name == self.text || self.is_tail_of(&item.type_ref, name))
     }
 }
 
@@ -40,9 +45,9 @@ impl Trace {
     /// Looks in one namespace, or else in all; and in the kubeconfig's for someone who may not look in all.
     pub async fn search(cluster: &Cluster, text: &str, namespace: Option<&str>) -> Result<Vec<Self>> {
         let tail = text.strip_prefix("arn:").and_then(|arn| arn.rsplit([':', '/']).next());
-        let (wanted, served) = (Wanted { text, tail }, cluster.kinds().await?);
+        let (wanted, served) = (Wanted { text, tail }, cluster.served().await?);
         let of = |is_among: fn(&Kind) -> bool| {
-            Vec::from_iter(kinds::distinct(served.iter().filter(|it| is_among(it))).into_values())
+            Vec::from_iter(kinds::distinct(served.kinds.iter().filter(|it| is_among(it))).into_values())
         };
         let mut search = Search { cluster, namespace, is_narrowed: false, unread: Vec::new() };
 

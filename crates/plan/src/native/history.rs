@@ -28,8 +28,10 @@ pub struct Chronicle<'a> {
     pub plan: &'a Plan,
     /// The revision that it names, if not the stored one.
     pub binding: Option<&'a Binding>,
-    /// The commit that brought that revision.
-    pub commit: Option<&'a str>,
+    /// Whether a rollback has brought the claim there.
+    pub is_going_back: bool,
+    /// Finds the commit that has last brought a revision.
+    pub commit: &'a dyn Fn(&str) -> Option<String>,
     /// Finds a Composition by its name.
     pub composition: &'a dyn Fn(&str) -> Option<Object>,
     /// What the plan was made from.
@@ -43,11 +45,8 @@ impl Chronicle<'_> {
     pub fn history(&self) -> History {
         let mut stored = ClaimStatus::of(self.claim);
         let mut history = std::mem::take(&mut stored.claim_history);
-        if let Some(deleted) = self.claim.deleted() {
-            // What becomes of each resource is in the claim's record.
-            if history.entries().iter().all(|entry| entry.event != Happening::Deleting) {
-                history.add(HistoryEntry::new(deleted, Happening::Deleting, "the claim", ""));
-            }
+        // What becomes of each resource then is in the claim's record.
+        if self.claim.is_deleting() {
             return history;
         }
         let changes = self.changes(&stored);
@@ -86,13 +85,15 @@ impl Chronicle<'_> {
             let is_asked_for = seen != generation
                 && (stored.composition.as_ref() != Some(&binding.composition)
                     || self.claim["spec"]["compositionRevisionRef"]["name"] == to);
-            let cause = match is_asked_for {
-                true => format!("generation {generation}"),
-                false => format!("Composition {}", binding.composition),
+            let (composition, commit) = (&binding.composition, (self.commit)(to));
+            let cause = match commit {
+                _ if is_asked_for => format!("generation {generation}"),
+                _ if self.is_going_back => format!("the rollback of Composition {composition}"),
+                Some(commit) => format!("Composition {composition}, commit {commit}"),
+                None => format!("Composition {composition}"),
             };
-            let commit = self.commit.map(|commit| format!(", commit {commit}")).unwrap_or_default();
             let from = stored.revision.as_deref().unwrap_or("no revision");
-            changes.push(self.entry(Happening::Moved, &format!("{from} -> {to}"), &(cause + &commit)));
+            changes.push(self.entry(Happening::Moved, &format!("{from} -> {to}"), &cause));
         }
         changes
     }
@@ -176,8 +177,7 @@ impl Chronicle<'_> {
             } else if approves(self.claim, uid) {
                 note(Happening::Deleted, what, "the approval");
             } else {
-                let is_missed = self.plan.inventory.iter().any(|now| now.id() == entry.id());
-                note(Happening::Deleted, what, cause.unwrap_or(if is_missed { "someone else" } else { UNPROMPTED }));
+                note(Happening::Deleted, what, cause.unwrap_or(UNPROMPTED));
             }
         }
         for entry in self.plan.inventory.iter().filter(|entry| entry.uid.is_some()) {
@@ -186,9 +186,9 @@ impl Chronicle<'_> {
                 _ if is_among(&had, entry) => {}
                 // A child is named in the stored status before it is created.
                 None => note(Happening::Found, label(entry), cause.unwrap_or(UNPROMPTED)),
-                Some(earlier) if earlier.uid.is_some() => {
+                Some(earlier) if earlier.uid.is_some() && earlier.state != ResourceState::Deleting => {
                     let what = format!("{}, again", label(entry));
-                    note(Happening::Created, what, cause.unwrap_or("its deletion by someone else"));
+                    note(Happening::Created, what, "its deletion by someone else");
                 }
                 Some(_) => note(Happening::Created, label(entry), cause.unwrap_or(UNPROMPTED)),
             }

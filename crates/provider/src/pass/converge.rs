@@ -48,8 +48,6 @@ impl<P: Provider> Pass<'_, P> {
             }
             if self.status.at_provider.take().is_some() && !is_replaced {
                 self.report_drift(&format!("{recorded} is gone, and is created again")).await;
-                let (what, cause) = (format!("{recorded}, again"), "its deletion by someone else");
-                self.status.history.add(HistoryEntry::new(Timestamp::now(), Happening::Created, &what, cause));
                 self.memory.last_write = None;
             }
         }
@@ -57,6 +55,7 @@ impl<P: Provider> Pass<'_, P> {
             let message = format!("{} does not exist, and managementPolicies do not allow Create", cx.name);
             return Err(Error::stop(Reason::NotFound, message));
         }
+        let lost = self.recorded_name().filter(|_| !self.is_replacement_approved());
         let copy = self.copy_to_restore(cx).await?;
         let cx = &Context { restore_from: copy.as_deref(), ..*cx };
         self.register(cx, credentials, false).await?;
@@ -69,6 +68,10 @@ impl<P: Provider> Pass<'_, P> {
             Ok(true) => {
                 self.memory.created = Some(Instant::now());
                 self.memory.in_sync_at = None;
+                if let Some(lost) = lost {
+                    let (what, cause) = (format!("{lost}, again"), "its deletion by someone else");
+                    self.status.history.add(HistoryEntry::new(Timestamp::now(), Happening::Created, &what, cause));
+                }
                 let source = cx.restore_from.map(|copy| format!(", from {copy}")).unwrap_or_default();
                 // An object's first status says as much, if that is Ready.
                 if !self.is_state_read || self.object.condition("Ready").is_some() {

@@ -60,8 +60,13 @@ pub(crate) fn decide<'a>(claim: &Claim<'_>, children: &'a Children, parting: Par
         let mut items = record.iter().flat_map(|it| it.offered());
         items.any(|item| item.stateful && item.state == state && children.at(&address_of(item)).is_none())
     };
-    let has_lost_a_store =
-        vanished(claim, children).any(|entry| entry.stateful) || has_store_without_object(LeftAs::Running);
+    // One that lives inside another is not lost with its object, which a deletion whose reply was lost may have taken.
+    let is_inside = |entry: &InventoryEntry| {
+        let mut items = record.iter().flat_map(|it| &it.spec.resources);
+        items.any(|item| item.state == LeftAs::Inside && entry.uid.as_ref() == Some(&item.uid))
+    };
+    let has_lost_a_store = vanished(claim, children).any(|entry| entry.stateful && !is_inside(entry))
+        || has_store_without_object(LeftAs::Running);
     // A store that is closed goes before what it depends on, and cannot be deleted by this claim any longer.
     let has_closed_a_store = has_store_without_object(LeftAs::Closed);
     let is_listed_to_stay =
