@@ -49,7 +49,12 @@ impl Chronicle<'_> {
         if self.claim.is_deleting() {
             return history;
         }
-        let changes = self.changes(&stored);
+        let is_new = history.is_empty() && stored.revision.is_none();
+        // A claim that is applied together with its composition begins once it has a revision, or cannot get one.
+        if is_new && self.revision().is_none() && !matches!(self.plan.health, Health::Stalled { .. }) {
+            return history;
+        }
+        let changes = if is_new { vec![self.beginning()] } else { self.changes(&stored) };
         let cause = self.cause(&stored, changes.last().or_else(|| self.unfinished_change(&history)));
         let effects = self.effects(&stored, cause.as_deref());
         changes.into_iter().chain(effects).for_each(|entry| history.add(entry));
@@ -64,15 +69,16 @@ impl Chronicle<'_> {
         self.binding?.revision.as_deref()
     }
 
+    fn beginning(&self) -> HistoryEntry {
+        self.entry(Happening::Claimed, self.revision().unwrap_or_default(), &by(self.claim.last_writer(&["spec"])))
+    }
+
     /// What people have done to the claim or its composition.
     fn changes(&self, stored: &ClaimStatus) -> Vec<HistoryEntry> {
         let (seen, generation) = (stored.common.observed_generation, self.claim.generation());
         // Whoever only removes a field leaves no trace, and an earlier writer must not be blamed.
         let reported = self.claim.last_writer(&["status", "conditions"]).map(|(_, time)| time);
         let editor = by(self.claim.last_writer(&["spec"]).filter(|(_, time)| Some(*time) >= reported));
-        if seen <= 0 {
-            return vec![self.entry(Happening::Claimed, self.revision().unwrap_or_default(), &editor)];
-        }
         let mut changes = Vec::new();
         if seen != generation {
             let fields = edited_fields(stored.accepted_spec.as_ref(), self.plan.accepted_spec.as_ref());
