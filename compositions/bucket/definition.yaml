@@ -30,6 +30,7 @@ spec:
                 properties:
                   region:
                     description: Where the objects are kept, such as us-east-1, or us-central1 on Google Cloud.
+                    example: us-east-1
                     type: string
                     maxLength: 32
                     pattern: ^[a-z]+(-[a-z]+)+-?[0-9]+$

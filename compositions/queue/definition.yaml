@@ -30,6 +30,7 @@ spec:
                 properties:
                   region:
                     description: Where the queue is, such as us-east-1.
+                    example: us-east-1
                     type: string
                     maxLength: 32
                     pattern: ^[a-z]+(-[a-z]+)+-[0-9]+$

@@ -1,7 +1,7 @@
 //! A form made from the schema of a claim's spec, and the claim that its answers make.
 
 use corbel_inspect::{
-    catalog::ClaimApi,
+    catalog::{COMMON, ClaimApi},
     fields::{properties, type_of},
 };
 use maud::{Markup, html};
@@ -12,8 +12,6 @@ use crate::{address::Query, widgets::prose};
 const NAME_PATTERN: &str = r"[a-z0-9]([\-.a-z0-9]*[a-z0-9])?";
 /// A list of the compositions takes this field's place.
 const COMPOSITION: &str = "compositionRef";
-/// The fields that every kind of claim has come last.
-const COMMON: [&str; 3] = ["writeConnectionSecretToRef", "deletionPolicy", "retainFor"];
 
 /// One field of the spec, at any depth.
 struct Question<'a> {
@@ -25,7 +23,7 @@ struct Question<'a> {
 }
 
 impl Question<'_> {
-    /// The required ones first.
+    /// The required ones first, and those that every kind has last.
     fn below(&self) -> Vec<Question<'_>> {
         let question = |(name, schema, is_required): (_, _, _)| {
             let pointer = format!("{}/{}", self.pointer, str::replace(name, '~', "~0").replace('/', "~1"));

@@ -32,6 +32,9 @@ pub const NOT_ASKED: [&str; 13] = [
     "resourceRefs",
 ];
 
+/// The other fields that every kind of claim has.
+pub const COMMON: [&str; 4] = ["compositionRef", "deletionPolicy", "retainFor", "writeConnectionSecretToRef"];
+
 const NO_TEMPLATES: &str = "you may not read the compositions' templates; the platform team grants that with the chart's \
     teams.templateReaders, or by binding the ClusterRole corbel-template-reader";
 
@@ -156,7 +159,12 @@ impl Cluster {
             None => (self.served_schema(&kind.type_ref).await?, self.crossplane_compositions(&kind.type_ref).await),
         };
         let mut spec_schema = schema["properties"]["spec"].clone();
-        let fields = fields::fields(&spec_schema, "spec");
+        let mut fields = fields::fields(&spec_schema, "spec");
+        // What is particular to the kind comes first.
+        fields.sort_by_key(|field| {
+            let name = field.path.split(['.', '[']).nth(1).unwrap_or_default();
+            (NOT_ASKED.contains(&name), COMMON.contains(&name))
+        });
         let nests_machinery = spec_schema["properties"]["crossplane"]["properties"]["compositionRef"].is_object();
         if let Some(properties) = spec_schema.get_mut("properties").and_then(Value::as_object_mut) {
             properties.retain(|name, _| !NOT_ASKED.contains(&name.as_str()));

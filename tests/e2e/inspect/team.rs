@@ -31,10 +31,9 @@ async fn tenants_stay_in_their_namespace_and_see_all_of_their_own() {
         })
         .await;
 
-    // The example is a claim that can be planned as it is, but for what only a person can choose.
+    // The example can be planned as it is.
     let mut example = team.corbel(&["apis", "pg", "-o", "json"]).await.json()["example"].take();
     assert_eq!(example["metadata"]["namespace"].take(), json!(sandbox.namespace));
-    example["spec"]["parameters"]["region"] = json!("us-east-1");
     let mut edited = Store::SHARED.claim("ours", "us-east-1");
     edited["spec"]["parameters"]["size"] = json!("large");
     let file = tempfile::Builder::new().suffix(".json").tempfile().unwrap();
@@ -80,4 +79,30 @@ async fn tenants_stay_in_their_namespace_and_see_all_of_their_own() {
     for kind in ["compositions.corbel.dev", "claimdefinitions", "retainedclaims"] {
         assert_line(&run(team.command("kubectl", &["get", kind])).await.failure(), &["Forbidden"]);
     }
+}
+
+#[tokio::test]
+async fn templates_are_closed_to_teams_until_the_chart_names_them() {
+    let readers = async |values: &[&str]| {
+        let mut bindings = tools::render_chart(values).await;
+        bindings.retain(|it| it["kind"] == "ClusterRoleBinding" && it["subjects"][0]["kind"] == "Group");
+        bindings
+    };
+    let by_default = readers(&[]).await;
+    assert_eq!(Vec::from_iter(by_default.iter().map(name_of)), ["corbel-catalog-reader"]);
+
+    let sandbox = Sandbox::private(Options { controllers: true, catalog: true, ..BARE }).await;
+    sandbox.install_things().await;
+    sandbox.compose("resources: [{name: settings, template: {apiVersion: v1, kind: ConfigMap}}]").await;
+    sandbox.kubectl(&["delete", "clusterrolebinding", "corbel-template-reader"]).await.success();
+    let (team, file) = (sandbox.team().await, tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(&file, sandbox.thing_manifest("new", json!({})).to_string()).unwrap();
+    let plan = async || team.corbel(&["plan", file.path().to_str().unwrap()]).await;
+    assert_line(&plan().await.failure(), &["you may not read the compositions' templates", "teams.templateReaders"]);
+    assert!(team.corbel(&["apis"]).await.success().contains("postgresql-aws (default)"));
+
+    for binding in readers(&["teams.templateReaders={system:serviceaccounts}"]).await {
+        sandbox.apply_value(binding).await;
+    }
+    sandbox.eventually("the team can plan", async || plan().await.stdout, |plan| plan.contains("`settings`")).await;
 }

@@ -153,6 +153,19 @@ mod tests {
     }
 
     #[test]
+    fn a_claims_name_is_spelled_as_each_cloud_allows() {
+        let metadata =
+            serde_json::json!({"namespace": "pay", "annotations": {corbel_api::keys::CLAIM: "App.x.org/pay/shop.eu"}});
+        let object = Object::from(serde_json::json!({"metadata": metadata}));
+        for (prefix, claim) in [(READABLE_PREFIX, "shop.eu"), (COMPACT_PREFIX, "shop_eu")] {
+            let mut config = Datum::Null;
+            tagging(prefix).attribute(&mut config, &object);
+            let tags = ["namespace", "claim"].map(|name| config["tags"][&*format!("{prefix}{name}")].text());
+            assert_eq!(tags, [Some("pay"), Some(claim)]);
+        }
+    }
+
+    #[test]
     fn only_what_is_ours_a_native_kind_of_the_same_name_is_another_owner() {
         let (ours, mut tags, mut resource) = (marks("prod/pay/SecurityGroup/web"), Datum::Null, Datum::Null);
         ours.pairs().for_each(|(key, value)| tags.set(key, Datum::Text(value.to_owned())));
