@@ -10,7 +10,7 @@ mkdir -p "$out/deploy/kustomize/controllers" "$out/crds"
 
 # The CRDs come from crds/, and the installation id from the user's overlay.
 templates=()
-for name in accounts roles-core roles-providers protection network deployments; do
+for name in accounts roles-core roles-providers roles-teams protection network deployments; do
   templates+=(--show-only "templates/$name.yaml")
 done
 manifests=$("${HELM:-helm}" template corbel "$repository/deploy/chart" --namespace corbel-system \

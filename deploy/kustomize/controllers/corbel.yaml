@@ -306,6 +306,39 @@ rules:
   resources: ["databases","extensions","grants","roles","schemas","providerconfigs"]
   verbs: [get, list, watch]
 ---
+# What `corbel apis` and `corbel check --cluster` read. None of it names a claim or a namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: corbel-catalog-reader
+rules:
+- apiGroups: [corbel.dev]
+  resources: [catalogentries, kindprofiles]
+  verbs: [get, list, watch]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get, list]
+---
+# What `corbel plan` of a claim needs beyond that: the templates, and what they look up.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: corbel-template-reader
+rules:
+- apiGroups: [corbel.dev]
+  resources: [compositionrevisions, environmentconfigs]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: corbel-catalog-reader
+  labels:
+    app.kubernetes.io/name: corbel
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: corbel-catalog-reader}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
