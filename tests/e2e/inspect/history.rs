@@ -61,7 +61,7 @@ async fn each_change_is_told_with_its_cause_when_the_events_are_gone() {
         format!("Moved {first} -> {second} <- Composition {namespace}, commit main@sha1:c0ffee"),
         format!("Created options <- revision {second}"),
         format!("Deleted settings <- revision {second}"),
-        "Edited generation 2 <- by ann".to_owned(),
+        "Edited generation 2: enabled (none) -> false <- by ann".to_owned(),
         "Held deleting data <- generation 2".to_owned(),
         format!("Approved deleting data <- by corbel-cli (system:serviceaccount:{namespace}:team)"),
         "Deleted data <- the approval".to_owned(),

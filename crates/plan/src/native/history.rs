@@ -81,7 +81,7 @@ impl Chronicle<'_> {
         let editor = by(self.claim.last_writer(&["spec"]).filter(|(_, time)| Some(*time) >= reported));
         let mut changes = Vec::new();
         if seen != generation {
-            let fields = edited_fields(stored.accepted_spec.as_ref(), self.plan.accepted_spec.as_ref());
+            let fields = edited_fields(stored.accepted_spec.as_ref(), &self.claim["spec"]);
             let colon = if fields.is_empty() { "" } else { ": " };
             changes.push(self.entry(Happening::Edited, &format!("generation {generation}{colon}{fields}"), &editor));
         }
@@ -228,11 +228,10 @@ fn annotator(object: &Object, key: &str) -> String {
 }
 
 /// Only a claim that could lose data keeps the spec that it was made from.
-fn edited_fields(before: Option<&AcceptedSpec>, after: Option<&AcceptedSpec>) -> String {
-    let parsed = |spec: Option<&AcceptedSpec>| spec?.json.parse::<Value>().ok();
+fn edited_fields(before: Option<&AcceptedSpec>, after: &Value) -> String {
     let mut edits = Vec::new();
-    if let Some((before, after)) = parsed(before).zip(parsed(after)) {
-        compare("", &before, &after, &mut edits);
+    if let Some(before) = before.and_then(|accepted| accepted.json.parse().ok()) {
+        compare("", &before, after, &mut edits);
     }
     edits.join(", ")
 }
