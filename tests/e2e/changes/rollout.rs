@@ -224,7 +224,7 @@ async fn no_data_lost_going_back_neither_drops_a_stateful_resource_nor_shrinks_o
         "- {name: extra, stateful: true, when: '{{claim.spec.enabled}}', template: {apiVersion: v1, kind: ConfigMap}}";
     let second = sandbox.compose(&composition("{{claim.spec.count}}Gi", extra)).await;
     all_reach(&sandbox, &second, is_ready).await;
-    let (spec, before) = (sandbox.get(COMPOSITION, &sandbox.namespace).await["spec"].take(), parts(&sandbox).await);
+    let (spec, before) = (reaches(&sandbox, "Complete").await["spec"].take(), parts(&sandbox).await);
 
     assert!(rollout(&sandbox, &["abort"]).await.stderr.contains("undo"));
     rollout(&sandbox, &["undo"]).await.success();
