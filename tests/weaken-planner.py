@@ -27,6 +27,7 @@ SAFEGUARDS = [
     ("release what the data needs", "retention/fates.rs", "follows(other)", "false"),
     ("delete in order", "teardown.rs", "dependents.0.get(child.id.name.as_str())", "None"),
     ("look for children that no cache shows", "teardown.rs", "children.confirm_absent(claim, |_| false)", "Ok(())"),
+    ("search for children that no status lists", "children.rs", "search_for_unlisted(claim, &recorded)", "Ok(())"),
     ("leave strangers alone", "children.rs", "is_ours(claim, address, object)", "true"),
     ("guard managed resources", "body.rs", "profile.kit.is_some()", "false"),
     ("guard what is adopted", "body.rs", "!child.has_finalizer(keys::COMPOSED_FINALIZER)", "false"),

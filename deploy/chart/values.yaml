@@ -83,6 +83,8 @@ core:
 
 aws:
   enabled: true
+  # As for core. Managed resources have the shard label of their claim.
+  shards: []
   pollInterval: 1m
   # The API server and AWS.
   egressPorts: [443, 6443]
@@ -99,6 +101,7 @@ aws:
 
 postgres:
   enabled: true
+  shards: []
   pollInterval: 1m
   # The API server and the database servers.
   egressPorts: [443, 5432, 6443]
@@ -112,6 +115,7 @@ tofu:
   enabled: false
   # The names that Provider objects may have. RBAC needs each one's API group spelled out.
   providers: [aws, azurerm, google]
+  shards: []
   pollInterval: 5m
   # The API server, registries and clouds.
   egressPorts: [443, 6443]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import console
 import report
+import resources
 import roles
 import scale
 from chart import chart
@@ -20,7 +21,7 @@ from render import corbel_render, crossplane_render
 from results import Results
 from stage import Stage, staged
 
-SCENARIOS = ["fleet", "render", "burst", "console", "shards", "strangers", "wide", "instances", "roles"]
+SCENARIOS = ["fleet", "render", "burst", "console", "shards", "strangers", "wide", "instances", "roles", "resources"]
 # The floor has no engine to do the others.
 FLOOR_PHASES = ["alone", "create"]
 # The client sends these, and a meter leaves the client's requests out.
@@ -113,6 +114,9 @@ def measure(args: argparse.Namespace, results: Results) -> None:
         results.add("corbel", "instances", {"instances": args.claims, **instances(args.corbel, args.claims)})
     if "roles" in wanted:
         measure_roles(args, results)
+    if "resources" in wanted:
+        for phase, figures in resources.measure(args.corbel, 5 * args.claims, args.runs):
+            results.add("corbel", phase, figures)
 
 
 def measure_roles(args: argparse.Namespace, results: Results) -> None:

@@ -65,7 +65,7 @@ class Floor(Contender):
 
 class Corbel(Contender):
     def prepare(self, sandbox: Sandbox) -> Commands:
-        return [[sandbox.corbel, "run"]]
+        return [[sandbox.corbel, "run", "--controllers=core"]]
 
 
 class CorbelAsCrossplane(Contender):
@@ -75,7 +75,7 @@ class CorbelAsCrossplane(Contender):
         self.workload = f"crossplane-v{major}.yaml"
 
     def prepare(self, sandbox: Sandbox) -> Commands:
-        return [[sandbox.corbel, "run", "--crossplane"]]
+        return [[sandbox.corbel, "run", "--controllers=core", "--crossplane"]]
 
 
 class Kro(Contender):

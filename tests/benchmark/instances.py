@@ -67,7 +67,7 @@ def instance(number: int) -> Json:
     return {"apiVersion": GROUP, "kind": "DBInstance", "metadata": metadata, "spec": {"forProvider": parameters}}
 
 
-def control(sandbox: Sandbox, command: Json) -> Any:
+def control(sandbox: Sandbox, command: Json | str) -> Any:
     connection = HTTPConnection(urlsplit(sandbox.environment["AWS_ENDPOINT_URL"]).netloc, timeout=PATIENCE)
     connection.request("POST", "/_sandbox", json.dumps(command))
     return json.load(connection.getresponse())["Ok"]

@@ -8,7 +8,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
 from typing import Any, TypeVar
@@ -148,6 +148,11 @@ def watching(client: Client, collection: str, condition: Callable[[str, Json], b
         with suppress(OSError, AttributeError):
             connection.sock.shutdown(socket.SHUT_RDWR)
         thread.join(5)
+
+
+def following(client: Client, collection: str) -> AbstractContextManager[Watch]:
+    """Takes every event and waits for none. A GitOps tool watches both claims and their children."""
+    return watching(client, collection, lambda _event, _item: False)
 
 
 def is_ready(_event: str, item: Json) -> bool:

@@ -24,14 +24,16 @@ class Meter:
         seconds = (ended or time.monotonic()) - self.started
         self._engine.wait_until_idle(patience=10)
         cpu = {f"{who}_cpu": round(spent - self._cpu[who], 2) for who, spent in self._cpu_seconds().items()}
-        requests, own = self._sandbox.requests() - self._requests, self._sandbox.client.sent - self._own
-        reads = sum(count for key, count in requests.items() if key.startswith(("GET ", "LIST ")))
         return {
             "seconds": round(seconds, 3),
             **cpu,
-            "writes": requests.total() - reads - own["writes"],
-            "reads": reads - own["reads"],
             "mebibytes": round(sum(self._engine.peaks()), 1),
             "mapped_mebibytes": round(sum(self._engine.mapped()), 1),
-            "requests": dict(requests),
+            **self.requests(),
         }
+
+    def requests(self) -> Json:
+        requests, own = self._sandbox.requests() - self._requests, self._sandbox.client.sent - self._own
+        reads = sum(count for key, count in requests.items() if key.startswith(("GET ", "LIST ")))
+        writes = requests.total() - reads - own["writes"]
+        return {"writes": writes, "reads": reads - own["reads"], "requests": dict(requests)}

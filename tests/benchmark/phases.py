@@ -6,7 +6,7 @@ import statistics
 import time
 from collections.abc import Callable
 
-from kube import Json, is_deleted, is_ready, side_by_side, watching
+from kube import Json, following, is_deleted, is_ready, side_by_side, watching
 from stage import Stage
 from workload import APART, CHANGED_SUFFIXES, FLEETS, WIDGETS, Claim, collection, fleet
 
@@ -28,7 +28,8 @@ def alone(stage: Stage, count: int) -> Json:
 
 
 def create(stage: Stage, count: int, when_ready: Callable[[], None] = lambda: None) -> Json:
-    with watching(stage.client, FLEETS, lambda *event: is_ready(*event) and not is_apart(event[1])) as ready:
+    claims = watching(stage.client, FLEETS, lambda *event: is_ready(*event) and not is_apart(event[1]))
+    with claims as ready, following(stage.client, WIDGETS):
         meter = stage.meter()
         side_by_side(stage.submit, fleet(count))
         ready.wait_for(count)
@@ -75,7 +76,8 @@ def change(stage: Stage, _count: int) -> Json:
     composition = stage.client.send("GET", stage.contender.composition)
     before, _, after = json.dumps(composition["spec"]).rpartition('-w4"')
     patch = {"spec": json.loads(f'{before}-changed"{after}')}
-    with watching(stage.client, WIDGETS, lambda _, widget: widget["spec"]["label"].endswith("-changed")) as changed:
+    children = watching(stage.client, WIDGETS, lambda _, widget: widget["spec"]["label"].endswith("-changed"))
+    with children as changed, following(stage.client, FLEETS):
         meter = stage.meter()
         stage.client.send("PATCH", stage.contender.composition, patch)
         changed.wait_for(len(stage.claims))

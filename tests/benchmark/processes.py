@@ -87,6 +87,13 @@ class Engine:
     def cpu_seconds(self) -> float:
         return self._spent + cpu_seconds(self._pids())
 
+    def cpu_of_each(self) -> list[float]:
+        return [cpu_seconds([pid]) for pid in self._pids()]
+
+    def private_of_each(self) -> list[float]:
+        """Each process's resident memory that no file backs, in MiB."""
+        return [_mebibytes(pid, "RssAnon") for pid in self._pids()]
+
     def peaks(self) -> list[float]:
         """Each process's `VmHWM`, in MiB."""
         return [_mebibytes(pid, "VmHWM") for pid in self._pids()]

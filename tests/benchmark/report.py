@@ -88,26 +88,43 @@ def measured_targets(results: Results) -> Iterator[tuple[str, float, str, float]
         # A watch that starts or a revision that is stored is not a claim's cost, and is far below this precision.
         return round(median("corbel", phase, figure, "claims"), 2)
 
-    yield "until Ready: best peer ÷ Corbel", lead(PEERS, "corbel", "create", "seconds"), "≥", 3
-    yield "until Ready: Corbel ÷ floor", lead(["corbel"], "floor", "create", "seconds"), "≤", 1.5
-    yield "one claim alone: best peer ÷ Corbel", lead(PEERS, "corbel", "alone", "milliseconds"), "≥", 2
-    yield "writes for each claim", each("create", "writes"), "≤", 9
+    def larger_share(phase: str, suffix: str = "") -> float:
+        larger = max(median("corbel", phase, shard + suffix) for shard in ("default", "east"))
+        return ratio(larger, median("corbel", phase, "whole" + suffix))
+
+    def worse_service(figure: str) -> float:
+        return max(median("corbel", "resting", f"{service}_{figure}") for service in ("iam", "sqs"))
+
+    yield "until Ready: Corbel ÷ floor", lead(["corbel"], "floor", "create", "seconds"), "≤", 1.3
+    yield "until Ready: kro ÷ Corbel", lead(["kro"], "corbel", "create", "seconds"), "≥", 3.3
+    yield "writes for each claim", each("create", "writes"), "≤", 8
     yield "reads for each claim", each("create", "reads"), "≤", 0
     yield "writes at rest", median("corbel", "rest", "writes"), "≤", 0
     yield "writes on a restart", median("corbel", "restart", "writes"), "≤", 0
-    yield "writes for each claim when one child changes", each("change", "writes"), "≤", 3
-    yield "engine CPU: best peer ÷ Corbel", lead(PEERS, "corbel", "create", "engine_cpu"), "≥", 6
+    yield "engine CPU: kro ÷ Corbel", lead(["kro"], "corbel", "create", "engine_cpu"), "≥", 6
     peak = max(median("corbel", phase, "mebibytes") for phase in ("create", "change", "delete"))
     yield "peak memory: kro ÷ Corbel in any phase", ratio(median("kro", "create", "mebibytes"), peak), "≥", 3
-    for major in "12":
+    yield "composition change: kro ÷ Corbel's default waves", lead(["kro"], "corbel", "change", "seconds"), "≥", 3
+    yield "… writes for each claim", round(each("change", "writes"), 1), "≤", 3
+    deletion = lead(["crossplane-v2"], "corbel-v2", "delete", "seconds")
+    yield "delete all on v2 files: Crossplane ÷ Corbel", deletion, "≥", 2
+    yield "ten times the claims: growth of time", growth("corbel", "seconds"), "≤", growth("floor", "seconds")
+    yield "render: Crossplane ÷ Corbel", lead(["crossplane-v1"], "corbel", "render", "milliseconds"), "≥", 10
+    yield "resources at rest: Kubernetes writes", median("corbel", "resting", "writes"), "≤", 0
+    yield "… calls of polls ÷ the account's rate", worse_service("share_of_rate"), "≤", 1
+    yield "… the busiest 5 s ÷ the mean", worse_service("unevenness"), "≤", 1.2
+    yield "… the slowest edit, s", worse_service("slowest_edit_seconds"), "≤", 2
+    yield "two shards of core: memory of the larger ÷ of one process", larger_share("shards"), "≤", ABOUT_HALF
+    yield "two shards of a provider: CPU, likewise", larger_share("provider_shards", "_cpu"), "≤", ABOUT_HALF
+    yield "… private memory", larger_share("provider_shards", "_private_mebibytes"), "≤", ABOUT_HALF
+    yield "IAM roles: tofu apply ÷ Corbel", lead(["tofu"], "corbel", "roles", "seconds"), "≥", 1
+    yield "… writes at rest", median("corbel", "roles", "writes_at_rest"), "≤", 0
+    yield "… private memory with the provider, MiB", median("corbel", "roles", "private_mebibytes"), "≤", 400
+    yield "one claim alone: best peer ÷ Corbel", lead(PEERS, "corbel", "alone", "milliseconds"), "≥", 2
+    for major in "21":
         speed = lead([f"crossplane-v{major}"], f"corbel-v{major}", "create", "seconds")
         yield f"until Ready on v{major} files: Crossplane ÷ Corbel", speed, "≥", 3
-    yield "render: Crossplane ÷ Corbel", lead(["crossplane-v1"], "corbel", "render", "milliseconds"), "≥", 10
-    yield "ten times the claims: growth of time", growth("corbel", "seconds"), "≤", growth("floor", "seconds")
     yield "ten times the claims: growth of memory", growth("corbel", "mebibytes"), "≤", 10
-    larger_shard = max(median("corbel", "shards", shard) for shard in ("default", "east"))
-    share = ratio(larger_shard, median("corbel", "shards", "whole"))
-    yield "two shards: memory of the larger ÷ of one process", share, "≤", ABOUT_HALF
     page = ratio(median("corbel", "console", "milliseconds"), median("corbel", "console", "kubectl_milliseconds"))
     yield "the console's fleet page ÷ kubectl get, on ten times the claims", page, "≤", 0.1
     for figure in ("median", "worst"):
@@ -118,7 +135,8 @@ def measured_targets(results: Results) -> Iterator[tuple[str, float, str, float]
 def others(results: Results) -> str:
     """The scenarios whose figures are read as they are."""
     rows = []
-    for phase in ("render", "burst", "console", "shards", "strangers", "wide", "instances", "roles"):
+    of_claims = ["render", "burst", "console", "shards", "strangers", "wide"]
+    for phase in [*of_claims, "instances", "roles", "resting", "provider_shards"]:
         for name, title in (CONTENDERS | {"tofu": "tofu apply"}).items():
             for record in results.of(name, phase)[:1]:
                 keys = [key for key, value in record.items() if isinstance(value, int | float)]

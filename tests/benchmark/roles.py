@@ -19,17 +19,22 @@ CONFIG = f"/apis/{GROUP}/clusterproviderconfigs/default"
 PROVIDER = "/apis/tofu.corbel.dev/v1alpha1/providers/aws"
 STATEMENT = {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": "ec2.amazonaws.com"}}
 TRUST = json.dumps({"Version": "2012-10-17", "Statement": [STATEMENT]})
-POLL_SECONDS = 30
+FLAGS = ["--controllers=tofu", "--poll-interval=30s"]
+
+
+def role(number: int) -> Json:
+    spec = {"forProvider": {"name": f"role-{number}", "assumeRolePolicy": TRUST}}
+    return {"apiVersion": GROUP, "kind": "IamRole", "metadata": {"name": f"role-{number}"}, "spec": spec}
 
 
 @contextmanager
-def _serving(corbel: Path) -> Iterator[tuple[Sandbox, Engine]]:
+def serving(corbel: Path, *flags: str) -> Iterator[tuple[Sandbox, Engine]]:
     """The provider is installed, as `tofu init` would have it. Its process has not started."""
-    with fresh_sandbox(corbel, "--provider", "aws") as sandbox:
-        command: list[str | Path] = [corbel, "run", "--controllers=tofu", f"--poll-interval={POLL_SECONDS}s"]
-        with sandbox.engine([command]) as engine:
-            until("the provider is installed", lambda: sandbox.client.serves(CONFIG))
-            yield sandbox, engine
+    with fresh_sandbox(corbel, "--provider", "aws") as sandbox, sandbox.engine([[corbel, "run", *flags]]) as engine:
+        until("the provider has its config", lambda: sandbox.client.serves(CONFIG))
+        until("its kinds are served", lambda: is_ready("", sandbox.client.send("GET", PROVIDER)))
+        sandbox.wait_until_quiet(engine)
+        yield sandbox, engine
 
 
 def _calls(sandbox: Sandbox, action: str) -> int:
@@ -47,7 +52,7 @@ def _sampling(engine: Engine) -> Iterator[list[float]]:
     is_over = threading.Event()
 
     def sample() -> None:
-        while not is_over.wait(0.2):
+        while not is_over.wait(0.5):
             samples.append(engine.private_mebibytes())
 
     thread = threading.Thread(target=sample)
@@ -60,11 +65,7 @@ def _sampling(engine: Engine) -> Iterator[list[float]]:
 
 
 def with_corbel(corbel: Path, count: int) -> Json:
-    def role(number: int) -> Json:
-        spec = {"forProvider": {"name": f"role-{number}", "assumeRolePolicy": TRUST}}
-        return {"apiVersion": GROUP, "kind": "IamRole", "metadata": {"name": f"role-{number}"}, "spec": spec}
-
-    with _serving(corbel) as (sandbox, engine), _sampling(engine) as memory:
+    with serving(corbel, *FLAGS) as (sandbox, engine), _sampling(engine) as memory:
         with watching(sandbox.client, ROLES, is_ready) as ready:
             meter = Meter(sandbox, engine)
             side_by_side(lambda number: sandbox.client.text("POST", ROLES, role(number)), range(count))
@@ -72,13 +73,13 @@ def with_corbel(corbel: Path, count: int) -> Json:
             figures = meter.read()
         _require_each_once(sandbox, count)
         calls, reads, rest = len(control(sandbox, {"Calls": "All"})), _calls(sandbox, "GetRole"), Meter(sandbox, engine)
-        until("each role is polled twice", lambda: _calls(sandbox, "GetRole") >= reads + 2 * count, PATIENCE, 5)
+        until("each role is polled", lambda: _calls(sandbox, "GetRole") >= reads + count, PATIENCE, 5)
         at_rest = {"writes_at_rest": rest.read()["writes"], "private_mebibytes": max(memory)}
         return {"roles": count, "calls": calls, **figures, **at_rest}
 
 
 def with_tofu(corbel: Path, tofu: Path, count: int) -> Json:
-    with _serving(corbel) as (sandbox, engine):
+    with serving(corbel, *FLAGS) as (sandbox, engine):
         release, settings = (json.loads(sandbox.client.text("GET", path))["spec"] for path in (PROVIDER, CONFIG))
         engine.stop()
         required = {"source": "registry.terraform.io/hashicorp/aws", "version": release["version"]}

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -28,7 +29,8 @@ class Sandbox:
         self._servers: dict[str, int] = {}
 
     def _dev(self, *action: str) -> str:
-        return run([self.corbel, "dev", *action, "--dir", self.folder])
+        environment = {**os.environ, "CORBEL_SANDBOX_SYNC_ETCD": "1"}
+        return run([self.corbel, "dev", *action, "--dir", self.folder], environment=environment)
 
     def up(self, *flags: str) -> None:
         self._dev("up", "--no-controllers", "--no-rds-servers", *flags)
@@ -62,6 +64,14 @@ class Sandbox:
 
     def cpu_seconds(self) -> dict[str, float]:
         return {role: cpu_seconds([self._servers[name]]) for role, name in SERVERS.items()}
+
+    def wait_until_quiet(self, engine: Engine) -> None:
+        """An engine also looks idle while it waits for long lists, so the API server must be idle too."""
+        while True:
+            before, started = self.cpu_seconds()["api_server"], time.monotonic()
+            engine.wait_until_idle(window=2)
+            if self.cpu_seconds()["api_server"] - before < (time.monotonic() - started) / 5:
+                return
 
     def requests(self) -> Counter[str]:
         """Finished requests of every client, by `VERB resource[/subresource]`. Watches are left out."""

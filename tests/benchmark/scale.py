@@ -60,14 +60,10 @@ def shards(stage: Stage, _count: int) -> Json:
 
 
 def peaks_after_a_restart(stage: Stage, engine: Engine) -> list[float]:
-    """An engine also looks idle while it waits for long lists, so the API server must be idle too."""
     engine.stop()
     engine.start()
-    while True:
-        before, started = stage.sandbox.cpu_seconds()["api_server"], time.monotonic()
-        engine.wait_until_idle(window=2)
-        if stage.sandbox.cpu_seconds()["api_server"] - before < (time.monotonic() - started) / 5:
-            return [round(peak, 1) for peak in engine.peaks()]
+    stage.sandbox.wait_until_quiet(engine)
+    return [round(peak, 1) for peak in engine.peaks()]
 
 
 def strangers(stage: Stage, count: int) -> Json:

@@ -1,17 +1,21 @@
 //! Keeps a CatalogEntry for each definition, so that teams learn what they can claim without seeing each other's claims.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use corbel_api::{
-    API_VERSION, CatalogEntry, CatalogEntrySpec, ClaimDefinition, Composition, GroupKind, Object, ObjectKey, Offer,
-    Phase, Reason, TypeRef,
+    API_VERSION, CatalogEntry, CatalogEntrySpec, ClaimDefinition, CompositionStatus, GroupKind, Object, ObjectKey,
+    Offer, Phase, Reason, TypeRef,
 };
 use corbel_plan::native::Candidate;
 use corbel_runtime::{Cache, Error, Next, Queue};
+use serde::Deserialize;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Platform, queues, synced_cache};
+use crate::{Platform, derived::Derived, queues, synced_cache};
+
+/// What each composition offers, and for which kind.
+type Offers = Derived<BTreeMap<ObjectKey, (GroupKind, Offer)>>;
 
 pub(crate) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
     let kind = TypeRef::of::<CatalogEntry>();
@@ -23,14 +27,27 @@ pub(crate) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
     };
     let queue = Queue::of(&kind);
     let _own = [queue.follow(&platform.definitions), queues::follow_unless_echo(&queue, &entries)];
-    let _compositions = platform.compositions.subscribe({
+    // A rollout writes its composition's status many times a second, and hardly ever changes what is offered.
+    let offers = Arc::new(Offers::follow(&platform.compositions, {
         let (queue, definitions) = (queue.clone(), platform.definitions.clone());
-        move |_| definitions.keys().into_iter().for_each(|key| queue.add(key))
-    });
-    queues::run(&queue, queues::FEW_AT_ONCE, stop, |key, _| reconcile(platform.clone(), entries.clone(), key)).await;
+        move |offers, compositions, key| {
+            let now = compositions.get(key).and_then(|composition| offer(&composition));
+            if offers.remove(key) != now {
+                definitions.keys().into_iter().for_each(|key| queue.add(key));
+            }
+            offers.extend(now.map(|now| (key.clone(), now)));
+        }
+    }));
+    let pass = |key, _| reconcile(platform.clone(), entries.clone(), offers.clone(), key);
+    queues::run(&queue, queues::FEW_AT_ONCE, stop, pass).await;
 }
 
-async fn reconcile(platform: Arc<Platform>, entries: Cache, key: ObjectKey) -> Result<Next, Error> {
+async fn reconcile(
+    platform: Arc<Platform>,
+    entries: Cache,
+    offers: Arc<Offers>,
+    key: ObjectKey,
+) -> Result<Next, Error> {
     let entry = entries.get(&key);
     let Some(definition) = platform.definitions.get(&key) else {
         if let Some(entry) = entry {
@@ -44,7 +61,7 @@ async fn reconcile(platform: Arc<Platform>, entries: Cache, key: ObjectKey) -> R
     let own = definition.parse::<ClaimDefinition>().ok().filter(|_| is_in_force).map(|it| it.spec);
     let Some(definition) = own.or_else(|| Some(stored.as_ref()?.definition.clone())) else { return Ok(Next::Idle) };
     let kind = definition.group_kind();
-    let compositions = platform.compositions.objects().filter_map(|it| offer(&it, &kind)).collect();
+    let compositions = offers.lock().values().filter(|(of, _)| *of == kind).map(|(_, offer)| offer.clone()).collect();
     let spec = CatalogEntrySpec { definition, compositions };
     if stored.as_ref() != Some(&spec) {
         let body =
@@ -57,13 +74,12 @@ async fn reconcile(platform: Arc<Platform>, entries: Cache, key: ObjectKey) -> R
     Ok(Next::Idle)
 }
 
-/// Nothing if the composition is for another kind, or has never been valid.
-fn offer(composition: &Object, kind: &GroupKind) -> Option<Offer> {
-    let is_for_kind = composition["spec"]["compositeTypeRef"]["kind"] == kind.kind;
-    let Composition { spec, status, .. } = is_for_kind.then(|| composition.parse().ok())??;
-    let status = status.filter(|_| spec.composite_type_ref.group_kind() == *kind)?;
+/// With the kind that it is for. Nothing if the composition has never been valid.
+fn offer(composition: &Object) -> Option<(GroupKind, Offer)> {
+    let kind = TypeRef::deserialize(&composition["spec"]["compositeTypeRef"]).ok()?.group_kind();
+    let status = CompositionStatus::deserialize(&composition["status"]).ok()?;
     let unfinished = status.rollout.filter(|rollout| rollout.phase != Phase::Complete);
     let Candidate { name, labels, allowed_namespaces } = Candidate::of(composition);
     let open_to = allowed_namespaces.map(|all| all.iter().map(|namespace| Offer::digest_of(namespace)).collect());
-    Some(Offer { name, labels, open_to, revision: unfinished.map(|it| it.from).or(status.revision)? })
+    Some((kind, Offer { name, labels, open_to, revision: unfinished.map(|it| it.from).or(status.revision)? }))
 }

@@ -1,24 +1,32 @@
 //! The composition controller: checks each version, stores the valid ones as revisions, and rolls them out.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
     time::Duration,
 };
 
 use corbel_api::{
     ClaimDefinition, ClaimDefinitionSpec, Composition, CompositionSpec, CompositionStatus, Health, Object, ObjectKey,
-    Reason, ResourceSpec, TypeRef, keys,
+    Phase, Reason, ResourceSpec, TypeRef, keys,
 };
 use corbel_compose::{Diagnostic, Severity, schema::fresh_builtin_schema};
 use corbel_crossplane::{Known, check_pipeline, functions::BuiltIn};
 use corbel_plan::rollout::{memo, recall};
 use corbel_runtime::{Error, Next, Queue, Waker};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Platform, crds, queues, rollout, status};
+use crate::{
+    Platform, crds, queues,
+    rollout::{self, Roster},
+    status,
+};
+
+/// Of the compositions whose claims are moving.
+type Rosters = Mutex<HashMap<ObjectKey, Roster>>;
 
 /// No watch announces a kind that does not exist yet.
 const RECHECK_UNKNOWN_KINDS: Duration = Duration::from_secs(30);
@@ -31,10 +39,18 @@ pub(crate) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
         let (queue, compositions) = (queue.clone(), platform.compositions.clone());
         cache.subscribe(move |_| compositions.keys().into_iter().for_each(|key| queue.add(key)))
     });
-    queues::run(&queue, queues::FEW_AT_ONCE, stop, |key, waker| reconcile(platform.clone(), key, waker)).await;
+    let rosters = Arc::new(Rosters::default());
+    let pass = |key, waker| reconcile(platform.clone(), rosters.clone(), key, waker);
+    queues::run(&queue, queues::FEW_AT_ONCE, stop, pass).await;
 }
 
-async fn reconcile(platform: Arc<Platform>, key: ObjectKey, waker: Waker) -> Result<Next, Error> {
+async fn reconcile(
+    platform: Arc<Platform>,
+    rosters: Arc<Rosters>,
+    key: ObjectKey,
+    waker: Waker,
+) -> Result<Next, Error> {
+    let mut roster = rosters.lock().remove(&key).unwrap_or_default();
     let Some(mut object) = platform.compositions.get(&key) else {
         platform.runtime.forget_reads(&waker);
         return Ok(Next::Idle);
@@ -45,7 +61,11 @@ async fn reconcile(platform: Arc<Platform>, key: ObjectKey, waker: Waker) -> Res
         stored.rollout = object.annotation(keys::ROLLOUT).and_then(|text| recall(&key.name, text));
         stored.revision = stored.rollout.as_ref().map(|rollout| rollout.to.clone());
     }
-    let (health, next) = admit(&platform, &object, &mut stored, &waker).await.or_else(status::of_failure)?;
+    let admitted = admit(&platform, &object, &mut stored, &mut roster, &waker).await;
+    if admitted.is_ok() && stored.rollout.as_ref().is_some_and(|rollout| rollout.phase == Phase::Progressing) {
+        rosters.lock().insert(key.clone(), roster);
+    }
+    let (health, next) = admitted.or_else(status::of_failure)?;
     // It is written first, so that no backup has claims on a new revision and no word of its rollout.
     let memo = stored.rollout.as_ref().and_then(|rollout| memo(&key.name, rollout));
     if memo.as_deref() != object.annotation(keys::ROLLOUT) {
@@ -61,6 +81,7 @@ async fn admit(
     platform: &Platform,
     object: &Object,
     stored: &mut CompositionStatus,
+    roster: &mut Roster,
     waker: &Waker,
 ) -> Result<(Health, Next), Error> {
     let spec = match object.parse::<Composition>() {
@@ -94,7 +115,7 @@ async fn admit(
         return Ok((Health::stalled(Reason::Invalid, errors.join("\n")), next));
     }
     let revision = platform.revisions.store(&platform.runtime, object, &spec.content()).await?;
-    let (health, wait) = rollout::drive(platform, object.name(), &spec, definition, revision, stored).await?;
+    let (health, wait) = rollout::drive(platform, object.name(), &spec, definition, revision, stored, roster).await?;
     Ok((health, wait.map_or(next, Next::After)))
 }
 

@@ -10,7 +10,7 @@ pub(crate) fn common(object: &Object, health: &Health) -> CommonStatus {
     CommonStatus::derive(object, health, Timestamp::now())
 }
 
-/// Stores `status`, which reports `health`.
+/// Stores `status`, which reports `health`. Being Ready gets an event only where that ends a warning.
 pub(crate) async fn write(
     runtime: &Runtime,
     cache: &Cache,
@@ -31,7 +31,11 @@ pub(crate) async fn write(
     };
     if let Some((severity, note)) = news {
         tracing::info!(?object, reason, "{note}");
-        runtime.event(object, severity, reason, note).await;
+        let had_trouble = object.condition("Stalled").is_some()
+            || object.condition("Synced").is_some_and(|synced| synced["status"] == "False");
+        if *health != Health::Ready || had_trouble {
+            runtime.event(object, severity, reason, note).await;
+        }
     }
     Ok(written)
 }

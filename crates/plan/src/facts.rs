@@ -23,6 +23,8 @@ pub enum Need {
     Objects(Query),
     /// One object as it is now, for [`Facts::live`]. A cache will not do.
     Live(Address),
+    /// The children of this kind in the claim's namespace, as they are now, for [`Facts::live`] and [`Facts::searched`].
+    Search(TypeRef),
     /// The functions that have an address, and the clock and the chance for steps, for [`Facts::replies`].
     Functions,
     /// What a step of a pipeline asks for, for [`Facts::replies`].
@@ -46,6 +48,12 @@ pub struct Facts {
     pub unanswered: BTreeMap<Query, Health>,
     /// Answers to [`Need::Live`], and what writes to objects that are no children have returned.
     pub live: BTreeMap<Address, Option<Object>>,
+    /// The [`Need::Search`]es that have been answered.
+    pub searched: BTreeSet<TypeRef>,
+    /// Whether the claim had no finalizer when this pass began, so that no earlier pass has created anything for it.
+    pub is_first_pass: bool,
+    /// The children that this pass has created.
+    pub created: BTreeSet<Address>,
     /// Answers to [`Need::Functions`] and [`Need::Step`].
     pub replies: Replies,
     /// Why nothing can be composed, if one of the needs of this plan could not be answered.

@@ -7,14 +7,15 @@ use std::{
 };
 
 use corbel_api::{CommonStatus, Health, Object, ObjectKey};
-use corbel_runtime::{Cache, Queue, Runtime, Severity};
+use corbel_runtime::{Cache, Position, Queue, Runtime, Severity};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    dynamic::DynamicKind, error::Result, managed::Status, pass::memory::Memory, provider::Provider, usage::Usage,
+    dynamic::DynamicKind, error::Result, managed::Status, pass::memory::Memory, polls::Turns, provider::Provider,
+    usage::Usage,
 };
 
 /// Whether a resource of any provider in this process has turned out to be held elsewhere, as after a rebuild from Git.
@@ -41,6 +42,7 @@ pub(crate) struct Shared<P> {
     pub(crate) holder: String,
     pub(crate) secrets: Cache,
     pub(crate) usage: Usage<P>,
+    pub(crate) turns: Turns,
 }
 
 /// The controller of one kind.
@@ -48,6 +50,8 @@ pub(crate) struct Controller<P: Provider> {
     pub(crate) kind: Arc<dyn DynamicKind<P>>,
     pub(crate) shared: Arc<Shared<P>>,
     pub(crate) objects: Cache,
+    /// How far `objects` had come when it was first listed.
+    pub(crate) start: Position,
     pub(crate) queue: Queue,
     pub(crate) memories: Mutex<HashMap<ObjectKey, Memory>>,
 }

@@ -52,6 +52,11 @@ impl Credentials {
         self.config.namespace().is_none()
     }
 
+    /// Whether the config or one of its Secrets is being deleted.
+    pub(crate) fn is_going(&self) -> bool {
+        self.config.is_deleting() || self.secrets.iter().any(|(_, secret)| secret.is_deleting())
+    }
+
     /// The data of one of [`crate::Provider::secrets`].
     pub fn secret(&self, reference: &SecretRef) -> Details {
         let found = self.secrets.iter().find(|(named, _)| named == reference);

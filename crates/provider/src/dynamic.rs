@@ -47,6 +47,7 @@ pub struct Description {
     pub restored_with: Vec<String>,
     pub name_limit: usize,
     pub poll_every: u32,
+    pub calls_per_poll: u32,
     pub columns: Vec<(String, String)>,
     /// Whether the external system names a new resource. The intent to create one is then stored first.
     pub assigns_ids: bool,
@@ -76,6 +77,7 @@ impl Description {
             restored_with: Vec::new(),
             name_limit: 63,
             poll_every: 1,
+            calls_per_poll: 1,
             columns: Vec::new(),
             assigns_ids: false,
             is_slow: false,

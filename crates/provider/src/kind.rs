@@ -49,6 +49,8 @@ pub trait Kind: Sized + Send + Sync + 'static {
     const NAME_LIMIT: usize = 63;
     /// A settled resource is looked at once in this many poll intervals.
     const POLL_EVERY: u32 = 1;
+    /// What such a look counts as against [`Provider::poll_rate`]; 0 if many share one listing.
+    const CALLS_PER_POLL: u32 = 1;
     /// Columns for kubectl: a heading, and a field of [`Kind::Observation`].
     const COLUMNS: &'static [(&'static str, &'static str)] = &[];
 

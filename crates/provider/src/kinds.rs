@@ -5,9 +5,9 @@ use std::{
     sync::Arc,
 };
 
-use corbel_api::{ObjectKey, TypeRef, naming::ClaimRef};
-use corbel_runtime::{Next, Queue, Runtime, metrics::Role};
-use futures::{StreamExt, stream::FuturesUnordered};
+use corbel_api::{TypeRef, naming::ClaimRef};
+use corbel_runtime::{Queue, Runtime, metrics::Role};
+use futures::{StreamExt, future::OptionFuture, stream::FuturesUnordered};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::{Map, Value};
 use tokio::sync::watch;
@@ -20,12 +20,12 @@ use crate::{
     dynamic::DynamicKind,
     expiry,
     kind::Kind,
-    managed::FINALIZER,
-    pass::{self, memory::Memory},
+    polls::Turns,
     preview,
     provider::{Provider, type_ref},
-    secrets::{self, Secrets},
-    start::{cluster_id, synced_cache},
+    reconcile::reconcile,
+    secrets,
+    start::{cluster_id, synced_cache, synced_share},
     typed::Typed,
     usage::Usage,
 };
@@ -101,9 +101,9 @@ impl<P: Provider> Kinds<P> {
         let shared = async {
             let usage = Usage::start(&runtime, &self.group).await;
             let secrets = synced_cache(&runtime, &TypeRef::secret(), Some(secrets::OWNER_ID)).await;
-            let holder = cluster_id(&runtime).await;
+            let (holder, turns) = (cluster_id(&runtime).await, Turns::default());
 
-            Arc::new(Shared { provider, group: self.group.clone(), runtime, options, holder, secrets, usage })
+            Arc::new(Shared { provider, group: self.group.clone(), runtime, options, holder, secrets, usage, turns })
         };
         let Some(shared) = stop.run_until_cancelled(shared).await else { return };
         tokio::join!(self.supervise(&shared), stop.run_until_cancelled(shared.usage.sweep_on_change()));
@@ -139,10 +139,10 @@ impl<P: Provider> Kinds<P> {
 
 async fn serve<P: Provider>(kind: Arc<dyn DynamicKind<P>>, shared: Arc<Shared<P>>, stop: CancellationToken) {
     let served = type_ref(&shared.group, &kind.description().kind);
-    let Some(objects) = stop.run_until_cancelled(synced_cache(&shared.runtime, &served, None)).await else { return };
+    let Some(objects) = stop.run_until_cancelled(synced_share(&shared.runtime, &served)).await else { return };
     shared.runtime.count(Role::Managed, &objects);
-    let controller =
-        Arc::new(Controller { kind, shared, objects, queue: Queue::of(&served), memories: Default::default() });
+    let (start, queue) = (objects.position(), Queue::of(&served));
+    let controller = Arc::new(Controller { kind, shared, objects, start, queue, memories: Default::default() });
 
     let (queue, usage_changed) = (controller.queue.clone(), controller.shared.usage.changed.clone());
     let _objects = controller.objects.subscribe_to_news(move |change| {
@@ -158,25 +158,9 @@ async fn serve<P: Provider>(kind: Arc<dyn DynamicKind<P>>, shared: Arc<Shared<P>
         }
     });
     let passes = controller.queue.run(CONCURRENCY, &stop, |key| reconcile(controller.clone(), key));
-    tokio::join!(passes, expiry::run(controller.clone(), &stop));
+    let expiries = (!controller.shared.runtime.is_named_shard()).then(|| expiry::run(controller.clone(), &stop));
+    tokio::join!(passes, OptionFuture::from(expiries));
     for key in controller.objects.keys() {
         controller.shared.runtime.forget_reads(&controller.queue.waker(&key));
     }
-}
-
-async fn reconcile<P: Provider>(controller: Arc<Controller<P>>, key: ObjectKey) -> Next {
-    let object = controller.objects.get(&key).filter(|object| !object.is_deleting() || object.has_finalizer(FINALIZER));
-    let Some(object) = object else {
-        controller.memories.lock().remove(&key);
-        let (shared, waker) = (&controller.shared, controller.queue.waker(&key));
-        shared.runtime.forget_reads(&waker);
-        let owner = ClaimRef { kind: controller.objects.api().type_ref().group_kind(), key };
-        let secrets = Secrets::owned_by(&shared.runtime, &shared.secrets, waker, owner);
-        return secrets.let_state_go().await.map_or(Next::Backoff, |()| Next::Idle);
-    };
-    let memory = controller.memories.lock().get(&key).filter(|memory| memory.uid == object.uid()).cloned();
-    let mut memory = memory.unwrap_or_else(|| Memory::of(&object));
-    let next = pass::run(&controller, object, &mut memory).await;
-    controller.memories.lock().insert(key, memory);
-    next
 }

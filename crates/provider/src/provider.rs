@@ -39,6 +39,11 @@ pub trait Provider: Send + Sync + 'static {
         credentials: &Credentials,
     ) -> impl Future<Output = Result<Self::Connection>> + Send;
 
+    /// How many calls a second the polls of settled resources may make in one account; any number, if nothing.
+    fn poll_rate(_config: &Self::Config) -> Option<f64> {
+        None
+    }
+
     /// Where `connection` looks for the resource of `object`, such as `account 123`. One that is not found is taken to
     /// be gone only where it was last seen.
     fn location(

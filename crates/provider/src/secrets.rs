@@ -8,7 +8,7 @@ use corbel_api::{
     Object, ObjectKey, Reason, TypeRef,
     naming::{self, ClaimRef},
 };
-use corbel_runtime::{Cache, Runtime, Waker};
+use corbel_runtime::{Api, Cache, Runtime, Waker};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 
@@ -16,6 +16,7 @@ use crate::{
     config::read,
     credentials::Details,
     error::{Error, Result},
+    managed::FINALIZER,
     password::{Entry, Keyring},
     usage::is_in_use_finalizer,
 };
@@ -119,9 +120,23 @@ impl<'a> Secrets<'a> {
         self.write(&self.state_name, &[("state".to_owned(), state)].into(), None).await
     }
 
-    /// For when the object is gone.
-    pub(crate) async fn let_state_go(&self) -> Result<()> {
-        if let Some(secret) = self.own(&self.state_name) {
+    /// For when an object comes from another shard, whose last writes the cache may not show yet.
+    pub(crate) async fn refresh(&self, connection_secret: Option<&str>) -> Result<()> {
+        for name in [&*self.keyring_name, &self.state_name].into_iter().chain(connection_secret) {
+            self.cache.refresh(&self.key(name)).await?;
+        }
+        Ok(())
+    }
+
+    /// For when the object has left the cache. `elsewhere` is asked whether another shard has it.
+    pub(crate) async fn let_state_go(&self, elsewhere: Option<&Api>) -> Result<()> {
+        if let Some(secret) = self.own(&self.state_name).filter(|secret| secret.has_finalizer(STATE_FINALIZER)) {
+            if let Some(objects) = elsewhere
+                && let Some(object) = objects.get(&self.owner.key).await?
+                && (!object.is_deleting() || object.has_finalizer(FINALIZER))
+            {
+                return Ok(());
+            }
             self.cache.set_finalizer(&secret, STATE_FINALIZER, false).await?;
         }
         Ok(())

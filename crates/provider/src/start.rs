@@ -9,11 +9,20 @@ const START_RETRY: Duration = Duration::from_secs(2);
 
 /// Waits until the kind is served and listed.
 pub async fn synced_cache(runtime: &Runtime, kind: &TypeRef, mark: Option<&'static str>) -> Cache {
-    patiently(|| try_cache(runtime, kind, mark)).await
+    patiently(|| async {
+        let cache = runtime.cache(kind, mark).await?;
+        cache.synced().await.map(|()| cache)
+    })
+    .await
 }
 
-pub(crate) async fn try_cache(runtime: &Runtime, kind: &TypeRef, mark: Option<&'static str>) -> Result<Cache, Error> {
-    let cache = runtime.cache(kind, mark).await?;
+/// Likewise, for the managed resources that this shard serves.
+pub(crate) async fn synced_share(runtime: &Runtime, kind: &TypeRef) -> Cache {
+    patiently(|| try_share(runtime, kind)).await
+}
+
+pub(crate) async fn try_share(runtime: &Runtime, kind: &TypeRef) -> Result<Cache, Error> {
+    let cache = runtime.own_share(kind).await?;
     cache.synced().await.map(|()| cache)
 }
 

@@ -35,6 +35,7 @@ impl<K: Kind> Typed<K> {
             restored_with: words(K::RESTORED_WITH),
             name_limit: K::NAME_LIMIT,
             poll_every: K::POLL_EVERY,
+            calls_per_poll: K::CALLS_PER_POLL,
             columns: pairs(K::COLUMNS),
             ..Description::new(K::KIND, K::PLURAL, K::DESCRIPTION)
         };

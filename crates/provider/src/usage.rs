@@ -8,7 +8,7 @@ use std::{
 };
 
 use corbel_api::{Object, ObjectKey, TypeRef};
-use corbel_runtime::{Cache, Runtime};
+use corbel_runtime::{Cache, Runtime, Shard};
 use serde_json::json;
 use tokio::sync::{Mutex, Notify};
 
@@ -18,7 +18,7 @@ use crate::{
     error::Result,
     managed::{ConfigKind, FINALIZER},
     provider::{Provider, type_ref},
-    start::{synced_cache, try_cache},
+    start::{synced_cache, try_share},
 };
 
 /// Label on a Secret that carries a provider's in-use finalizer, so that it can be found without watching all Secrets.
@@ -54,9 +54,11 @@ impl<P: Provider> Usage<P> {
             configs.push(synced_cache(runtime, &own, None).await);
         }
         let served = runtime.kinds_in(&own.api_version).into_iter().filter(|kind| ![&own, &shared].contains(&kind));
+        // Each shard knows only its own objects, so each has a finalizer of its own.
+        let shard = runtime.shard().and_then(Shard::name).map(|name| format!("{name}.")).unwrap_or_default();
         Self {
             runtime: runtime.clone(),
-            finalizer: format!("{group}{FINALIZER_SUFFIX}"),
+            finalizer: format!("{shard}{group}{FINALIZER_SUFFIX}"),
             kinds: parking_lot::Mutex::new(served.collect()),
             configs,
             secrets: synced_cache(runtime, &TypeRef::secret(), Some(IN_USE)).await,
@@ -113,18 +115,27 @@ impl<P: Provider> Usage<P> {
         let mut users = Vec::new();
         let kinds = self.kinds.lock().clone();
         for kind in &kinds {
-            match try_cache(&self.runtime, kind, None).await {
+            match try_share(&self.runtime, kind).await {
                 Err(corbel_runtime::Error::NotServed(_)) => {}
                 cache => users.push(cache?),
             }
         }
         let _turn = self.turn.lock().await;
-        let users = users.iter().flat_map(Cache::objects).filter(|user| user.has_finalizer(FINALIZER));
-        let used: HashSet<ObjectKey> = users.map(|user| reference_of(&user).1).collect();
+        let mut unused: HashSet<ObjectKey> = self.configs.iter().flat_map(Cache::keys).collect();
+        let mut users = users.iter().flat_map(Cache::objects).filter(|user| user.has_finalizer(FINALIZER));
+        // As a rule the first few objects show that every config which is held is still needed.
+        let is_held = |config: &Object| config.has_finalizer(&self.finalizer) || config.is_deleting();
+        let held: HashSet<ObjectKey> =
+            self.configs.iter().flat_map(Cache::objects).filter(is_held).map(|config| config.key()).collect();
+        while !held.is_disjoint(&unused)
+            && let Some(user) = users.next()
+        {
+            unused.remove(&reference_of(&user).1);
+        }
         let mut used_secrets = HashSet::new();
         for cache in &self.configs {
             for config in cache.list() {
-                if !used.contains(&config.key()) {
+                if unused.contains(&config.key()) {
                     cache.set_finalizer(&config, &self.finalizer, false).await?;
                 } else if let Ok(spec) = parse::<P>(&config) {
                     used_secrets.extend(P::secrets(&spec.provider).iter().filter_map(|named| named.key(&config).ok()));

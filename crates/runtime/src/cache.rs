@@ -65,6 +65,17 @@ impl Drop for OpenWrite<'_> {
     }
 }
 
+/// A point in the history of one kind.
+#[derive(Clone, Copy)]
+pub struct Position(u64);
+
+impl Position {
+    /// Whether this version of an object of the kind had surely been written by then.
+    pub fn covers(self, object: &Object) -> bool {
+        (1..=self.0).contains(&version_number(object.resource_version()))
+    }
+}
+
 /// Keeps a listener subscribed.
 #[must_use = "the listener is dropped with this"]
 pub struct Subscription {
@@ -132,6 +143,21 @@ impl Cache {
     /// The keys of all objects, in order.
     pub fn keys(&self) -> Vec<ObjectKey> {
         self.0.contents.store.lock().all().map(|entry| ObjectKey::clone(&entry.key)).collect()
+    }
+
+    /// As [`Cache::keys`], each with a number that changes when its object does. It is 0 where that cannot be told.
+    pub fn versions(&self) -> Vec<(Arc<ObjectKey>, u64)> {
+        self.0.contents.store.lock().all().map(|entry| (entry.key.clone(), entry.version)).collect()
+    }
+
+    /// How many objects it holds, with those that were deleted a moment ago.
+    pub fn size(&self) -> usize {
+        self.0.contents.store.lock().size()
+    }
+
+    /// How far the watch has come.
+    pub fn position(&self) -> Position {
+        Position(self.0.contents.store.lock().seen)
     }
 
     /// All objects, in the order of their keys. Each is decoded anew.

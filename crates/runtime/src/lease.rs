@@ -31,6 +31,11 @@ impl Lease {
         shard.map_or_else(|| format!("corbel-{controllers}"), |shard| format!("corbel-{controllers}-{shard}"))
     }
 
+    /// The group of controllers that serves a provider's API group: `tofu` for `aws.tofu.corbel.dev`.
+    pub fn controllers_of(group: &str) -> &str {
+        group.strip_suffix(".corbel.dev").and_then(|rest| rest.rsplit('.').next()).unwrap_or(group)
+    }
+
     /// Whether its holder has renewed it lately. This trusts another machine's clock, so no election depends on it.
     pub fn seems_led(&self, now: Timestamp) -> bool {
         let renewed = self.spec()["renewTime"].as_str().and_then(|time| time.parse::<Timestamp>().ok());

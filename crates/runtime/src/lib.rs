@@ -37,7 +37,7 @@ use corbel_api::{GroupKind, Object, Query, TypeRef, keys};
 use parking_lot::Mutex;
 
 pub use api::Api;
-pub use cache::{Cache, Change, Subscription};
+pub use cache::{Cache, Change, Position, Subscription};
 pub use election::Election;
 pub use error::{Error, with_causes};
 pub use events::Severity;
@@ -45,7 +45,7 @@ use filter::Filter;
 pub use lease::Lease;
 pub use listener::listen;
 pub use queue::{Next, Queue, Waker, step_aside};
-pub use shard::Shard;
+pub use shard::{Placement, Shard};
 use text::Text;
 use transport::Transport;
 
@@ -113,6 +113,11 @@ impl Runtime {
         self.0.options.shard.as_ref()
     }
 
+    /// Whether this is a shard with a name. What must be done once for the cluster is left to the default one.
+    pub fn is_named_shard(&self) -> bool {
+        self.shard().is_some_and(|shard| shard.name().is_some())
+    }
+
     /// The user as whom the children of a claim in `namespace` are written, if that is not Corbel.
     pub fn author_in(&self, namespace: &str) -> Option<String> {
         self.0.options.impersonate.as_ref().map(|account| format!("system:serviceaccount:{namespace}:{account}"))
@@ -166,8 +171,8 @@ impl Runtime {
         self.0.transport.user().await
     }
 
-    /// The cache of the claims of a kind that this process serves.
-    pub async fn own_claims(&self, type_ref: &TypeRef) -> Result<Cache, Error> {
+    /// The cache of the claims, or managed resources, of a kind that this process serves.
+    pub async fn own_share(&self, type_ref: &TypeRef) -> Result<Cache, Error> {
         self.filtered(type_ref, Filter { share: self.share(keys::ACTIVE_SHARD), ..Filter::default() }).await
     }
 

@@ -58,6 +58,8 @@ struct State {
     running: HashSet<ObjectKey>,
     timers: BTreeSet<(Instant, ObjectKey)>,
     due: HashMap<ObjectKey, Instant>,
+    /// Those that nothing but their timer has asked for since their last pass.
+    only_due: HashSet<ObjectKey>,
     failures: HashMap<ObjectKey, u32>,
 }
 
@@ -78,6 +80,11 @@ impl Queue {
     pub fn add(&self, key: ObjectKey) {
         self.0.state.lock().add(key);
         self.0.added.notify_one();
+    }
+
+    /// Whether the pass that runs for `key` was brought by its timer alone, and by no change.
+    pub fn is_only_due(&self, key: &ObjectKey) -> bool {
+        self.0.state.lock().only_due.contains(key)
     }
 
     /// Asks for a pass for each object of `cache`, and again whenever it changes.
@@ -178,6 +185,7 @@ pub fn step_aside() {
 
 impl State {
     fn add(&mut self, key: ObjectKey) {
+        self.only_due.remove(&key);
         if self.waiting.contains_key(&key) {
             return;
         }
@@ -217,6 +225,7 @@ impl State {
 
     fn finish(&mut self, key: ObjectKey, next: Next) {
         self.running.remove(&key);
+        self.only_due.remove(&key);
         let failures = self.failures.remove(&key).unwrap_or_default();
         let delay = match next {
             Next::Idle => None,
@@ -243,7 +252,10 @@ impl State {
             }
             let (_, key) = self.timers.pop_first()?;
             self.due.remove(&key);
-            self.add(key);
+            if !self.waiting.contains_key(&key) {
+                self.add(key.clone());
+                self.only_due.insert(key);
+            }
         }
     }
 }

@@ -17,7 +17,7 @@ pub(crate) struct Entry {
     pub(crate) key: Arc<ObjectKey>,
     pub(crate) text: Text,
     pub(crate) uid: Box<str>,
-    version: u64,
+    pub(crate) version: u64,
     pub(crate) mark: Option<Box<str>>,
     /// We have deleted it or handed it over, and the watch has yet to say so.
     deleted: bool,
@@ -71,7 +71,7 @@ pub(crate) struct Store {
     entries: BTreeMap<Arc<ObjectKey>, Entry>,
     by_mark: HashMap<Box<str>, BTreeSet<Arc<ObjectKey>>>,
     /// The watch has shown everything up to this version.
-    seen: u64,
+    pub(crate) seen: u64,
 }
 
 impl Store {
@@ -81,6 +81,10 @@ impl Store {
 
     pub(crate) fn all(&self) -> impl Iterator<Item = &Entry> {
         self.entries.values().filter(|entry| !entry.deleted)
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.entries.len()
     }
 
     pub(crate) fn marked(&self, value: &str) -> impl Iterator<Item = &Entry> {

@@ -60,6 +60,9 @@ impl ControlPlane {
     }
 }
 
+/// Set by the benchmark, whose etcd is to wait for the disk as one in production does.
+const SYNC_ETCD: &str = "CORBEL_SANDBOX_SYNC_ETCD";
+
 /// These programs read settings, proxies and in-cluster credentials from the environment.
 fn clean_command(program: &Path) -> Command {
     let mut command = Command::new(program);
@@ -79,7 +82,8 @@ fn start_etcd(host: &Host, program: &Path, client: &Port, peer: &Port) -> Result
         .args(["--listen-peer-urls", &peer])
         // A lone member still waits for one election.
         .args(["--heartbeat-interval=50", "--election-timeout=250"])
-        .args(["--unsafe-no-fsync", "--logger=zap", "--log-level=warn"]);
+        .args(std::env::var_os(SYNC_ETCD).is_none().then_some("--unsafe-no-fsync"))
+        .args(["--logger=zap", "--log-level=warn"]);
     Ok(host.spawn("etcd", &mut command)?.stopped_by(Signal::TERM))
 }
 

@@ -127,6 +127,13 @@ impl<'a> Cluster<'a> {
                 facts.answers.insert(query, found);
             }
             Need::Live(address) => drop(facts.live.insert(address.clone(), self.live(owner, address)?)),
+            // What was there before is never stale here.
+            Need::Search(kind) => {
+                let id = ClaimRef::of(owner).id();
+                let found = self.written_of(&kind).filter(|object| object.label(keys::CLAIM_ID) == Some(&id));
+                facts.live.extend(found.map(|child| (Address::of(child), Some(child.clone()))));
+                facts.searched.insert(kind);
+            }
             Need::Functions => (replies.external, replies.ambient) = (self.platform.functions(), Some(Ambient::FIXED)),
             Need::Step(pipeline::Need::Objects(query)) => {
                 drop(replies.objects.insert(query.clone(), self.find(&query)?))

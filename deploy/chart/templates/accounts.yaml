@@ -35,7 +35,7 @@ rules:
   resources: [leases]
   {{- /* Core also reads the Lease of any shard that a claim's label names. */}}
   {{- if ne $component "core" }}
-  resourceNames: [{{ $name }}]
+  resourceNames: [{{ $name }}{{ range $values.shards }}, {{ $name }}-{{ . }}{{ end }}]
   {{- end }}
   verbs: [get, list, watch, update]
 ---

@@ -92,6 +92,11 @@ impl Provider for Aws {
         Ok(connection)
     }
 
+    /// The other half is for changes.
+    fn poll_rate(config: &Config) -> Option<f64> {
+        Some(f64::from(config.requests_per_second.unwrap_or(DEFAULT_RATE).get()) / 2.0)
+    }
+
     async fn location(connection: &Arc<Connection>, object: &Object) -> Result<Option<String>> {
         let Ok(name) = RegionName::deserialize(&object["spec"]["forProvider"]["region"]) else { return Ok(None) };
         let region = connection.region(&name).await?;

@@ -1,6 +1,6 @@
 //! The `spec` of a ClusterProviderConfig: the provider's own settings, and what its process gets.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, num::NonZeroU32};
 
 use corbel_api::Reason;
 use corbel_provider::{Credentials, Error, Result, SecretRef};
@@ -14,6 +14,8 @@ use crate::{
     program::Program,
 };
 
+const DEFAULT_POLL_RATE: u32 = 10;
+
 #[derive(Deserialize)]
 #[serde(from = "Fields")]
 pub(crate) struct Config {
@@ -23,9 +25,13 @@ pub(crate) struct Config {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 struct Fields {
     /// What the provider's process gets. It sees nothing else of the controller's.
     process: Option<Process>,
+    /// The most settled resources of one account that are read in a second; 10, if omitted.
+    #[schemars(range(min = 1, max = 10_000))]
+    polls_per_second: Option<NonZeroU32>,
     #[serde(flatten)]
     #[schemars(skip)]
     settings: Map<String, Value>,
@@ -82,6 +88,10 @@ pub(crate) struct Resolved {
 impl Config {
     pub(crate) fn secrets(&self) -> Vec<&SecretRef> {
         self.references.iter().chain(self.fields.process.iter().flat_map(|it| it.env_from.iter().flatten())).collect()
+    }
+
+    pub(crate) fn polls_per_second(&self) -> u32 {
+        self.fields.polls_per_second.map_or(DEFAULT_POLL_RATE, NonZeroU32::get)
     }
 
     pub(crate) fn resolve(&self, program: &Program, credentials: &Credentials) -> Result<Resolved> {

@@ -128,6 +128,10 @@ impl Provider for Pool {
         session.get_or_init(async || (self.start(config, credentials).await, Instant::now())).await.0.clone()
     }
 
+    fn poll_rate(config: &Config) -> Option<f64> {
+        Some(config.polls_per_second().into())
+    }
+
     async fn location(session: &Arc<Session>, _: &Object) -> Result<Option<String>> {
         session.variables().await?;
         Ok(session.account().map(|account| format!("account {account}")))

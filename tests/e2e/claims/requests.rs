@@ -16,19 +16,15 @@ fn fleet(name: &str) -> Value {
     json!({"apiVersion": FLEET.0, "kind": FLEET.1, "metadata": {"name": name}, "spec": {"region": "eu", "size": 1}})
 }
 
-/// Waits until every claim has its Ready event, which is a pass's last write. Returns how many lists that took.
-async fn settle(sandbox: &Sandbox, claims: u64) -> u64 {
-    let mut lists = 0;
-    let count = async || {
-        lists += 1;
-        sandbox.list(EVENT).await.iter().filter(|event| event["reason"] == "Available").count() as u64
-    };
-    sandbox.eventually("all claims are Ready", count, |ready| *ready == claims).await;
-    lists
+/// Waits until so many claims have written their one status since `before`, which is a pass's last write.
+async fn settle(sandbox: &Sandbox, before: &Requests, claims: u64) -> Requests {
+    let cost = async || sandbox.requests().await.since(before);
+    let is_done = |cost: &Requests| cost.0.get("PUT fleets/status").is_some_and(|count| *count >= claims);
+    poll(cost, is_done).await.unwrap_or_else(|cost| panic!("{cost:?}\n{}", sandbox.log()))
 }
 
 #[tokio::test]
-async fn quiet_at_rest_a_claim_costs_nine_writes_and_no_read_and_a_restart_nothing() {
+async fn quiet_at_rest_a_claim_costs_seven_writes_and_no_read_and_a_restart_nothing() {
     let mut sandbox = Sandbox::private(Options { controllers: true, ..BARE }).await;
     sandbox.apply(include_str!("../../fleet/widget.yaml")).await;
     sandbox.established("widgets.bench.example.org").await;
@@ -36,27 +32,32 @@ async fn quiet_at_rest_a_claim_costs_nine_writes_and_no_read_and_a_restart_nothi
     sandbox.ready(DEFINITION, "fleets.bench.example.org").await;
     sandbox.silence_controller_manager().await;
     // The first claim pays for starting the watch on its children's kind.
+    sandbox.ready(COMPOSITION, "fleet").await;
+    let before = sandbox.requests().await;
     sandbox.apply_value(fleet("first")).await;
-    sandbox.until_counted_as_available(FLEET.0, 1).await;
+    settle(&sandbox, &before, 1).await;
 
     let before = sandbox.requests().await;
     for index in 0..CLAIMS {
         sandbox.apply_value(fleet(&format!("claim-{index}"))).await;
     }
-    let lists = settle(&sandbox, CLAIMS + 1).await;
-    let cost = sandbox.requests().await.since(&before).filter(|_, resource| KINDS.contains(&resource));
-    assert!(cost.writes().total() - CLAIMS <= 9 * CLAIMS, "{cost:?}");
-    assert_eq!(cost.reads().total(), lists, "{cost:?}");
+    let cost = settle(&sandbox, &before, CLAIMS).await.filter(|_, resource| KINDS.contains(&resource));
+    assert!(cost.writes().total() - CLAIMS <= 7 * CLAIMS, "{cost:?}");
+    assert_eq!(cost.reads().total(), 0, "{cost:?}");
+    let claims = sandbox.list(FLEET).await;
+    assert!(claims.iter().all(is_ready) && claims.len() as u64 == CLAIMS + 1, "{claims:?}");
+    assert_eq!(claims[0]["status"]["claimHistory"][1]["event"], "Created");
+    assert!(sandbox.list(EVENT).await.is_empty());
     assert_eq!(sandbox.list(WIDGET).await.len() as u64, 5 * (CLAIMS + 1));
 
     let before = sandbox.requests().await;
     sandbox.restart_controllers(&[]).await;
     // Claims of a namespace get their passes in order, and a clean stop lets those under way finish.
     sandbox.apply_value(fleet("last")).await;
-    settle(&sandbox, CLAIMS + 2).await;
+    settle(&sandbox, &before, 1).await;
     sandbox.stop_controllers().await;
     let cost = sandbox.requests().await.since(&before).writes().without(&["leases"]);
-    assert!(cost.total() <= 1 + 9, "{cost:?}");
+    assert!(cost.total() <= 1 + 7, "{cost:?}");
 
     sandbox.start_controllers(&[]);
     let before = sandbox.requests().await;
@@ -71,5 +72,33 @@ async fn quiet_at_rest_a_claim_costs_nine_writes_and_no_read_and_a_restart_nothi
         .since(&before)
         .writes()
         .filter(|_, kind| matches!(kind, "fleets" | "widgets" | "events"));
-    assert!(cost.total() <= (1 + 2) * (CLAIMS + 2), "{cost:?}");
+    // In waves: the note of its revision, the child, and the status.
+    assert!(cost.total() <= 3 * (CLAIMS + 2), "{cost:?}");
+}
+
+#[tokio::test]
+async fn exactly_once_children_that_no_status_lists_are_found_and_go_with_their_claim() {
+    let mut sandbox = Sandbox::private(Options { controllers: true, ..BARE }).await;
+    sandbox.apply(include_str!("../../fleet/widget.yaml")).await;
+    sandbox.established("widgets.bench.example.org").await;
+    sandbox.apply(WORKLOAD).await;
+    sandbox.ready(DEFINITION, "fleets.bench.example.org").await;
+    for name in ["kept", "deleted"] {
+        sandbox.apply_value(fleet(name)).await;
+        sandbox.ready(FLEET, name).await;
+    }
+    let is_kept = |widget: &Value| widget["metadata"]["labels"]["corbel.dev/claim-name"] == "kept";
+    let kept: Vec<Value> = sandbox.list(WIDGET).await.into_iter().filter(is_kept).collect();
+
+    // As a kill just before the first status leaves them.
+    sandbox.stop_controllers().await;
+    let erase = kube::api::Patch::Merge(json!({"status": null}));
+    for name in ["kept", "deleted"] {
+        sandbox.api(FLEET).await.patch_status(name, &Default::default(), &erase).await.unwrap();
+    }
+    sandbox.delete(FLEET, "deleted").await;
+    sandbox.start_controllers(&[]);
+    sandbox.gone(FLEET, "deleted").await;
+    let claim = sandbox.ready(FLEET, "kept").await;
+    assert_eq!((claim["status"]["resources"].as_array().unwrap().len(), sandbox.list(WIDGET).await), (5, kept));
 }

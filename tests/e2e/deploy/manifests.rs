@@ -9,11 +9,12 @@ use serde_json::{Value, json};
 use crate::support::tools::{export, helm, in_repository, kustomize, render_chart};
 use crate::support::{name_of, run};
 
-pub(super) const EVERY_SWITCH: [&str; 9] = [
+pub(super) const EVERY_SWITCH: [&str; 10] = [
     "legacy.enabled=true",
     "takeOver=true",
     "otlpEndpoint=http://127.0.0.1:9",
     "core.shards={a,b}",
+    "aws.shards={a}",
     "core.impersonate=composer",
     "core.functions.function-kcl=127.0.0.1:9",
     "core.functionTlsSecret=tls",

@@ -83,3 +83,20 @@ async fn a_revision_has_the_labels_and_the_commit_and_can_be_compared() {
     );
     assert_line(&diff(&["9"]).await.failure(), &["has no revision \"9\"", "the choices are 1 ("]);
 }
+
+#[tokio::test]
+async fn revisions_are_listed_while_another_api_group_is_down() {
+    let sandbox = Sandbox::private(Options { controllers: true, ..BARE }).await;
+    sandbox.install_things().await;
+    let revision = sandbox.compose("resources: []").await;
+    let (kind, name) = (("apiregistration.k8s.io/v1", "APIService"), "v1.down.example.org");
+    let service = json!({"namespace": "default", "name": "absent"});
+    let spec = json!({"group": "down.example.org", "version": "v1", "service": service, "groupPriorityMinimum": 1, "versionPriority": 1});
+    sandbox.apply_spec(kind, name, spec).await;
+    sandbox.reports(kind, name, "ServiceNotFound").await;
+    let groups = async || sandbox.cluster.get_text("/apis").await.unwrap();
+    sandbox.eventually("discovery names it", groups, |groups| groups.contains("down.example.org")).await;
+
+    let history = sandbox.corbel(&["rollout", "history", &sandbox.namespace]).await.success();
+    assert!(history.contains(&revision), "{history}");
+}

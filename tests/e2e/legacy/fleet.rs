@@ -38,6 +38,7 @@ async fn quiet_at_rest_a_claim_with_its_composite_costs_at_most_twelve_writes_an
         assert!(cost.writes().total() <= budget * CLAIMS, "{cost:?}");
         assert_eq!(cost.reads(), Requests::default());
     }
+    deletions_that_wait_share_one_read_of_the_crd(&mut sandbox, &version_of("two")).await;
     exactly_once_whenever_it_is_killed(&mut sandbox, &version_of("one"), 1 + CLAIMS).await;
 }
 
@@ -52,6 +53,24 @@ fn version_of(name: &str) -> String {
 async fn install_widgets(sandbox: &Sandbox, name: &str, scope: &str) {
     sandbox.apply(&in_group(WIDGET, name).replace("scope: Namespaced", scope)).await;
     sandbox.api((&version_of(name), "Widget")).await;
+}
+
+/// A start reads some CRDs too, so it compares a start that finds one deletion with a start that finds the others.
+async fn deletions_that_wait_share_one_read_of_the_crd(sandbox: &mut Sandbox, version: &str) {
+    let mut reads = Vec::new();
+    for numbers in [0..1, 1..1 + CLAIMS] {
+        sandbox.stop_controllers().await;
+        for number in numbers.clone() {
+            sandbox.delete((version, "Fleet"), &format!("fleet-{number}")).await;
+        }
+        let (before, left) = (sandbox.requests().await, 1 + CLAIMS - numbers.end);
+        sandbox.start_controllers(&LEGACY);
+        let count = async || sandbox.list((version, "Fleet")).await.len() as u64;
+        sandbox.eventually("they are gone", count, |count| *count == left).await;
+        assert_eq!(sandbox.list((version, "Widget")).await.len() as u64, 5 * left);
+        reads.push(sandbox.requests().await.since(&before).0["GET customresourcedefinitions"]);
+    }
+    assert!(reads[1] < reads[0] + CLAIMS / 2, "{reads:?}");
 }
 
 /// Kills the controllers each time that they have made some progress on further claims.

@@ -100,7 +100,7 @@ async fn a_lease_that_cannot_be_had_and_flags_that_do_not_fit_are_clear_errors()
         ("--leader-elect --namespace absent", 1, "namespaces \"absent\" not found"),
         ("--shard a", 2, "--leader-elect"),
         ("--leader-elect --shard A,b", 2, "lower-case letters"),
-        ("--leader-elect --shard a --controllers aws", 2, "providers are not sharded"),
+        ("--leader-elect --shard a --controllers packages", 2, "not sharded"),
         ("--leader-elect --lease-duration 1500ms", 2, "whole seconds"),
         ("--impersonate system:admin", 2, "lower-case letters"),
         ("--otlp-endpoint collector", 2, "must be"),

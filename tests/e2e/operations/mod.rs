@@ -2,7 +2,9 @@
 
 mod failover;
 mod monitoring;
+mod polls;
 mod privileges;
+mod provider_shards;
 mod sharding;
 mod stage;
 mod status;

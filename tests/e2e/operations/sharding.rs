@@ -6,10 +6,10 @@ use super::{DATA, SETTINGS, stage::Stage};
 use crate::support::*;
 
 const REVISION: Kind = ("corbel.dev/v1alpha1", "CompositionRevision");
-const SHARD: &str = "corbel.dev/shard";
-const ACTIVE: &str = "corbel.dev/active-shard";
+pub(super) const SHARD: &str = "corbel.dev/shard";
+pub(super) const ACTIVE: &str = "corbel.dev/active-shard";
 
-fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+pub(super) fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     object["metadata"]["labels"][key].as_str()
 }
 
@@ -77,7 +77,7 @@ async fn a_claim_moves_between_shards_with_one_writer_at_a_time() {
         let mut recipient = None;
         for line in replica.lines() {
             let mentions = |field: &str, text: String| line[field].as_str().is_some_and(|said| said.contains(&text));
-            if line["message"] == "handing over" && mentions("claim", format!("{}/a", stage.namespace)) {
+            if line["message"] == "handing over" && mentions("object", format!("{}/a", stage.namespace)) {
                 recipient = Some(line["shard"].as_str().unwrap_or_default().to_owned());
             } else if line["message"] == "write" && mentions("path", format!("/namespaces/{}/", stage.namespace)) {
                 story.push((line["timestamp"].as_str().unwrap().to_owned(), name, recipient.take()));

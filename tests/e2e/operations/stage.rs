@@ -13,7 +13,7 @@ use crate::support::*;
 pub(super) struct Stage {
     sandbox: Sandbox,
     group: ProcessGroup,
-    _turn: MutexGuard<'static, Option<Sandbox>>,
+    _turn: Option<MutexGuard<'static, Option<Sandbox>>>,
 }
 
 impl Deref for Stage {
@@ -33,7 +33,12 @@ impl Stage {
             none => none.insert(Sandbox::private(Options { aws: true, postgres: true, ..BARE }).await),
         };
         let info = owner.info.clone();
-        Self { sandbox: Sandbox::attach(&info).await, group: ProcessGroup::new(None).unwrap(), _turn: turn }
+        Self { sandbox: Sandbox::attach(&info).await, group: ProcessGroup::new(None).unwrap(), _turn: Some(turn) }
+    }
+
+    /// A sandbox for one test alone.
+    pub(super) async fn private(options: Options) -> Self {
+        Self { sandbox: Sandbox::private(options).await, group: ProcessGroup::new(None).unwrap(), _turn: None }
     }
 
     /// Starts `corbel run` with these flags, its Leases in the test's namespace, and waits until it is ready.

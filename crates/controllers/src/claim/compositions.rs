@@ -56,7 +56,7 @@ pub(super) struct Resolved {
     pub(super) is_singular: bool,
     pub(super) approvals: Arc<str>,
     pub(super) revision: Arc<Revision>,
-    /// Whether a rollout is under way, which must learn of the claim's move before any child changes.
+    /// Whether a rollout is under way.
     pub(super) is_staged: bool,
     /// Whether a rollback moves the claim.
     pub(super) is_going_back: bool,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use corbel_api::{ClaimStatus, Health, Object, defaults};
+use corbel_api::{ClaimStatus, Health, LabelSelector, Object, defaults, keys};
 use corbel_compose::schema::with_spec_defaults;
 use corbel_plan::{
     Facts,
@@ -35,7 +35,8 @@ impl Pass<'_> {
                 facts,
             })
         };
-        let planned = self.work.plan(&Marked { platform, id: &self.id }, planner).await?;
+        let planned =
+            self.work.plan(&Marked { platform, id: &self.id, namespace: self.claim.namespace() }, planner).await?;
         Ok(planned.unwrap_or_else(|health| self.unchanged(health)))
     }
 
@@ -44,15 +45,24 @@ impl Pass<'_> {
     }
 }
 
+pub(super) fn marked_with(id: &str) -> LabelSelector {
+    LabelSelector { match_labels: [(keys::CLAIM_ID.to_owned(), id.to_owned())].into() }
+}
+
 /// A claim's children are the objects that carry its id.
 struct Marked<'a> {
     platform: &'a Platform,
     id: &'a str,
+    namespace: Option<&'a str>,
 }
 
 impl Family for Marked<'_> {
     fn children(&self, cache: &Cache, decoded: &HashMap<String, Object>) -> Vec<Object> {
         cache.marked_reusing(self.id, decoded)
+    }
+
+    async fn search(&self, api: &Api) -> Result<Vec<Object>, Error> {
+        api.list(self.namespace, Some(&marked_with(self.id))).await
     }
 
     fn is_nested(&self, api: &Api) -> bool {

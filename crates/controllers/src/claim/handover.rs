@@ -1,15 +1,12 @@
-//! Moves claims between shards.
-//!
-//! A shard watches the claims whose active-shard label names it, and only it changes that label, as the last write of
-//! a pass. So one write ends a claim's time here and begins it there. The new shard then fetches the children over.
+//! Moves claims between shards. The new shard fetches the children over.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, future::ready, time::Duration};
 
-use corbel_api::{ClaimStatus, InventoryEntry, LabelSelector, Object, ResourceState, keys};
-use corbel_runtime::{Error, Next, Shard, metrics};
+use corbel_api::{ClaimStatus, InventoryEntry, Object, ResourceState, keys};
+use corbel_runtime::{Error, Next, Placement, Shard};
 use serde_json::json;
 
-use super::Controller;
+use super::{Controller, gather::marked_with};
 
 /// No watch says that a shard has come up.
 const RECHECK_SHARD: Duration = Duration::from_secs(15);
@@ -17,18 +14,12 @@ const RECHECK_SHARD: Duration = Duration::from_secs(15);
 impl Controller {
     /// Hands the claim to the shard that it asks for, if that runs, and else gives it its pass here.
     pub(super) async fn reconcile_in(&self, shard: &Shard, claim: Object, id: &str) -> Result<Next, Error> {
-        let (key, wanted) = (claim.key(), claim.label(keys::SHARD).filter(|name| !name.is_empty()));
-        let is_misplaced = wanted != shard.name();
-        let may_have_left = self.departures.lock().get(&key).is_some_and(|sent| sent == claim.resource_version());
-        if may_have_left || is_misplaced && shard.is_served(&self.platform.runtime, wanted).await? {
+        let key = claim.key();
+        let placement = shard.place(&self.platform.runtime, "core", &self.claims, &claim, ready(true)).await;
+        if !matches!(placement, Ok(Placement::Home | Placement::Guest)) {
             self.router.forget(id);
-            self.departures.lock().insert(key.clone(), claim.resource_version().to_owned());
-            tracing::info!(claim = %key, shard = wanted, "handing over");
-            self.claims.patch(&claim, json!({"metadata": {"labels": {keys::ACTIVE_SHARD: wanted}}})).await?;
-            metrics::handover();
-            return Ok(Next::Idle);
+            return placement.map(|_| Next::Idle);
         }
-
         if !self.router.knows(id) {
             self.fetch_children(shard, &claim, id, |_| true).await?;
         }
@@ -38,7 +29,7 @@ impl Controller {
             let exists = |entry: &InventoryEntry| entry.uid.is_some() && entry.state != ResourceState::Deleting;
             self.fetch_children(shard, &claim, id, exists).await?;
         }
-        Ok(if is_misplaced && next == Next::Idle { Next::After(RECHECK_SHARD) } else { next })
+        Ok(if placement == Ok(Placement::Guest) && next == Next::Idle { Next::After(RECHECK_SHARD) } else { next })
     }
 
     /// Labels the claim's children for this shard, if the caches lack one of those that are `expected`.
@@ -49,7 +40,6 @@ impl Controller {
         id: &str,
         expected: impl Fn(&InventoryEntry) -> bool,
     ) -> Result<(), Error> {
-        let marked = LabelSelector { match_labels: [(keys::CLAIM_ID.to_owned(), id.to_owned())].into() };
         let mut searched = BTreeSet::new();
         for entry in ClaimStatus::of(claim).resources.into_iter().filter(expected) {
             let Some(key) = entry.object_key() else { continue };
@@ -62,7 +52,7 @@ impl Controller {
             if cache.contains(&key) || !searched.insert((entry.type_ref, key.namespace.clone())) {
                 continue;
             }
-            for child in cache.api().list(key.namespace.as_deref(), Some(&marked)).await? {
+            for child in cache.api().list(key.namespace.as_deref(), Some(&marked_with(id))).await? {
                 if child.label(keys::SHARD) != shard.name() {
                     cache.patch(&child, json!({"metadata": {"labels": {keys::SHARD: shard.name()}}})).await?;
                 }

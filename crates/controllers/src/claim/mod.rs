@@ -7,14 +7,13 @@ mod pass;
 mod record;
 mod router;
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use corbel_api::{ClaimDefinitionSpec, DefinitionVersion, Object, ObjectKey, TypeRef, keys};
 use corbel_runtime::{
     Cache, Error, Queue, Subscription,
     metrics::{FirstReady, Role},
 };
-use parking_lot::Mutex;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -46,8 +45,6 @@ pub(crate) struct Controller {
     compositions: Compositions,
     router: Arc<Router>,
     children: ChildWatches,
-    /// The versions of claims that were sent off without a clear answer, and so may belong to another shard already.
-    departures: Mutex<HashMap<ObjectKey, String>>,
     first_ready: FirstReady,
 }
 
@@ -72,7 +69,7 @@ impl Controller {
     async fn new(platform: Arc<Platform>, served: Served) -> Result<Self, Error> {
         // An earlier definition of this kind may have had another scope, and its cache is backing off.
         platform.runtime.forget_kind(&served.kind);
-        let claims = platform.runtime.own_claims(&served.kind).await?;
+        let claims = platform.runtime.own_share(&served.kind).await?;
         platform.runtime.count(Role::Claim, &claims);
         let queue = Queue::of(&served.kind);
         let schema = served.definition.referenceable().map(|version| version.claim_schema()).unwrap_or_default();
@@ -82,7 +79,6 @@ impl Controller {
             compositions: Compositions::follow(&platform, &served.kind, &claims, &queue),
             router: router.clone(),
             children: ChildWatches::new(platform.runtime.clone(), keys::CLAIM_ID, move |change| router.route(change)),
-            departures: Mutex::default(),
             first_ready: FirstReady::default(),
             platform,
             served,

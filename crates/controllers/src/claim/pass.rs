@@ -33,7 +33,6 @@ impl Controller {
         let Some(claim) = self.claims.get(&key) else {
             self.platform.runtime.forget_reads(&self.queue.waker(&key));
             self.router.forget(&id);
-            self.departures.lock().remove(&key);
             self.first_ready.forget(&key);
             return self.release_strays(&key, &id).await.map(|()| Next::Idle);
         };
@@ -53,6 +52,7 @@ impl Controller {
         let composition = self.compositions.resolve(&self.platform, &claim, &self.served.definition);
         let mut work = Work::new(runtime, &self.children, profiles, functions, self.queue.waker(&key));
         work.records = Some(records);
+        work.facts.is_first_pass = !claim.has_finalizer(keys::CLAIM_FINALIZER);
         // A namespace that is being deleted loses its RoleBindings first, and its deletion must finish all the same.
         let tenant = claim.namespace().filter(|_| !anchor.is_deleting());
         work.author = tenant.and_then(|namespace| runtime.author_in(namespace));

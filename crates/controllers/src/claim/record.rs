@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use corbel_api::{ClaimStatus, Health, ObjectKey, Reason};
+use corbel_api::{Health, ObjectKey, Reason};
 use corbel_compose::schema::apply_defaults;
 use corbel_plan::{
     native::{Binding, Chronicle, Plan},
@@ -33,18 +33,19 @@ impl Pass<'_> {
         if let Some(patch) = plan.metadata_patch(&self.claim, binding.as_ref(), &self.work.facts) {
             self.claim = self.controller.claims.patch(&self.claim, patch).await?;
         }
-        let has_news = !plan.actions.is_empty() && plan.must_be_stored_first(&ClaimStatus::of(&self.claim));
+        let has_news = plan.must_be_stored_first(&self.claim, &self.work.facts);
         if has_news || !self.claim.is_deleting() && self.joins_rollout(plan) {
             self.record_status(plan).await?;
         }
         Ok(())
     }
 
+    /// A rollback must know of a move that it may not be safe to undo, before any child changes.
     fn joins_rollout(&self, plan: &Plan) -> bool {
         let stored = self.claim["status"]["revision"].as_str();
         let moves =
             self.composition.as_ref().is_ok_and(|new| new.is_staged && new.binding.revision.as_deref() != stored);
-        moves && !plan.actions.is_empty()
+        moves && !plan.actions.is_empty() && !plan.holds_nothing(&self.claim, &self.work.facts)
     }
 
     pub(super) async fn record_status(&mut self, plan: &Plan) -> Result<(), Error> {

@@ -53,6 +53,13 @@ impl Work<'_> {
                 let object = read_live(self.runtime, &address).await?;
                 self.facts.live.insert(address, object);
             }
+            Need::Search(kind) => {
+                let api = self.runtime.api(&kind).await?;
+                let mut found = family.search(&api).await?;
+                family.fill_defaults(&api, &mut found);
+                self.facts.live.extend(found.into_iter().map(|child| (Address::of(&child), Some(child))));
+                self.facts.searched.insert(kind);
+            }
             Need::Functions | Need::Step(_) => match self.answer_step(need).await {
                 Err(error @ Error::Unavailable(_)) => return Err(error),
                 Err(error) => self.facts.unreadable_for_steps = Some(error.health()),

@@ -150,6 +150,10 @@ pub(crate) trait Family {
 
     /// Its children in this cache. `decoded` has some of them by UID, perhaps at another version.
     fn children(&self, cache: &Cache, decoded: &HashMap<String, Object>) -> Vec<Object>;
+    /// Its children of this kind as they are now, if it can have any that it has not recorded.
+    async fn search(&self, _api: &Api) -> Result<Vec<Object>, Error> {
+        Ok(Vec::new())
+    }
     /// Whether objects of this kind have children of their own.
     fn is_nested(&self, api: &Api) -> bool;
     /// Gives objects of this kind the defaults that their CRD lacks.

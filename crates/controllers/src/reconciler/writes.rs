@@ -84,6 +84,7 @@ impl Work<'_> {
     async fn note(&mut self, action: &Action, result: Result<Option<Object>, Error>) -> Result<(), Error> {
         let (address, mark) = (action.address.clone(), self.children.mark);
         if let Ok(Some(child)) = &result {
+            self.facts.created.extend(matches!(action.write, Write::Create(_)).then(|| address.clone()));
             self.versions.insert(address.clone(), child.resource_version().to_owned());
             self.replies.insert(child.uid().to_owned(), child.clone());
         }

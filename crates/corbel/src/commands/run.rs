@@ -65,7 +65,7 @@ pub(crate) struct Args {
     /// How long a standby waits for a leader that has stopped renewing
     #[arg(long, default_value = "15s", value_parser = parse_term, value_name = "TIME", requires = "leader_elect")]
     lease_duration: Duration,
-    /// Serve only the claims that are labelled corbel.dev/shard=NAME
+    /// Serve only what is labelled corbel.dev/shard=NAME; without --controllers, only claims
     #[arg(long, value_name = "NAME", value_parser = parse_name, requires = "leader_elect", conflicts_with = "crossplane")]
     shard: Option<String>,
     /// Create and update children as the ServiceAccount of this name in their claim's namespace
@@ -146,8 +146,8 @@ pub(crate) async fn run(mut args: Args) -> anyhow::Result<ExitCode> {
             .chain(providers)
             .chain(args.crossplane.then_some(Controllers::Packages))
             .collect();
-    } else if args.shard.is_some() && args.controllers != [Controllers::Core] {
-        let message = "--shard runs only core, because providers are not sharded\n";
+    } else if args.shard.is_some() && args.controllers.contains(&Controllers::Packages) {
+        let message = "--shard cannot run packages, which are not sharded\n";
         clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, message).exit();
     }
     let traces = args.otlp_endpoint.as_ref().map(traces::start).transpose()?;
@@ -230,7 +230,7 @@ async fn controllers(
         crossplane.ensure_free().await?;
     }
     let mut own_webhook = None;
-    if args.shard.is_some() {
+    if args.controllers.contains(&Controllers::Core) && args.shard.is_some() {
         core.push(
             corbel_controllers::run_shard(runtime.clone(), functions.clone(), stop.clone()).map_err(lacks_crds).boxed(),
         );
@@ -264,7 +264,7 @@ async fn controllers(
         }
     }
 
-    let mut groups = Vec::new();
+    let (mut groups, shard) = (Vec::new(), args.shard.as_deref());
     if args.controllers.contains(&Controllers::Packages) {
         let (runtime, options) = (runtime.clone(), args.packages.options());
         let turn = move |stop| corbel_packages::run(runtime.clone(), options.clone(), stop).map(Ok);
@@ -274,21 +274,21 @@ async fn controllers(
         ));
     }
     if !core.is_empty() {
-        groups.push((Shard::lease(args.shard.as_deref()), try_join_all(core).map_ok(drop).boxed()));
+        groups.push((Lease::name_of("core", shard), try_join_all(core).map_ok(drop).boxed()));
     }
     let options =
         corbel_provider::Options { take_over: args.take_over, poll_interval: args.poll_interval, stop: stop.clone() };
     if args.controllers.contains(&Controllers::Aws) {
         let work = corbel_provider_aws::kinds().run(Default::default(), runtime.clone(), options.clone());
-        groups.push((Lease::name_of("aws", None), work.map(Ok).boxed()));
+        groups.push((Lease::name_of("aws", shard), work.map(Ok).boxed()));
     }
     if args.controllers.contains(&Controllers::Tofu) {
         let work = corbel_provider_tofu::run(runtime.clone(), options.clone(), args.namespace.clone());
-        groups.push((Lease::name_of("tofu", None), work.map(Ok).boxed()));
+        groups.push((Lease::name_of("tofu", shard), work.map(Ok).boxed()));
     }
     if args.controllers.contains(&Controllers::Postgres) {
         let work = corbel_provider_postgres::kinds().run(Default::default(), runtime.clone(), options);
-        groups.push((Lease::name_of("postgres", None), work.map(Ok).boxed()));
+        groups.push((Lease::name_of("postgres", shard), work.map(Ok).boxed()));
     }
     Ok(groups)
 }

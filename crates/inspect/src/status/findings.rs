@@ -6,7 +6,7 @@ use corbel_api::{
     ClaimStatus, Expiry, LeftAs, Object, ObjectKey, Reason, RecordPhase, ResourceState, RetainedClaim, TypeRef, keys,
     naming::ClaimRef,
 };
-use corbel_runtime::{Lease, Shard};
+use corbel_runtime::Lease;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
@@ -83,10 +83,12 @@ impl Fleet {
         for claim in &self.claims {
             judge.conditions(claim);
             judge.waiting_changes(claim);
-            judge.shard(claim);
+            judge.shard(claim, "core", claim.label(keys::SHARD));
             judge.ownership(claim);
         }
         for object in &self.managed {
+            // Its claim's shard need not have providers, so only a shard that has taken it can be missed.
+            judge.shard(object, Lease::controllers_of(object.type_ref().group()), None);
             // A claim repeats what its children report.
             if !judge.ownership(object) {
                 judge.conditions(object);
@@ -180,21 +182,21 @@ impl Judge<'_> {
         }
     }
 
-    fn shard(&mut self, claim: &Object) {
+    fn shard(&mut self, object: &Object, controllers: &str, wanted: Option<&str>) {
         // Without Leases there is one process, which minds no label.
         let Some(leases) = self.fleet.leases.as_ref().filter(|leases| !leases.is_empty()) else { return };
         let is_served = |shard: &str| {
-            let mut named = leases.iter().filter(|lease| lease.name() == Shard::lease(Some(shard)));
+            let mut named = leases.iter().filter(|lease| lease.name() == Lease::name_of(controllers, Some(shard)));
             named.any(|lease| Lease::from(Some(lease.clone())).seems_led(self.now))
         };
-        let message = match (claim.label(keys::ACTIVE_SHARD), claim.label(keys::SHARD)) {
+        let message = match (object.label(keys::ACTIVE_SHARD), wanted) {
             (Some(active), _) if !is_served(active) => format!("its shard {active:?} has no leader"),
             (_, Some(wanted)) if !wanted.is_empty() && !is_served(wanted) => {
                 format!("it stays where it is until the shard {wanted:?} has a leader")
             }
             _ => return,
         };
-        self.add(Problem::Unserved, claim, None, message);
+        self.add(Problem::Unserved, object, None, message);
     }
 
     /// Says whether a claim looks after this object.

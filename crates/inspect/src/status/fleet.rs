@@ -79,7 +79,8 @@ impl Fleet {
         fleet.read_claims(cluster, None).await?;
         // A claim writes its record before it goes.
         fleet.records = fleet.list(cluster, &[TypeRef::of::<RetainedClaim>()], None).await;
-        if fleet.claims.iter().any(|claim| claim.label(keys::SHARD).or(claim.label(keys::ACTIVE_SHARD)).is_some()) {
+        let is_sharded = |it: &Object| it.label(keys::SHARD).or(it.label(keys::ACTIVE_SHARD)).is_some();
+        if fleet.claims.iter().chain(&fleet.managed).any(is_sharded) {
             let ours = LabelSelector { match_labels: [(Lease::LABEL.0.into(), Lease::LABEL.1.into())].into() };
             let leases = async { cluster.api(&Lease::type_ref()).await?.list(None, Some(&ours)).await }.await;
             fleet.leases = leases.map_err(|error| fleet.miss(&Lease::type_ref(), &error)).ok();
@@ -97,8 +98,11 @@ impl Fleet {
     async fn read_claims(&mut self, cluster: &Cluster, only: Option<&GroupKind>) -> Result<()> {
         let mut kinds = cluster.claim_kinds().await?;
         for (version, error) in &cluster.served().await?.silent {
-            self.unread.push(format!("{version}: {error}"));
-            self.silent_groups.insert(TypeRef::new(version, "").group().to_owned());
+            let group = TypeRef::new(version, "").group().to_owned();
+            if only.is_none_or(|only| only.group == group) {
+                self.unread.push(format!("{version}: {error}"));
+                self.silent_groups.insert(group);
+            }
         }
         kinds.retain(|kind| match only {
             Some(only) => kind.type_ref.group_kind() == *only,

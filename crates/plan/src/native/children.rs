@@ -114,6 +114,7 @@ impl Children {
         let recorded = recorded_kinds(claim);
         let kinds = kinds_to_search(claim, &recorded);
         facts.require_kinds(&kinds)?;
+        search_for_unlisted(claim, &recorded)?;
 
         let mut found: BTreeMap<Address, &Object> = BTreeMap::new();
         for kind in &kinds {
@@ -159,9 +160,21 @@ impl Children {
         let may_exist =
             |entry: &&InventoryEntry| entry.state != ResourceState::Deleting && facts.is_served(&entry.type_ref);
         let unseen = claim.stored.resources.iter().filter(may_exist).filter_map(Address::recorded_in);
-        let unseen = unseen.filter(|address| self.at(address).is_none() && !is_kept(address));
+        let unlisted = facts.refused.keys().filter(|_| claim.stored.resources.is_empty()).cloned();
+        let unseen = unseen.chain(unlisted).filter(|address| self.at(address).is_none() && !is_kept(address));
         Halt::if_any(unseen.filter(|address| !facts.live.contains_key(address)).map(Need::Live).collect())
     }
+}
+
+/// A new claim that [holds nothing](super::Plan::holds_nothing) creates children before it lists them. If that pass was
+/// cut short, only their kinds are known, and a cache may not show them yet.
+fn search_for_unlisted(claim: &Claim<'_>, recorded: &BTreeSet<TypeRef>) -> Result<(), Halt> {
+    let facts = claim.pass.facts;
+    if facts.is_first_pass || !claim.stored.resources.is_empty() || claim.namespace().is_none() {
+        return Ok(());
+    }
+    let unsearched = recorded.iter().filter(|kind| facts.is_served(kind) && !facts.searched.contains(kind));
+    Halt::if_any(unsearched.cloned().map(Need::Search).collect())
 }
 
 /// A child records only what it depends on directly, and a namespace deletes objects in any order. So where a link of

@@ -187,16 +187,18 @@ impl Chronicle<'_> {
             }
         }
         for entry in self.plan.inventory.iter().filter(|entry| entry.uid.is_some()) {
-            let earlier = Address::recorded_in(entry).and_then(|address| before.get(&address));
+            let address = Address::recorded_in(entry);
+            let earlier = address.as_ref().and_then(|address| before.get(address));
             match earlier {
                 _ if is_among(&had, entry) => {}
-                // A child is named in the stored status before it is created.
-                None => note(Happening::Found, label(entry), cause.unwrap_or(UNPROMPTED)),
+                None if address.is_none_or(|address| !self.facts.created.contains(&address)) => {
+                    note(Happening::Found, label(entry), cause.unwrap_or(UNPROMPTED))
+                }
                 Some(earlier) if earlier.uid.is_some() && earlier.state != ResourceState::Deleting => {
                     let what = format!("{}, again", label(entry));
                     note(Happening::Created, what, "its deletion by someone else");
                 }
-                Some(_) => note(Happening::Created, label(entry), cause.unwrap_or(UNPROMPTED)),
+                _ => note(Happening::Created, label(entry), cause.unwrap_or(UNPROMPTED)),
             }
             if entry.state == ResourceState::Held && earlier.is_none_or(|it| it.state != ResourceState::Held) {
                 note(Happening::Held, format!("deleting {}", label(entry)), cause.unwrap_or(UNPROMPTED));

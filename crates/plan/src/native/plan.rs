@@ -24,7 +24,7 @@ use crate::{
 pub struct Plan {
     /// Writes that are independent of each other.
     pub actions: Vec<Action>,
-    /// The claim's resources. This must be stored before any child is created.
+    /// The claim's resources. See [`Plan::must_be_stored_first`].
     pub inventory: Vec<InventoryEntry>,
     /// The claim's verdict.
     pub health: Health,
@@ -70,16 +70,39 @@ impl Plan {
         }
     }
 
+    /// Whether no data is at stake, and each child could be found again by its kind and mark in the claim's namespace.
+    pub fn holds_nothing(&self, claim: &Object, facts: &Facts) -> bool {
+        let is_plain = |entry: &InventoryEntry| {
+            let is_at_home = entry.name.is_none() || entry.namespace.as_deref() == claim.namespace();
+            is_at_home
+                && !entry.stateful
+                && !entry.protected
+                && facts.profile(&entry.type_ref).traits.grows_only.is_empty()
+        };
+        // Only a plan that has rendered puts the kinds into the claim's annotation.
+        self.status.is_some()
+            && claim.namespace().is_some()
+            && self.accepted_spec.is_none()
+            && self.inventory.iter().all(is_plain)
+    }
+
     /// Whether the inventory must be stored before the actions are carried out, so that a crash loses track of nothing:
     /// a child that is created must be named, as must what outlives its object, and a store that is deleted must not
     /// seem to have vanished. A Job must be known to have finished before it can go, and an edit to have been accepted
     /// before the next one undoes it.
-    pub fn must_be_stored_first(&self, stored: &ClaimStatus) -> bool {
+    ///
+    /// A new claim that holds nothing is spared naming its children, since a pass that finds no inventory searches.
+    pub fn must_be_stored_first(&self, claim: &Object, facts: &Facts) -> bool {
+        if self.actions.is_empty() {
+            return false;
+        }
+        let stored = ClaimStatus::of(claim);
+        let can_be_searched_for = stored.resources.is_empty() && self.holds_nothing(claim, facts);
         let may_exist = stored.resources.iter().filter(|entry| entry.state != ResourceState::Deleting);
         let recorded: BTreeMap<Address, &InventoryEntry> =
             may_exist.filter_map(|entry| Some((Address::recorded_in(entry)?, entry))).collect();
         self.actions.iter().any(|action| match (&action.write, recorded.get(&action.address)) {
-            (Write::Create(_), entry) => entry.is_none(),
+            (Write::Create(_), entry) => entry.is_none() && !can_be_searched_for,
             (Write::Release(object, _), entry) if object.is_deleting() => {
                 let now = self.inventory.iter().find(|now| now.uid.as_deref() == Some(object.uid()));
                 now.is_some_and(|now| now.external_name.as_ref() != entry.and_then(|it| it.external_name.as_ref()))

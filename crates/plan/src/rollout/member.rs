@@ -1,6 +1,6 @@
 //! What a rollout needs to know of a claim.
 
-use corbel_api::{ClaimSpec, Health, LabelSelector, Object, PendingChange, Reason, RolloutStatus, naming};
+use corbel_api::{ClaimSpec, Health, LabelSelector, Object, ObjectKey, PendingChange, Reason, RolloutStatus, naming};
 use jiff::Timestamp;
 
 use crate::{native::selection::Binding, readiness::readiness};
@@ -14,7 +14,9 @@ const UNBOUND: [Reason; 4] =
 /// A claim that follows a composition. A step has one for every claim at once, so it does not keep the claim itself.
 pub struct Member {
     labels: Box<[(String, String)]>,
-    pub(super) namespace: Option<Object>,
+    /// Its Namespace, whose labels waves can select by.
+    pub namespace: Option<Object>,
+    key: ObjectKey,
     /// `NAMESPACE/NAME`.
     pub(super) name: String,
     /// Spreads each wave over namespaces, and is the same in every rollout.
@@ -48,6 +50,7 @@ impl Member {
         Some(Self {
             rank: naming::id(&[&name]).as_u128(),
             health: readiness(&claim),
+            key: claim.key(),
             name,
             revision,
             since,
@@ -56,6 +59,11 @@ impl Member {
             says_ready: ready["status"] == "True",
             objection: objection(&claim).map(str::to_owned),
         })
+    }
+
+    /// Which claim it is.
+    pub fn key(&self) -> &ObjectKey {
+        &self.key
     }
 
     /// Lets waves select the claim by the labels of one above it, where it has none of the same key.

@@ -116,7 +116,7 @@ impl<P: Provider> Pass<'_, P> {
         self.controller.objects.set_finalizer(&self.object, FINALIZER, false).await?;
         self.controller.shared.usage.changed.notify_one();
         // If this fails, the next pass finds the object gone and tries again.
-        let _ = self.secrets.let_state_go().await;
+        let _ = self.secrets.let_state_go(None).await;
         Ok(Outcome::Finished)
     }
 }

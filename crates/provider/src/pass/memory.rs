@@ -33,6 +33,12 @@ pub(crate) struct Memory {
     pub(super) in_sync_at: Option<i64>,
     /// The fingerprint of the config, and the claim. Both bear on the resource without changing the generation.
     pub(super) inputs: Option<(String, Option<String>)>,
+    /// Whether a pass has come to its end in this process.
+    pub(super) has_had_a_pass: bool,
+    /// Whether the timer that runs is that of a turn to poll.
+    pub(super) awaits_turn: bool,
+    /// Whether its polls have been moved away from those of the other objects.
+    pub(super) is_spread: bool,
     pub(super) busy_since: Option<Instant>,
     pub(super) unreachable_since: Option<Instant>,
     /// Brings back the same password if both Secrets are deleted.
@@ -60,6 +66,11 @@ impl Memory {
             in_sync_at: (is_ready(object) && object["status"]["differences"].is_null()).then(|| object.generation()),
             ..Self::default()
         }
+    }
+
+    /// Whether a write has returned something that only this process knows.
+    pub(crate) fn has_unstored(&self) -> bool {
+        self.outcome.is_some() || self.unstored_state.is_some()
     }
 }
 

@@ -67,6 +67,8 @@ enum Outcome {
     Report(Health),
     /// A settled resource could not be read just now. Its status stands.
     Unreachable,
+    /// A settled resource is to be read after this time, when its account's rate allows.
+    Deferred(Duration),
     /// The finalizer is off.
     Finished,
 }
@@ -127,6 +129,11 @@ impl<P: Provider> Pass<'_, P> {
         let (shared, object, spec) = (&self.controller.shared, self.object.clone(), self.spec);
         let waker = self.controller.queue.waker(&object.key());
         let (config, credentials) = config::resolve::<P>(&shared.runtime, &waker, &object).await?;
+        if let Some(wait) = P::poll_rate(&config.provider).and_then(|rate| self.wait_for_turn(rate, &credentials)) {
+            // The shard that it has come from lets go of the config.
+            shared.usage.hold(&credentials).await?;
+            return Ok(Outcome::Deferred(wait));
+        }
         let connection = shared.provider.connect(&config.provider, &credentials).await?;
         self.fingerprint = credentials.fingerprint();
         let inputs = (self.fingerprint.clone(), object.annotation(keys::CLAIM).map(str::to_owned));
@@ -212,6 +219,19 @@ impl<P: Provider> Pass<'_, P> {
             Some(observed) => self.converge(cx, credentials, observed).await.map(Outcome::Report),
             None => self.create(cx, credentials).await.map(Outcome::Report),
         }
+    }
+
+    /// How long this pass must be put off, if it is a mere poll. `rate` is in calls a second.
+    fn wait_for_turn(&self, rate: f64, credentials: &Credentials) -> Option<Duration> {
+        let Controller { queue, shared, .. } = self.controller;
+        let is_unprompted = !self.memory.has_had_a_pass || queue.is_only_due(&self.object.key());
+        let is_settled = is_ready(&self.object) && !self.object.is_deleting();
+        if !is_unprompted || !is_settled || self.memory.awaits_turn || self.about.calls_per_poll == 0 {
+            return None;
+        }
+        let account = self.status.location.clone().unwrap_or_else(|| credentials.config.key().to_string());
+        let length = Duration::from_secs_f64(f64::from(self.about.calls_per_poll) / rate);
+        Some(shared.turns.take(&account, length)).filter(|wait| !wait.is_zero())
     }
 
     /// One throttled listing should not turn a thousand working databases unready.

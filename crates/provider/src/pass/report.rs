@@ -9,6 +9,7 @@ use tokio::time::Instant;
 use super::{Outcome, Pass};
 use crate::{
     error::{Error, Result},
+    polls,
     provider::Provider,
 };
 
@@ -18,13 +19,15 @@ const WAY_OUT: &str = "to give up and leave the resource running, set spec.delet
 
 impl<P: Provider> Pass<'_, P> {
     pub(super) async fn report(mut self, outcome: Result<Outcome>) -> Next {
-        if !matches!(outcome, Ok(Outcome::Unreachable)) {
+        (self.memory.has_had_a_pass, self.memory.awaits_turn) = (true, matches!(outcome, Ok(Outcome::Deferred(_))));
+        if !matches!(outcome, Ok(Outcome::Unreachable | Outcome::Deferred(_))) {
             self.memory.annotations = self.object["metadata"]["annotations"].clone();
         }
         let health = match outcome {
             Ok(Outcome::Report(health)) => health,
             Ok(Outcome::Finished) => return Next::After(Duration::ZERO),
             Ok(Outcome::Unreachable) => return Next::Backoff,
+            Ok(Outcome::Deferred(wait)) => return Next::After(wait),
             Err(error) if *error.reason() == Reason::Outdated => return Next::Backoff,
             Err(error @ (Error::Retry { .. } | Error::Stop { .. })) if self.is_due_for_deletion() => {
                 Health::from(error).map_message(|message| format!("{}; {WAY_OUT}", message.trim_end_matches('.')))
@@ -40,21 +43,21 @@ impl<P: Provider> Pass<'_, P> {
 
     fn next(&mut self, health: &Health) -> Next {
         let poll = self.controller.shared.options.poll_interval;
-        // Jitter spreads the objects that a restart has lined up.
-        let jittered = |delay: Duration| delay.mul_f64(rand::random_range(1.0..1.1));
         let busy_since = self.memory.busy_since.take().unwrap_or_else(Instant::now);
         match health {
             Health::Paused => Next::Idle,
             Health::Retrying { .. } => Next::Backoff,
             Health::Ready => {
                 let due = self.rotation_due_in.map_or(Duration::MAX, |due| due.max(FASTEST_POLL));
-                Next::After(jittered(poll * self.about.poll_every).min(due))
+                let was_spread = std::mem::replace(&mut self.memory.is_spread, true);
+                let lined_up = if was_spread { 0 } else { self.controller.objects.size() };
+                Next::After(polls::delay(poll * self.about.poll_every, lined_up).min(due))
             }
             Health::Progressing { reason, .. } if *reason != Reason::WaitingForClaim => {
                 self.memory.busy_since = Some(busy_since);
                 Next::After((busy_since.elapsed() / 3).max(FASTEST_POLL).min(SLOWEST_BUSY_POLL).min(poll))
             }
-            Health::Progressing { .. } | Health::Stalled { .. } => Next::After(jittered(poll)),
+            Health::Progressing { .. } | Health::Stalled { .. } => Next::After(polls::delay(poll, 0)),
         }
     }
 }

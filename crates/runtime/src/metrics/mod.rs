@@ -75,7 +75,7 @@ impl Metrics {
             drift: add(all, "drift", "Resources that were found changed by someone else", Family::default()),
             cloud_calls: add(all, "cloud_calls", "Calls to external systems", Family::default()),
             cloud_call_duration: add(all, "cloud_call_duration_seconds", "How long those calls took", quick()),
-            handovers: add(all, "shard_handovers", "Claims that were handed to another shard", Counter::default()),
+            handovers: add(all, "shard_handovers", "Objects that were handed to another shard", Counter::default()),
             registry,
         }
     }
@@ -86,8 +86,8 @@ pub fn drift(kind: &TypeRef) {
     METRICS.drift.get_or_create(&kind_label(kind)).inc();
 }
 
-/// Counts a claim that has left for another shard.
-pub fn handover() {
+/// Counts an object that has left for another shard.
+pub(crate) fn handover() {
     METRICS.handovers.inc();
 }
 

@@ -50,11 +50,24 @@ pub(super) struct Injection {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Command {
     Calls(Scope),
+    /// How many calls each service has had, however long ago.
+    Counts,
     Inject(Injection),
     ClearFaults(Scope),
-    RequireExternalId { role: String, external_id: String },
-    LimitSessions { role: String, seconds: u32 },
-    Rds { account: String, region: String, id: String, event: Event },
+    RequireExternalId {
+        role: String,
+        external_id: String,
+    },
+    LimitSessions {
+        role: String,
+        seconds: u32,
+    },
+    Rds {
+        account: String,
+        region: String,
+        id: String,
+        event: Event,
+    },
 }
 
 /// What happens to an RDS resource without a call.

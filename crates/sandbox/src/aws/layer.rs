@@ -42,6 +42,8 @@ pub(super) struct Layer {
 struct State {
     buckets: super::s3::Owners,
     calls: VecDeque<Call>,
+    /// Of calls, by service.
+    counts: HashMap<String, u64>,
     injections: Vec<Injection>,
     /// By role ARN.
     external_ids: HashMap<String, String>,
@@ -117,11 +119,12 @@ impl Layer {
     }
 
     fn record(&self, call: Call) {
-        let calls = &mut self.state.lock().calls;
+        let State { calls, counts, .. } = &mut *self.state.lock();
         if calls.len() == CALLS_KEPT {
             calls.pop_front();
         }
         if call.access_key != CONSOLE {
+            *counts.entry(call.service.clone()).or_default() += 1;
             calls.push_back(call);
         }
     }
@@ -233,6 +236,7 @@ impl Layer {
                 let state = self.state.lock();
                 return Ok(state.calls.iter().filter(|call| scope.covers(call)).map(|call| json!(call)).collect());
             }
+            Command::Counts => return Ok(json!(self.state.lock().counts)),
             Command::Inject(injection) => self.state.lock().injections.push(injection),
             Command::ClearFaults(scope) => self.state.lock().injections.retain(|injection| injection.scope != scope),
             Command::RequireExternalId { role, external_id } => {

@@ -65,6 +65,7 @@ impl Source for types::DbSnapshot {
 
 impl Kind for DbSnapshot {
     const KIND: &'static str = "DBSnapshot";
+    const CALLS_PER_POLL: u32 = 0;
     const PLURAL: &'static str = "dbsnapshots";
     const DESCRIPTION: &'static str = "A manual snapshot of an RDS instance, taken once.";
     const EFFECTS: &'static [(&'static str, Effect)] =

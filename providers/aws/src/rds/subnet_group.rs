@@ -56,6 +56,7 @@ struct KnownTags(Mutex<HashMap<String, (Instant, TagMap)>>);
 
 impl Kind for DbSubnetGroup {
     const KIND: &'static str = "DBSubnetGroup";
+    const CALLS_PER_POLL: u32 = 0;
     const PLURAL: &'static str = "dbsubnetgroups";
     const DESCRIPTION: &'static str = "The subnets in which RDS may place a database.";
     const EFFECTS: &'static [(&'static str, Effect)] = &[

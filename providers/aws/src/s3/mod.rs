@@ -86,6 +86,7 @@ impl Kind for Bucket {
     const ADOPTED_WITH: Option<&'static [&'static str]> = Some(&["region", "deleteContents"]);
     /// No listing shows a bucket's settings, so a look costs up to five calls.
     const POLL_EVERY: u32 = 5;
+    const CALLS_PER_POLL: u32 = 5;
 
     type Provider = Aws;
     type Parameters = Parameters;

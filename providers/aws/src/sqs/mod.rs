@@ -54,6 +54,7 @@ impl Kind for Queue {
     const ADOPTED_WITH: Option<&'static [&'static str]> = Some(&["region", "fifo", "deleteContents"]);
     /// No listing shows a queue's settings, so a look costs three calls.
     const POLL_EVERY: u32 = 5;
+    const CALLS_PER_POLL: u32 = 3;
 
     type Provider = Aws;
     type Parameters = Parameters;

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use corbel_api::{Health, Reason};
 use corbel_provider::{DynamicKind, Kinds, Options};
 use corbel_runtime::{Election, Runtime};
 use serde_json::{Value, json};
@@ -24,7 +25,7 @@ pub(super) struct Group {
     pub(super) program: Arc<Program>,
     pub(super) key: String,
     pub(super) marks_in: Option<String>,
-    pub(super) pool: Pool,
+    pool: Pool,
     /// By type, each with whether its controller runs.
     types: BTreeMap<String, (Arc<ResourceKind>, bool)>,
     running: Kinds<Pool>,
@@ -117,6 +118,16 @@ impl Group {
                 *is_running = true;
             }
             Some(_) => {}
+        }
+    }
+
+    /// Fails while a change is under way, which a restart would cut short.
+    pub(super) fn may_restart(&self) -> Result<(), Health> {
+        match self.pool.applying() {
+            0 => Ok(()),
+            count => {
+                Err(Health::progressing(Reason::Waiting, format!("the restart waits for {count} changes under way")))
+            }
         }
     }
 

@@ -1,6 +1,7 @@
 //! The controller of `Provider` objects: it installs programs, keeps their kinds' CRDs, and runs the kit for each.
 
 mod crds;
+mod follower;
 mod group;
 mod key;
 mod pass;
@@ -10,7 +11,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use corbel_api::{ObjectKey, TypeRef};
 use corbel_provider::{Options, synced_cache};
-use corbel_runtime::{Cache, Queue, Runtime};
+use corbel_runtime::{Cache, Error, Queue, Runtime};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
@@ -31,6 +32,12 @@ struct Manager {
     queue: Queue,
     /// What runs for each Provider.
     groups: Mutex<HashMap<ObjectKey, Arc<tokio::sync::Mutex<Option<Group>>>>>,
+}
+
+impl Manager {
+    async fn crds(&self) -> Result<&Crds, Error> {
+        self.crds.get_or_try_init(|| Crds::watch(&self.runtime, self.queue.clone())).await
+    }
 }
 
 /// Serves every `Provider` until [`Options::stop`], and then lets their changes wind up.

@@ -10,7 +10,8 @@ use serde_json::json;
 
 use super::{
     Manager,
-    crds::{Crds, is_established, type_of},
+    crds::{is_established, type_of},
+    follower,
     group::Group,
     key, upgrade,
 };
@@ -43,6 +44,11 @@ pub(super) async fn run(manager: Arc<Manager>, key: ObjectKey) -> Next {
         manager.runtime.forget_reads(&manager.queue.waker(&key));
         return Next::Idle;
     };
+    if manager.runtime.is_named_shard() {
+        let Err(health) = follower::follow(&manager, &object, group).await else { return Next::Idle };
+        tracing::warn!(provider = object.name(), "{}", health.message());
+        return Next::Backoff;
+    }
     let status = ProviderStatus::deserialize(&object["status"]).unwrap_or_default();
     let mut pass = Pass { manager: &manager, object, status, group };
     let health = match pass.converge().await {
@@ -61,11 +67,11 @@ pub(super) async fn run(manager: Arc<Manager>, key: ObjectKey) -> Next {
 impl Pass<'_> {
     /// Returns nothing once the Provider has been let go.
     async fn converge(&mut self) -> Result<Option<Health>, Health> {
-        let Manager { runtime, providers, queue, .. } = self.manager;
+        let Manager { runtime, providers, .. } = self.manager;
         let failed = |error: corbel_runtime::Error| error.health();
         let spec = ProviderSpec::deserialize(&self.object["spec"])
             .map_err(|it| Health::stalled(Reason::InvalidSpec, it.to_string()))?;
-        let crds = self.manager.crds.get_or_try_init(|| Crds::watch(runtime, queue.clone())).await.map_err(failed)?;
+        let crds = self.manager.crds().await.map_err(failed)?;
         let existing = crds.of(self.object.name());
         let is_done = self.object.is_deleting() && existing.is_empty();
         self.object = providers.set_finalizer(&self.object, FINALIZER, !is_done).await.map_err(failed)?;
@@ -145,12 +151,7 @@ impl Pass<'_> {
                 self.status.installed = Some(program.pinned.clone());
                 return Ok(());
             }
-            if let count @ 1.. = group.pool.applying() {
-                return Err(Health::progressing(
-                    Reason::Waiting,
-                    format!("the restart waits for {count} changes under way"),
-                ));
-            }
+            group.may_restart()?;
         }
         if self.status.installed.as_ref() != Some(&program.pinned) {
             upgrade::check(runtime, crds, running.as_deref(), &program).await?;

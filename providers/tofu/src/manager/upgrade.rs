@@ -8,7 +8,7 @@ use super::crds::{objects_of, type_of};
 use crate::{model::Reader, program::Program};
 
 /// The kit's fields in a config's `spec`, and Corbel's.
-const NOT_SETTINGS: [&str; 3] = ["allowAdoption", "allowedNamespaces", "process"];
+const NOT_SETTINGS: [&str; 4] = ["allowAdoption", "allowedNamespaces", "pollsPerSecond", "process"];
 
 /// Fails with the first thing that `new` would drop. The API server would prune such a field without a word.
 pub(super) async fn check(

@@ -5,20 +5,28 @@ mod pass;
 mod record;
 mod routes;
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use corbel_api::{Object, TypeRef};
+use corbel_api::{Object, ObjectKey, TypeRef};
 use corbel_crossplane::{Definition, keys};
-use corbel_runtime::{Cache, Error, Queue};
+use corbel_plan::Address;
+use corbel_runtime::{Cache, Error, Position, Queue, Runtime};
 use serde_json::Value;
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::Platform;
 use crate::{
-    crds, queues,
-    reconciler::{CONCURRENCY, ChildWatches, Servers},
+    crd_type, crds, queues,
+    reconciler::{CONCURRENCY, ChildWatches, Servers, read_live},
 };
 use routes::Bindings;
+
+/// Versions start over when a cluster is restored from a backup, which takes longer than this.
+const CRD_READ_LIFETIME: Duration = Duration::from_secs(5);
 
 /// What a controller was started for. It is replaced when any of this changes.
 pub(super) struct Served {
@@ -48,6 +56,15 @@ struct Side {
     children: ChildWatches,
     crd_name: String,
     schema: Value,
+    crd: Mutex<Option<CrdRead>>,
+}
+
+/// The latest fresh read of a side's CRD.
+struct CrdRead {
+    /// How far the side's cache had come before it.
+    after: Position,
+    at: Instant,
+    crd: Option<Object>,
 }
 
 pub(super) struct Controller {
@@ -89,7 +106,29 @@ impl Side {
             Role::Claim => ChildWatches::new(runtime.clone(), keys::CLAIM_NAME, |_| {}),
         };
         let schema = crds::schema_at(crd, kind.version()).cloned().unwrap_or_default();
-        Ok(Arc::new(Self { role, cache, queue, children, crd_name: crd.name().to_owned(), schema }))
+        Ok(Arc::new(Self {
+            role,
+            cache,
+            queue,
+            children,
+            crd_name: crd.name().to_owned(),
+            schema,
+            crd: Mutex::default(),
+        }))
+    }
+
+    /// The CRD as it was at some time after `object` was written. One read serves all the objects that were waiting.
+    async fn crd_after(&self, runtime: &Runtime, object: &Object) -> Result<(Address, Option<Object>), Error> {
+        let address = Address { type_ref: crd_type(), key: ObjectKey::new(None, &self.crd_name) };
+        let mut latest = self.crd.lock().await;
+        if let Some(read) = latest.as_ref().filter(|it| it.after.covers(object) && it.at.elapsed() < CRD_READ_LIFETIME)
+        {
+            return Ok((address, read.crd.clone()));
+        }
+        let (after, at) = (self.cache.position(), Instant::now());
+        let crd = read_live(runtime, &address).await?;
+        *latest = Some(CrdRead { after, at, crd: crd.clone() });
+        Ok((address, crd))
     }
 }
 

@@ -37,8 +37,11 @@ impl Controller {
             self.platform.runtime.forget_reads(&waker);
             return Ok(Next::Idle);
         };
-        let work =
+        let mut work =
             Work::new(&self.platform.runtime, &side.children, &self.platform.profiles, &self.platform.functions, waker);
+        if object.is_deleting() {
+            work.facts.live.extend([side.crd_after(&self.platform.runtime, &object).await?]);
+        }
         let (controller, side, sent) = (&*self, &*side, Sent::default());
         converge(Pass { controller, side, object, work, sent, has_published: false, has_moved: false }).await
     }

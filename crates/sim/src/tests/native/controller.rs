@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
-use corbel_api::{ClaimDefinitionSpec, ClaimStatus, Health, Object, Reason, TypeRef, keys, naming::ClaimRef};
+use corbel_api::{ClaimDefinitionSpec, Health, Object, Reason, TypeRef, keys, naming::ClaimRef};
 use corbel_plan::{
     Action, Address, Facts, KindFacts, Write,
     native::{Pass, Plan, expire, plan},
@@ -75,6 +75,7 @@ impl Model {
             self.fresh.clear();
         }
         let (mut hidden, mut facts, mut writes) = (self.fresh.clone(), Facts::default(), 0);
+        facts.is_first_pass = self.claim().is_some_and(|claim| !claim.has_finalizer(keys::CLAIM_FINALIZER));
         let anchor = cluster_scoped("v1", "Namespace", "team", self.is_namespace_deleted && fault == Fault::None);
         'rounds: for round in 0.. {
             assert!(round < 30, "a pass never ends");
@@ -95,7 +96,7 @@ impl Model {
                 }
                 self.api.edit(&address, |claim| *claim = merged(claim.take(), &patch));
             }
-            if plan.actions.is_empty() || plan.must_be_stored_first(&ClaimStatus::of(&claim)) {
+            if plan.actions.is_empty() || plan.must_be_stored_first(&claim, &facts) {
                 if !may_write() {
                     break;
                 }

@@ -56,6 +56,7 @@ static VERSIONS: LazyLock<Vec<Version>> = LazyLock::new(|| {
             resource("shared", "Database", json!({"dependsOn": ["link"]})),
         ]),
     ];
+    let plain = json!([resource("app", "Part", json!({})), resource("worker", "Part", json!({"dependsOn": ["app"]}))]);
     let compile = |resources: Value| {
         let spec = json!({
             "compositeTypeRef": {"apiVersion": "example.org/v1", "kind": "Box"},
@@ -68,7 +69,8 @@ static VERSIONS: LazyLock<Vec<Version>> = LazyLock::new(|| {
     let broken = [waiting, failing]
         .map(|it| Version { program: Ok(compile(json!([network, it]))), unrendered: Some("database") });
     let deleted = Version { program: Err(Health::stalled(Reason::CompositionNotFound, "")), unrendered: None };
-    whole.into_iter().chain(broken).chain([deleted]).collect()
+    let plain = Version { program: Ok(compile(plain)), unrendered: None };
+    whole.into_iter().chain(broken).chain([deleted, plain]).collect()
 });
 
 #[derive(Clone, Debug)]
@@ -202,4 +204,15 @@ fn live_through(events: Vec<Event>, is_traced: bool) {
 #[test]
 fn no_data_lost_exactly_once_only_what_is_ours_and_deletion_finishes() {
     try_lives(2000, events(), live_through);
+}
+
+/// The last version holds no data, so its first children are created before any status lists them.
+#[test]
+fn no_data_lost_exactly_once_only_what_is_ours_and_deletion_finishes_after_a_crash_in_the_first_pass() {
+    let change = prop_oneof![Just(Event::DeleteClaim), (0..VERSIONS.len()).prop_map(Event::EditComposition)];
+    let lives = (0..5usize, change, events()).prop_map(|(writes, change, rest)| {
+        let first = [Event::EditComposition(VERSIONS.len() - 1), Event::Pass(Fault::CrashAfter(writes))];
+        first.into_iter().chain([change, Event::Pass(Fault::LostCreations)]).chain(rest).collect()
+    });
+    try_lives(200, lives, live_through);
 }

@@ -65,6 +65,7 @@ impl Source for types::DbCluster {
 
 impl Kind for DbCluster {
     const KIND: &'static str = "DBCluster";
+    const CALLS_PER_POLL: u32 = 0;
     const PLURAL: &'static str = "dbclusters";
     const DESCRIPTION: &'static str = "An Aurora cluster. It is Ready once a DBInstance has joined it as its writer.";
     const EFFECTS: &'static [(&'static str, Effect)] = spec::EFFECTS;

@@ -64,6 +64,7 @@ impl Source for types::DbInstance {
 
 impl Kind for DbInstance {
     const KIND: &'static str = "DBInstance";
+    const CALLS_PER_POLL: u32 = 0;
     const PLURAL: &'static str = "dbinstances";
     const DESCRIPTION: &'static str = "An RDS instance: a database of its own, a read replica or an Aurora member.";
     const EFFECTS: &'static [(&'static str, Effect)] = spec::EFFECTS;

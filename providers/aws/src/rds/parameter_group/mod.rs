@@ -80,6 +80,7 @@ impl<const OF_CLUSTER: bool> Kind for ParameterGroup<OF_CLUSTER> {
     ];
     // No listing holds parameters or tags, so each look costs three calls or more.
     const POLL_EVERY: u32 = 5;
+    const CALLS_PER_POLL: u32 = 3;
     const REPLACEABLE: bool = true;
 
     type Provider = Aws;
