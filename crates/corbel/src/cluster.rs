@@ -12,8 +12,10 @@ pub(crate) async fn connect() -> Result<Cluster> {
 }
 
 pub(crate) async fn connect_as(installation_id: &str) -> Result<Cluster> {
-    let client = kube::Client::try_default().await.context("cannot find a cluster; is KUBECONFIG set?")?;
-    Ok(Cluster::new(client, installation_id))
+    let mut config = kube::Config::infer().await.context("cannot find a cluster; is KUBECONFIG set?")?;
+    // The client's own retries would spend the whole of discovery on one API group that is down.
+    config.default_retry = false;
+    Ok(Cluster::new(config.try_into().context("cannot use the kubeconfig")?, installation_id))
 }
 
 /// The kind and the name in `KIND NAME` or `KIND/NAME`. Without them it has said what is wrong with the call.

@@ -53,8 +53,10 @@ impl Plugin {
             .arg(program)
             .args(&given.readable)
             .env_clear()
-            // Most of a provider's heap is its schemas, which Go's collector would otherwise walk twice as often.
-            .env("GOGC", "200")
+            // Most of a provider's heap is its schemas, which Go's collector would otherwise walk three times as often.
+            .env("GOGC", "300")
+            // It mostly waits for its cloud, and further threads spend a fifth more CPU on looking for work.
+            .env("GOMAXPROCS", "1")
             .envs(&given.env)
             .envs(["HOME", "TMPDIR", "PLUGIN_UNIX_SOCKET_DIR"].map(|name| (name, home.path())))
             .envs(["TF_LOG_SDK", &own_log].map(|name| (name, "off")))

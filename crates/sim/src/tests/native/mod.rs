@@ -56,7 +56,7 @@ static VERSIONS: LazyLock<Vec<Version>> = LazyLock::new(|| {
             resource("shared", "Database", json!({"dependsOn": ["link"]})),
         ]),
     ];
-    let plain = json!([resource("app", "Part", json!({})), resource("worker", "Part", json!({"dependsOn": ["app"]}))]);
+    let plain = json!([resource("web", "Part", json!({})), resource("worker", "Part", json!({"dependsOn": ["web"]}))]);
     let compile = |resources: Value| {
         let spec = json!({
             "compositeTypeRef": {"apiVersion": "example.org/v1", "kind": "Box"},

@@ -76,9 +76,15 @@ impl Model {
 
     fn judge_creation(&self, new: &Object, is_holding: bool) {
         assert!(!is_holding || !holds_data(new), "no data lost: {new:?} is created while data is held");
-        let stored = ClaimStatus::of(&self.claim().unwrap()).resources;
+        let claim = self.claim().unwrap();
+        let stored = ClaimStatus::of(&claim).resources;
         let is_recorded = stored.iter().filter_map(Address::recorded_in).any(|it| it == Address::of(new));
-        assert!(is_recorded, "exactly once: {new:?} is created before it is recorded");
+        // A claim without an inventory searches for the kinds that it has noted.
+        let is_searched_for = stored.is_empty()
+            && !holds_data(new)
+            && claim.has_finalizer(keys::CLAIM_FINALIZER)
+            && claim.annotation(keys::CHILD_KINDS).is_some_and(|kinds| kinds.contains(new.kind()));
+        assert!(is_recorded || is_searched_for, "exactly once: {new:?} is created before it is recorded");
         let key = |object: &Object| object.annotation(keys::RESOURCE_KEY).map(str::to_owned);
         let twin = self.children().find(|other| resource(other) == resource(new) && key(other) == key(new));
         assert!(twin.is_none(), "exactly once: {new:?} is created beside {twin:?}");
