@@ -157,6 +157,26 @@ async fn on_200_claims_without_a_rollout_a_bad_edit_harms_one_even_through_a_res
 }
 
 #[tokio::test]
+async fn a_claim_of_the_last_wave_notes_its_revision_for_a_restore_once_the_rollout_stops() {
+    let sandbox = Sandbox::with_things().await;
+    let waves = "rollout: {waves: [{claimSelector: {matchLabels: {canary: 'true'}}}]}";
+    let first = sandbox.compose(&(version(1) + waves)).await;
+    for (name, count) in [("canary", 1), ("fine", 1), ("broken", 0)] {
+        sandbox.thing(name, json!({"count": count})).await;
+    }
+    sandbox.patch(THING, "canary", json!({"metadata": {"labels": {"canary": "true"}}})).await;
+    all_reach(&sandbox, &first, is_ready).await;
+
+    let bad = BAD_RESOURCE.replace("name: bad,", "name: bad, when: '{{eq claim.spec.count 0}}',");
+    let second = sandbox.compose(&(version(2) + &bad + waves)).await;
+    assert_eq!(reaches(&sandbox, "Halted").await["status"]["rollout"]["wave"], "rest");
+    let has_noted = |claim: &Value| {
+        claim["metadata"]["annotations"]["corbel.dev/binding"].as_str().is_some_and(|text| text.contains(&second))
+    };
+    all_reach(&sandbox, &second, has_noted).await;
+}
+
+#[tokio::test]
 async fn a_nested_claim_is_held_by_its_parents_pin_and_selected_by_its_labels() {
     let (outer, inner) = (Sandbox::with_things().await, Sandbox::with_things().await);
     let waves = "rollout: {waves: [{claimSelector: {matchLabels: {stage: early}}, manualGate: true}]}";

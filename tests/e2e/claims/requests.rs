@@ -72,8 +72,8 @@ async fn quiet_at_rest_a_claim_costs_seven_writes_and_no_read_and_a_restart_noth
         .since(&before)
         .writes()
         .filter(|_, kind| matches!(kind, "fleets" | "widgets" | "events"));
-    // In waves: the note of its revision, the child, and the status.
-    assert!(cost.total() <= 3 * (CLAIMS + 2), "{cost:?}");
+    // The child and the status. The four claims of the first two waves also note their revision.
+    assert!(cost.total() <= 2 * (CLAIMS + 2) + 4, "{cost:?}");
 }
 
 #[tokio::test]

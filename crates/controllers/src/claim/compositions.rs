@@ -6,7 +6,7 @@ use std::{
 };
 
 use corbel_api::{
-    ClaimDefinitionSpec, ClaimSpec, Health, Object, ObjectKey, PendingChange, Phase, Reason, ResourceSpec,
+    ClaimDefinitionSpec, ClaimSpec, Health, LAST_WAVE, Object, ObjectKey, PendingChange, Phase, Reason, ResourceSpec,
     RolloutStatus, TypeRef, keys,
 };
 use corbel_plan::{
@@ -38,10 +38,19 @@ struct Summary {
 }
 
 impl Summary {
-    /// The part whose change concerns every claim.
-    fn for_all(&self) -> impl PartialEq {
+    /// Whether the change to this from `before` concerns more claims than those that it admits to a rollout.
+    fn concerns_all(&self, before: &Self) -> bool {
         let is_going_back = |rollout: &RolloutStatus| matches!(rollout.phase, Phase::RollingBack | Phase::RolledBack);
-        (&self.candidate, &self.revision, &self.approvals, self.rollout.as_deref().map(is_going_back))
+        let moves_all = match (before.rollout.as_deref(), self.rollout.as_deref()) {
+            (None, None) => before.revision != self.revision,
+            (None, Some(new)) => is_going_back(new) || before.revision.as_ref() != Ok(&new.from),
+            (Some(_), None) => true,
+            (Some(old), Some(new)) => {
+                (&old.to, is_going_back(old)) != (&new.to, is_going_back(new))
+                    || is_finishing(old) && !is_finishing(new)
+            }
+        };
+        moves_all || before.candidate != self.candidate || before.approvals != self.approvals
     }
 
     fn admitted(&self) -> BTreeSet<&str> {
@@ -49,11 +58,18 @@ impl Summary {
     }
 }
 
+/// Whether every gate is passed, and the last wave is moving.
+fn is_finishing(rollout: &RolloutStatus) -> bool {
+    rollout.phase == Phase::Progressing && !rollout.paused && rollout.wave.as_deref() == Some(LAST_WAVE)
+}
+
 /// A claim's composition, and the revision in force.
 pub(super) struct Resolved {
     pub(super) binding: Binding,
     /// Whether a restore without status could not work the revision out again: it is pinned, or ahead in a rollout.
     pub(super) is_singular: bool,
+    /// Whether it is singular only until a rollout's last wave ends, which nothing holds up just now.
+    pub(super) is_only_early: bool,
     pub(super) approvals: Arc<str>,
     pub(super) revision: Arc<Revision>,
     /// Whether a rollout is under way.
@@ -89,10 +105,12 @@ impl Compositions {
                 Some(summary) => summaries.insert(key.name.clone(), summary.clone()),
                 None => summaries.remove(&key.name),
             };
-            if before.as_ref().map(Summary::for_all) != summary.as_ref().map(Summary::for_all) {
-                claims.keys().into_iter().for_each(|key| queue.add(key));
-            } else if let Some((before, summary)) = before.zip(summary) {
-                summary.admitted().difference(&before.admitted()).for_each(|claim| queue.add(ObjectKey::parse(claim)));
+            match (before, summary) {
+                (None, None) => {}
+                (Some(before), Some(now)) if !now.concerns_all(&before) => {
+                    now.admitted().difference(&before.admitted()).for_each(|claim| queue.add(ObjectKey::parse(claim)));
+                }
+                _ => claims.keys().into_iter().for_each(|key| queue.add(key)),
             }
         });
         Self { summaries }
@@ -141,6 +159,7 @@ impl Compositions {
             is_going_back: fallback.is_some(),
             binding,
             is_singular,
+            is_only_early: !is_pinned && rollout.as_deref().is_some_and(is_finishing),
             approvals,
             revision,
             is_staged: rollout.is_some(),

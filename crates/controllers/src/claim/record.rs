@@ -22,13 +22,11 @@ impl Pass<'_> {
         }
         // Writing a revision that can be worked out again, or removing one that is still true, would only cost a request.
         let noted = Binding::annotated(&self.claim).and_then(|binding| binding.revision);
-        let binding = self.composition.as_ref().ok().map(|resolved| Binding {
-            revision: resolved
-                .binding
-                .revision
-                .clone()
-                .filter(|name| resolved.is_singular || Some(name) == noted.as_ref()),
-            ..resolved.binding.clone()
+        let binding = self.composition.as_ref().ok().map(|resolved| {
+            // At worst a restore takes such a claim back to the earlier revision, until the rollout goes on.
+            let may_forget = resolved.is_only_early && plan.holds_nothing(&self.claim, &self.work.facts);
+            let is_needed = |name: &String| resolved.is_singular && !may_forget || Some(name) == noted.as_ref();
+            Binding { revision: resolved.binding.revision.clone().filter(is_needed), ..resolved.binding.clone() }
         });
         if let Some(patch) = plan.metadata_patch(&self.claim, binding.as_ref(), &self.work.facts) {
             self.claim = self.controller.claims.patch(&self.claim, patch).await?;

@@ -119,3 +119,23 @@ proptest! {
         prop_assert_eq!(propose(&server(), &config, &config), config);
     }
 }
+
+#[test]
+fn status_is_true_only_a_resource_with_every_planned_value_fulfils_its_plan() {
+    let text = |text: &str| Datum::Text(text.to_owned());
+    let map =
+        |entries: &[(&str, Datum)]| Datum::Map(entries.iter().map(|(k, v)| ((*k).to_owned(), v.clone())).collect());
+    let plan = |size, tags| map(&[("id", Datum::Unknown), ("note", Datum::Null), ("size", size), ("tags", tags)]);
+    let planned = plan(Datum::List(vec![text("a")]), map(&[("team", text("x"))]));
+    let with = |field: &str, value: Datum| {
+        let mut made = planned.clone();
+        made.set("id", text("i-1"));
+        made.set(field, value);
+        made.fulfils(&planned)
+    };
+    assert!(with("note", Datum::Null) && with("note", text("")) && with("note", Datum::Bool(false)));
+    assert!(!with("note", text("set by the cloud")) && !with("note", Datum::Number(1.into())));
+    assert!(!with("size", Datum::List(vec![text("b")])) && !with("size", Datum::List(vec![])));
+    assert!(!with("tags", map(&[])) && !with("tags", map(&[("team", text("x")), ("more", text(""))])));
+    assert!(!with("tags", Datum::Null));
+}

@@ -55,6 +55,22 @@ impl Datum {
         }
     }
 
+    /// Whether this is all that `planned` has promised. The older SDK gives a value that was left out as its zero.
+    pub(crate) fn fulfils(&self, planned: &Self) -> bool {
+        match (planned, self) {
+            (Self::Unknown, _) | (Self::Null, Self::Bool(false)) => true,
+            (Self::Null, Self::Number(number)) => number.as_i64() == Some(0),
+            (Self::Null, made) => made.is_empty(),
+            (Self::List(planned), Self::List(made)) => {
+                planned.len() == made.len() && made.iter().zip(planned).all(|(made, planned)| made.fulfils(planned))
+            }
+            (Self::Map(wanted), Self::Map(made)) => {
+                wanted.keys().eq(made.keys()) && made.iter().all(|(key, made)| made.fulfils(&planned[key]))
+            }
+            _ => self == planned,
+        }
+    }
+
     /// Text that is not empty.
     pub(crate) fn text(&self) -> Option<&str> {
         match self {

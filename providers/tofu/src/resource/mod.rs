@@ -11,12 +11,15 @@ mod search;
 mod state;
 mod writes;
 
+use std::collections::HashMap;
+
 use async_trait::async_trait;
 use corbel_api::{Effect, GroupKind, Profiles, Reason};
 use corbel_provider::{
     Context, Description, Details, DynamicKind, Error, Observed, Password, Reading, Replacement, Request, Result,
     Search, SecretKeyRef, Untyped, Written,
 };
+use parking_lot::Mutex;
 use serde::{Deserialize, de::Error as _};
 use serde_json::{Value, json};
 
@@ -52,6 +55,8 @@ pub(crate) struct ResourceKind {
     finders: Finders,
     is_never_imported: bool,
     seal: Seal,
+    /// By their objects' UIDs, resources that were read back just as they were planned, until their first look.
+    made_as_planned: Mutex<HashMap<String, Datum>>,
 }
 
 impl ResourceKind {
@@ -62,7 +67,8 @@ impl ResourceKind {
         let (is_never_imported, variables) = (own.is_never_imported, quirks.variables.keys().cloned().collect());
         let finders = Finders::of(&schema, &program.schemas, own, variables, tagging.is_some());
         let about = describe(program, &schema, tagging.is_some());
-        let mut kind = Self { about, schema, quirks, tagging, finders, is_never_imported, seal };
+        let made_as_planned = Mutex::default();
+        let mut kind = Self { about, schema, quirks, tagging, finders, is_never_imported, seal, made_as_planned };
         kind.about.description = format!("{} Its guarantee is {}.", kind.about.description, kind.usual_guarantee());
         Some(kind)
     }

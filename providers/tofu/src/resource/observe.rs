@@ -34,8 +34,14 @@ impl ResourceKind {
         cx.connection.variables().await?;
         let stored = self.stored(cx)?;
         let was_seen = cx.object["status"]["externalName"] == cx.name;
+        // A second plan would only say again what the first has.
+        let as_planned = self.made_as_planned.lock().remove(cx.object.uid()).filter(|_| cx.is_state_read);
+        let needs_plan = as_planned.is_none();
         let instance = match &stored {
-            Some(stored) if stored.name == cx.name => self.refresh(cx, stored).await?,
+            Some(stored) if stored.name == cx.name => match as_planned {
+                Some(value) => Some(Instance::new(value, stored.private())),
+                None => self.refresh(cx, stored).await?,
+            },
             // The state is of this resource's successor, so this one is gone.
             Some(_) if was_seen && !cx.only_observes() => None,
             _ => self.import_by_external_name(cx).await?,
@@ -49,7 +55,7 @@ impl ResourceKind {
 
         // The kit refuses a stranger's resource, and a plan could tell of it.
         let is_in_reach = cx.owns(&marks) || marks.owner.is_none() && (cx.may_adopt || cx.only_observes());
-        let change = match is_in_reach {
+        let change = match is_in_reach && needs_plan {
             true => self.compare(cx, &instance, marks.owner.as_ref().map(|_| &marks)).await,
             false => Ok(None),
         };

@@ -38,6 +38,9 @@ impl ResourceKind {
         match (instance.filter(|it| failure.is_none() || has_id(it)), failure) {
             (Some(instance), failure) => {
                 let is_read = failure.is_none() && is_of_older_sdk && self.quirks.reads_after_create;
+                if is_read && instance.value.fulfils(&plan.value) {
+                    self.made_as_planned.lock().insert(cx.object.uid().to_owned(), instance.value.clone());
+                }
                 let name = self.name_of(cx, &instance.value);
                 let mut stored = match is_read {
                     true => self.to_store(cx, &name, &instance, marks),
