@@ -66,13 +66,14 @@ pub(crate) struct Served {
 
 pub(crate) async fn discover(client: &kube::Client) -> Result<Served> {
     let lists = async {
-        let groups = client.list_api_groups().await?.groups;
+        let groups = when_admitted(|| client.list_api_groups()).await?.groups;
         let versions: Vec<String> = groups.into_iter().flat_map(|it| it.versions).map(|it| it.group_version).collect();
         let list = |version: String| async move {
-            client.list_api_group_resources(&version).await.map_err(|error| (version, Error::from(error)))
+            let list = when_admitted(|| client.list_api_group_resources(&version)).await;
+            list.map_err(|error| (version, Error::from(error)))
         };
         let groups: Vec<_> = stream::iter(versions).map(list).buffered(CONCURRENT_REQUESTS).collect().await;
-        Ok::<_, Error>([Ok(client.list_core_api_resources("v1").await?)].into_iter().chain(groups))
+        Ok::<_, Error>([Ok(when_admitted(|| client.list_core_api_resources("v1")).await?)].into_iter().chain(groups))
     };
     let late = |_| Error::Unavailable("it does not answer".to_owned());
     let mut served = Served { kinds: Vec::new(), silent: Vec::new() };
@@ -91,6 +92,16 @@ pub(crate) async fn discover(client: &kube::Client) -> Result<Served> {
         }
     }
     Ok(served)
+}
+
+/// Asks again while the server is too busy. A group that is down answers with another code, and is not waited for.
+async fn when_admitted<T, F: Future<Output = kube::Result<T>>>(ask: impl Fn() -> F) -> kube::Result<T> {
+    loop {
+        match ask().await {
+            Err(kube::Error::Api(status)) if status.code == 429 => tokio::time::sleep(Duration::from_secs(1)).await,
+            answer => return answer,
+        }
+    }
 }
 
 /// Each kind once, at the first of its versions.

@@ -128,18 +128,25 @@ impl<'a> Secrets<'a> {
         Ok(())
     }
 
-    /// For when the object has left the cache. `elsewhere` is asked whether another shard has it.
-    pub(crate) async fn let_state_go(&self, elsewhere: Option<&Api>) -> Result<()> {
-        if let Some(secret) = self.own(&self.state_name).filter(|secret| secret.has_finalizer(STATE_FINALIZER)) {
-            if let Some(objects) = elsewhere
-                && let Some(object) = objects.get(&self.owner.key).await?
-                && (!object.is_deleting() || object.has_finalizer(FINALIZER))
-            {
-                return Ok(());
-            }
-            self.cache.set_finalizer(&secret, STATE_FINALIZER, false).await?;
+    /// For when the object has left the cache. `elsewhere` is asked whether another shard has it. Says whether the
+    /// state Secret is being deleted, and must still wait for that shard's object.
+    pub(crate) async fn let_state_go(&self, elsewhere: Option<&Api>) -> Result<bool> {
+        let Some(secret) = self.own(&self.state_name).filter(|it| it.has_finalizer(STATE_FINALIZER)) else {
+            return Ok(false);
+        };
+        if let Some(objects) = elsewhere
+            && let Some(object) = objects.get(&self.owner.key).await?
+            && (!object.is_deleting() || object.has_finalizer(FINALIZER))
+        {
+            return Ok(secret.is_deleting());
         }
-        Ok(())
+        self.cache.set_finalizer(&secret, STATE_FINALIZER, false).await?;
+        Ok(false)
+    }
+
+    /// Whether the object has a Secret of this name.
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.own(name).is_some()
     }
 
     /// Writes the connection Secret.

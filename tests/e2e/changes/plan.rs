@@ -89,9 +89,13 @@ async fn on_200_claims_the_plan_equals_the_writes_and_a_dropped_or_renamed_datab
             planned["groups"].as_array().unwrap().iter().map(|group| group["class"].as_str().unwrap().to_owned()),
         );
 
-        all_reach(&sandbox, &sandbox.compose(&composition).await, is_ready).await;
+        let revision = sandbox.compose(&composition).await;
+        all_reach(&sandbox, &revision, is_ready).await;
         assert_eq!(announced(&planned), happened(&before, &parts(&sandbox).await), "seed {seed}");
         reaches(&sandbox, "Complete").await;
+        // The catalog's is the last write of a rollout.
+        let offers_it = |entry: &Value| entry["spec"]["compositions"][0]["revision"] == revision;
+        sandbox.until((COMPOSITION.0, "CatalogEntry"), "things.test.example.org", "offers it", offers_it).await;
     }
     assert_eq!(classes, ["create", "delete", "in-place"].map(str::to_owned).into(), "the seeds must cover each");
 

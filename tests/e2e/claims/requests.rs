@@ -8,7 +8,7 @@ const FLEET: Kind = ("bench.example.org/v1alpha1", "Fleet");
 const WIDGET: Kind = ("bench.example.org/v1alpha1", "Widget");
 const WORKLOAD: &str = include_str!("../../fleet/corbel.yaml");
 const CLAIMS: u64 = 20;
-/// What a claim's pass has to do with. The providers may still be listing their own kinds.
+/// What a claim's pass has to do with.
 const KINDS: [&str; 7] =
     ["fleets", "widgets", "events", "secrets", "namespaces", "customresourcedefinitions", "compositions"];
 
@@ -25,7 +25,9 @@ async fn settle(sandbox: &Sandbox, before: &Requests, claims: u64) -> Requests {
 
 #[tokio::test]
 async fn quiet_at_rest_a_claim_costs_seven_writes_and_no_read_and_a_restart_nothing() {
-    let mut sandbox = Sandbox::private(Options { controllers: true, ..BARE }).await;
+    let mut sandbox = Sandbox::private(BARE).await;
+    // The providers read Secrets as they start, at a time of their own.
+    sandbox.start_controllers(&["--controllers", "core"]);
     sandbox.apply(include_str!("../../fleet/widget.yaml")).await;
     sandbox.established("widgets.bench.example.org").await;
     sandbox.apply(WORKLOAD).await;

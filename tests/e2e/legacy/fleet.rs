@@ -26,6 +26,9 @@ async fn quiet_at_rest_a_claim_with_its_composite_costs_at_most_twelve_writes_an
         sandbox.apply(&in_group(workload, name).replace("{name: fleet}", &format!("{{name: {name}}}"))).await;
         sandbox.api((&version_of(name), "Fleet")).await;
     }
+    for xrd in ["xfleets.one.example.org", "fleets.two.example.org"] {
+        holds(&sandbox, XRD, xrd, "Established").await;
+    }
     sandbox.silence_controller_manager().await;
     for (name, .., budget) in workloads {
         let version = version_of(name);

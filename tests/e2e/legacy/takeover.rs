@@ -154,7 +154,9 @@ async fn take_over(sandbox: &mut Sandbox) {
     resize(sandbox, "store-1", 3).await;
     resize(sandbox, "store-1", 4).await;
     let edits = ["APPLY parts", "APPLY xstores", "PATCH stores", "PUT stores/status", "PUT xstores/status"];
-    assert_eq!(writes_since(sandbox, &counted).await.0, edits.map(|write| (write.to_owned(), 2)).into());
+    // A request is counted a moment after its effect shows.
+    let (writes, wanted) = (async || writes_since(sandbox, &counted).await.0, edits.map(|write| (write.to_owned(), 2)));
+    sandbox.eventually("only the edits are counted", writes, |writes| *writes == wanted.clone().into()).await;
 
     delete_store(sandbox, "store-0").await;
 }

@@ -18,7 +18,11 @@ async fn quiet_at_rest_polls_wait_for_their_turn_and_an_edit_does_not_wait_for_t
         stage.apply_spec(QUEUE, &format!("q{number:02}"), json!({"forProvider": {"region": "us-east-1"}})).await;
     }
     stage.eventually("all are Ready", async || stage.list(QUEUE).await, |all| all.iter().all(is_ready)).await;
+    let publishing = format!("q{}", QUEUES - 2);
+    stage.patch(QUEUE, &publishing, json!({"spec": {"writeConnectionSecretToRef": {"name": "out"}}})).await;
+    stage.ready(QUEUE, &publishing).await;
     drop(replica);
+    stage.delete_and_wait(SECRET, "out").await;
 
     // At this rate a round of polls takes four minutes, which is longer than any wait of a test.
     stage.patch(CONFIG, "default", json!({"spec": {"requestsPerSecond": 1}})).await;
@@ -28,6 +32,8 @@ async fn quiet_at_rest_polls_wait_for_their_turn_and_an_edit_does_not_wait_for_t
     let last = format!("q{}", QUEUES - 1);
     stage.edit_parameters(QUEUE, &last, json!({"visibilityTimeoutSeconds": 77})).await;
     assert_eq!(stage.ready(QUEUE, &last).await["status"]["observedGeneration"], 2);
+
+    stage.exists(SECRET, "out").await;
 
     let calls = stage.aws().calls(Scope::All).await.unwrap().split_off(earlier);
     let count = |action: &str| calls.iter().filter(|call| call.action == action).count();

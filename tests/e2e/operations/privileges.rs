@@ -82,6 +82,8 @@ subjects: [{{kind: User, name: $NAMESPACE}}]"
         )
     };
     stage.apply(&role("namespaces")).await;
+    let can_i = ["auth", "can-i", "list", "claimdefinitions.corbel.dev", "--as", &stage.namespace, "--quiet"];
+    stage.eventually("the role is bound", async || stage.kubectl(&can_i).await.code, |code| *code == Some(0)).await;
     let _replica = stage.start_as(&stage.namespace, "--controllers core").await;
     stage.install_things().await;
     stage.compose(&SETTINGS.replace("ConfigMap, data: {text: \"{{claim.spec.text}}\"}", "ServiceAccount")).await;

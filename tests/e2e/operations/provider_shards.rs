@@ -55,8 +55,12 @@ async fn exactly_once_a_resource_moves_between_shards_with_its_password_and_keep
     assert!(later.iter().all(|path| !path.as_str().unwrap().contains(&format!("/{}/", stage.namespace))), "{later:?}");
     assert_eq!(stage.secret("login").await, first);
 
-    move_to(&stage, ROLE, "role", None).await;
+    // A paused object has no pass that would use its config, and needs it all the same.
+    let pause =
+        |word: &str| json!({"metadata": {"annotations": {"crossplane.io/paused": word}, "labels": {SHARD: null}}});
+    stage.patch(ROLE, "role", pause("true")).await;
     is_held_by("postgres.corbel.dev/in-use").await;
+    stage.patch(ROLE, "role", pause("false")).await;
     move_to(&stage, ROLE, "role", Some("east")).await;
     is_held_by("east.postgres.corbel.dev/in-use").await;
     assert_eq!(stage.secret("login").await, first);

@@ -48,9 +48,14 @@ async fn by_range(site: &Site) {
         site.install_healthy(own).await;
         site.healthy(PROVIDER, "ranged", needed).await;
     }
-    let lock = holds(&site.sandbox, LOCK, "lock", "Resolved").await;
-    let listed = lock["packages"].as_array().unwrap().iter().map(|it| format!("{} {}", it["kind"], it["version"]));
-    assert_eq!(Vec::from_iter(listed), [r#""Provider" "v2.0.0""#, r#""Configuration" "v2.0.0""#]);
+    let listed = async || {
+        let lock = holds(&site.sandbox, LOCK, "lock", "Resolved").await;
+        Vec::from_iter(
+            lock["packages"].as_array().unwrap().iter().map(|it| format!("{} {}", it["kind"], it["version"])),
+        )
+    };
+    let wanted = [r#""Provider" "v2.0.0""#, r#""Configuration" "v2.0.0""#];
+    site.sandbox.eventually("the Lock lists both at v2.0.0", listed, |listed| *listed == wanted).await;
 }
 
 /// Restates ConfigurationWithDigest and UpgradeDependencyDigest.

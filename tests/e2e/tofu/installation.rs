@@ -229,8 +229,9 @@ async fn quiet_at_rest_also_after_a_restart() {
         aws.calls(crate::support::Scope::id(&role)).await.unwrap().iter().filter(|it| it.action == "GetRole").count()
     };
 
+    sandbox.stop_controllers().await;
     let (before, polls) = (sandbox.requests().await, reads().await);
-    sandbox.restart_controllers(&flags).await;
+    sandbox.start_controllers(&flags);
     sandbox.eventually("it has been polled", &reads, |count| *count > polls + 5).await;
     let writes = sandbox.requests().await.since(&before).writes().without(&["leases"]);
     assert_eq!(writes.total(), 0, "{writes:?}");

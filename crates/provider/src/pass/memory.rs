@@ -35,6 +35,8 @@ pub(crate) struct Memory {
     pub(super) inputs: Option<(String, Option<String>)>,
     /// Whether a pass has come to its end in this process.
     pub(super) has_had_a_pass: bool,
+    /// Whether the last pass was brought by a change, and could not finish.
+    pub(super) retries_a_change: bool,
     /// Whether the timer that runs is that of a turn to poll.
     pub(super) awaits_turn: bool,
     /// Whether its polls have been moved away from those of the other objects.

@@ -112,7 +112,7 @@ pub(crate) async fn run<P: Provider>(controller: &Controller<P>, object: Object,
     if outcome.is_ok() && pass.is_state_read {
         outcome = pass.begin().await;
     }
-    pass.report(outcome).await
+    pass.conclude(outcome).await
 }
 
 impl<P: Provider> Pass<'_, P> {
@@ -130,8 +130,6 @@ impl<P: Provider> Pass<'_, P> {
         let waker = self.controller.queue.waker(&object.key());
         let (config, credentials) = config::resolve::<P>(&shared.runtime, &waker, &object).await?;
         if let Some(wait) = P::poll_rate(&config.provider).and_then(|rate| self.wait_for_turn(rate, &credentials)) {
-            // The shard that it has come from lets go of the config.
-            shared.usage.hold(&credentials).await?;
             return Ok(Outcome::Deferred(wait));
         }
         let connection = shared.provider.connect(&config.provider, &credentials).await?;
@@ -223,15 +221,23 @@ impl<P: Provider> Pass<'_, P> {
 
     /// How long this pass must be put off, if it is a mere poll. `rate` is in calls a second.
     fn wait_for_turn(&self, rate: f64, credentials: &Credentials) -> Option<Duration> {
-        let Controller { queue, shared, .. } = self.controller;
-        let is_unprompted = !self.memory.has_had_a_pass || queue.is_only_due(&self.object.key());
         let is_settled = is_ready(&self.object) && !self.object.is_deleting();
-        if !is_unprompted || !is_settled || self.memory.awaits_turn || self.about.calls_per_poll == 0 {
+        if self.is_prompted() || !is_settled || self.memory.awaits_turn || self.about.calls_per_poll == 0 {
             return None;
         }
         let account = self.status.location.clone().unwrap_or_else(|| credentials.config.key().to_string());
         let length = Duration::from_secs_f64(f64::from(self.about.calls_per_poll) / rate);
-        Some(shared.turns.take(&account, length)).filter(|wait| !wait.is_zero())
+        // A config with a lower rate must not hold up the others.
+        Some(self.controller.shared.turns.take(&format!("{account} at {rate}"), length)).filter(|wait| !wait.is_zero())
+    }
+
+    /// Whether a change has brought this pass, or may have been missed while no process ran.
+    fn is_prompted(&self) -> bool {
+        if self.memory.has_had_a_pass {
+            return self.memory.retries_a_change || !self.controller.queue.is_only_due(&self.object.key());
+        }
+        let connection_secret = self.spec.write_connection_secret_to_ref.as_ref();
+        !self.reading.inputs.is_empty() || connection_secret.is_some_and(|wanted| !self.secrets.has(&wanted.name))
     }
 
     /// One throttled listing should not turn a thousand working databases unready.

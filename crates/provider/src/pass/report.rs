@@ -18,8 +18,15 @@ const SLOWEST_BUSY_POLL: Duration = Duration::from_secs(15);
 const WAY_OUT: &str = "to give up and leave the resource running, set spec.deletionPolicy to Orphan";
 
 impl<P: Provider> Pass<'_, P> {
-    pub(super) async fn report(mut self, outcome: Result<Outcome>) -> Next {
-        (self.memory.has_had_a_pass, self.memory.awaits_turn) = (true, matches!(outcome, Ok(Outcome::Deferred(_))));
+    pub(super) async fn conclude(mut self, outcome: Result<Outcome>) -> Next {
+        let (is_prompted, awaits_turn) = (self.is_prompted(), matches!(outcome, Ok(Outcome::Deferred(_))));
+        let next = self.report(outcome).await;
+        self.memory.retries_a_change = is_prompted && next == Next::Backoff;
+        (self.memory.has_had_a_pass, self.memory.awaits_turn) = (true, awaits_turn);
+        next
+    }
+
+    async fn report(&mut self, outcome: Result<Outcome>) -> Next {
         if !matches!(outcome, Ok(Outcome::Unreachable | Outcome::Deferred(_))) {
             self.memory.annotations = self.object["metadata"]["annotations"].clone();
         }

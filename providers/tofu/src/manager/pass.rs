@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use corbel_api::{CommonStatus, Health, Object, ObjectKey, Reason};
-use corbel_runtime::Next;
+use corbel_runtime::{Next, Severity, Shard};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
@@ -46,7 +46,10 @@ pub(super) async fn run(manager: Arc<Manager>, key: ObjectKey) -> Next {
     };
     if manager.runtime.is_named_shard() {
         let Err(health) = follower::follow(&manager, &object, group).await else { return Next::Idle };
-        tracing::warn!(provider = object.name(), "{}", health.message());
+        let shard = manager.runtime.shard().and_then(Shard::name).unwrap_or_default();
+        let note = format!("the shard {shard} cannot run it yet: {}", health.message());
+        tracing::warn!(provider = object.name(), "{note}");
+        manager.runtime.event(&object, Severity::Warning, health.reason().as_str(), &note).await;
         return Next::Backoff;
     }
     let status = ProviderStatus::deserialize(&object["status"]).unwrap_or_default();

@@ -157,6 +157,10 @@ impl ResourceKind {
         if stored.attributes.is_null() {
             return Ok(None);
         }
+        // A shard that has yet to install a release would drop what that has added to the state.
+        if stored.schema_version > self.schema.version {
+            return Err(Error::wait(Reason::Waiting, "its state needs a later release of the provider than runs here"));
+        }
         let plugin = &cx.connection.plugin;
         let value = plugin.upgrade(&self.schema, stored.schema_version, &stored.attributes).await;
         // Which of the values are secret is not known before they have been read.
