@@ -199,8 +199,7 @@ fn limits_end_runaway_templates() {
 
 #[test]
 fn the_reference_lists_exactly_the_functions_that_exist() {
-    let page =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/language.md")).unwrap();
+    let page = include_str!("../../../../../docs/reference/language.md");
     let section = page.split("\n## ").find(|section| section.starts_with("Functions")).unwrap();
     let cells = section.lines().filter_map(|line| line.strip_prefix("| `")?.split_once("` |"));
     let listed: BTreeSet<String> = cells.flat_map(|(cell, _)| cell.split("`, `")).map(|it| format!("`{it}`")).collect();
