@@ -171,7 +171,7 @@ async fn only_what_is_ours_a_foreign_secret_of_the_wanted_name_stays_untouched()
 
 #[tokio::test]
 async fn quiet_at_rest_a_restart_writes_nothing_to_kubernetes_or_the_cloud() {
-    let mut sandbox = Sandbox::private(Options::default()).await;
+    let mut sandbox = Sandbox::private(Options { audit: true, ..Options::default() }).await;
     let database = provision(&sandbox, CLAIM).await;
     let on_shared_server = CLAIM.replace(NAME, "reports-db") + "  compositionRef: {name: postgresql-shared}\n";
     sandbox.apply(&on_shared_server).await;
@@ -179,14 +179,14 @@ async fn quiet_at_rest_a_restart_writes_nothing_to_kubernetes_or_the_cloud() {
     sandbox.stop_controllers().await;
 
     let aws = sandbox.aws();
-    let (requests, calls) = (sandbox.requests().await, aws.calls(Scope::All).await.unwrap().len());
+    let (requests, calls) = (sandbox.requests(), aws.calls(Scope::All).await.unwrap().len());
     sandbox.start_controllers(&["--poll-interval", "1s"]);
     let new_calls = async || aws.calls(Scope::All).await.unwrap().split_off(calls);
     let polls = async || new_calls().await.iter().filter(|call| call.action == "DescribeDBInstances").count();
     sandbox.eventually(&format!("{} has been polled a few times", database.instance), polls, |polls| *polls >= 4).await;
     sandbox.stop_controllers().await;
 
-    assert_eq!(sandbox.requests().await.since(&requests).writes().without(&["leases"]), Requests::default());
+    assert_eq!(sandbox.requests().since(&requests).writes().without(&["leases"]), Requests::default());
     let cloud_writes: Vec<String> =
         new_calls().await.into_iter().filter(Call::is_write).map(|call| call.action).collect();
     assert_eq!(cloud_writes, Vec::<String>::new());

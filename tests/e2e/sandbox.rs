@@ -8,7 +8,7 @@ use corbel_sandbox::{Info, StateDir};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::support::{BARE, CONFIG_MAP, CORBEL, NAMESPACE, Ran, Sandbox, poll, run};
+use crate::support::{BARE, CONFIG_MAP, CORBEL, NAMESPACE, Options, Ran, Sandbox, poll, run};
 
 /// A folder for `--dir` whose sandbox is stopped even if the test fails.
 struct Folder(TempDir);
@@ -183,19 +183,13 @@ async fn a_folder_with_other_files_in_the_way_is_refused() {
 
 #[tokio::test]
 async fn garbage_is_collected_and_requests_are_counted() {
-    let sandbox = Sandbox::untouched(BARE).await;
-    let before = sandbox.requests().await;
+    let sandbox = Sandbox::untouched(Options { audit: true, ..BARE }).await;
+    let before = sandbox.admins_requests();
     let owner = sandbox.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: owner}}").await;
     let reference = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner["metadata"]["uid"]});
     sandbox.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: child}}").await;
     sandbox.patch(CONFIG_MAP, "child", json!({"metadata": {"ownerReferences": [reference]}})).await;
-    let written =
-        async || sandbox.requests().await.since(&before).writes().filter(|_, resource| resource == "configmaps");
-    sandbox
-        .eventually("three writes are counted", written, |writes| {
-            writes.0.get("APPLY configmaps") == Some(&2) && writes.0.contains_key("PATCH configmaps")
-        })
-        .await;
+    assert_eq!(sandbox.admins_requests().since(&before).writes().0, [("patch configmaps".to_owned(), 3)].into());
 
     sandbox.delete(CONFIG_MAP, "owner").await;
     sandbox.gone(CONFIG_MAP, "child").await;

@@ -12,7 +12,7 @@ use crate::ports::Port;
 use crate::programs::Programs;
 use crate::state::write_private;
 use crate::supervisor::Host;
-use crate::{Cluster, Process};
+use crate::{Cluster, Options, Process};
 
 pub(crate) struct ControlPlane {
     pub(crate) cluster: Cluster,
@@ -22,12 +22,12 @@ pub(crate) struct ControlPlane {
 }
 
 impl ControlPlane {
-    pub(crate) async fn start(host: &Host, programs: &Programs) -> Result<Self> {
+    pub(crate) async fn start(host: &Host, programs: &Programs, options: &Options) -> Result<Self> {
         let [client, peer] = [Port::any()?, Port::any()?];
         let port = Port::remembered(&host.dir, "kubernetes")?;
         let mut etcd = start_etcd(host, &programs.etcd, &client, &peer)?;
         etcd.until(|| client.accepts()).await?;
-        let mut api_server = start_api_server(host, &programs.api_server, &client, &port)?;
+        let mut api_server = start_api_server(host, &programs.api_server, &client, &port, options)?;
         write_kubeconfig(host, &port)?;
         let cluster = Cluster::connect(&host.dir.kubeconfig()).await?;
         api_server.until(|| cluster.get_text("/readyz")).await?;
@@ -63,6 +63,13 @@ impl ControlPlane {
 /// Set by the benchmark, whose etcd is to wait for the disk as one in production does.
 const SYNC_ETCD: &str = "CORBEL_SANDBOX_SYNC_ETCD";
 
+const AUDIT_POLICY: &str = "
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [ResponseStarted, ResponseComplete]
+rules: [{level: None, users: ['system:apiserver']}, {level: Metadata}]
+";
+
 /// These programs read settings, proxies and in-cluster credentials from the environment.
 fn clean_command(program: &Path) -> Command {
     let mut command = Command::new(program);
@@ -87,7 +94,7 @@ fn start_etcd(host: &Host, program: &Path, client: &Port, peer: &Port) -> Result
     Ok(host.spawn("etcd", &mut command)?.stopped_by(Signal::TERM))
 }
 
-fn start_api_server(host: &Host, program: &Path, etcd: &Port, port: &Port) -> Result<Process> {
+fn start_api_server(host: &Host, program: &Path, etcd: &Port, port: &Port, options: &Options) -> Result<Process> {
     let authority = &host.authority;
     let [certificate, key] =
         authority.server("kube-apiserver", "127.0.0.1")?.write(&authority.folder, "kube-apiserver")?;
@@ -115,6 +122,12 @@ fn start_api_server(host: &Host, program: &Path, etcd: &Port, port: &Port) -> Re
             // No controller here would ever remove the finalizers that this plugin adds.
             "--disable-admission-plugins=StorageObjectInUseProtection",
         ]);
+    if options.audit {
+        let log = host.dir.log("audit");
+        let policy = log.with_extension("policy.yaml");
+        write_private(&policy, AUDIT_POLICY)?;
+        command.arg("--audit-policy-file").arg(policy).arg("--audit-log-path").arg(log);
+    }
     host.spawn("kube-apiserver", &mut command)
 }
 

@@ -36,6 +36,9 @@ pub struct Options {
     /// OpenTofu providers, each with a `default` config. They are among [`crate::PROVIDERS`].
     #[serde(default)]
     pub providers: Vec<String>,
+    /// Kubernetes' audit log, as the log `audit`: each request with its sender, written before it is served.
+    #[serde(default)]
+    pub audit: bool,
     /// Remove the folder when the sandbox stops.
     pub temporary: bool,
 }
@@ -50,6 +53,7 @@ impl Default for Options {
             controllers: true,
             crossplane: false,
             providers: Vec::new(),
+            audit: false,
             temporary: false,
         }
     }

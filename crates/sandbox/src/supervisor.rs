@@ -132,7 +132,7 @@ async fn start(host: &Arc<Host>, corbel: &Path, options: &Options, manifests: &M
         Ok((shared_server, aws))
     };
     let (control_plane, (shared_server, aws)) =
-        tokio::try_join!(ControlPlane::start(host, &programs), databases_and_aws)?;
+        tokio::try_join!(ControlPlane::start(host, &programs, options), databases_and_aws)?;
     let info = Info {
         dir: host.dir.clone(),
         options: options.clone(),

@@ -23,7 +23,7 @@ async fn apply_all(sandbox: &Sandbox, objects: impl IntoIterator<Item = Value>) 
 
 /// A sandbox of its own with [`CLAIMS`] Ready claims, which differ in every field.
 async fn fleet(composition: &str) -> (Sandbox, String) {
-    let sandbox = Sandbox::private(Options { controllers: true, ..BARE }).await;
+    let sandbox = Sandbox::private(Options { controllers: true, audit: true, ..BARE }).await;
     sandbox.install_things().await;
     let revision = sandbox.compose(composition).await;
     let claim = |index: usize| {

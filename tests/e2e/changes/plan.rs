@@ -77,12 +77,9 @@ async fn on_200_claims_the_plan_equals_the_writes_and_a_dropped_or_renamed_datab
     let (sandbox, _) = fleet(&generated(0)).await;
     let mut classes = BTreeSet::new();
     for seed in 1..=4 {
-        let (composition, before, requests) = (generated(seed), parts(&sandbox).await, sandbox.requests().await);
+        let (composition, before, requests) = (generated(seed), parts(&sandbox).await, sandbox.admins_requests());
         let planned = plan(&sandbox, &sandbox.composition(&composition), &["-o", "json"]).await.success();
-        assert_eq!(
-            sandbox.requests().await.since(&requests).writes().without(&["leases", "events"]),
-            Requests::default()
-        );
+        assert_eq!(sandbox.admins_requests().since(&requests).writes(), Requests::default());
         let planned: Value = planned.parse().unwrap();
         assert_eq!(planned["examined"], CLAIMS);
         classes.extend(

@@ -1,4 +1,4 @@
-//! What claims cost, by the API server's own counters.
+//! What claims cost, by the API server's audit log.
 
 use serde_json::{Value, json};
 
@@ -16,64 +16,51 @@ fn fleet(name: &str) -> Value {
     json!({"apiVersion": FLEET.0, "kind": FLEET.1, "metadata": {"name": name}, "spec": {"region": "eu", "size": 1}})
 }
 
-/// Waits until so many claims have written their one status since `before`, which is a pass's last write.
-async fn settle(sandbox: &Sandbox, before: &Requests, claims: u64) -> Requests {
-    let cost = async || sandbox.requests().await.since(before);
-    let is_done = |cost: &Requests| cost.0.get("PUT fleets/status").is_some_and(|count| *count >= claims);
-    poll(cost, is_done).await.unwrap_or_else(|cost| panic!("{cost:?}\n{}", sandbox.log()))
-}
-
 #[tokio::test]
 async fn quiet_at_rest_a_claim_costs_seven_writes_and_no_read_and_a_restart_nothing() {
-    let mut sandbox = Sandbox::private(BARE).await;
+    let mut sandbox = Sandbox::private(Options { audit: true, ..BARE }).await;
     // The providers read Secrets as they start, at a time of their own.
     sandbox.start_controllers(&["--controllers", "core"]);
     sandbox.apply(include_str!("../../fleet/widget.yaml")).await;
     sandbox.established("widgets.bench.example.org").await;
     sandbox.apply(WORKLOAD).await;
     sandbox.ready(DEFINITION, "fleets.bench.example.org").await;
-    sandbox.silence_controller_manager().await;
     // The first claim pays for starting the watch on its children's kind.
     sandbox.ready(COMPOSITION, "fleet").await;
-    let before = sandbox.requests().await;
     sandbox.apply_value(fleet("first")).await;
-    settle(&sandbox, &before, 1).await;
+    sandbox.ready(FLEET, "first").await;
 
-    let before = sandbox.requests().await;
+    let before = sandbox.requests();
     for index in 0..CLAIMS {
         sandbox.apply_value(fleet(&format!("claim-{index}"))).await;
     }
-    let cost = settle(&sandbox, &before, CLAIMS).await.filter(|_, resource| KINDS.contains(&resource));
-    assert!(cost.writes().total() - CLAIMS <= 7 * CLAIMS, "{cost:?}");
-    assert_eq!(cost.reads().total(), 0, "{cost:?}");
-    let claims = sandbox.list(FLEET).await;
-    assert!(claims.iter().all(is_ready) && claims.len() as u64 == CLAIMS + 1, "{claims:?}");
+    // The status is a pass's last write.
+    let claims =
+        sandbox.eventually("all are Ready", async || sandbox.list(FLEET).await, |all| all.iter().all(is_ready)).await;
+    let cost = sandbox.requests().since(&before).filter(|_, resource| KINDS.contains(&resource));
+    assert_eq!((cost.writes().total(), cost.reads().total()), (7 * CLAIMS, 0), "{cost:?}");
     assert_eq!(claims[0]["status"]["claimHistory"][1]["event"], "Created");
     assert!(sandbox.list(EVENT).await.is_empty());
     assert_eq!(sandbox.list(WIDGET).await.len() as u64, 5 * (CLAIMS + 1));
 
-    let before = sandbox.requests().await;
+    let before = sandbox.requests();
     sandbox.restart_controllers(&[]).await;
     // Claims of a namespace get their passes in order, and a clean stop lets those under way finish.
     sandbox.apply_value(fleet("last")).await;
-    settle(&sandbox, &before, 1).await;
+    sandbox.ready(FLEET, "last").await;
     sandbox.stop_controllers().await;
-    let cost = sandbox.requests().await.since(&before).writes().without(&["leases"]);
-    assert!(cost.total() <= 1 + 7, "{cost:?}");
+    let cost = sandbox.requests().since(&before).writes().without(&["leases"]);
+    assert!(cost.total() <= 7, "{cost:?}");
 
     sandbox.start_controllers(&[]);
-    let before = sandbox.requests().await;
+    let before = sandbox.requests();
     sandbox.apply(&WORKLOAD.replace("-w4\"", "-changed\"")).await;
     let revision =
         sandbox.until(COMPOSITION, "fleet", "is seen", |seen| seen["status"]["observedGeneration"] == 2).await;
     let has_moved = |claim: &Value| is_ready(claim) && claim["status"]["revision"] == revision["status"]["revision"];
     sandbox.eventually("all claims follow", async || sandbox.list(FLEET).await, |all| all.iter().all(has_moved)).await;
-    let cost = sandbox
-        .requests()
-        .await
-        .since(&before)
-        .writes()
-        .filter(|_, kind| matches!(kind, "fleets" | "widgets" | "events"));
+    let cost =
+        sandbox.requests().since(&before).writes().filter(|_, kind| matches!(kind, "fleets" | "widgets" | "events"));
     // The child and the status. The four claims of the first two waves also note their revision.
     assert!(cost.total() <= 2 * (CLAIMS + 2) + 4, "{cost:?}");
 }

@@ -1,4 +1,4 @@
-//! What the fleet workload costs, by the API server's own count.
+//! What the fleet workload costs, by the API server's audit log.
 
 use std::ops::Range;
 
@@ -6,14 +6,14 @@ use kube::api::PostParams;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::support::{BARE, CRD, EVENT, Requests, poll};
+use crate::support::{BARE, CRD, EVENT, Options, Requests};
 
 const CLAIMS: u64 = 20;
 const WIDGET: &str = include_str!("../../fleet/widget.yaml");
 
 #[tokio::test]
 async fn quiet_at_rest_a_claim_with_its_composite_costs_at_most_twelve_writes_and_no_read() {
-    let mut sandbox = Sandbox::private(BARE).await;
+    let mut sandbox = Sandbox::private(Options { audit: true, ..BARE }).await;
     sandbox.start_controllers(&LEGACY);
     sandbox.exists(CRD, "compositeresourcedefinitions.apiextensions.crossplane.io").await;
     let workloads = [
@@ -29,12 +29,10 @@ async fn quiet_at_rest_a_claim_with_its_composite_costs_at_most_twelve_writes_an
     for xrd in ["xfleets.one.example.org", "fleets.two.example.org"] {
         holds(&sandbox, XRD, xrd, "Established").await;
     }
-    sandbox.silence_controller_manager().await;
     for (name, .., budget) in workloads {
         let version = version_of(name);
         // The first claim starts the watches.
-        create(&sandbox, &version, 0..1).await;
-        sandbox.until_counted_as_available(&version, 1).await;
+        provision(&sandbox, &version, 0..1).await;
         let cost = provision(&sandbox, &version, 1..1 + CLAIMS).await;
         eprintln!("{CLAIMS} claims of {name}: {cost:?}");
         assert_eq!(sandbox.list((&version, "Widget")).await.len() as u64, 5 * (1 + CLAIMS));
@@ -66,12 +64,12 @@ async fn deletions_that_wait_share_one_read_of_the_crd(sandbox: &mut Sandbox, ve
         for number in numbers.clone() {
             sandbox.delete((version, "Fleet"), &format!("fleet-{number}")).await;
         }
-        let (before, left) = (sandbox.requests().await, 1 + CLAIMS - numbers.end);
+        let (before, left) = (sandbox.requests(), 1 + CLAIMS - numbers.end);
         sandbox.start_controllers(&LEGACY);
         let count = async || sandbox.list((version, "Fleet")).await.len() as u64;
         sandbox.eventually("they are gone", count, |count| *count == left).await;
         assert_eq!(sandbox.list((version, "Widget")).await.len() as u64, 5 * left);
-        reads.push(sandbox.requests().await.since(&before).0["GET customresourcedefinitions"]);
+        reads.push(sandbox.requests().since(&before).0["get customresourcedefinitions"]);
     }
     assert!(reads[1] < reads[0] + CLAIMS / 2, "{reads:?}");
 }
@@ -103,18 +101,16 @@ async fn create(sandbox: &Sandbox, version: &str, numbers: Range<u64>) {
     }
 }
 
-/// Creates claims and returns what was asked of the API server until they were Ready, but for the test's own requests.
+/// Creates claims and returns what the controllers asked of the API server until they were Ready.
 async fn provision(sandbox: &Sandbox, version: &str, numbers: Range<u64>) -> Requests {
-    let (kind, count) = ((version, "Fleet"), numbers.end - numbers.start);
-    let before = sandbox.requests().await;
+    let before = sandbox.requests();
     create(sandbox, version, numbers.clone()).await;
-    // A claim's event is the last thing written for it, and asking for the counters is not counted.
-    let cost = async || sandbox.requests().await.since(&before).without(&["leases"]);
-    let is_done = |cost: &Requests| cost.0.get("POST events").is_some_and(|events| *events >= count);
-    let mut cost = poll(cost, is_done).await.unwrap_or_else(|cost| panic!("{cost:?}\n{}", sandbox.log()));
-    assert_eq!(cost.0.remove("POST fleets"), Some(count));
-    let claims = sandbox.list(kind).await;
-    assert!(claims.iter().all(|claim| is_true(claim, "Ready")), "{claims:?}\n{:?}", sandbox.list(EVENT).await);
-    assert_eq!(claims.len() as u64, numbers.end);
-    cost
+    // A claim's event is the last thing written for it, and is in the claim's namespace.
+    let is_available =
+        |event: &&Value| event["reason"] == "Available" && event["involvedObject"]["apiVersion"] == version;
+    let available = async || sandbox.list(EVENT).await.iter().filter(is_available).count() as u64;
+    sandbox.eventually("the claims are Ready", available, |count| *count == numbers.end).await;
+    let claims = sandbox.list((version, "Fleet")).await;
+    assert!(claims.iter().all(|claim| is_true(claim, "Ready")), "{claims:?}");
+    sandbox.requests().since(&before).without(&["leases"])
 }

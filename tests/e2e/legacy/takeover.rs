@@ -12,7 +12,7 @@ const CLAIMS: usize = 50;
 
 #[tokio::test]
 async fn corbel_takes_over_what_crossplane_has_stored() {
-    let mut sandbox = in_team(Options { crossplane: true, ..BARE }).await;
+    let mut sandbox = in_team(Options { crossplane: true, audit: true, ..BARE }).await;
     sandbox.apply(PART_CRD).await;
     stored::restore(&sandbox).await;
     // Crossplane's chart has this binding. Without one, a Lease outside its usual namespace is anybody's.
@@ -63,7 +63,7 @@ async fn corbel_takes_over_what_crossplane_has_stored() {
 async fn corbel_takes_over_from_the_real_crossplane_and_hands_back() {
     let mut crossplane =
         Crossplane::from_environment().unwrap_or_else(|| panic!("set {}", crossplane::VARIABLES.join(", ")));
-    let mut sandbox = in_team(BARE).await;
+    let mut sandbox = in_team(Options { audit: true, ..BARE }).await;
     crossplane.install(&sandbox).await;
     let core = crossplane.start(&sandbox);
     install_stores(&sandbox).await;
@@ -112,7 +112,7 @@ async fn corbel_takes_over_from_the_real_crossplane_and_hands_back() {
 
 /// Starts Corbel on what Crossplane has left, and leaves it running with `store-0` deleted.
 async fn take_over(sandbox: &mut Sandbox) {
-    let (before, counted) = (snapshot(sandbox).await, sandbox.requests().await);
+    let (before, counted) = (snapshot(sandbox).await, sandbox.requests());
     sandbox.start_controllers(&LEGACY);
     for kind in [XNETWORK, XSTORE, STORE] {
         // Crossplane 1 writes no generation into a condition.
@@ -122,13 +122,13 @@ async fn take_over(sandbox: &mut Sandbox) {
             .eventually("Corbel has seen them all", async || sandbox.list(kind).await, |all| all.iter().all(is_seen))
             .await;
     }
-    let (after, writes) = (snapshot(sandbox).await, writes_since(sandbox, &counted).await);
+    let (after, writes) = (snapshot(sandbox).await, writes_since(sandbox, &counted));
     eprintln!("taking over {} objects: {writes:?}", before.len());
     assert_eq!(project(&after, identity), project(&before, identity));
     assert!(sandbox.list(CRD).await.iter().all(|crd| crd["metadata"]["ownerReferences"].is_null()));
-    let mut made = writes.filter(|verb, resource| ["POST", "DELETE"].contains(&verb) && !is_corbels_own(resource));
+    let mut made = writes.filter(|verb, resource| ["create", "delete"].contains(&verb) && !is_corbels_own(resource));
     // The certificate of the webhook for Usages.
-    made.0.retain(|write, count| (write.as_str(), *count) != ("POST secrets", 1));
+    made.0.retain(|write, count| (write.as_str(), *count) != ("create secrets", 1));
     assert_eq!(made, Requests::default());
     let content = |object: &Value| match object["kind"].as_str().unwrap() {
         "Store" | "XStore" | "XNetwork" => {
@@ -149,13 +149,12 @@ async fn take_over(sandbox: &mut Sandbox) {
 
     // A restart adds nothing to the cost of two edits, by which time every object has had its pass.
     sandbox.stop_controllers().await;
-    let counted = sandbox.requests().await;
+    let counted = sandbox.requests();
     sandbox.start_controllers(&LEGACY);
     resize(sandbox, "store-1", 3).await;
     resize(sandbox, "store-1", 4).await;
-    let edits = ["APPLY parts", "APPLY xstores", "PATCH stores", "PUT stores/status", "PUT xstores/status"];
-    // A request is counted a moment after its effect shows.
-    let (writes, wanted) = (async || writes_since(sandbox, &counted).await.0, edits.map(|write| (write.to_owned(), 2)));
+    let edits = ["patch parts", "patch xstores", "patch stores", "update stores/status", "update xstores/status"];
+    let (writes, wanted) = (async || writes_since(sandbox, &counted).0, edits.map(|write| (write.to_owned(), 2)));
     sandbox.eventually("only the edits are counted", writes, |writes| *writes == wanted.clone().into()).await;
 
     delete_store(sandbox, "store-0").await;
@@ -167,8 +166,8 @@ fn is_corbels_own(resource: &str) -> bool {
         || resource.starts_with("validatingadmissionpolic")
 }
 
-async fn writes_since(sandbox: &Sandbox, earlier: &Requests) -> Requests {
-    sandbox.requests().await.since(earlier).writes().without(&["leases"])
+fn writes_since(sandbox: &Sandbox, earlier: &Requests) -> Requests {
+    sandbox.requests().since(earlier).writes().without(&["leases"])
 }
 
 async fn in_team(options: Options) -> Sandbox {

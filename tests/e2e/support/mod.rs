@@ -69,6 +69,7 @@ pub(crate) const BARE: Options = Options {
     controllers: false,
     crossplane: false,
     providers: Vec::new(),
+    audit: false,
     temporary: false,
 };
 

@@ -1,23 +1,17 @@
-//! The API server's own count of requests.
+//! Requests to the API server, by its audit log. Its metrics would not say whose they are, and count them late.
 
 use std::collections::BTreeMap;
 
-use rustix::process::Signal;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{EVENT, Sandbox};
+use super::Sandbox;
+use super::accounts::SYSTEM;
 
-const WRITES: [&str; 6] = ["POST", "PUT", "PATCH", "APPLY", "DELETE", "DELETECOLLECTION"];
-const READS: [&str; 2] = ["GET", "LIST"];
+const WRITES: [&str; 5] = ["create", "update", "patch", "delete", "deletecollection"];
+const READS: [&str; 2] = ["get", "list"];
 
-/// What the API server asks of itself all the time.
-const HOUSEKEEPING: [&str; 6] =
-    ["endpoints", "endpointslices", "ipaddresses", "servicecidrs", "flowschemas", "prioritylevelconfigurations"];
-/// And what it reads every few minutes, to repair its records of addresses and ports.
-const REPAIRS: [&str; 1] = ["services"];
-
-/// Finished requests of every client, the test included, by `"VERB resource"` or `"VERB resource/subresource"`.
+/// Counts by `"verb resource"` or `"verb resource/subresource"`. A request is counted before it has any effect.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub(crate) struct Requests(pub(crate) BTreeMap<String, u64>);
 
@@ -34,7 +28,7 @@ impl Requests {
 
     /// Gets and lists, but not watches.
     pub(crate) fn reads(&self) -> Self {
-        self.filter(|verb, resource| READS.contains(&verb) && !REPAIRS.contains(&resource))
+        self.filter(|verb, _| READS.contains(&verb))
     }
 
     /// Without the requests for these resources (plural names) and their subresources.
@@ -58,44 +52,28 @@ impl Requests {
 }
 
 impl Sandbox {
-    /// Ends the garbage collector and the aggregation of roles. The collector lists new kinds at a time of its own, and
-    /// reads an owner whenever its watch shows the child first; the counters do not tell those reads from Corbel's.
-    pub(crate) async fn silence_controller_manager(&self) {
-        self.server("kube-controller-manager").signal(Signal::KILL);
-        let has_ended = async || self.info.dir.running().is_some_and(|info| !info.exited.is_empty());
-        self.eventually("the controller manager has ended", has_ended, |has_ended| *has_ended).await;
+    /// What the controllers have asked so far.
+    pub(crate) fn requests(&self) -> Requests {
+        self.requests_from(|user, _| user.starts_with(&format!("system:serviceaccount:{SYSTEM}:corbel-")))
     }
 
-    /// Waits until so many claims of this API version have their Ready event, which is a pass's last write, and the
-    /// counters include every event.
-    pub(crate) async fn until_counted_as_available(&self, version: &str, claims: usize) {
-        let everywhere = self.cluster.api(EVENT.0, EVENT.1, None).await.unwrap();
-        let is_available =
-            |event: &&Value| event["reason"] == "Available" && event["involvedObject"]["apiVersion"] == version;
-        let is_counted = async || {
-            let events: Vec<Value> =
-                everywhere.list(&Default::default()).await.unwrap().iter().map(|one| json!(one)).collect();
-            let counted = self.requests().await.0.get("POST events").copied().unwrap_or_default();
-            events.iter().filter(is_available).count() == claims && counted >= events.len() as u64
-        };
-        self.eventually("the claims are Ready", is_counted, |is_counted| *is_counted).await;
+    /// What the test and its commands have asked so far. The controller manager has the same certificate.
+    pub(crate) fn admins_requests(&self) -> Requests {
+        self.requests_from(|user, agent| user == "sandbox-admin" && !agent.starts_with("kube-controller-manager"))
     }
 
-    /// Reads `apiserver_request_total`. The API server also renews a lease of its own: see [`Requests::without`].
-    pub(crate) async fn requests(&self) -> Requests {
+    fn requests_from(&self, is_sender: impl Fn(&str, &str) -> bool) -> Requests {
+        let log = std::fs::read_to_string(self.info.dir.log("audit")).expect("a sandbox with the option `audit`");
         let mut requests = Requests::default();
-        let metrics = self.cluster.get_text("/metrics").await.unwrap();
-        for sample in metrics.lines().filter_map(|line| line.strip_prefix("apiserver_request_total{")) {
-            let (labels, count) = sample.rsplit_once("} ").unwrap();
-            let label = |name: &str| {
-                labels.split(',').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('=')).unwrap().trim_matches('"')
-            };
-            if label("resource").is_empty() || HOUSEKEEPING.contains(&label("resource")) {
-                continue;
+        // The last line may be in the making.
+        for line in log.split_inclusive('\n').filter(|line| line.ends_with('\n')) {
+            let entry: Value = line.parse().unwrap();
+            let text = |pointer| entry.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+            let resource = text("/objectRef/resource");
+            if !resource.is_empty() && is_sender(text("/user/username"), text("/userAgent")) {
+                let key = format!("{} {resource}/{}", text("/verb"), text("/objectRef/subresource"));
+                *requests.0.entry(key.trim_end_matches('/').to_owned()).or_default() += 1;
             }
-            let key = format!("{} {}/{}", label("verb"), label("resource"), label("subresource"));
-            *requests.0.entry(key.trim_end_matches('/').to_owned()).or_default() +=
-                count.parse::<f64>().unwrap() as u64;
         }
         requests
     }

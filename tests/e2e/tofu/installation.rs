@@ -212,7 +212,7 @@ async fn kinds_and_releases_change_only_as_far_as_the_objects_allow() {
 
 #[tokio::test]
 async fn quiet_at_rest_also_after_a_restart() {
-    let mut sandbox = Sandbox::private(Options { aws: true, providers: vec!["aws".into()], ..BARE }).await;
+    let mut sandbox = Sandbox::private(Options { aws: true, providers: vec!["aws".into()], audit: true, ..BARE }).await;
     let flags = ["--controllers", "tofu", "--poll-interval", "200ms"];
     sandbox.start_controllers(&flags);
     let mut sandbox = sandbox.with_providers_configured().await;
@@ -230,9 +230,9 @@ async fn quiet_at_rest_also_after_a_restart() {
     };
 
     sandbox.stop_controllers().await;
-    let (before, polls) = (sandbox.requests().await, reads().await);
+    let (before, polls) = (sandbox.requests(), reads().await);
     sandbox.start_controllers(&flags);
     sandbox.eventually("it has been polled", &reads, |count| *count > polls + 5).await;
-    let writes = sandbox.requests().await.since(&before).writes().without(&["leases"]);
+    let writes = sandbox.requests().since(&before).writes().without(&["leases"]);
     assert_eq!(writes.total(), 0, "{writes:?}");
 }
