@@ -37,7 +37,8 @@ function showConnection(trouble) {
 function replace(part, fresh) {
   const selection = getSelection();
   const isBeingRead = selection !== null && !selection.isCollapsed && selection.containsNode(part, true);
-  if (isBeingRead || (given.get(part) ?? part.innerHTML) === fresh.innerHTML) return;
+  // A link that is replaced between the press and the release gets no click.
+  if (isBeingRead || part.matches(":active") || (given.get(part) ?? part.innerHTML) === fresh.innerHTML) return;
   given.set(part, fresh.innerHTML);
 
   /** @param {Element} element */
@@ -55,6 +56,7 @@ function replace(part, fresh) {
 async function refresh(main) {
   const reply = await fetch(location.href, { signal: AbortSignal.timeout(DEADLINE) });
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  if (document.hidden) return;
   const fresh = page.querySelector("main");
   if (!fresh) throw new Error(reply.statusText);
   const [before, after] = [main.dataset.state, fresh.dataset.state];

@@ -154,6 +154,7 @@ async fn a_page_says_when_it_is_empty_loading_locked_or_out_of_date() {
 
     // A first look takes more than five replies in a row.
     line.send_replace(Some(Duration::from_millis(250)));
+    browser.hold_next_page().await;
     browser.go(&console.invitation).await;
     browser.shows("h1", &["Reading the cluster"]).await;
     browser.audit("loading").await;

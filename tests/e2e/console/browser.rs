@@ -24,6 +24,9 @@ const FLAGS: [&str; 9] = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ];
 const WIDTH: u32 = 1360;
+/// A page that takes itself for hidden does not change.
+const HOLD: &str = "Object.defineProperty(document, 'hidden', {value: true, configurable: true})";
+const RELEASE: &str = "delete document.hidden";
 const ELEMENT: &str = "element-6066-11e4-a52e-4f735466cecf";
 
 pub(super) struct Browser {
@@ -130,12 +133,24 @@ impl Browser {
         }
     }
 
-    /// A live part may be replaced between finding an element and using it.
+    /// Holds the next page as it is loaded, until it is audited.
+    pub(super) async fn hold_next_page(&self) {
+        let source = format!("if (!sessionStorage.held) {{ sessionStorage.held = true; {HOLD}; }}");
+        self.devtools("Page.addScriptToEvaluateOnNewDocument", json!({"source": source})).await;
+    }
+
+    /// The page is held meanwhile, or the element might move between being found and being used.
     async fn use_element(&self, xpath: &str, action: &str, body: Value) {
-        let attempt = async || {
+        let find_and_use = async || {
             let found = self.send(Method::POST, "/element", json!({"using": "xpath", "value": xpath})).await?;
             self.send(Method::POST, &format!("/element/{}/{action}", found[ELEMENT].as_str().unwrap()), body.clone())
                 .await
+        };
+        let attempt = async || {
+            self.value(&format!("void {HOLD}")).await;
+            let result = find_and_use().await;
+            self.value(RELEASE).await;
+            result
         };
         if let Err(error) = poll(attempt, Result::is_ok).await {
             panic!("{xpath}: {error:?}\n{}", self.text("body").await);
@@ -183,10 +198,12 @@ impl Browser {
                 std::fs::write(path, BASE64_STANDARD.decode(picture["data"].as_str().unwrap()).unwrap()).unwrap();
             }
             // A part that is replaced during the check would be judged out of its page.
-            let check = "Object.defineProperty(document, 'hidden', {value: true, configurable: true});
-                const {violations, passes} = await axe.run();
-                delete document.hidden;
-                return [passes.length > 10, violations.map(it => [it.id, it.nodes.map(node => [node.html, node.failureSummary])])]";
+            let check = format!(
+                "{HOLD};
+                const {{violations, passes}} = await axe.run();
+                {RELEASE};
+                return [passes.length > 10, violations.map(it => [it.id, it.nodes.map(node => [node.html, node.failureSummary])])]"
+            );
             let verdict = self.post("/execute/sync", json!({"script": check, "args": []})).await;
             assert!(verdict == json!([true, []]), "{name}, {theme}: {verdict:#}");
         }
