@@ -1,8 +1,8 @@
 //! Taking over what Crossplane has installed. It changes only metadata, and needs no registry.
 
 use corbel_api::Object;
-use corbel_crossplane::keys::PACKAGES;
-use corbel_runtime::Error;
+use corbel_crossplane::keys::{CORE_LEASE, PACKAGES};
+use corbel_runtime::{Error, Lease};
 use serde_json::{Value, json};
 
 use super::{
@@ -22,12 +22,23 @@ fn is_of_a_package(owner: &Value) -> bool {
 }
 
 impl Manager {
+    /// `corbel migrate --back` creates Crossplane's Lease and then lets go of the packages. The watches may show these
+    /// in the other order, so a package is taken only after a fresh look.
+    pub(super) async fn ensure_not_given_back(&self) -> Result<(), Error> {
+        let leases = self.runtime.api(&Lease::type_ref()).await?;
+        if leases.list_by_field(Some(&self.options.namespace), "metadata.name", CORE_LEASE).await?.is_empty() {
+            return Ok(());
+        }
+        Err(Error::Conflict("Crossplane's Lease exists".to_owned()))
+    }
+
     /// The revisions come last, since they show that this is done.
     pub(super) async fn adopt(&self, id: &PackageId) -> Result<(), Error> {
         let revisions = self.revisions[&id.kind].marked(&id.name);
         if revisions.iter().all(is_adopted) {
             return Ok(());
         }
+        self.ensure_not_given_back().await?;
         let is_ours = |owner: &&Value| {
             let is_the_package =
                 is_of_a_package(owner) && owner["kind"] == *id.kind.to_string() && owner["name"] == *id.name;

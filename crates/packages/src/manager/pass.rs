@@ -43,7 +43,8 @@ pub(super) async fn run(manager: &Manager, id: PackageId, waker: &Waker) -> Resu
         return manager.forget(&id).await.map(|()| Next::Idle);
     };
     // Also for a paused one, whose deletion would otherwise take its kinds.
-    if !package.is_deleting() {
+    if !package.is_deleting() && !package.has_finalizer(FINALIZER) {
+        manager.ensure_not_given_back().await?;
         package = packages.set_finalizer(&package, FINALIZER, true).await?;
     }
     manager.adopt(&id).await?;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{
     Trouble,
-    certificates::{CLIENT, Holder},
+    certificates::{Authority, CLIENT, Holder},
     cluster_wide,
     contents::Endpoint,
     manifests::{Manifests, PORT, Pod},
@@ -42,8 +42,9 @@ impl Pass<'_> {
         }
         let manifests = self.manifests(revision, &source)?;
         let service = self.keep_service(&manifests).await?;
-        let mut marks = json!({});
-        if let Some(endpoint) = self.endpoint_of(revision).await? {
+        let (mut marks, authority) = (json!({}), self.manager.authority(self.waker).await?);
+        if self.id.kind == Kind::Provider {
+            let endpoint = self.endpoint_at(&service, &authority);
             marks[POINTED_AT] = naming::digest(&json!([endpoint.service, endpoint.authorities])).into();
             // Before any certificate of a new authority is served.
             if !covers(&revision["metadata"]["annotations"], &marks) {
@@ -53,7 +54,7 @@ impl Pass<'_> {
             marks[CLIENT_SECRET] = self.manager.in_namespace(CLIENT).to_string().into();
             status["endpoint"] = format!("dns:///{}.{}:{PORT}", service.name(), manifests.namespace).into();
         }
-        let (certificates, renewal) = self.keep_certificates(revision, service.name(), status).await?;
+        let (certificates, renewal) = self.keep_certificates(revision, &authority, service.name(), status).await?;
         if !covers(&revision["metadata"]["annotations"], &marks) {
             self.manager.revisions[&self.id.kind].patch(revision, json!({"metadata": {"annotations": marks}})).await?;
         }
@@ -105,9 +106,12 @@ impl Pass<'_> {
             return Ok(None);
         }
         let service = self.manifests(revision, &Source::of(self.manager, &revision["spec"]["image"])?)?.service();
-        let (namespace, authority) =
-            (self.manager.options.namespace.clone(), self.manager.authority(self.waker).await?);
-        Ok(Some(Endpoint { namespace, service: service.name().to_owned(), authorities: authority.trusted }))
+        Ok(Some(self.endpoint_at(&service, &self.manager.authority(self.waker).await?)))
+    }
+
+    fn endpoint_at(&self, service: &Object, authority: &Authority) -> Endpoint {
+        let namespace = self.manager.options.namespace.clone();
+        Endpoint { namespace, service: service.name().to_owned(), authorities: authority.trusted.clone() }
     }
 
     fn manifests<'a>(&'a self, revision: &'a Object, source: &Source) -> Result<Manifests<'a>, Trouble> {
@@ -172,11 +176,12 @@ impl Pass<'_> {
     async fn keep_certificates(
         &self,
         revision: &Object,
+        authority: &Authority,
         service: &str,
         status: &mut Value,
     ) -> Result<(Vec<(&'static str, Object)>, Duration), Trouble> {
         let (manager, namespace) = (self.manager, &self.manager.options.namespace);
-        let (authority, mut secrets, mut renewal) = (manager.authority(self.waker).await?, Vec::new(), Duration::MAX);
+        let (mut secrets, mut renewal) = (Vec::new(), Duration::MAX);
         let holders = [
             ("client", "tlsClientSecretName", Holder::Client(revision.name())),
             ("server", "tlsServerSecretName", Holder::Server(service)),
@@ -188,14 +193,14 @@ impl Pass<'_> {
                 return Err(Trouble::Waits(format!("Secret {namespace}/{name} exists and is not this package's")));
             }
             let metadata = json!({"namespace": namespace, "name": name, "ownerReferences": owners_with(stored.as_ref(), revision)});
-            let (secret, due) = manager.certify(&authority, holder, stored, metadata).await?;
+            let (secret, due) = manager.certify(authority, holder, stored, metadata).await?;
             (status[field], renewal) = (name.into(), renewal.min(due));
             secrets.push((role, secret));
         }
         if self.id.kind == Kind::Function {
             let (stored, metadata) =
                 (manager.secret(CLIENT, self.waker).await?, json!({"namespace": namespace, "name": CLIENT}));
-            renewal = renewal.min(manager.certify(&authority, Holder::Client("corbel"), stored, metadata).await?.1);
+            renewal = renewal.min(manager.certify(authority, Holder::Client("corbel"), stored, metadata).await?.1);
         }
         Ok((secrets, renewal))
     }
