@@ -82,7 +82,8 @@ async fn on_200_claims_a_bad_revision_stops_in_the_first_wave_a_revert_restores_
             sandbox.start_controllers(&[]);
             // A new claim shows that the controllers are back, and must itself get the revision that is proven.
             sandbox.thing("new", json!({})).await;
-            sandbox.ready_on("new", &first).await;
+            // The wave may take it along soon after.
+            assert_eq!(sandbox.ready(THING, "new").await["status"]["claimHistory"][0]["what"], first);
             sandbox.delete(THING, "new").await;
             sandbox.gone(THING, "new").await;
             let gate = reaches(&sandbox, "AwaitingPromotion").await;
@@ -162,9 +163,10 @@ async fn a_claim_of_the_last_wave_notes_its_revision_for_a_restore_once_the_roll
     let waves = "rollout: {waves: [{claimSelector: {matchLabels: {canary: 'true'}}}]}";
     let first = sandbox.compose(&(version(1) + waves)).await;
     for (name, count) in [("canary", 1), ("fine", 1), ("broken", 0)] {
-        sandbox.thing(name, json!({"count": count})).await;
+        let mut claim = sandbox.thing_manifest(name, json!({"count": count}));
+        claim["metadata"]["labels"] = json!({"canary": (name == "canary").to_string()});
+        sandbox.apply_value(claim).await;
     }
-    sandbox.patch(THING, "canary", json!({"metadata": {"labels": {"canary": "true"}}})).await;
     all_reach(&sandbox, &first, is_ready).await;
 
     let bad = BAD_RESOURCE.replace("name: bad,", "name: bad, when: '{{eq claim.spec.count 0}}',");

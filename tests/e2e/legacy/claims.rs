@@ -113,8 +113,8 @@ async fn deletion_finishes_in_the_foreground_only_after_the_resources() {
     apply_store(&sandbox, "db", json!({"compositeDeletePolicy": "Foreground"})).await;
     holds(&sandbox, STORE, "db", "Ready").await;
     let disk = part_of(&sandbox, "db", "disk").await;
-    // The garbage collector waits only for dependents of kinds that it has discovered.
-    apply_store(&sandbox, "scout", json!({})).await;
+    // The garbage collector waits only for dependents of kinds that it has discovered, and only it ends such a deletion.
+    apply_store(&sandbox, "scout", json!({"compositeDeletePolicy": "Foreground"})).await;
     holds(&sandbox, STORE, "scout", "Ready").await;
     delete_store(&sandbox, "scout").await;
 

@@ -63,6 +63,8 @@ async fn a_composite_whose_version_is_retired_takes_its_children_with_it() {
 
     // The Composition stays behind, so the child goes on naming its owner at a version that the collector cannot find.
     define(&sandbox, &group, &["v2"]).await;
+    let is_retired = |xrd: &Value| xrd["status"]["controllers"]["compositeResourceType"]["apiVersion"] == v2;
+    sandbox.until(XRD, &format!("xnotes.{group}"), "serves only v2", is_retired).await;
     sandbox.delete((&v2, "XNote"), "a").await;
     sandbox.gone((&v2, "XNote"), "a").await;
     sandbox.gone(CONFIG_MAP, "page").await;

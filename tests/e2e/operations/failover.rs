@@ -8,7 +8,8 @@ use super::{LEASE, PARAMETER_GROUP, SETTINGS, parameter_group, stage::Stage};
 use crate::support::{postgres::ROLE, *};
 
 const CORE: &str = "corbel-core";
-const TERM: SignedDuration = SignedDuration::from_secs(6);
+/// A leader gives up after a stall of half its term, which a busy machine must not reach.
+const TERM: SignedDuration = SignedDuration::from_secs(20);
 
 fn time(value: &Value) -> Timestamp {
     value.as_str().unwrap().parse().unwrap()
@@ -20,7 +21,7 @@ async fn a_standby_writes_nothing_and_takes_over_a_freed_lease_at_once_and_a_hel
     // With so long a term, only a Lease that is given back can change hands.
     let mut first = stage.start("first", "--controllers core --leader-elect --lease-duration 1h").await;
     assert_eq!(stage.led_by(CORE, "first").await["leaseTransitions"], 0);
-    let second = stage.start("second", "--controllers core --leader-elect --lease-duration 6s").await;
+    let second = stage.start("second", "--controllers core --leader-elect --lease-duration 20s").await;
     stage.install_things().await;
     stage.compose(SETTINGS).await;
     stage.thing("a", json!({})).await;
@@ -34,7 +35,7 @@ async fn a_standby_writes_nothing_and_takes_over_a_freed_lease_at_once_and_a_hel
     assert!(first.ended().await.success());
     assert_eq!(stage.led_by(CORE, "second").await["leaseTransitions"], 1);
 
-    let mut third = stage.start("third", "--controllers core --leader-elect --lease-duration 6s").await;
+    let mut third = stage.start("third", "--controllers core --leader-elect --lease-duration 20s").await;
     drop(second);
     let last = stage.led_by(CORE, "second").await;
     stage.thing("a", json!({"text": "later"})).await;
@@ -53,7 +54,7 @@ async fn a_standby_writes_nothing_and_takes_over_a_freed_lease_at_once_and_a_hel
 #[tokio::test]
 async fn a_frozen_leader_that_wakes_writes_to_neither_kubernetes_nor_aws_nor_postgresql() {
     let stage = Stage::take().await;
-    let mut frozen = stage.start("frozen", "--leader-elect --lease-duration 6s").await;
+    let mut frozen = stage.start("frozen", "--leader-elect --lease-duration 20s").await;
     stage.install_things().await;
     stage.compose(SETTINGS).await;
     stage.thing("a", json!({})).await;

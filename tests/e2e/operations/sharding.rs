@@ -179,10 +179,14 @@ async fn one_teams_backlog_does_not_hold_up_another_teams_claim() {
     claim["metadata"]["namespace"] = json!(quiet.namespace);
     quiet.apply_value(claim).await;
 
-    let _replica = stage.start("after", "--controllers core").await;
-    let version = |claim: &Value| claim["metadata"]["resourceVersion"].as_str().unwrap().parse::<u64>().unwrap();
-    let served_at = version(&quiet.ready(THING, "only").await);
-    let all = stage.eventually("all are Ready", async || stage.list(THING).await, |all| all.iter().all(is_ready)).await;
-    let ahead = all.iter().filter(|claim| version(claim) < served_at).count();
-    assert!(ahead < BACKLOG / 2, "{ahead} of {BACKLOG} were Ready first");
+    let replica = stage.start("after", "--controllers core").await;
+    quiet.ready(THING, "only").await;
+    stage.eventually("all are Ready", async || stage.list(THING).await, |all| all.iter().all(is_ready)).await;
+    // A claim's first write is that of its finalizer.
+    let writes = replica.writes();
+    let claims: Vec<&str> =
+        writes.iter().filter_map(|path| path.as_str()?.split_once("/things/")).map(|it| it.1).collect();
+    let turn = claims.iter().position(|name| *name == "only").unwrap();
+    let ahead = names.iter().filter(|name| claims[..turn].contains(&name.as_str())).count();
+    assert!(ahead < BACKLOG / 2, "{ahead} of {BACKLOG} had their turn first");
 }

@@ -61,6 +61,10 @@ impl Stage {
     pub(super) async fn spawn(&self, name: &str, flags: &str, mut command: Command) -> Replica {
         let log = self.info.dir.log(&format!("{}-{name}", self.namespace));
         command.args(["run", "--namespace", &self.namespace]).args(flags.split_whitespace()).env("HOSTNAME", name);
+        // So that a Lease lapses only in a test of that, however busy the machine is.
+        if flags.contains("--leader-elect") && !flags.contains("--lease-duration") {
+            command.arg("--lease-duration=1h");
+        }
         let replica = Replica::spawn(&self.group, &mut command, log).await;
         self.eventually("it is ready", async || replica.get("/readyz").await.0, |status| *status == 200).await;
         replica

@@ -85,6 +85,11 @@ async fn only_what_cosign_has_signed_with_the_key_is_installed() {
         sandbox.apply_spec(IMAGE_CONFIG, &name, spec).await;
     };
     require(json!({"key": {"hashAlgorithm": "sha256", "secretRef": {"name": name, "key": "key"}}})).await;
+    // The config and the packages reach the manager by different watches.
+    let scout = format!("{name}-scout");
+    site.install(CONFIGURATION, &scout, "signed:absent", json!({})).await;
+    let is_verified = |package: &Value| package["status"]["appliedImageConfigRefs"].to_string().contains("VerifyImage");
+    sandbox.until(CONFIGURATION, &scout, "is under the config", is_verified).await;
     for tag in ["none", "theirs"] {
         site.install(CONFIGURATION, &format!("{name}-{tag}"), &format!("signed:{tag}"), json!({})).await;
         let refused = sandbox.reports(CONFIGURATION, &format!("{name}-{tag}"), "its key has not signed").await;
