@@ -8,23 +8,14 @@ use serde_json::{Map, Value, json};
 use super::{KindProfile, KindProfileSpec, Profile, Traits};
 use crate::{GroupKind, Object, keys};
 
-const FILES: [&str; 8] = [
-    include_str!("../../profiles/corbel.yaml"),
-    include_str!("../../profiles/kubernetes.yaml"),
-    include_str!("../../profiles/crossplane-aws.yaml"),
-    include_str!("../../profiles/crossplane-azure.yaml"),
-    include_str!("../../profiles/crossplane-gcp.yaml"),
-    include_str!("../../profiles/tofu.yaml"),
-    include_str!("../../profiles/cloud-operators.yaml"),
-    include_str!("../../profiles/data-operators.yaml"),
-];
+/// The files in `profiles/`, from the build script.
+const FILES: &str = include_str!(concat!(env!("OUT_DIR"), "/profiles.json"));
 
 /// The groups of ACK, Config Connector and Azure Service Operator.
 const MANAGED_GROUPS: &str = "*.services.k8s.aws|*.cnrm.cloud.google.com|*.azure.com";
 
-static SHIPPED: LazyLock<Vec<KindProfile>> = LazyLock::new(|| {
-    FILES.iter().flat_map(|file| serde_saphyr::from_multiple(file).expect("a test reads the shipped files")).collect()
-});
+static SHIPPED: LazyLock<Vec<KindProfile>> =
+    LazyLock::new(|| serde_json::from_str(FILES).expect("a test reads the shipped files"));
 
 /// The platform team's profiles.
 #[derive(Clone, Debug, Default)]
@@ -200,8 +191,7 @@ mod tests {
 
     #[test]
     fn the_shipped_files_have_no_field_that_would_be_ignored() {
-        let written: Vec<Value> = FILES.iter().flat_map(|file| serde_saphyr::from_multiple(file).unwrap()).collect();
-        assert_eq!(json!(written), json!(*SHIPPED));
+        assert_eq!(FILES.parse::<Value>().unwrap(), json!(*SHIPPED));
         let names: std::collections::BTreeSet<_> = SHIPPED.iter().map(|profile| &profile.metadata.name).collect();
         assert_eq!(names.len(), SHIPPED.len());
     }
