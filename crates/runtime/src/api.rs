@@ -8,7 +8,10 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 
-use crate::{Error, transport::Transport};
+use crate::{
+    Error,
+    transport::{Transport, decode},
+};
 
 const PAGE_SIZE: usize = 500;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
@@ -28,9 +31,10 @@ pub(crate) struct Kind {
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Page {
-    pub(crate) metadata: PageMeta,
-    pub(crate) items: Option<Vec<Box<RawValue>>>,
+struct Page<'a> {
+    metadata: PageMeta,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -76,7 +80,7 @@ impl Api {
     pub async fn list(&self, namespace: Option<&str>, labels: Option<&LabelSelector>) -> Result<Vec<Object>, Error> {
         let mut objects = Vec::new();
         let selector = selector_parameter(labels.map(ToString::to_string).as_deref());
-        self.pages(namespace, &selector, |json| objects.push(self.parse(json.get()))).await?;
+        self.pages(namespace, &selector, |json| objects.push(self.parse(json))).await?;
         Ok(objects)
     }
 
@@ -85,18 +89,25 @@ impl Api {
         &self,
         namespace: Option<&str>,
         selector: &str,
-        mut visit: impl FnMut(Box<RawValue>),
+        mut visit: impl FnMut(&str),
     ) -> Result<String, Error> {
         let first = format!("{}?limit={PAGE_SIZE}{selector}", self.collection_path(namespace)?);
         let mut path = first.clone();
         loop {
-            let page: Page = self.send(Method::GET, &path, None).await.map_err(|error| self.for_collection(error))?;
-            page.items.into_iter().flatten().for_each(&mut visit);
-            if page.metadata.next.is_empty() {
-                return Ok(page.metadata.resource_version);
+            let page = self.page(&path, &mut visit).await.map_err(|error| self.for_collection(error))?;
+            if page.next.is_empty() {
+                return Ok(page.resource_version);
             }
-            path = format!("{first}&continue={}", encode(&page.metadata.next));
+            path = format!("{first}&continue={}", encode(&page.next));
         }
+    }
+
+    /// Visits the objects of one reply. They are not copied, since a page has megabytes.
+    pub(crate) async fn page(&self, path: &str, visit: impl FnMut(&str)) -> Result<PageMeta, Error> {
+        let reply = self.transport.fetch(None, Method::GET, path, None).await?;
+        let Page { metadata, items } = decode(&reply)?;
+        items.into_iter().flatten().map(RawValue::get).for_each(visit);
+        Ok(metadata)
     }
 
     /// A collection that is not found is a kind that is no longer served.

@@ -235,12 +235,15 @@ impl Contents {
         let mut failures = 0;
         loop {
             let mut entries = Vec::new();
-            let listed = self.api.pages(namespace, &selector, |json| entries.extend(self.entry(json.get()))).await;
+            let listed = self.api.pages(namespace, &selector, |json| entries.extend(self.entry(json))).await;
             let error = match listed {
                 Ok(version) => {
                     let changed = self.store.lock().listed(entries, version_number(&version));
-                    report.send_replace(Some(Ok(())));
+                    // Whoever subscribes once it is synced must not hear of the list twice, and whoever a listener
+                    // wakes must not find an earlier failure.
+                    report.send_replace(None);
                     changed.iter().for_each(|(entry, is_echo)| self.notify(entry, *is_echo));
+                    report.send_replace(Some(Ok(())));
                     let take = |event: Event<'_>| self.take(event);
                     let error =
                         watch::follow(&self.api, namespace, &selector, watch::WHOLE_OBJECTS, version, take).await;

@@ -7,7 +7,7 @@ use serde_json::{Value, json, value::RawValue};
 
 use crate::{
     Api, Error,
-    api::{Page, encode, selector_parameter},
+    api::{encode, selector_parameter},
     fence::FENCE,
     writer::{is_finalized, log_deletion},
 };
@@ -30,13 +30,13 @@ impl Api {
         label: Option<&str>,
         mut visit: impl FnMut(Object),
     ) -> Result<(), Error> {
-        self.pages(namespace, &selector_parameter(label), |json| visit(self.parse(json.get()))).await.map(drop)
+        self.pages(namespace, &selector_parameter(label), |json| visit(self.parse(json))).await.map(drop)
     }
 
     /// The objects in one namespace or in all, of which a field that the server can select by has this value.
     pub async fn list_by_field(&self, namespace: Option<&str>, field: &str, value: &str) -> Result<Vec<Object>, Error> {
         let (mut objects, selector) = (Vec::new(), format!("&fieldSelector={}", encode(&format!("{field}={value}"))));
-        self.pages(namespace, &selector, |json| objects.push(self.parse(json.get()))).await?;
+        self.pages(namespace, &selector, |json| objects.push(self.parse(json))).await?;
         Ok(objects)
     }
 
@@ -96,9 +96,9 @@ impl Api {
 
     /// The first objects of all namespaces, as they are now.
     pub async fn list_first(&self, count: usize) -> Result<Vec<Object>, Error> {
-        let page: Page =
-            self.send(Method::GET, &format!("{}?limit={count}", self.collection_path(None)?), None).await?;
-        Ok(page.items.iter().flatten().map(|json| self.parse(json.get())).collect())
+        let (path, mut objects) = (format!("{}?limit={count}", self.collection_path(None)?), Vec::new());
+        self.page(&path, |json| objects.push(self.parse(json))).await?;
+        Ok(objects)
     }
 
     /// Sends a JSON merge patch, unless `current` has changed since it was read.

@@ -124,7 +124,7 @@ impl Candidate {
         let only_it = format!("&fieldSelector=metadata.name%3D{}", encode(name));
         let (show, mut shown) = channel(Lease::default());
         let see = |json: Option<&str>| drop(show.send_replace(json.map(|json| api.parse(json)).into()));
-        let version = api.pages(namespace, &only_it, |json| see(Some(json.get()))).await?;
+        let version = api.pages(namespace, &only_it, |json| see(Some(json))).await?;
         let follow = watch::follow(&api, namespace, &only_it, watch::WHOLE_OBJECTS, version, |event| match event {
             Event::Changed(json) => see(Some(json)),
             Event::Deleted(_) => see(None),

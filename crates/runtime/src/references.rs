@@ -9,13 +9,11 @@ use std::{
 };
 
 use corbel_api::{Object, Query, Selection, TypeRef};
-use http::Method;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use crate::{
     Api, Error, Waker,
-    api::Page,
     watch::{self, Event},
 };
 
@@ -94,7 +92,7 @@ async fn fetch(api: &Api, query: &Query) -> Result<Vec<Object>, Error> {
 async fn start_watch(api: &Api) -> Result<Answers, Error> {
     // Only the list's version is wanted, so it selects a name that no object can have.
     let path = format!("{}?limit=1&fieldSelector=metadata.name%3D.", api.collection_path(None)?);
-    let page: Page = api.send(Method::GET, &path, None).await.map_err(|error| api.for_collection(error))?;
+    let page = api.page(&path, |_| {}).await.map_err(|error| api.for_collection(error))?;
     let answers = Answers::default();
     let (api, shared) = (api.clone(), answers.clone());
     tokio::spawn(async move {
@@ -102,7 +100,7 @@ async fn start_watch(api: &Api) -> Result<Answers, Error> {
             let (Event::Changed(json) | Event::Deleted(json)) = event;
             shared.lock().invalidate(api.type_ref(), &api.parse(json));
         };
-        let error = watch::follow(&api, None, "", watch::METADATA_ONLY, page.metadata.resource_version, deliver).await;
+        let error = watch::follow(&api, None, "", watch::METADATA_ONLY, page.resource_version, deliver).await;
         tracing::debug!(kind = %api.type_ref(), %error, "reading referenced objects again");
         tokio::time::sleep(watch::relist_delay(1)).await;
         let ended = std::mem::replace(&mut *shared.lock(), Memos { watch_ended: true, ..Memos::default() });

@@ -7,7 +7,7 @@ use futures::future::OptionFuture;
 use http::{Method, Request, Response, StatusCode, header};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use kube::client::Body;
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tracing::{Instrument, field::Empty};
 
@@ -36,9 +36,7 @@ impl Transport {
         path: &str,
         body: Option<(&str, &Value)>,
     ) -> Result<T, Error> {
-        // kube's own decoding would log the whole body on a mismatch, and the body may be a Secret.
-        serde_json::from_slice(&self.fetch(user, method, path, body).await?)
-            .map_err(|error| Error::Unavailable(format!("unreadable reply ({:?})", error.classify())))
+        decode(&self.fetch(user, method, path, body).await?)
     }
 
     /// The user that the server takes this client for.
@@ -49,7 +47,7 @@ impl Transport {
         Ok(reply["status"]["userInfo"]["username"].as_str().unwrap_or_default().to_owned())
     }
 
-    async fn fetch(
+    pub(crate) async fn fetch(
         &self,
         user: Option<&str>,
         method: Method,
@@ -101,6 +99,12 @@ impl Transport {
             tokio::time::sleep(wait).await;
         }
     }
+}
+
+/// kube's own decoding would log the whole body on a mismatch, and the body may be a Secret.
+pub(crate) fn decode<'a, T: Deserialize<'a>>(reply: &'a [u8]) -> Result<T, Error> {
+    serde_json::from_slice(reply)
+        .map_err(|error| Error::Unavailable(format!("unreadable reply ({:?})", error.classify())))
 }
 
 fn retry_after(reply: &Response<Body>) -> Duration {
