@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use corbel_api::{Object, ObjectKey, naming::ClaimRef};
-use corbel_runtime::{Lease, Next, Placement, Shard};
+use corbel_runtime::{Lease, Next, Placement};
 
 use crate::{
     config,
@@ -22,36 +22,29 @@ pub(crate) async fn reconcile<P: Provider>(controller: Arc<Controller<P>>, key: 
     let object = controller.objects.get(&key).filter(|object| !object.is_deleting() || object.has_finalizer(FINALIZER));
     let Some(object) = object else { return forget(&controller, key).await.unwrap_or(Next::Backoff) };
     let memory = controller.memories.lock().get(&key).filter(|memory| memory.uid == object.uid()).cloned();
-    let mut is_guest = false;
-    if let Some(shard) = controller.shared.runtime.shard() {
-        match place(&controller, shard, &object, memory.as_ref()).await {
-            Ok(Placement::Home) => {}
-            Ok(Placement::Guest) => is_guest = true,
-            Ok(Placement::Left) => {
-                controller.memories.lock().remove(&key);
-                controller.shared.runtime.forget_reads(&controller.queue.waker(&key));
-                controller.shared.usage.changed.notify_one();
-                return Next::Idle;
-            }
-            Err(error) => {
-                tracing::debug!(?object, %error, "its shard is not settled");
-                return Next::Backoff;
-            }
+    match place(&controller, &object, memory.as_ref()).await {
+        Ok(Placement::Left) => {
+            controller.memories.lock().remove(&key);
+            controller.shared.runtime.forget_reads(&controller.queue.waker(&key));
+            controller.shared.usage.changed.notify_one();
+            Next::Idle
+        }
+        Ok(placement) => {
+            let mut memory = memory.unwrap_or_else(|| Memory::of(&object));
+            let next = pass::run(&controller, object, &mut memory).await;
+            controller.memories.lock().insert(key, memory);
+            placement.next(next, controller.shared.options.poll_interval)
+        }
+        Err(error) => {
+            tracing::debug!(?object, %error, "its shard is not settled");
+            Next::Backoff
         }
     }
-    let mut memory = memory.unwrap_or_else(|| Memory::of(&object));
-    let next = pass::run(&controller, object, &mut memory).await;
-    controller.memories.lock().insert(key, memory);
-    if is_guest && next == Next::Idle { Next::After(controller.shared.options.poll_interval) } else { next }
 }
 
 /// To the shard that an object goes to, it is as after a restart.
-async fn place<P: Provider>(
-    controller: &Controller<P>,
-    shard: &Shard,
-    object: &Object,
-    memory: Option<&Memory>,
-) -> Result<Placement> {
+async fn place<P: Provider>(controller: &Controller<P>, object: &Object, memory: Option<&Memory>) -> Result<Placement> {
+    let Some(shard) = controller.shared.runtime.shard() else { return Ok(Placement::Home) };
     let (shared, waker) = (&controller.shared, controller.queue.waker(&object.key()));
     // A config that is being deleted would take no finalizer from the other shard.
     let may_leave = async {

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde_json::json;
 use tokio::{sync::Mutex, time::Instant};
 
-use crate::{Cache, Error, Lease, Runtime, metrics};
+use crate::{Cache, Error, Lease, Next, Runtime, metrics};
 
 /// A thousand objects that move at once ask who leads once in this time.
 const LEADERS_LIFETIME: Duration = Duration::from_secs(1);
@@ -34,6 +34,14 @@ pub enum Placement {
     Guest,
     /// It has gone to that shard, and must get no pass here.
     Left,
+}
+
+impl Placement {
+    /// What follows a pass that asks for `next`. A guest comes again after `recheck`, since no watch says that its
+    /// shard has come up.
+    pub fn next(self, next: Next, recheck: Duration) -> Next {
+        if self == Self::Guest && next == Next::Idle { Next::After(recheck) } else { next }
+    }
 }
 
 impl Shard {

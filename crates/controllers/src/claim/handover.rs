@@ -8,7 +8,6 @@ use serde_json::json;
 
 use super::{Controller, gather::marked_with};
 
-/// No watch says that a shard has come up.
 const RECHECK_SHARD: Duration = Duration::from_secs(15);
 
 impl Controller {
@@ -29,7 +28,7 @@ impl Controller {
             let exists = |entry: &InventoryEntry| entry.uid.is_some() && entry.state != ResourceState::Deleting;
             self.fetch_children(shard, &claim, id, exists).await?;
         }
-        Ok(if placement == Ok(Placement::Guest) && next == Next::Idle { Next::After(RECHECK_SHARD) } else { next })
+        Ok(placement?.next(next, RECHECK_SHARD))
     }
 
     /// Labels the claim's children for this shard, if the caches lack one of those that are `expected`.

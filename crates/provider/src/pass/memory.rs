@@ -33,18 +33,25 @@ pub(crate) struct Memory {
     pub(super) in_sync_at: Option<i64>,
     /// The fingerprint of the config, and the claim. Both bear on the resource without changing the generation.
     pub(super) inputs: Option<(String, Option<String>)>,
-    /// Whether a pass has come to its end in this process.
-    pub(super) has_had_a_pass: bool,
-    /// Whether the last pass was brought by a change, and could not finish.
-    pub(super) retries_a_change: bool,
-    /// Whether the timer that runs is that of a turn to poll.
-    pub(super) awaits_turn: bool,
+    /// How the last pass ended, if there was one in this process.
+    pub(super) last_pass: Option<Ending>,
     /// Whether its polls have been moved away from those of the other objects.
     pub(super) is_spread: bool,
     pub(super) busy_since: Option<Instant>,
     pub(super) unreachable_since: Option<Instant>,
     /// Brings back the same password if both Secrets are deleted.
     pub(super) keyring: Option<Keyring>,
+}
+
+/// What a pass leaves to the next.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ending {
+    /// Only a poll.
+    Done,
+    /// The change that brought it, which it could not carry out.
+    Unfinished,
+    /// Its poll, whose turn is the timer that runs.
+    AwaitsTurn,
 }
 
 /// A write to the external system, and its answer.

@@ -21,7 +21,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use self::memory::{Memory, is_ready, is_within};
+use self::memory::{Ending, Memory, is_ready, is_within};
 use crate::{
     adopted, config,
     context::Context,
@@ -222,7 +222,8 @@ impl<P: Provider> Pass<'_, P> {
     /// How long this pass must be put off, if it is a mere poll. `rate` is in calls a second.
     fn wait_for_turn(&self, rate: f64, credentials: &Credentials) -> Option<Duration> {
         let is_settled = is_ready(&self.object) && !self.object.is_deleting();
-        if self.is_prompted() || !is_settled || self.memory.awaits_turn || self.about.calls_per_poll == 0 {
+        let has_its_turn = self.memory.last_pass == Some(Ending::AwaitsTurn);
+        if !is_settled || has_its_turn || self.about.calls_per_poll == 0 || self.is_prompted() {
             return None;
         }
         let account = self.status.location.clone().unwrap_or_else(|| credentials.config.key().to_string());
@@ -233,8 +234,8 @@ impl<P: Provider> Pass<'_, P> {
 
     /// Whether a change has brought this pass, or may have been missed while no process ran.
     fn is_prompted(&self) -> bool {
-        if self.memory.has_had_a_pass {
-            return self.memory.retries_a_change || !self.controller.queue.is_only_due(&self.object.key());
+        if let Some(ending) = self.memory.last_pass {
+            return ending == Ending::Unfinished || !self.controller.queue.is_only_due(&self.object.key());
         }
         let connection_secret = self.spec.write_connection_secret_to_ref.as_ref();
         !self.reading.inputs.is_empty() || connection_secret.is_some_and(|wanted| !self.secrets.has(&wanted.name))

@@ -6,7 +6,7 @@ use corbel_api::{Health, Reason};
 use corbel_runtime::Next;
 use tokio::time::Instant;
 
-use super::{Outcome, Pass};
+use super::{Outcome, Pass, memory::Ending};
 use crate::{
     error::{Error, Result},
     polls,
@@ -21,8 +21,11 @@ impl<P: Provider> Pass<'_, P> {
     pub(super) async fn conclude(mut self, outcome: Result<Outcome>) -> Next {
         let (is_prompted, awaits_turn) = (self.is_prompted(), matches!(outcome, Ok(Outcome::Deferred(_))));
         let next = self.report(outcome).await;
-        self.memory.retries_a_change = is_prompted && next == Next::Backoff;
-        (self.memory.has_had_a_pass, self.memory.awaits_turn) = (true, awaits_turn);
+        self.memory.last_pass = Some(match next {
+            _ if awaits_turn => Ending::AwaitsTurn,
+            Next::Backoff if is_prompted => Ending::Unfinished,
+            _ => Ending::Done,
+        });
         next
     }
 

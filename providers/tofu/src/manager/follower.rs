@@ -3,12 +3,7 @@
 use corbel_api::{Health, Object, Reason};
 use serde::Deserialize;
 
-use super::{
-    Manager,
-    crds::{is_established, type_of},
-    group::Group,
-    key,
-};
+use super::{Manager, crds::type_of, group::Group, key};
 use crate::{api::ProviderStatus, program::Program};
 
 /// Fails with what it waits for.
@@ -31,7 +26,7 @@ pub(super) async fn follow(manager: &Manager, provider: &Object, group: &mut Opt
     }
     if let Some(group) = group {
         group.keep(&Vec::from_iter(crds.iter().filter_map(type_of)));
-        crds.iter().filter(|crd| is_established(crd)).for_each(|crd| group.take_up(type_of(crd)));
+        group.take_up(&crds);
     }
     Ok(())
 }

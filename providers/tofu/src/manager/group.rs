@@ -2,13 +2,14 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use corbel_api::{Health, Reason};
+use corbel_api::{Health, Object, Reason};
 use corbel_provider::{DynamicKind, Kinds, Options};
 use corbel_runtime::{Election, Runtime};
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::crds::{is_established, type_of};
 use crate::{
     api::group_of,
     model::openapi::{self, Side},
@@ -109,15 +110,17 @@ impl Group {
         types.zip(crds_of(&self.name, &self.program, self.types.values().map(|(kind, _)| kind))).collect()
     }
 
-    /// Starts what has waited for the CRD of a type, or of the config.
-    pub(super) fn take_up(&mut self, type_name: Option<&str>) {
-        match type_name.map(|name| self.types.get_mut(name)) {
-            None => self.is_config_served.cancel(),
-            Some(Some((kind, is_running @ false))) => {
-                self.running.register(kind.clone());
-                *is_running = true;
+    /// Starts what has waited for these CRDs, of types and of the config, to be established.
+    pub(super) fn take_up(&mut self, crds: &[Object]) {
+        for crd in crds.iter().filter(|crd| is_established(crd)) {
+            match type_of(crd).map(|name| self.types.get_mut(name)) {
+                None => self.is_config_served.cancel(),
+                Some(Some((kind, is_running @ false))) => {
+                    self.running.register(kind.clone());
+                    *is_running = true;
+                }
+                Some(_) => {}
             }
-            Some(_) => {}
         }
     }
 

@@ -8,13 +8,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{
-    Manager,
-    crds::{is_established, type_of},
-    follower,
-    group::Group,
-    key, upgrade,
-};
+use super::{Manager, crds::type_of, follower, group::Group, key, upgrade};
 use crate::{
     api::{ProviderSpec, ProviderStatus, Release},
     package::InstallError,
@@ -107,10 +101,7 @@ impl Pass<'_> {
                     verdicts.push(crds.ensure(self.object.name(), type_name, crd).await.unwrap_or_else(failed));
                 }
             }
-            crds.of(self.object.name())
-                .iter()
-                .filter(|crd| is_established(crd))
-                .for_each(|crd| group.take_up(type_of(crd)));
+            group.take_up(&crds.of(self.object.name()));
         }
         for crd in leaving {
             verdicts.push(crds.retire(runtime, crd).await.unwrap_or_else(failed));
