@@ -39,7 +39,7 @@ def arguments() -> argparse.Namespace:
     add("--corbel", type=existing, default="target/dist/corbel", help="a build of the profile dist")
     add("--out", type=Path, default="target/benchmark", help="results there are kept, and count towards the medians")
     add("--claims", type=int, default=1000, help="the size of the fleet; a burst has ten times as many")
-    add("--runs", type=int, default=3, help="of the fleet, for each contender in turn; 0 only reports")
+    add("--runs", type=int, default=3, help="of each contender in turn; 0 only reports")
     add("--scenarios", nargs="*", choices=SCENARIOS, default=SCENARIOS)
     add("--contenders", nargs="+", choices=list(report.CONTENDERS), default=list(report.CONTENDERS))
     add("--phases", nargs="*", choices=list(PHASES)[2:], default=list(PHASES)[2:], help="those that follow create")
@@ -96,16 +96,18 @@ def measure(args: argparse.Namespace, results: Results) -> None:
             play(name, args.claims, {phase: work for phase, work in PHASES.items() if phase in phases})
     if "render" in wanted:
         measure_render(args, results)
-    if "burst" in wanted and "floor" in chosen:
-        play("floor", 10 * args.claims, {"burst": scale.burst})
     if "corbel" not in chosen:
         return
     if "console" in wanted and not console.has_browser():
         skip("console", "chromium and chromedriver")
         wanted.remove("console")
-    if wanted & {"burst", "console", "shards"}:
-        later = {"console": console.fleet_page, "shards": scale.shards}
-        play("corbel", 10 * args.claims, {"burst": scale.burst} | {it: later[it] for it in later if it in wanted})
+    later = {"console": console.fleet_page, "shards": scale.shards}
+    for runs_left in reversed(range(args.runs if "burst" in wanted else 1)):
+        if "burst" in wanted and "floor" in chosen:
+            play("floor", 10 * args.claims, {"burst": scale.burst})
+        phases_after = {it: later[it] for it in later if it in wanted and runs_left == 0}
+        if "burst" in wanted or phases_after:
+            play("corbel", 10 * args.claims, {"burst": scale.burst} | phases_after)
     if "strangers" in wanted:
         play("corbel", 10 * args.claims, {"strangers": scale.strangers})
     if "wide" in wanted:

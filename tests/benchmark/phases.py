@@ -100,6 +100,8 @@ def restart(stage: Stage, _count: int) -> Json:
 
 def delete(stage: Stage, _count: int) -> Json:
     client = stage.client
+    # Crossplane goes on writing long after its claims are Ready, which is no cost of deleting them.
+    stage.engine.wait_until_idle(window=2)
     with watching(client, FLEETS, is_deleted) as claims, watching(client, WIDGETS, is_deleted) as children:
         meter = stage.meter()
         side_by_side(lambda claim: client.text("DELETE", claim.path), stage.claims)
