@@ -184,9 +184,10 @@ async fn one_teams_backlog_does_not_hold_up_another_teams_claim() {
     stage.eventually("all are Ready", async || stage.list(THING).await, |all| all.iter().all(is_ready)).await;
     // A claim's first write is that of its finalizer.
     let writes = replica.writes();
-    let claims: Vec<&str> =
-        writes.iter().filter_map(|path| path.as_str()?.split_once("/things/")).map(|it| it.1).collect();
-    let turn = claims.iter().position(|name| *name == "only").unwrap();
-    let ahead = names.iter().filter(|name| claims[..turn].contains(&name.as_str())).count();
+    let turn_of = |name: &str| {
+        let is_to_it = |path: &Value| path.as_str().unwrap().contains(&format!("/things/{name}?"));
+        writes.iter().position(is_to_it).unwrap()
+    };
+    let ahead = names.iter().filter(|name| turn_of(name) < turn_of("only")).count();
     assert!(ahead < BACKLOG / 2, "{ahead} of {BACKLOG} had their turn first");
 }
