@@ -27,6 +27,8 @@ FLOOR_PHASES = ["alone", "create"]
 # The client sends these, and a meter leaves the client's requests out.
 FLOOR_WRITES = 7
 
+Phases = dict[str, Callable[[Stage, int], Json]]
+
 
 def arguments() -> argparse.Namespace:
     def existing(text: str) -> Path:
@@ -78,7 +80,7 @@ def skip(what: str, flags: str) -> None:
 def measure(args: argparse.Namespace, results: Results) -> None:
     chosen, wanted = contenders(args), set(args.scenarios)
 
-    def play(name: str, count: int, phases: dict[str, Callable[[Stage, int], Json]]) -> None:
+    def play(name: str, count: int, phases: Phases) -> None:
         with staged(args.corbel, chosen[name]) as stage:
             if not results.of("sandbox", "setup"):
                 results.add("sandbox", "setup", {**stage.sandbox.versions(), "cores": os.cpu_count()})
@@ -101,13 +103,13 @@ def measure(args: argparse.Namespace, results: Results) -> None:
     if "console" in wanted and not console.has_browser():
         skip("console", "chromium and chromedriver")
         wanted.remove("console")
-    later = {"console": console.fleet_page, "shards": scale.shards}
+    later: Phases = {"console": console.fleet_page, "shards": scale.shards}
     for runs_left in reversed(range(args.runs if "burst" in wanted else 1)):
         if "burst" in wanted and "floor" in chosen:
             play("floor", 10 * args.claims, {"burst": scale.burst})
         phases_after = {it: later[it] for it in later if it in wanted and runs_left == 0}
         if "burst" in wanted or phases_after:
-            play("corbel", 10 * args.claims, {"burst": scale.burst} | phases_after)
+            play("corbel", 10 * args.claims, {"burst": scale.burst, **phases_after})
     if "strangers" in wanted:
         play("corbel", 10 * args.claims, {"strangers": scale.strangers})
     if "wide" in wanted:
