@@ -103,7 +103,8 @@ impl Controller {
             None => crds.refresh(&key).await?,
         };
         let (mut body, mut unfinished) = (spec.crd_to_install(), None);
-        if let Some(crd) = current.as_ref().filter(|crd| is_ours(crd) && is_established(crd) && !crd.is_deleting()) {
+        let is_served = |crd: &&Object| is_ours(crd) && is_established(crd) && !crd.is_deleting();
+        if let Some(crd) = current.as_ref().filter(is_served).filter(|crd| !edits::is_carried_out(&body, crd)) {
             match edits::review(&self.platform, definition, spec, crd).await? {
                 Review::Accepted => {}
                 Review::Refused(health) => return Ok(health),

@@ -2,6 +2,7 @@
 
 use corbel_api::{ClaimDefinitionSpec, DefinitionVersion, Health, Object, Reason, keys, naming};
 use corbel_compose::SchemaEdit;
+use corbel_plan::native::{needs_apply, with_digest};
 use corbel_runtime::{Cache, Error};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
@@ -16,6 +17,17 @@ pub(crate) enum Review {
     Refused(Health),
     /// The CRD must keep this entry of `versions` for one more step.
     ByWayOf(Value, Health),
+}
+
+/// Whether `crd` is what `body` asks for, and all claims are stored at one version. It then needs no review, which
+/// reads and decodes every claim.
+pub(crate) fn is_carried_out(body: &Value, crd: &Object) -> bool {
+    let mut body = body.clone();
+    // Where the webhook is has no bearing on claims.
+    if crd.annotation(keys::CONVERSIONS).is_some() {
+        body["spec"]["conversion"] = crd["spec"]["conversion"].clone();
+    }
+    crd["status"]["storedVersions"] == json!([stored_type(crd).version()]) && !needs_apply(&with_digest(body), crd)
 }
 
 /// Decides whether `crd` may become what `spec` yields, and prepares the stored claims if so.

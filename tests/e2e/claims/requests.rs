@@ -49,8 +49,9 @@ async fn quiet_at_rest_a_claim_costs_seven_writes_and_no_read_and_a_restart_noth
     sandbox.apply_value(fleet("last")).await;
     sandbox.ready(FLEET, "last").await;
     sandbox.stop_controllers().await;
-    let cost = sandbox.requests().since(&before).writes().without(&["leases"]);
-    assert!(cost.total() <= 7, "{cost:?}");
+    let cost = sandbox.requests().since(&before).without(&["leases"]);
+    assert!(cost.writes().total() <= 7, "{cost:?}");
+    assert_eq!(cost.0["list fleets"], 1, "only the cache needs the claims: {cost:?}");
 
     sandbox.start_controllers(&[]);
     let before = sandbox.requests();
