@@ -290,10 +290,10 @@ impl DefinitionVersion {
             }
             root["required"] = required.into();
         }
-        match &mut root["x-kubernetes-validations"] {
-            Value::Array(rules) => rules.extend(lasting_fields()),
-            none => *none = json!(lasting_fields()),
-        }
+        // A version that was read from a CRD has Corbel's rules already.
+        let (ours, rules) = (lasting_fields(), &mut root["x-kubernetes-validations"]);
+        let authors = rules.as_array().into_iter().flatten().filter(|rule| !ours.contains(rule));
+        *rules = authors.chain(&ours).cloned().collect();
         root
     }
 

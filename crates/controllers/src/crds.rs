@@ -1,6 +1,6 @@
 //! The CRDs that definitions yield.
 
-use corbel_api::{Health, Object, ObjectKey, Query, Reason, TypeRef};
+use corbel_api::{Health, Object, ObjectKey, Query, Reason, TypeRef, keys};
 use corbel_plan::{
     native::{needs_apply, with_digest},
     readiness,
@@ -38,17 +38,21 @@ pub(crate) async fn ensure(
 /// Why an established CRD may not be deleted yet, if it has objects. `noun` is what the message calls them.
 pub(crate) async fn in_use(runtime: &Runtime, crd: &Object, noun: &str) -> Result<Option<Health>, Error> {
     let cache = runtime.all_claims(&stored_type(crd)).await?;
-    let mut keys = cache.keys();
-    if keys.is_empty() && !crd.is_deleting() {
-        keys = cache.api().list(None, None).await?.iter().map(Object::key).collect();
+    let mut objects = cache.keys();
+    if objects.is_empty() && !crd.is_deleting() {
+        objects = cache.api().list(None, None).await?.iter().map(Object::key).collect();
     }
-    let names: Vec<String> = keys.iter().take(OBJECTS_NAMED).map(ToString::to_string).collect();
-    let message = format!("deletion waits for {} {noun}: {}", keys.len(), names.join(", "));
-    Ok((!keys.is_empty()).then(|| Health::stalled(Reason::HasClaims, message)))
+    let names: Vec<String> = objects.iter().take(OBJECTS_NAMED).map(ToString::to_string).collect();
+    let message = format!("deletion waits for {} {noun}: {}", objects.len(), names.join(", "));
+    Ok((!objects.is_empty()).then(|| Health::stalled(Reason::HasClaims, message)))
 }
 
 pub(crate) fn is_established(crd: &Object) -> bool {
     crd.condition("Established").is_some_and(|condition| condition["status"] == "True")
+}
+
+pub(crate) fn needs_webhook(crd: &Value) -> bool {
+    crd["metadata"]["annotations"][keys::CONVERSIONS].is_string()
 }
 
 pub(crate) fn stored_type(crd: &Object) -> TypeRef {

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Platform, Webhook, claim,
-    crds::{self, is_established},
+    crds::{self, is_established, needs_webhook},
     edits::{self, Review},
     queues,
     reconciler::Servers,
@@ -156,8 +156,4 @@ impl Controller {
         }
         Ok(Some(Health::progressing(Reason::Deleting, "waiting for the CRD to go")))
     }
-}
-
-fn needs_webhook(crd: &Value) -> bool {
-    crd["metadata"]["annotations"][keys::CONVERSIONS].is_string()
 }

@@ -1,4 +1,4 @@
-use corbel_api::Object;
+use corbel_api::{ClaimDefinitionSpec, Object};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
@@ -163,4 +163,14 @@ fn no_data_lost_an_edit_of_the_moves_is_judged_at_every_version() {
     new[1].conversion.as_mut().unwrap().moves.remove(0);
     let stored = claim("v2", json!({"spec": {"compute": {"size": "s"}}}));
     assert_eq!(SchemaEdit::new(&old, &new).unwrap().misfits(&stored.into()), ["as v1 it would lose `spec.size`"]);
+}
+
+#[test]
+fn the_versions_of_a_definitions_own_crd_are_no_edit_of_it() {
+    let mut versions = versions();
+    versions[1]["schema"]["openAPIV3Schema"]["x-kubernetes-validations"] = json!([{"rule": "has(self.spec)"}]);
+    let spec = json!({"group": "example.org", "names": {"kind": "Thing", "plural": "things"}, "versions": versions});
+    let definition: ClaimDefinitionSpec = serde_json::from_value(spec).unwrap();
+    let installed = DefinitionVersion::all_of(&definition.crd_to_install().into());
+    assert!(SchemaEdit::new(&installed, &definition.versions).is_none());
 }
