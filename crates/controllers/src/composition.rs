@@ -34,11 +34,20 @@ const RECHECK_UNKNOWN_KINDS: Duration = Duration::from_secs(30);
 pub(crate) async fn run(platform: Arc<Platform>, stop: &CancellationToken) {
     let queue = Queue::of(&TypeRef::of::<Composition>());
     let _own = queues::follow_unless_echo(&queue, &platform.compositions);
-    // A composition is checked against definitions, and its revision must exist. Both change rarely.
-    let _inputs = [&platform.definitions, &platform.revisions.cache].map(|cache| {
+    // A composition is checked against all definitions, which change rarely.
+    let _definitions = {
         let (queue, compositions) = (queue.clone(), platform.compositions.clone());
-        cache.subscribe(move |_| compositions.keys().into_iter().for_each(|key| queue.add(key)))
-    });
+        platform.definitions.subscribe(move |_| compositions.keys().into_iter().for_each(|key| queue.add(key)))
+    };
+    // Its latest revision must exist.
+    let _revisions = {
+        let queue = queue.clone();
+        platform.revisions.cache.subscribe(move |change| {
+            if let Some(composition) = change.object()["spec"]["compositionName"].as_str() {
+                queue.add(ObjectKey::new(None, composition));
+            }
+        })
+    };
     let rosters = Arc::new(Rosters::default());
     let pass = |key, waker| reconcile(platform.clone(), rosters.clone(), key, waker);
     queues::run(&queue, queues::FEW_AT_ONCE, stop, pass).await;
