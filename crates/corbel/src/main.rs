@@ -19,6 +19,9 @@ use clap::{Parser, Subcommand};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// Each thread's heap costs about 2 MiB, on nodes with dozens of cores too, and the API server needs nine times the CPU.
+const MOST_THREADS: usize = 4;
+
 /// Turns short claims into running infrastructure, and keeps it so.
 #[derive(Parser)]
 #[command(name = "corbel", version)]
@@ -122,5 +125,6 @@ fn main() -> ExitCode {
 
 /// Only commands that wait on the network pay for starting a runtime.
 fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
-    tokio::runtime::Runtime::new()?.block_on(command)
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?.block_on(command)
 }
