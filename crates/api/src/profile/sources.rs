@@ -70,7 +70,10 @@ fn matching(profiles: &[KindProfile], kind: &GroupKind) -> Vec<Value> {
 
 /// How exactly `pattern` names `text`, if at all: whether it has no `*`, and how much it spells out.
 fn fits(pattern: &str, text: &str) -> Option<(bool, usize)> {
-    let alternatives = pattern.split('|').map(str::trim).filter(|one| wildmatch::WildMatch::new(one).matches(text));
+    // Few patterns begin as the text does, and compiling the others would be a tenth of an offline render.
+    let begins_alike = |one: &&str| one.split(['*', '?']).next().is_some_and(|start| text.starts_with(start));
+    let alternatives = pattern.split('|').map(str::trim).filter(begins_alike);
+    let alternatives = alternatives.filter(|one| wildmatch::WildMatch::new(one).matches(text));
     alternatives.map(|one| (!one.contains('*'), one.chars().filter(|c| *c != '*').count())).max()
 }
 
