@@ -189,7 +189,8 @@ async fn garbage_is_collected_and_requests_are_counted() {
     let reference = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner["metadata"]["uid"]});
     sandbox.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: child}}").await;
     sandbox.patch(CONFIG_MAP, "child", json!({"metadata": {"ownerReferences": [reference]}})).await;
-    assert_eq!(sandbox.admins_requests().since(&before).writes().0, [("patch configmaps".to_owned(), 3)].into());
+    let wanted = [("apply configmaps".to_owned(), 2), ("patch configmaps".to_owned(), 1)];
+    assert_eq!(sandbox.admins_requests().since(&before).writes().0, wanted.into());
 
     sandbox.delete(CONFIG_MAP, "owner").await;
     sandbox.gone(CONFIG_MAP, "child").await;

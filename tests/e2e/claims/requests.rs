@@ -39,6 +39,7 @@ async fn quiet_at_rest_a_claim_costs_seven_writes_and_no_read_and_a_restart_noth
         sandbox.eventually("all are Ready", async || sandbox.list(FLEET).await, |all| all.iter().all(is_ready)).await;
     let cost = sandbox.requests().since(&before).filter(|_, resource| KINDS.contains(&resource));
     assert_eq!((cost.writes().total(), cost.reads().total()), (7 * CLAIMS, 0), "{cost:?}");
+    assert_eq!(claims.len() as u64, CLAIMS + 1);
     assert_eq!(claims[0]["status"]["claimHistory"][1]["event"], "Created");
     assert!(sandbox.list(EVENT).await.is_empty());
     assert_eq!(sandbox.list(WIDGET).await.len() as u64, 5 * (CLAIMS + 1));

@@ -112,5 +112,6 @@ async fn provision(sandbox: &Sandbox, version: &str, numbers: Range<u64>) -> Req
     sandbox.eventually("the claims are Ready", available, |count| *count == numbers.end).await;
     let claims = sandbox.list((version, "Fleet")).await;
     assert!(claims.iter().all(|claim| is_true(claim, "Ready")), "{claims:?}");
+    assert_eq!(claims.len() as u64, numbers.end);
     sandbox.requests().since(&before).without(&["leases"])
 }

@@ -153,7 +153,7 @@ async fn take_over(sandbox: &mut Sandbox) {
     sandbox.start_controllers(&LEGACY);
     resize(sandbox, "store-1", 3).await;
     resize(sandbox, "store-1", 4).await;
-    let edits = ["patch parts", "patch xstores", "update stores/status", "update xstores/status"];
+    let edits = ["apply parts", "apply xstores", "update stores/status", "update xstores/status"];
     let (writes, wanted) = (async || writes_since(sandbox, &counted).0, edits.map(|write| (write.to_owned(), 2)));
     sandbox.eventually("only the edits are counted", writes, |writes| *writes == wanted.clone().into()).await;
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Sandbox;
 use super::accounts::SYSTEM;
 
-const WRITES: [&str; 5] = ["create", "update", "patch", "delete", "deletecollection"];
+const WRITES: [&str; 6] = ["create", "update", "apply", "patch", "delete", "deletecollection"];
 const READS: [&str; 2] = ["get", "list"];
 
 /// Counts by `"verb resource"` or `"verb resource/subresource"`. A request is counted before it has any effect.
@@ -71,7 +71,9 @@ impl Sandbox {
             let text = |pointer| entry.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
             let resource = text("/objectRef/resource");
             if !resource.is_empty() && is_sender(text("/user/username"), text("/userAgent")) {
-                let key = format!("{} {resource}/{}", text("/verb"), text("/objectRef/subresource"));
+                // The log calls an apply a patch. Only an apply may say `force`, and all of ours do.
+                let verb = if text("/requestURI").contains("force=") { "apply" } else { text("/verb") };
+                let key = format!("{verb} {resource}/{}", text("/objectRef/subresource"));
                 *requests.0.entry(key.trim_end_matches('/').to_owned()).or_default() += 1;
             }
         }
