@@ -94,22 +94,15 @@ def measure(args: argparse.Namespace, results: Results) -> None:
 
     for _ in range(args.runs if "fleet" in wanted else 0):
         for name in chosen:
-            phases = FLOOR_PHASES + ([] if name == "floor" else args.phases)
-            play(name, args.claims, {phase: work for phase, work in PHASES.items() if phase in phases})
+            names = FLOOR_PHASES + ([] if name == "floor" else args.phases)
+            play(name, args.claims, {phase: work for phase, work in PHASES.items() if phase in names})
     if "render" in wanted:
         measure_render(args, results)
+    for name, phases in bursts(args.runs, wanted):
+        if name in chosen:
+            play(name, 10 * args.claims, phases)
     if "corbel" not in chosen:
         return
-    if "console" in wanted and not console.has_browser():
-        skip("console", "chromium and chromedriver")
-        wanted.remove("console")
-    later: Phases = {"console": console.fleet_page, "shards": scale.shards}
-    for runs_left in reversed(range(args.runs if "burst" in wanted else 1)):
-        if "burst" in wanted and "floor" in chosen:
-            play("floor", 10 * args.claims, {"burst": scale.burst})
-        phases_after = {it: later[it] for it in later if it in wanted and runs_left == 0}
-        if "burst" in wanted or phases_after:
-            play("corbel", 10 * args.claims, {"burst": scale.burst, **phases_after})
     if "strangers" in wanted:
         play("corbel", 10 * args.claims, {"strangers": scale.strangers})
     if "wide" in wanted:
@@ -121,6 +114,20 @@ def measure(args: argparse.Namespace, results: Results) -> None:
     if "resources" in wanted:
         for phase, figures in resources.measure(args.corbel, 5 * args.claims, args.runs):
             results.add("corbel", phase, figures)
+
+
+def bursts(runs: int, wanted: set[str]) -> list[tuple[str, Phases]]:
+    """Who gets ten times the claims, in turn. The scenarios that need such a fleet follow Corbel's last burst."""
+    burst: Phases = {"burst": scale.burst}
+    turns = [("floor", burst), ("corbel", burst)] * (runs if "burst" in wanted else 0)
+    later: Phases = {}
+    if "console" in wanted and console.has_browser():
+        later["console"] = console.fleet_page
+    elif "console" in wanted:
+        skip("console", "chromium and chromedriver")
+    if "shards" in wanted:
+        later["shards"] = scale.shards
+    return [*turns[:-1], ("corbel", burst | later)] if later else turns
 
 
 def measure_roles(args: argparse.Namespace, results: Results) -> None:

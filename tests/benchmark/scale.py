@@ -4,10 +4,11 @@ import statistics
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from contenders import CORBEL_COMPOSITION
 from kube import Json, is_ready, side_by_side, watching
-from phases import create
+from phases import change, create
 from processes import Engine
 from stage import Stage
 from workload import APART, FLEETS, TEAMS, VERSION, WIDGETS, Claim, collection, manifest
@@ -41,8 +42,8 @@ def burst(stage: Stage, count: int) -> Json:
     return {**figures, **latency, "samples": times}
 
 
-def shards(stage: Stage, _count: int) -> Json:
-    """The memory of one process that starts on the fleet, and of two that start on a half each."""
+def shards(stage: Stage, count: int) -> Json:
+    """The memory of one process that starts on the fleet, and of two that start on a half each and then roll out."""
     whole = peaks_after_a_restart(stage, stage.engine)
     stage.engine.stop()
     moving, default = stage.claims[::2], [*stage.engine.commands[0], "--leader-elect"]
@@ -54,9 +55,18 @@ def shards(stage: Stage, _count: int) -> Json:
             moved.wait_for(len(moving) * len(stage.suffixes))
         engine.wait_until_idle()
         halves = peaks_after_a_restart(stage, engine)
+        rollout = change(replace(stage, engine=engine), count)
+        rolled = [round(peak, 1) for peak in engine.peaks()]
         mapped = round(max(engine.mapped()), 1)
-    stage.check_children()
-    return {"whole": whole[0], "default": halves[0], "east": halves[1], "mapped_mebibytes": mapped}
+    return {
+        "whole": whole[0],
+        "default": halves[0],
+        "east": halves[1],
+        "default_in_a_rollout": rolled[0],
+        "east_in_a_rollout": rolled[1],
+        "rollout_seconds": rollout["seconds"],
+        "mapped_mebibytes": mapped,
+    }
 
 
 def peaks_after_a_restart(stage: Stage, engine: Engine) -> list[float]:
