@@ -27,7 +27,14 @@ jobs:
     steps:
     - uses: actions/checkout@v4
     - run: rustup default 1.95
-    - run: cargo build --profile dist --locked
+    - uses: actions/setup-python@v5
+      with: {python-version: "3.11"}
+    - if: matrix.arch == 'amd64'
+      run: |
+        sudo apt-get update -qq && sudo apt-get install -qq --yes valgrind
+        cargo build-ordered
+    - if: matrix.arch != 'amd64'
+      run: cargo build --profile dist --locked
     - name: Check that the tag is the version
       run: test "$(target/dist/corbel --version)" = "corbel ${GITHUB_REF_NAME#v}"
     - run: SOURCE_DATE_EPOCH=$(git log -1 --format=%ct) deploy/release/package.sh target/dist/corbel dist
