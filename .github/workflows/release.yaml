@@ -27,7 +27,8 @@ jobs:
     steps:
     - uses: actions/checkout@v4
     - run: rustup default 1.95
-    - uses: actions/setup-python@v5
+    - if: matrix.arch == 'amd64'
+      uses: actions/setup-python@v5
       with: {python-version: "3.11"}
     - if: matrix.arch == 'amd64'
       run: |

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""A linker for rustc that puts the functions that the core runs side by side. See docs/reference/performance.md.
+"""A linker for rustc that puts the functions that the core runs side by side.
 
 Linux maps a program 64 KiB or more at a time, so scattered functions bring in most of their idle neighbours. This links
 a draft, watches it work under Valgrind, and links again in that order. Rust's symbols change with every dependency, so
@@ -16,6 +16,7 @@ from pathlib import Path
 
 from contenders import Contender, Corbel, CorbelAsCrossplane
 from phases import alone, change, create, delete, repair
+from processes import until
 from sandbox import run
 from stage import Stage, staged
 
@@ -23,8 +24,8 @@ POSTGRESQL = Path(__file__).resolve().parents[2] / "compositions" / "postgresql"
 # Claims with Secrets, lookups and Kubernetes' own kinds, which the fleet lacks.
 EXAMPLES = [POSTGRESQL / "examples" / f"{name}.yaml" for name in ("small", "in-cluster")]
 EXAMPLES_NAMESPACE = "payments"
-# What the chart adds.
-POD_FLAGS = ["--leader-elect", "--metrics-address=127.0.0.1:0"]
+# What the chart adds, with a Lease that lasts under Valgrind.
+POD_FLAGS = ["--leader-elect", "--lease-duration=5m", "--metrics-address=127.0.0.1:0"]
 CLAIMS = 20
 
 
@@ -38,7 +39,7 @@ def functions_in(trace: Path) -> set[str]:
     # A recursive call is listed as NAME'DEPTH.
     names = set(re.findall(r"^fn=([^'\n]+)", trace.read_text(), re.MULTILINE))
     if not any("corbel_api" in name for name in names):
-        raise RuntimeError("Valgrind has not read the draft's symbols")
+        raise RuntimeError("the trace is empty: the draft was killed, or Valgrind cannot read its symbols")
     return names
 
 
@@ -57,6 +58,7 @@ def functions_of_engine(draft: Path, contender: Contender, trace: Path) -> set[s
 def compose_examples(stage: Stage) -> None:
     stage.client.create_namespace(EXAMPLES_NAMESPACE)
     stage.sandbox.apply("\n---\n".join(example.read_text() for example in EXAMPLES))
+    until("the examples have children", lambda: any(stage.client.items("/apis/apps/v1/statefulsets")))
     stage.engine.wait_until_idle(window=2)
 
 

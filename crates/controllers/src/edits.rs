@@ -70,7 +70,9 @@ pub(crate) async fn review(
     // One claim at a time: all of them decoded would take many times the memory of their cache.
     let inspect = |claim: Object| {
         let key = claim.key();
-        if let Some(version) = written_for(platform, &claim).filter(|version| dropped.contains(&version.as_str())) {
+        if !dropped.is_empty()
+            && let Some(version) = written_for(platform, &claim).filter(|version| dropped.contains(&version.as_str()))
+        {
             left_behind.get_or_insert((key.clone(), version));
         }
         misfits.extend(unconsented.and_then(|edit| Some(format!("{key}: {}", edit.misfits(&claim).first()?))));
@@ -91,6 +93,10 @@ pub(crate) async fn review(
         ));
     }
 
+    if !to_rewrite.is_empty() {
+        // A large fleet takes longer than a pass may, and each attempt would start over.
+        corbel_runtime::step_aside();
+    }
     let rewrites = stream::iter(to_rewrite).map(Ok);
     rewrites.try_for_each_concurrent(WRITES_AT_ONCE, |key| rewrite(&api, key, &dropped)).await?;
     let mut status = crd["status"].clone();
