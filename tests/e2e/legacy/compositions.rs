@@ -224,6 +224,12 @@ async fn a_field_that_is_no_longer_rendered_is_removed_whoever_wrote_it_first() 
     let fields = json!({"f:spec": {"f:note": {}, "f:size": {}, "f:claimRef": {}}});
     let entry = json!({"manager": "crossplane", "operation": "Update", "apiVersion": XSTORE.0, "fieldsType": "FieldsV1", "fieldsV1": fields});
     sandbox.patch(XSTORE, name_of(&composite), json!({"metadata": {"managedFields": [entry]}})).await;
+    // Corbel inherits the fields that a claim has when it first sees them so, and the two watches have no order.
+    let is_inherited = |composite: &Value| {
+        let mut entries = composite["metadata"]["managedFields"].as_array().into_iter().flatten();
+        entries.any(|entry| entry["operation"] == "Apply" && entry["fieldsV1"]["f:spec"]["f:note"].is_object())
+    };
+    sandbox.eventually("the note is inherited", async || composite_of(&sandbox, "db").await, is_inherited).await;
 
     apply_composition(&sandbox, pipeline(&[noted(part("disk", json!({"size": 1})))], None)).await;
     sandbox.patch(STORE, "db", json!({"spec": {"note": null}})).await;
