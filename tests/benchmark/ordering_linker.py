@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""A linker for rustc that puts the functions that the core runs side by side.
+"""A linker for rustc that gathers the functions that the core uses in one part of the program.
 
 Linux maps a program 64 KiB or more at a time, so scattered functions bring in most of their idle neighbours. This links
 a draft, watches it work under Valgrind, and links again in that order. Rust's symbols change with every dependency, so

@@ -227,7 +227,7 @@ async fn a_field_that_is_no_longer_rendered_is_removed_whoever_wrote_it_first() 
     // Corbel inherits the fields that a claim has when it first sees them so, and the two watches have no order.
     let is_inherited = |composite: &Value| {
         let mut entries = composite["metadata"]["managedFields"].as_array().into_iter().flatten();
-        entries.any(|entry| entry["operation"] == "Apply" && entry["fieldsV1"]["f:spec"]["f:note"].is_object())
+        entries.all(|entry| entry["manager"] != "crossplane" || entry["fieldsV1"]["f:spec"]["f:note"].is_null())
     };
     sandbox.eventually("the note is inherited", async || composite_of(&sandbox, "db").await, is_inherited).await;
 
