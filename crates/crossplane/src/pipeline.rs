@@ -56,6 +56,9 @@ pub struct Call {
     pub request: Request,
 }
 
+/// Calls a built-in that may compute for seconds.
+pub type LongCall = fn(BuiltIn, &Request) -> Response;
+
 /// What the caller has answered so far.
 #[derive(Clone, Debug, Default)]
 pub struct Replies {
@@ -63,6 +66,8 @@ pub struct Replies {
     pub external: BTreeSet<String>,
     /// The clock and the chance for templates. Fill this before the first run too.
     pub ambient: Option<Ambient>,
+    /// How to run Go templates, for a caller whose thread has other duties.
+    pub long_call: Option<LongCall>,
     /// Answers to [`Need::Objects`].
     pub objects: Answers,
     /// Answers to [`Need::Schema`]; `None` for an unknown kind.
@@ -220,8 +225,11 @@ impl Run<'_> {
     fn call(&self, step: &Step, request: &Request) -> Result<Response, Stop> {
         let function = &step.function;
         if !self.replies.external.contains(function) {
-            let built_in = BuiltIn::recognise(function, &step.input);
-            return built_in.map(|built_in| built_in.run(request)).ok_or_else(|| Stop::failed(no_address(function)));
+            return match (BuiltIn::recognise(function, &step.input), self.replies.long_call) {
+                (Some(built_in @ BuiltIn::GoTemplating), Some(long_call)) => Ok(long_call(built_in, request)),
+                (Some(built_in), _) => Ok(built_in.run(request)),
+                (None, _) => Err(Stop::failed(no_address(function))),
+            };
         }
         let tag = tag(function, request);
         match self.replies.calls.get(&tag) {

@@ -10,7 +10,7 @@ use corbel_plan::Need;
 use corbel_runtime::Error;
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::time::Instant;
+use tokio::{task::block_in_place, time::Instant};
 
 use super::{Work, answers::readable};
 use crate::crds;
@@ -79,6 +79,8 @@ impl Work<'_> {
         }
         self.addresses = functions.client.addresses_in_cluster(objects.iter().map(|object| &**object));
         (self.facts.replies.external, self.facts.replies.ambient) = (self.addresses.names(), Some(live_ambient()));
+        // With every worker in a template, the Lease would lapse and the probes go unanswered.
+        self.facts.replies.long_call = Some(|built_in, request| block_in_place(|| built_in.run(request)));
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! Tests of whole compositions, and what they share.
 
 mod environment;
+mod long_calls;
 mod native;
 mod resources;
 
