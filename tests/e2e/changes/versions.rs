@@ -176,3 +176,21 @@ async fn no_data_lost_an_edit_that_would_prune_or_break_claims_needs_consent() {
     sandbox.ready(DEFINITION, &name).await;
     sandbox.until((&api_version, "Box"), "a", "is pruned", |claim| claim["spec"] == json!({"size": 5})).await;
 }
+
+#[tokio::test]
+async fn no_data_lost_an_edit_is_refused_for_a_claim_on_the_second_page_of_the_list() {
+    const PAGE_SIZE: usize = 500;
+    let mut sandbox = Sandbox::private(Options { controllers: true, ..BARE }).await;
+    define(&sandbox, &[version("v1", true)]).await;
+    // Reconciling them all would only take time.
+    sandbox.stop_controllers().await;
+    apply_all(&sandbox, (0..PAGE_SIZE).map(|index| claim(V1, &format!("box-{index}"), json!({})))).await;
+    sandbox.apply_value(claim(V1, "last", json!({"old": "precious"}))).await;
+
+    let mut edited = version("v1", true);
+    edited["schema"]["openAPIV3Schema"]["properties"]["spec"] = map(json!({"size": {"type": "integer", "default": 1}}));
+    sandbox.apply_value(definition(&[edited])).await;
+    sandbox.start_controllers(&[]);
+    sandbox.reports(DEFINITION, NAME, &format!("prune 1 of the stored claims ({}/last: ", sandbox.namespace)).await;
+    assert_eq!(sandbox.get(V1, "last").await["spec"]["old"], "precious");
+}
