@@ -50,6 +50,16 @@ async fn an_invalid_composition_says_why_and_its_claims_stay_on_the_last_valid_o
 }
 
 #[tokio::test]
+async fn the_latest_revision_comes_back_when_it_is_deleted() {
+    let sandbox = Sandbox::with_things().await;
+    let latest = sandbox.compose(&settings("{text: one}")).await;
+    let deleted = sandbox.get(REVISION, &latest).await;
+    sandbox.delete(REVISION, &latest).await;
+    let is_new = |revision: &Value| revision["metadata"]["uid"].as_str().is_some_and(|uid| uid != uid_of(&deleted));
+    assert_eq!(sandbox.until(REVISION, &latest, "is made again", is_new).await["spec"], deleted["spec"]);
+}
+
+#[tokio::test]
 async fn unused_revisions_are_pruned_beyond_the_limit_and_used_ones_never() {
     let sandbox = Sandbox::with_things().await;
     let version = async |n: u32| {
