@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::{comment::Comment, name::Name};
 
-const DATABASE_COMMENT: &str =
+pub(super) const DATABASE_COMMENT: &str =
     "SELECT shobj_description(oid, 'pg_database') FROM pg_database WHERE datname = current_database()";
 
 fn line_start(extension: &Name) -> String {

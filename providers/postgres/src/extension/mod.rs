@@ -7,12 +7,8 @@ use corbel_provider::{Context, Differences, Effect, Error, Kind, Marks, Observed
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::marks::DATABASE_COMMENT;
 use crate::{comment::Comment, config::Postgres, name::Name, server::Session, tenant::Tenant};
-
-const INSTALLED: &str = "
-    SELECT extname AS name, extversion AS version, nspname AS schema, obj_description(e.oid, 'pg_extension') AS comment,
-        (SELECT shobj_description(oid, 'pg_database') FROM pg_database WHERE datname = current_database()) AS database_comment
-    FROM pg_extension e JOIN pg_namespace n ON n.oid = extnamespace WHERE extname = $1";
 
 const AVAILABLE: &str = "
     SELECT version, trusted, coalesce(schema, 'public') AS schema, v.comment
@@ -51,6 +47,15 @@ pub(crate) struct Installed {
 }
 
 impl Installed {
+    async fn find(session: &mut Session<'_>, name: &Name) -> Result<Option<Self>> {
+        let query = format!(
+            "SELECT extname AS name, extversion AS version, nspname AS schema, \
+                 obj_description(e.oid, 'pg_extension') AS comment, ({DATABASE_COMMENT}) AS database_comment \
+             FROM pg_extension e JOIN pg_namespace n ON n.oid = extnamespace WHERE extname = $1"
+        );
+        session.row(&query, &[name.as_str()]).await
+    }
+
     fn line(&self) -> Option<Comment> {
         marks::in_database(&self.name, self.database_comment.as_deref())
     }
@@ -93,7 +98,7 @@ impl Kind for Extension {
     async fn observe(cx: &Context<'_, Self>) -> Result<Option<Observed<Self>>> {
         let (spec, name) = (cx.parameters, Name::new(cx.name)?);
         let Some(mut session) = Tenant::of(cx).visit(&spec.database).await? else { return Ok(None) };
-        let Some(found) = session.row::<Installed>(INSTALLED, &[name.as_str()]).await? else { return Ok(None) };
+        let Some(found) = Installed::find(&mut session, &name).await? else { return Ok(None) };
         let mut differences = Differences::default();
         differences.value("name", Some(spec.name.as_str()), Some(cx.name));
         differences.value("schema", spec.schema.as_ref().map(Name::as_str), Some(&found.schema));
