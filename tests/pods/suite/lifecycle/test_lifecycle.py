@@ -20,6 +20,7 @@ from harness.team import DATABASE, Team, database, new_namespace
 API = [REPOSITORY / "compositions/postgresql" / name for name in ("definition.yaml", "shared.yaml")]
 DEFINITION = "claimdefinitions.corbel.dev"
 PROTECTED = "corbel.dev/protected"
+SHARD, ACTIVE_SHARD = "corbel.dev/shard", "corbel.dev/active-shard"
 
 
 @dataclass
@@ -34,7 +35,8 @@ def release(site: Site, cloud: Cloud, tmp_path_factory: pytest.TempPathFactory) 
     folder = tmp_path_factory.mktemp("chart")
     run("helm", "package", REPOSITORY / "deploy/chart", "--destination", folder)
     [chart] = folder.iterdir()
-    release = Release(chart, installation.values(site, cloud, site.image) | {"core": {"shards": ["a"]}})
+    release = Release(chart, installation.values(site, cloud, site.image) | {"core": {"shards": ["a", "b"]}})
+    release.values["postgres"]["shards"] = ["a"]
     installation.install_chart(release.chart, cloud, release.values)
     return release
 
@@ -44,7 +46,7 @@ def team(site: Site) -> Team:
     """With a protected claim, `db`, that a shard serves."""
     installation.apply_api(site, *API)
     team, claim = Team(site, new_namespace()), database("db", "shared")
-    claim["metadata"]["labels"] = {PROTECTED: "true", "corbel.dev/shard": "a"}
+    claim["metadata"]["labels"] = {PROTECTED: "true", SHARD: "a"}
     team.create_namespace()
     team.apply(claim)
     team.write_row("db", "anvil")
@@ -88,6 +90,27 @@ def test_each_account_is_kept_to_its_own(team: Team) -> None:
         ("core", "create", "clusterroles.rbac.authorization.k8s.io"): False,
     }
     assert {(who, verb, kind): may(account(who), verb, kind) for who, verb, kind in rights} == rights
+
+
+@pytest.mark.parametrize(("shard", "providers_shard"), [("a", "a"), ("b", None)])
+def test_a_resource_follows_its_claim_to_a_shard_that_its_provider_has(
+    team: Team, shard: str, providers_shard: str | None
+) -> None:
+    neighbour, claim = Team(team.site, new_namespace()), database("db", "shared")
+    claim["metadata"]["labels"] = {SHARD: shard}
+    neighbour.create_namespace()
+    neighbour.apply(claim)
+    neighbour.write_row("db", "anvil")
+
+    def served_by() -> list[set[str | None]]:
+        kinds = [DATABASE, "databases.postgres.corbel.dev,roles.postgres.corbel.dev"]
+        return [{thing["metadata"]["labels"].get(ACTIVE_SHARD) for thing in neighbour.all(kind)} for kind in kinds]
+
+    until("each is in its shard", served_by, lambda shards: shards == [{shard}, {providers_shard}])
+    neighbour.set_parameters("db", size="medium")
+    assert neighbour.rows("db") == "anvil"
+    neighbour.delete(DATABASE, "db")
+    neighbour.gone(DATABASE, "db")
 
 
 @pytest.mark.parametrize("role", ["view", "edit"])
