@@ -132,6 +132,30 @@ async fn on_200_claims_old_and_new_versions_work_side_by_side_until_the_old_is_d
 }
 
 #[tokio::test]
+async fn a_replica_that_is_stopped_answers_until_it_has_told_its_caller_to_hang_up() {
+    let mut sandbox = Sandbox::private(BARE).await;
+    let mut replica = sandbox.spawn_controllers("corbel", &["--namespace", "default"]);
+    define(&sandbox, &[version("v1", true), version("v2", false)]).await;
+    let crd = sandbox.get(CRD, NAME).await;
+    let url = crd["spec"]["conversion"]["webhook"]["clientConfig"]["url"].as_str().unwrap();
+    let review = json!({"request": {"desiredAPIVersion": V2.0, "objects": [claim(V1, "box", json!({"size": 7}))]}});
+    // Like the API server, this keeps its connection and does not send a review twice.
+    let caller = reqwest::Client::builder().tls_danger_accept_invalid_certs(true).no_proxy().build().unwrap();
+    let is_told_to_hang_up = async || {
+        let answer = caller.post(url).body(review.to_string()).send().await.unwrap();
+        let is_last = answer.headers().get("connection").is_some_and(|value| value == "close");
+        let answer: Value = answer.text().await.unwrap().parse().unwrap();
+        assert_eq!(answer["response"]["convertedObjects"][0]["spec"]["compute"]["size"], 7);
+        is_last
+    };
+    assert!(!is_told_to_hang_up().await);
+
+    replica.terminate();
+    sandbox.eventually("an answer closes the connection", is_told_to_hang_up, |is_told| *is_told).await;
+    assert!(replica.wait().await.success());
+}
+
+#[tokio::test]
 async fn no_data_lost_an_edit_that_would_prune_or_break_claims_needs_consent() {
     let sandbox = Sandbox::shared().await;
     let own = |value: Value| -> Value {

@@ -2,6 +2,7 @@
 
 mod certificates;
 mod deep;
+mod drain;
 mod review;
 
 use std::{
@@ -28,12 +29,14 @@ use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
 use crate::legacy::note_deletion;
 use certificates::Certificates;
+use drain::Drain;
 use review::Reviewer;
 
 const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(10);
 /// A review can hold a whole list of claims.
 const REQUEST_LIMIT: usize = 128 << 20;
-const SILENCE_LIMIT: Duration = Duration::from_secs(30);
+/// The API server must be the one to close an idle connection, which it does after 90 s, or a review could cross that.
+const SILENCE_LIMIT: Duration = Duration::from_secs(120);
 
 /// Where the webhook listens, and how the API server gets there.
 #[derive(Clone, Debug)]
@@ -48,7 +51,7 @@ pub struct WebhookOptions {
     pub certificate_lifetime: Duration,
 }
 
-/// A running webhook. It serves for as long as the process lives.
+/// A running webhook. It serves until it is drained.
 #[derive(Clone)]
 pub struct Webhook(Arc<Server>);
 
@@ -56,6 +59,7 @@ struct Server {
     options: WebhookOptions,
     address: SocketAddr,
     certificates: Certificates,
+    drain: Drain,
 }
 
 impl Webhook {
@@ -71,18 +75,24 @@ impl Webhook {
             None => address.ip().to_string(),
         };
         let certificates = Certificates::new(runtime.clone(), &options.namespace, host, options.certificate_lifetime);
-        let webhook = Self(Arc::new(Server { options, address, certificates }));
+        let webhook = Self(Arc::new(Server { options, address, certificates, drain: Drain::default() }));
         let reviewer = Arc::new(Reviewer::new(runtime.clone()));
         let note = async move |Path(token): Path<String>, body: String| {
             ([(CONTENT_TYPE, "application/json")], note_deletion(&runtime, &token, &body).await.to_string())
         };
         let review = async move |Path(crd): Path<String>, body: String| reviewer.answer(&crd, &body).await;
         let routes = Router::new().route("/{crd}", post(review)).route("/deletions/{token}", post(note));
-        let routes = routes.layer(DefaultBodyLimit::max(REQUEST_LIMIT));
+        let drain = &webhook.0.drain;
+        let routes = drain.cover(routes.layer(DefaultBodyLimit::max(REQUEST_LIMIT)));
         let mut server = axum_server::from_tcp(listener.into_std()?)?.http1_only().acceptor(webhook.clone());
         server.http_builder().http1().header_read_timeout(SILENCE_LIMIT);
-        tokio::spawn(server.serve(routes.into_make_service()));
+        drain.serving.spawn(server.handle(drain.handle.clone()).serve(routes.into_make_service()));
         Ok(webhook)
+    }
+
+    /// Stops serving, once the API server has had the time to move to another replica.
+    pub async fn drain(&self) {
+        self.0.drain.run().await;
     }
 
     /// The `spec.conversion` of a CRD. This renews the certificates when that is due.

@@ -178,9 +178,10 @@ async fn serve(args: &Args) -> anyhow::Result<()> {
     let endpoints = Endpoints::start(runtime.clone(), args.metrics_address).await?;
     let election = args.leader_elect.then(|| Election::new(runtime.clone(), &args.namespace, args.lease_duration));
     let stop = CancellationToken::new();
+    let webhook = start_webhook(args, &runtime).await?;
 
     let mut tasks = JoinSet::new();
-    for (lease, work) in controllers(args, &runtime, &client, &stop).await? {
+    for (lease, work) in controllers(args, &runtime, &client, webhook.clone(), &stop).await? {
         tasks.spawn(lead(election.clone(), lease, stop.clone(), work));
     }
     let identity = election.as_ref().map(Election::identity);
@@ -208,7 +209,25 @@ async fn serve(args: &Args) -> anyhow::Result<()> {
     {
         tracing::warn!("the API server did not answer, so the Leases are left to lapse");
     }
+    // Last, since the passes need it and a standby should not wait for it.
+    if let Some(webhook) = webhook.filter(|_| result.is_ok()) {
+        webhook.drain().await;
+    }
     result
+}
+
+/// Every replica of core's default shard serves it, a standby too.
+async fn start_webhook(args: &Args, runtime: &Runtime) -> anyhow::Result<Option<Webhook>> {
+    if !args.controllers.contains(&Controllers::Core) || args.shard.is_some() {
+        return Ok(None);
+    }
+    let options = WebhookOptions {
+        address: args.webhook_address,
+        service: args.webhook_service.clone(),
+        namespace: args.namespace.clone(),
+        certificate_lifetime: args.webhook_certificate_lifetime,
+    };
+    Webhook::start(runtime.clone(), options).await.map(Some).context("cannot start the conversion webhook")
 }
 
 type Work = BoxFuture<'static, anyhow::Result<()>>;
@@ -218,6 +237,7 @@ async fn controllers(
     args: &Args,
     runtime: &Runtime,
     client: &kube::Client,
+    webhook: Option<Webhook>,
     stop: &CancellationToken,
 ) -> anyhow::Result<Vec<(String, Work)>> {
     let functions = corbel_functions::Client::new(&args.functions)?;
@@ -229,21 +249,11 @@ async fn controllers(
     if args.crossplane && !args.standby {
         crossplane.ensure_free().await?;
     }
-    let mut own_webhook = None;
     if args.controllers.contains(&Controllers::Core) && args.shard.is_some() {
         core.push(
             corbel_controllers::run_shard(runtime.clone(), functions.clone(), stop.clone()).map_err(lacks_crds).boxed(),
         );
-    } else if args.controllers.contains(&Controllers::Core) {
-        let options = WebhookOptions {
-            address: args.webhook_address,
-            service: args.webhook_service.clone(),
-            namespace: args.namespace.clone(),
-            certificate_lifetime: args.webhook_certificate_lifetime,
-        };
-        // A standby serves it too.
-        let webhook = Webhook::start(runtime.clone(), options).await.context("cannot start the conversion webhook")?;
-        own_webhook = Some(webhook.clone());
+    } else if let Some(webhook) = webhook.clone() {
         core.push(
             corbel_controllers::run(runtime.clone(), webhook, functions.clone(), stop.clone())
                 .map_err(lacks_crds)
@@ -252,8 +262,7 @@ async fn controllers(
     }
     if args.crossplane {
         let (runtime, lease) = (runtime.clone(), crossplane.clone());
-        let serve =
-            move |stop| legacy::run(runtime.clone(), lease.clone(), functions.clone(), own_webhook.clone(), stop);
+        let serve = move |stop| legacy::run(runtime.clone(), lease.clone(), functions.clone(), webhook.clone(), stop);
         if args.standby {
             let gives_way =
                 |ended| if matches!(ended, Err(legacy::Error::CrossplaneIsRunning { .. })) { Ok(()) } else { ended };
