@@ -29,7 +29,8 @@ async fn answer(wire: Arc<Wire>, client: kube::Client, mut request: Request<Byte
     let is_routine = matches!(resource, "leases" | "mutatingwebhookconfigurations" | "catalogentries");
     let write = (request.method() != Method::GET && !is_routine).then(|| describe(&wire, &request));
     // Secrets are created by a POST, whose path has no name.
-    let posted: Option<Value> = serde_json::from_slice(request.body()).ok().filter(|_| resource == "secrets");
+    let posts_secret = request.method() == Method::POST && resource == "secrets";
+    let posted: Option<Value> = posts_secret.then(|| serde_json::from_slice(request.body()).unwrap());
     let name = posted.as_ref().and_then(|secret| secret["metadata"]["name"].as_str()).map_or(name, steady_name);
     let created = format!("{resource} {name} created");
     let send = async {
